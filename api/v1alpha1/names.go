@@ -1,0 +1,39 @@
+package v1alpha1
+
+// What a pod carries to opt in.
+const (
+	PolicyLabel             = "toolcrib.dev/policy"
+	ModelAnnotation         = "toolcrib.dev/model"
+	ContextWindowAnnotation = "toolcrib.dev/context-window"
+	FormatAnnotation        = "toolcrib.dev/format"
+)
+
+// What the operator puts on the objects that it makes or touches.
+const (
+	ManagedByLabel = "app.kubernetes.io/managed-by"
+	OperatorName   = "toolcrib"
+	// RunnerLabel names the ToolRunner that an object belongs to.
+	RunnerLabel = "toolcrib.dev/runner"
+	// ViewAnnotation names the view that the webhook mounted in a pod.
+	ViewAnnotation = "toolcrib.dev/view"
+	// RefreshAnnotation is changed to make the kubelet refresh a pod's mounts at once.
+	RefreshAnnotation = "toolcrib.dev/refresh"
+)
+
+// ProviderKeyLabel marks the Secrets that the operator may read.
+const ProviderKeyLabel = "toolcrib.dev/provider-key"
+
+// The names below join their parts with dots, which policy and runner names
+// cannot hold, so no two owners can claim one name.
+
+// ViewConfigMapName names the ConfigMap of one of a policy's views.
+func ViewConfigMapName(policy, view string) string { return "toolcrib." + policy + ".view." + view }
+
+// SlotConfigMapName names the ConfigMap of a policy's or a runner's slot, such as "catalogue-0".
+func SlotConfigMapName(owner, slot string) string { return "toolcrib." + owner + "." + slot }
+
+// RunnerWorkloadName names a runner's Deployment, Service and NetworkPolicy.
+func RunnerWorkloadName(runner string) string { return "toolcrib-runner-" + runner }
+
+// RunnerPort is the port of a runner's Service.
+const RunnerPort = 7421

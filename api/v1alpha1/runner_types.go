@@ -1,0 +1,318 @@
+package v1alpha1
+
+import (
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// ToolRunner is a set of pods in which tools run, apart from the agents that call them.
+//
+// +kubebuilder:object:root=true
+// +kubebuilder:subresource:status
+// +kubebuilder:subresource:scale:specpath=.spec.replicas,statuspath=.status.replicas,selectorpath=.status.selector
+// +kubebuilder:resource:categories=toolcrib
+// +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
+// +kubebuilder:printcolumn:name="Replicas",type=integer,JSONPath=`.status.readyReplicas`,description="Ready replicas"
+// +kubebuilder:printcolumn:name="Tools",type=integer,JSONPath=`.status.tools`
+// +kubebuilder:printcolumn:name="Image",type=string,JSONPath=`.spec.image`
+// +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
+// +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
+// +kubebuilder:validation:XValidation:rule="size(self.metadata.name) <= 40 && !self.metadata.name.contains('.')",message="name a runner with at most 40 characters and no dot"
+type ToolRunner struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitzero"`
+
+	// spec describes the pods and their limits.
+	Spec ToolRunnerSpec `json:"spec"`
+
+	// status says how many pods are ready.
+	// +optional
+	Status ToolRunnerStatus `json:"status,omitzero"`
+}
+
+// ToolRunnerSpec describes a runner's pods. They pass the restricted Pod Security level.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.image) || (has(self.mcpServer) && has(self.mcpServer.url))",message="set image: only a runner with mcpServer.url needs none"
+type ToolRunnerSpec struct {
+	// image holds the programs that the tools run. It needs nothing of
+	// Toolcrib's: an init container copies the static runner in.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=512
+	Image string `json:"image,omitempty"`
+
+	// imagePullPolicy is the container's, with Kubernetes' default.
+	// +optional
+	// +kubebuilder:validation:Enum=Always;IfNotPresent;Never
+	ImagePullPolicy corev1.PullPolicy `json:"imagePullPolicy,omitempty"`
+
+	// imagePullSecrets are the pod's.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
+
+	// replicas is the number of pods. A caller sticks to one of them.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:default=1
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// limits bound each call, and how many run at once.
+	// +optional
+	Limits RunnerLimits `json:"limits,omitzero"`
+
+	// workspace is the directory in which tools run.
+	// +optional
+	Workspace Workspace `json:"workspace,omitzero"`
+
+	// mcpServer makes this runner serve an MCP server's tools, and no others.
+	// +optional
+	MCPServer *MCPServer `json:"mcpServer,omitempty"`
+
+	// resources are the container's requests and limits.
+	// +optional
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+
+	// env is added to the image's environment, for every command.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=128
+	Env []corev1.EnvVar `json:"env,omitempty"`
+
+	// envFrom adds whole Secrets and ConfigMaps to that environment.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	EnvFrom []corev1.EnvFromSource `json:"envFrom,omitempty"`
+
+	// mounts are Secrets and ConfigMaps that every command can read.
+	// +optional
+	// +listType=map
+	// +listMapKey=mountPath
+	// +kubebuilder:validation:MaxItems=32
+	Mounts []Mount `json:"mounts,omitempty"`
+
+	// runAsUser is the user and group of every process. It defaults to 65532, whatever the image's user.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=2147483647
+	RunAsUser *int64 `json:"runAsUser,omitempty"`
+
+	// serviceAccountName gives every command this account's token. Without it, the pod has no token.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ServiceAccountName string `json:"serviceAccountName,omitempty"`
+
+	// runtimeClassName selects a sandboxed runtime, such as gVisor.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	RuntimeClassName string `json:"runtimeClassName,omitempty"`
+
+	// placement says which nodes the pods run on.
+	// +optional
+	Placement Placement `json:"placement,omitzero"`
+
+	// egress limits where commands may connect. Without it, they reach anything but link-local addresses.
+	// +optional
+	Egress *Egress `json:"egress,omitempty"`
+
+	// tls encrypts calls from gateways.
+	// +optional
+	TLS *RunnerTLS `json:"tls,omitempty"`
+}
+
+// RunnerLimits bound a runner's calls.
+type RunnerLimits struct {
+	CallLimits `json:",inline"`
+
+	// concurrency is how many calls one pod runs at once. More wait in a fair, bounded queue. It defaults to 16.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=1024
+	Concurrency int32 `json:"concurrency,omitempty"`
+
+	// memory ends a command whose processes together hold more than this.
+	// +optional
+	Memory *resource.Quantity `json:"memory,omitempty"`
+
+	// processes ends a command that has more processes than this at once.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	Processes int32 `json:"processes,omitempty"`
+}
+
+// Workspace is where a runner's tools work.
+//
+// +kubebuilder:validation:XValidation:rule="!(has(self.claimName) && has(self.sizeLimit))",message="remove sizeLimit: a claim has its own size"
+type Workspace struct {
+	// scope is Pod, for a directory that each calling pod has to itself until it
+	// is gone, or Shared. It defaults to Shared with a claim, and to Pod without.
+	// +optional
+	// +kubebuilder:validation:Enum=Pod;Shared
+	Scope string `json:"scope,omitempty"`
+
+	// setup is a command that prepares each new directory. If it fails, the call
+	// says so and the next one tries again.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=16384
+	Setup []string `json:"setup,omitempty"`
+
+	// claimName is a PersistentVolumeClaim that holds the directories. Without
+	// it, they last as long as the runner's pod.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ClaimName string `json:"claimName,omitempty"`
+
+	// sizeLimit bounds all of one pod's directories together. Past it, the kubelet evicts the pod.
+	// +optional
+	SizeLimit *resource.Quantity `json:"sizeLimit,omitempty"`
+}
+
+// MCPServer is the MCP server behind a runner.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.command) != has(self.url)",message="set command for a stdio server, or url for an HTTP one"
+// +kubebuilder:validation:XValidation:rule="!has(self.headers) || has(self.url)",message="headers need a url: give a stdio server its credentials in env"
+type MCPServer struct {
+	// command starts a stdio server in the runner's image. It is started again when it dies.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MinItems=1
+	// +kubebuilder:validation:MaxItems=256
+	// +kubebuilder:validation:items:MaxLength=16384
+	Command []string `json:"command,omitempty"`
+
+	// url is a streamable HTTP server's endpoint.
+	// +optional
+	// +kubebuilder:validation:MaxLength=2048
+	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/@]+(/.*)?$')",message="write an http or https URL with no user or password: put credentials in headers"
+	URL string `json:"url,omitempty"`
+
+	// headers are sent with each request.
+	// +optional
+	// +listType=map
+	// +listMapKey=name
+	// +kubebuilder:validation:MaxItems=32
+	Headers []Header `json:"headers,omitempty"`
+}
+
+// Header is an HTTP header: value, followed by the Secret's value if there is one.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.value) || has(self.secretKeyRef)",message="set value, secretKeyRef or both"
+type Header struct {
+	// name is the header's name.
+	// +kubebuilder:validation:MaxLength=128
+	// +kubebuilder:validation:Pattern=`^[A-Za-z0-9_-]+$`
+	Name string `json:"name"`
+
+	// value is the header's value, or its start, such as "Bearer ".
+	// +optional
+	// +kubebuilder:validation:MaxLength=4096
+	Value string `json:"value,omitempty"`
+
+	// secretKeyRef holds the rest of the value, and is followed as it rotates.
+	// +optional
+	SecretKeyRef *SecretKey `json:"secretKeyRef,omitempty"`
+}
+
+// Mount is a read-only directory in the runner.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.secretName) != has(self.configMapName)",message="set secretName or configMapName"
+type Mount struct {
+	// mountPath is the directory's absolute path.
+	// +kubebuilder:validation:MaxLength=512
+	// +kubebuilder:validation:Pattern=`^/.+`
+	MountPath string `json:"mountPath"`
+
+	// secretName is the Secret whose keys become files.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	SecretName string `json:"secretName,omitempty"`
+
+	// configMapName is the ConfigMap whose keys become files.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	ConfigMapName string `json:"configMapName,omitempty"`
+}
+
+// Placement holds a pod's scheduling fields.
+type Placement struct {
+	// nodeSelector is the pod's.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=32
+	NodeSelector map[string]string `json:"nodeSelector,omitempty"`
+
+	// tolerations are the pod's.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Tolerations []corev1.Toleration `json:"tolerations,omitempty"`
+
+	// topologySpreadConstraints are the pod's.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=8
+	TopologySpreadConstraints []corev1.TopologySpreadConstraint `json:"topologySpreadConstraints,omitempty"`
+
+	// priorityClassName is the pod's.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	PriorityClassName string `json:"priorityClassName,omitempty"`
+}
+
+// Egress is what the runner's NetworkPolicy lets out, besides DNS.
+type Egress struct {
+	// rules are the destinations allowed. With none, only DNS is.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	Rules []networkingv1.NetworkPolicyEgressRule `json:"rules,omitempty"`
+}
+
+// RunnerTLS is a runner's certificate.
+type RunnerTLS struct {
+	// secretName is a Secret with tls.crt and tls.key, valid for
+	// toolcrib-runner-<name>.<namespace>.svc. It is followed as it rotates.
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=253
+	SecretName string `json:"secretName"`
+
+	// caBundle is the PEM that gateways trust for this runner. Without it, they
+	// trust the public authorities.
+	// +optional
+	// +kubebuilder:validation:MaxLength=65536
+	CABundle string `json:"caBundle,omitempty"`
+}
+
+// ToolRunnerStatus is the state of a runner's pods.
+type ToolRunnerStatus struct {
+	CommonStatus `json:",inline"`
+
+	// replicas is how many pods exist.
+	// +optional
+	Replicas int32 `json:"replicas"`
+
+	// readyReplicas is how many take calls.
+	// +optional
+	ReadyReplicas int32 `json:"readyReplicas"`
+
+	// selector picks the pods, for autoscalers.
+	// +optional
+	Selector string `json:"selector,omitempty"`
+
+	// tools is how many tools are granted on this runner.
+	// +optional
+	Tools int32 `json:"tools"`
+}
+
+// ToolRunnerList is a list of ToolRunners.
+// +kubebuilder:object:root=true
+type ToolRunnerList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitzero"`
+	Items           []ToolRunner `json:"items"`
+}

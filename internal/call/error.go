@@ -1,0 +1,66 @@
+package call
+
+import (
+	"fmt"
+	"net/http"
+)
+
+// Code is the machine-readable cause of an Error.
+type Code string
+
+// The causes of an Error.
+const (
+	BadRequest      Code = "badRequest"
+	Unauthenticated Code = "unauthenticated"
+	Forbidden       Code = "forbidden"
+	UnknownTool     Code = "unknownTool"
+	NotActive       Code = "notActive"
+	NotRunnable     Code = "notRunnable"
+	TooLarge        Code = "tooLarge"
+	OverBudget      Code = "overBudget"
+	ProviderFailed  Code = "providerFailed"
+	Unavailable     Code = "unavailable"
+	Internal        Code = "internal"
+)
+
+// Error is a request that was refused or could not be served.
+type Error struct {
+	Code    Code   `json:"code"`
+	Message string `json:"message"`
+}
+
+// ErrorBody is an Error as an HTTP reply.
+type ErrorBody struct {
+	Error *Error `json:"error"`
+}
+
+// Errorf returns an Error with a formatted message.
+func Errorf(code Code, format string, args ...any) *Error {
+	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+func (e *Error) Error() string { return e.Message }
+
+// HTTPStatus is the status with which the error is served.
+func (e *Error) HTTPStatus() int {
+	switch e.Code {
+	case BadRequest:
+		return http.StatusBadRequest
+	case Unauthenticated:
+		return http.StatusUnauthorized
+	case Forbidden, NotActive:
+		return http.StatusForbidden
+	case UnknownTool:
+		return http.StatusNotFound
+	case TooLarge:
+		return http.StatusRequestEntityTooLarge
+	case NotRunnable, OverBudget:
+		return http.StatusUnprocessableEntity
+	case ProviderFailed:
+		return http.StatusBadGateway
+	case Unavailable:
+		return http.StatusServiceUnavailable
+	default:
+		return http.StatusInternalServerError
+	}
+}

@@ -1,0 +1,90 @@
+package snapshot
+
+import (
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+)
+
+// Catalogue is what all the views of a policy share.
+type Catalogue struct {
+	// Tools is sorted by name.
+	Tools    []Entry
+	Settings Settings
+	// Vectors maps the key of a tool's embedded text to its quantised embedding.
+	Vectors map[string][]byte
+}
+
+// Entry is a tool as the model sees it at Full, fold hints included.
+type Entry struct {
+	catalog.Tool
+	// Runner is empty for a tool that the agent implements itself.
+	Runner string `json:"runner,omitempty"`
+}
+
+// Settings configure the gateway. They hold no secret, and are outside the revision's digest.
+type Settings struct {
+	// Runners lacks a runner that a tool names but that does not exist.
+	Runners   map[string]Endpoint `json:"runners,omitempty"`
+	Discovery Discovery           `json:"discovery,omitzero"`
+}
+
+// Endpoint is where a runner listens.
+type Endpoint struct {
+	URL string `json:"url"`
+	// CABundle is the PEM that signs an https runner's certificate.
+	CABundle string `json:"caBundle,omitempty"`
+}
+
+// Discovery says how tools are ranked.
+type Discovery struct {
+	Embeddings    *Embeddings    `json:"embeddings,omitempty"`
+	DecisionModel *DecisionModel `json:"decisionModel,omitempty"`
+	// FailOnError returns a provider's failure instead of answering from keywords.
+	FailOnError  bool `json:"failOnError,omitempty"`
+	NoUsageBoost bool `json:"noUsageBoost,omitempty"`
+}
+
+// Service is a model behind an HTTP endpoint.
+type Service struct {
+	URL     string        `json:"url"`
+	Model   string        `json:"model,omitempty"`
+	Timeout time.Duration `json:"timeout"`
+	// KeyFile names the file, in the gateway's key directory, that holds the bearer key.
+	KeyFile string `json:"keyFile,omitempty"`
+}
+
+// Embeddings is an embedding service.
+type Embeddings struct {
+	Service
+	// API is "OpenAI" or "Ollama".
+	API        string `json:"api"`
+	Dimensions int    `json:"dimensions,omitempty"`
+	BatchSize  int    `json:"batchSize,omitempty"`
+	// Some models expect a prefix such as "query: " or "passage: ".
+	QueryPrefix    string `json:"queryPrefix,omitempty"`
+	DocumentPrefix string `json:"documentPrefix,omitempty"`
+}
+
+// DecisionModel is a service that gives each candidate a relevance probability.
+type DecisionModel struct {
+	Service
+	// API is "Rerank", "TEI" or "JEV".
+	API string `json:"api"`
+	// Logits says that scores need a sigmoid to become probabilities.
+	Logits     bool    `json:"logits,omitempty"`
+	Threshold  float64 `json:"threshold"`
+	Candidates int     `json:"candidates,omitempty"`
+}
+
+// The key files of the two services.
+const (
+	EmbeddingsKeyFile    = "embeddings"
+	DecisionModelKeyFile = "decision-model"
+)
+
+// Snapshot is the verified content of an agent pod's mount.
+type Snapshot struct {
+	View
+	Catalogue Catalogue
+}

@@ -1,0 +1,147 @@
+package snapshot
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"slices"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+)
+
+// ErrIncomplete means that a file is missing or belongs to another revision,
+// as happens for a moment while a mount is updated.
+var ErrIncomplete = errors.New("snapshot is incomplete")
+
+// Source reads one file of a mount.
+type Source func(name string) ([]byte, error)
+
+// Read makes Files a Source.
+func (f Files) Read(name string) ([]byte, error) {
+	data, ok := f[name]
+	if !ok {
+		return nil, fs.ErrNotExist
+	}
+	return data, nil
+}
+
+// Decode reads and verifies an agent pod's mount.
+func Decode(read Source) (*Snapshot, error) {
+	var s Snapshot
+	files, err := readVerified(read, ManifestFile, &s.Manifest)
+	if err != nil {
+		return nil, err
+	}
+	s.Tools = files[ToolsFile]
+	plan, err := decodePlan(files[PlanFile])
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", PlanFile, err)
+	}
+	s.Plan, s.Catalogue.Settings = plan.Plan, plan.Settings
+	if s.Catalogue.Tools, err = decodeSeries[Entry](CatalogueSeries, files); err != nil {
+		return nil, err
+	}
+	slices.SortFunc(s.Catalogue.Tools, func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
+	if !slices.EqualFunc(s.Catalogue.Tools, s.Plan.Tools, func(e Entry, p Placement) bool { return e.Name == p.Name }) {
+		return nil, fmt.Errorf("%s and the catalogue list different tools", PlanFile)
+	}
+	if s.Catalogue.Vectors, err = DecodeVectors(files); err != nil {
+		return nil, err
+	}
+	return &s, nil
+}
+
+func decodePlan(data []byte) (planFile, error) {
+	var plan planFile
+	plain, err := Decompress(data)
+	if err != nil {
+		return plan, err
+	}
+	return plan, json.Unmarshal(plain, &plan)
+}
+
+// DecodeVectors returns the vectors in whichever of their parts are among files.
+func DecodeVectors(files Files) (map[string][]byte, error) {
+	records, err := decodeSeries[vectorRecord](VectorSeries, files)
+	if err != nil || len(records) == 0 {
+		return nil, err
+	}
+	vectors := make(map[string][]byte, len(records))
+	for _, record := range records {
+		vectors[record.Key] = record.Vector
+	}
+	return vectors, nil
+}
+
+// DecodeGrants reads and verifies the grants in a runner's mount.
+func DecodeGrants(read Source) (*Grants, error) {
+	var head grantsIndex
+	files, err := readVerified(read, GrantsFile, &head)
+	if err != nil {
+		return nil, err
+	}
+	tools, err := decodeSeries[Grant](GrantSeries, files)
+	if err != nil {
+		return nil, err
+	}
+	return &Grants{Policies: head.Policies, Tools: tools}, nil
+}
+
+// DecodeCallers reads the callers in a runner's mount.
+func DecodeCallers(read Source) (*Callers, error) {
+	var callers Callers
+	if _, err := readVerified(read, CallersFile, &callers); err != nil {
+		return nil, err
+	}
+	return &callers, nil
+}
+
+func decodeSeries[T any](series Series, files Files) ([]T, error) {
+	var records []T
+	err := unpack(series, files, func(line []byte) error {
+		var record T
+		err := json.Unmarshal(line, &record)
+		records = append(records, record)
+		return err
+	})
+	return records, err
+}
+
+// readVerified decodes the file name into head, and returns the files that it vouches for.
+func readVerified(read Source, name string, head any) (Files, error) {
+	data, err := readPresent(read, name)
+	if err != nil {
+		return nil, err
+	}
+	var listed index
+	if err := json.Unmarshal(data, &listed); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	if listed.FormatVersion != FormatVersion {
+		return nil, fmt.Errorf("%s has format version %d, and this program reads version %d: restart the pod to upgrade it",
+			name, listed.FormatVersion, FormatVersion)
+	}
+	files := make(Files, len(listed.Parts))
+	for part, digest := range listed.Parts {
+		if files[part], err = readPresent(read, part); err != nil {
+			return nil, err
+		}
+		if catalog.Digest(files[part]) != digest {
+			return nil, fmt.Errorf("%w: %s does not match its digest in %s", ErrIncomplete, part, name)
+		}
+	}
+	if err := json.Unmarshal(data, head); err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	return files, nil
+}
+
+func readPresent(read Source, name string) ([]byte, error) {
+	data, err := read(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil, fmt.Errorf("%w: %s is missing", ErrIncomplete, name)
+	}
+	return data, err
+}

@@ -1,0 +1,71 @@
+package runner
+
+import (
+	"cmp"
+	"time"
+)
+
+// The limits of a runner that states none.
+const (
+	DefaultTimeout         = time.Minute
+	DefaultKillAfterOutput = 16 << 20
+	DefaultKeepOutput      = 64 << 10
+	DefaultConcurrency     = 16
+)
+
+// Config is a ToolRunner as the runner's program needs it. Its JSON is part of
+// the pod's spec, so a new field must be omitted when unset, or upgrading the
+// operator would restart every runner.
+type Config struct {
+	Limits    Limits     `json:"limits,omitzero"`
+	Workspace Workspace  `json:"workspace,omitzero"`
+	MCPServer *MCPServer `json:"mcpServer,omitempty"`
+}
+
+// Limits bound each call, and how many run at once. Zero means the default.
+type Limits struct {
+	// Timeout, KillAfterOutput and KeepOutput are both the defaults and the ceilings of a tool's own.
+	Timeout         time.Duration `json:"timeout,omitempty"`
+	KillAfterOutput int64         `json:"killAfterOutput,omitempty"`
+	KeepOutput      int64         `json:"keepOutput,omitempty"`
+	Concurrency     int           `json:"concurrency,omitempty"`
+	// Memory and Processes bound one command's tree. Their defaults depend on
+	// the container, so only the running program knows them.
+	Memory    int64 `json:"memory,omitempty"`
+	Processes int   `json:"processes,omitempty"`
+}
+
+// WithDefaults fills in the limits that have a fixed default.
+func (l Limits) WithDefaults() Limits {
+	l.Timeout = cmp.Or(l.Timeout, DefaultTimeout)
+	l.KillAfterOutput = cmp.Or(l.KillAfterOutput, DefaultKillAfterOutput)
+	l.KeepOutput = cmp.Or(l.KeepOutput, DefaultKeepOutput)
+	l.Concurrency = cmp.Or(l.Concurrency, DefaultConcurrency)
+	return l
+}
+
+// Workspace says where tools work.
+type Workspace struct {
+	// Shared gives all callers one directory, instead of one each.
+	Shared bool `json:"shared,omitempty"`
+	// Claimed says that the directories are on a PersistentVolumeClaim, which
+	// outlives this pod and which other replicas may be using.
+	Claimed bool `json:"claimed,omitempty"`
+	// Setup is a command that prepares each new directory.
+	Setup []string `json:"setup,omitempty"`
+}
+
+// MCPServer is the server behind a runner's mcp tools: a Command or a URL.
+type MCPServer struct {
+	Command []string `json:"command,omitempty"`
+	URL     string   `json:"url,omitempty"`
+	Headers []Header `json:"headers,omitempty"`
+}
+
+// Header is sent with each request to an MCP server: Value, followed by the
+// content of File if that is set.
+type Header struct {
+	Name  string `json:"name"`
+	Value string `json:"value,omitempty"`
+	File  string `json:"file,omitempty"`
+}

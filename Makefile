@@ -1,6 +1,13 @@
 SHELL := bash
 .DEFAULT_GOAL := help
 
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo dev)
+IMAGE ?= toolcrib:dev
+# The architecture of `make image`, and those of `make push`.
+ARCH ?= $(shell go env GOARCH)
+ARCHES ?= amd64 arm64
+BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/toolcrib/toolcrib/internal/version.stamped=$(VERSION)'
+
 # Where fetched programs are kept.
 TOOLS ?= $(CURDIR)/bin/tools
 CONTROLLER_GEN := $(TOOLS)/controller-gen-v0.23.0
@@ -13,7 +20,18 @@ help: ## List the targets
 
 .PHONY: build
 build: ## Build the four programs into bin/
-	CGO_ENABLED=0 go build -o bin/ ./cmd/...
+	$(BUILD) -o bin/ ./cmd/...
+
+programs-linux-%:
+	GOOS=linux GOARCH=$* $(BUILD) -o bin/linux-$*/ ./cmd/...
+
+.PHONY: image
+image: programs-linux-$(ARCH) ## Write the image IMAGE to bin/image.tar, with no Docker
+	go run ./hack/image -name '$(IMAGE)' -architectures '$(ARCH)' -archive bin/image.tar
+
+.PHONY: push
+push: $(addprefix programs-linux-,$(ARCHES)) ## Push the image IMAGE, for each of ARCHES
+	go run ./hack/image -name '$(IMAGE)' -architectures '$(ARCHES)' -push
 
 .PHONY: test
 test: ## Run the unit tests, and the controllers on envtest

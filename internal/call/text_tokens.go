@@ -1,0 +1,116 @@
+package call
+
+import (
+	"math"
+	"strings"
+	"unicode/utf8"
+)
+
+// Costs are in sixteenths of a token.
+const token = 16
+
+// EstimateTokens returns a count meant to be at or above that of any current
+// tokenizer, without loading one. It is never above the text's size in bytes.
+func EstimateTokens(text string) int {
+	_, cost := spend(text, math.MaxInt)
+	return (cost + token - 1) / token
+}
+
+// fitting returns the size of the longest start of text that fits tokens.
+func fitting(text string, tokens int) int {
+	size, _ := spend(text, tokens*token)
+	return size
+}
+
+// spend reads text until it ends or the next character would pass the budget.
+func spend(text string, budget int) (size, cost int) {
+	var previous rune
+	word := 0
+	for size < len(text) {
+		r, width := rune(text[size]), 1
+		if r >= utf8.RuneSelf {
+			r, width = utf8.DecodeRuneInString(text[size:])
+		}
+		var next int
+		switch {
+		case isLetter(r):
+			next, word = letterCost(previous, r, word)
+		case width == 1:
+			next = symbolCost(previous, r)
+		default:
+			next = scriptCost(previous, r, width)
+		}
+		if next > budget-cost {
+			break
+		}
+		size, cost, previous = size+width, cost+next, r
+	}
+	return size, cost
+}
+
+// letterCost makes words cheap and random letters dear, telling them apart by
+// their pairs. word is how many letters the current token has so far.
+func letterCost(previous, r rune, word int) (cost, nextWord int) {
+	const freeLetters = 3
+	switch {
+	case previous == ' ':
+		return token / 8, 1 // The space has paid for this token.
+	case !isLetter(previous), isUpper(r) && !isUpper(previous), !commonPair(previous, r):
+		return token, 1
+	case isUpper(r):
+		return token / 2, word + 1
+	case word < freeLetters:
+		return token / 8, word + 1
+	default:
+		return token / 4, word + 1
+	}
+}
+
+// symbolCost prices digits singly, as Qwen and Gemini do.
+func symbolCost(previous, r rune) int {
+	switch {
+	case r == previous && r == ' ':
+		return token / 4
+	case r == previous && strings.ContainsRune("-=*#._/\t\n", r):
+		return token / 2
+	default:
+		return token
+	}
+}
+
+// scriptCost is a token for each byte, the worst case, except for the scripts
+// that every large vocabulary covers.
+func scriptCost(previous, r rune, width int) int {
+	switch {
+	case r >= 'А' && r <= 'я':
+		return token
+	case r >= '\u3000' && r <= '\u30FF', r >= '\u4E00' && r <= '\u9FFF', r >= '\uAC00' && r <= '\uD7A3':
+		return 2 * token
+	case r == previous && r >= '\u2500' && r <= '\u259F': // Rules and bars.
+		return 2 * token
+	default:
+		return width * token
+	}
+}
+
+func isUpper(r rune) bool  { return r >= 'A' && r <= 'Z' }
+func isLetter(r rune) bool { return isUpper(r) || r >= 'a' && r <= 'z' }
+
+func commonPair(first, second rune) bool {
+	return followerSets[(first|' ')-'a']&(1<<((second|' ')-'a')) != 0
+}
+
+// followerSets holds, for each letter, those that often follow it in English and in code.
+var followerSets = func() (sets [26]uint32) {
+	for first, followers := range [26]string{
+		"bcdgiklmnprstuvy", "aeilouy", "aehiklortu", "aeiosu", "acdeflmnprstvwx", "aefioru", "aehior",
+		"aeiot", "acdefglmnoprstvz", "s", "ei", "adeilostuy", "abeimop", "acdegiost",
+		"cdfklmnoprstuvw", "aeloprtu", "u", "acdegimnorstuy", "acehiopstu", "aehiorstuy", "aceilmnprst",
+		"aei", "aehio", "pt", "ops", "e",
+	} {
+		for _, second := range followers {
+			sets[first] |= 1 << (second - 'a')
+		}
+	}
+	return sets
+}()

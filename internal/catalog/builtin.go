@@ -1,0 +1,72 @@
+package catalog
+
+import "encoding/json"
+
+// Tool returns a built-in's stock text and schema, without a name or a
+// priority. It is the zero Tool for a name that is not a built-in.
+func (b Builtin) Tool() Tool { return builtins[b] }
+
+// Small models get these tools within a few hundred tokens, so the text says
+// only what a model cannot guess. The tools' replies teach the rest.
+var builtins = map[Builtin]Tool{
+	Shell: {
+		Description: "Run a shell command in the workspace and return its output. Each call starts a new shell with no input or terminal, and background processes end with it.",
+		Summary:     "Run a shell command.",
+		InputSchema: objectSchema(`"command"`,
+			`"command":{"type":"string"}`),
+	},
+	Read: {
+		Description: "Read a text file. Each line starts with its number and a tab.",
+		Summary:     "Read a text file.",
+		ReadOnly:    true,
+		InputSchema: objectSchema(`"path"`,
+			`"path":{"type":"string"},`+
+				`"offset":{"type":"integer","description":"First line, from 1. Negative counts from the end."},`+
+				`"limit":{"type":"integer","description":"Number of lines."}`),
+	},
+	Write: {
+		Description: "Create a file, with its directories, or replace one that you have read.",
+		Summary:     "Create or replace a file.",
+		InputSchema: objectSchema(`"path","content"`,
+			`"path":{"type":"string"},"content":{"type":"string"}`),
+	},
+	Edit: {
+		Description: "Replace exact text in a file.",
+		Summary:     "Replace exact text in a file.",
+		InputSchema: objectSchema(`"path","old","new"`,
+			`"path":{"type":"string"},`+
+				`"old":{"type":"string","description":"Text that occurs once, with its indentation and without line numbers."},`+
+				`"new":{"type":"string"},`+
+				`"all":{"type":"boolean","description":"Replace every occurrence."}`),
+	},
+	List: {
+		Description: "List a directory, or find files by name.",
+		Summary:     "List or find files.",
+		ReadOnly:    true,
+		InputSchema: objectSchema(``,
+			`"path":{"type":"string","description":"Default: the workspace."},`+
+				`"glob":{"type":"string","description":"Find files at any depth, such as *.go or src/**/*.{ts,js}."},`+
+				`"depth":{"type":"integer","description":"Levels to descend."}`),
+	},
+	Search: {
+		Description: "Search files for a regular expression (RE2). Returns path:line:text. Skips binary and git-ignored files.",
+		Summary:     "Search file contents by regex.",
+		ReadOnly:    true,
+		InputSchema: objectSchema(`"pattern"`,
+			`"pattern":{"type":"string"},`+
+				`"path":{"type":"string","description":"File or directory. Default: the workspace."},`+
+				`"glob":{"type":"string","description":"Only these files, such as *.go."},`+
+				`"ignoreCase":{"type":"boolean"},`+
+				`"context":{"type":"integer","description":"Lines around each match."},`+
+				`"filesOnly":{"type":"boolean","description":"Return only paths."},`+
+				`"limit":{"type":"integer","description":"Most matches. Default: 100."}`),
+	},
+}
+
+func objectSchema(required, properties string) json.RawMessage {
+	schema := `{"type":"object","properties":{` + properties + `}`
+	if required != "" {
+		schema += `,"required":[` + required + `]`
+	}
+	return json.RawMessage(schema + `}`)
+}

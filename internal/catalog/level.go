@@ -1,0 +1,84 @@
+package catalog
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"strings"
+	"unicode"
+
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+)
+
+// How much prose a level keeps, in columns: a character of Chinese, Japanese
+// or Korean says, and costs, about as much as two Latin ones.
+const (
+	compactToolWidth      = 150
+	compactParameterWidth = 50
+	stubToolWidth         = 100
+)
+
+// At returns the tool as it is shown at Full, Compact or Stub. Only prose is
+// shortened: every level's schema accepts exactly what the original does.
+func (t Tool) At(level Level) (Tool, error) {
+	parameterWidth := 0
+	switch level {
+	case Full:
+		t.Description = cmp.Or(t.Description, t.Summary)
+		return t, nil
+	case Compact:
+		t.Description = cmp.Or(t.Summary, shorten(t.Description, compactToolWidth))
+		parameterWidth = compactParameterWidth
+	case Stub:
+		t.Description = cmp.Or(t.Summary, shorten(firstSentence(t.Description), stubToolWidth))
+	default:
+		return Tool{}, fmt.Errorf("a tool is not shown at level %q", level)
+	}
+	t.OutputSchema = nil
+	if len(t.InputSchema) == 0 {
+		return t, nil
+	}
+	root, err := schema.Parse(t.InputSchema)
+	if err != nil {
+		return Tool{}, fmt.Errorf("input schema of %q: %w", t.Name, err)
+	}
+	root.Walk(func(s *schema.Node) { trimProse(s, parameterWidth) })
+	t.InputSchema = root.Marshal()
+	return t, nil
+}
+
+func trimProse(s *schema.Node, width int) {
+	for _, keyword := range [...]string{"title", "examples", "example", "$comment", "markdownDescription"} {
+		s.Delete(keyword)
+	}
+	if text := shorten(s.Get("description").Str(), width); text != "" {
+		s.Set("description", schema.NewString(text))
+	} else {
+		s.Delete("description")
+	}
+}
+
+// SafeParameterName returns a name that every provider takes for a parameter:
+// at most 64 ASCII letters, digits and underscores, with no digit first. It
+// returns such a name unchanged. A name that loses letters gains a hash, which
+// keeps it apart from its like.
+func SafeParameterName(name string) string {
+	const longest, hashLength = 64, 7
+	lossy := false
+	safe := strings.Map(func(r rune) rune {
+		if r > unicode.MaxASCII {
+			lossy = true
+		} else if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return r
+		}
+		return '_'
+	}, strings.TrimSuffix(name, "]"))
+	if safe == "" || unicode.IsDigit(rune(safe[0])) {
+		safe = "_" + safe
+	}
+	if lossy || len(safe) > longest {
+		sum := sha256.Sum256([]byte(name))
+		safe = fmt.Sprintf("%s_%x", safe[:min(len(safe), longest-hashLength)], sum[:3])
+	}
+	return safe
+}

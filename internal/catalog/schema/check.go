@@ -1,0 +1,213 @@
+package schema
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Limits on one schema, several times those of the largest real tools.
+const (
+	maxBytes         = 256 << 10
+	maxExpandedBytes = 2 << 20
+	maxSchemas       = 10_000
+	maxDepth         = 48
+	// Validators hold numbers exactly, so 1e999999999 would fill the memory.
+	maxNumberLength = 400
+)
+
+// Check reports why data is not a schema that a tool may have: an object
+// schema of draft 4 to 2020-12, within the limits, whose every $ref is local.
+// Recursion through a property or an item, as in a tree, is allowed.
+func Check(data []byte) error {
+	_, err := Load(data)
+	return err
+}
+
+// Load checks a schema, and returns it upgraded to draft 2020-12.
+func Load(data []byte) (*Node, error) {
+	root, err := Parse(data)
+	if err != nil {
+		return nil, err
+	}
+	if err := checkRoot(root, len(data)); err != nil {
+		return nil, err
+	}
+	root.Upgrade()
+	if err := root.checkKeywords(root); err != nil {
+		return nil, err
+	}
+	e := expansion{root: root, open: map[*Node]int{}}
+	if err := e.measure(root, 1, 0); err != nil {
+		return nil, fmt.Errorf("the schema is refused: %w", err)
+	}
+	return root, nil
+}
+
+func checkRoot(root *Node, size int) error {
+	if size > maxBytes && len(root.Marshal()) > maxBytes {
+		return fmt.Errorf("the schema is over the limit of %d bytes", maxBytes)
+	}
+	if root.Get("type").Str() != "object" {
+		return errors.New(`the schema needs "type": "object" at its root`)
+	}
+	if draft := root.Get("$schema"); draft != nil && !knownDraft(draft.Str()) {
+		return fmt.Errorf("$schema %.80s is not a known draft: use draft 4, 6, 7, 2019-09 or 2020-12, or leave it out", draft.Marshal())
+	}
+	return cmp.Or(checkNumbers(root), checkScopes(root))
+}
+
+func checkNumbers(n *Node) (err error) {
+	if n.Kind == Number {
+		_, exponent, _ := strings.Cut(strings.ToLower(n.Text), "e")
+		if power, _ := strconv.Atoi(exponent); len(n.Text) > maxNumberLength || power > maxNumberLength || power < -maxNumberLength {
+			return fmt.Errorf("the number %.40s is out of range", n.Text)
+		}
+	}
+	for _, m := range n.Members {
+		err = cmp.Or(err, checkNumbers(m.Value))
+	}
+	for _, item := range n.Items {
+		err = cmp.Or(err, checkNumbers(item))
+	}
+	return err
+}
+
+// checkScopes refuses a $ref whose meaning would change when Upgrade removes
+// the $id that it is relative to.
+func checkScopes(root *Node) (err error) {
+	root.Walk(func(s *Node) {
+		id := s.Get("$id").Str()
+		if s == root || id == "" || id[0] == '#' {
+			return
+		}
+		s.Walk(func(inner *Node) {
+			if inner.Get("$ref") != nil {
+				err = fmt.Errorf("a $ref lies under the nested $id %.80q: remove the $id, and point from the root", id)
+			}
+		})
+	})
+	return err
+}
+
+// keywordError says where in a schema a fault is.
+type keywordError struct {
+	path, fault string
+}
+
+func (e *keywordError) Error() string {
+	return fmt.Sprintf("at %.200s: %s", strconv.Quote(strings.TrimPrefix(e.path, "/")), e.fault)
+}
+
+// checkKeywords does the work of the metaschema, at a small part of its cost
+// and with errors that say what to write.
+func (n *Node) checkKeywords(root *Node) *keywordError {
+	if n.Kind != Object && n.Kind != Bool {
+		return &keywordError{fault: fmt.Sprintf(`must be a schema, such as {"type": "string"}, not %.40s`, n.Marshal())}
+	}
+	for _, m := range n.Members {
+		if fault := cmp.Or(valueFault(m.Key, m.Value), refFault(root, m)); fault != "" {
+			return &keywordError{"/" + m.Key, fault}
+		}
+	}
+	for _, m := range n.Get("patternProperties").Fields() {
+		if fault := valueFault("pattern", NewString(m.Key)); fault != "" {
+			return &keywordError{"/patternProperties", fault}
+		}
+	}
+	for step, inner := range n.Subschemas() {
+		if err := inner.checkKeywords(root); err != nil {
+			err.path = step.below("") + err.path
+			return err
+		}
+	}
+	return nil
+}
+
+func refFault(root *Node, m Member) string {
+	switch ref := m.Value.Str(); {
+	case m.Key == "$dynamicRef", m.Key == "$recursiveRef":
+		return "is not supported: use $ref"
+	case m.Key != "$ref":
+		return ""
+	case !strings.HasPrefix(ref, "#"):
+		return fmt.Sprintf(`%.80q is outside this schema, and is never fetched: copy it under $defs, and write "#/$defs/NAME"`, ref)
+	default:
+		if target := root.Resolve(ref); !target.Is(Object) && !target.Is(Bool) {
+			return fmt.Sprintf("%.80q points to no schema", ref)
+		}
+		return ""
+	}
+}
+
+// valueFault says what is wrong with a keyword's value, or returns "".
+func valueFault(keyword string, v *Node) string {
+	ok, want := true, ""
+	switch shapeOf(keyword) {
+	case schemaList:
+		ok, want = len(v.Items) > 0, "a list of one or more schemas"
+	case schemaMap:
+		ok, want = v.Kind == Object, "an object of schemas"
+	case text:
+		ok, want = v.Kind == String, "a string"
+	case flag:
+		ok, want = v.Kind == Bool, "true or false"
+	case number:
+		ok, want = v.Kind == Number, "a number"
+	case positiveNumber:
+		ok, want = v.Float() > 0, "a number above 0"
+	case count:
+		ok, want = v.Float() >= 0 && v.isInteger(), "a whole number, 0 or more"
+	case valueList:
+		ok, want = v.Kind == Array, "a list"
+	case nameList:
+		ok, want = isNameList(v), "a list of different strings (in YAML, quote names such as y, n and on)"
+	case nameListMap:
+		ok = v.Kind == Object && !slices.ContainsFunc(v.Members, func(m Member) bool { return !isNameList(m.Value) })
+		want = "an object of lists of different strings"
+	case typeNames:
+		names := v.Strings()
+		ok = len(names) > 0 && (v.Kind == String || isNameList(v)) && !slices.ContainsFunc(names, isUnknownType)
+		want = `"string", "number", "integer", "boolean", "array", "object", "null" or a list of them`
+	case regularExpression:
+		_, err := compilePattern(v.Str())
+		ok, want = v.Kind == String && err == nil, "a regular expression"
+	}
+	if ok {
+		return ""
+	}
+	return fmt.Sprintf("must be %s, not %.60s", want, v.Marshal())
+}
+
+// Float returns a number's value, and NaN, which fails every comparison, for anything else.
+func (n *Node) Float() float64 {
+	if !n.Is(Number) {
+		return math.NaN()
+	}
+	f, _ := strconv.ParseFloat(n.Text, 64) // Out of range gives an infinity, which compares rightly.
+	return f
+}
+
+func (n *Node) isInteger() bool {
+	f := n.Float()
+	return f == math.Trunc(f)
+}
+
+func isNameList(v *Node) bool {
+	names := v.Strings()
+	slices.Sort(names)
+	return v.Kind == Array && len(slices.Compact(names)) == len(v.Items)
+}
+
+func isUnknownType(name string) bool {
+	switch name {
+	case "string", "number", "integer", "boolean", "array", "object", "null":
+		return false
+	default:
+		return true
+	}
+}

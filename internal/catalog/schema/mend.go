@@ -1,0 +1,251 @@
+package schema
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+// Mend repairs the slips that generated and hand-written schemas often have,
+// where there is no doubt about what was meant, and says what it did. The
+// result passes Check. A schema that needs nothing comes back compacted.
+func Mend(data []byte) (mended []byte, notes []string, err error) {
+	root := &Node{}
+	if len(bytes.TrimSpace(data)) > 0 {
+		if root, err = Parse(data); err != nil {
+			return nil, nil, err
+		}
+	}
+	m := &mender{}
+	m.root(root)
+	root.Walk(m.schema)
+	if upgraded := root.Clone(); upgraded.Upgrade() {
+		m.note("rewrote keywords of an older draft in draft 2020-12")
+		root = upgraded
+	}
+	mended = root.Marshal()
+	if err := Check(mended); err != nil {
+		return nil, nil, err
+	}
+	return mended, m.notes, nil
+}
+
+type mender struct {
+	notes []string
+}
+
+func (m *mender) note(format string, args ...any) {
+	const most = 20
+	if note := fmt.Sprintf(format, args...); len(m.notes) < most && !slices.Contains(m.notes, note) {
+		m.notes = append(m.notes, note)
+	}
+}
+
+func (m *mender) root(root *Node) {
+	if root.Kind == Null {
+		*root = *NewObject()
+	}
+	if root.Kind != Object {
+		return
+	}
+	if draft := root.Get("$schema"); draft != nil && !knownDraft(draft.Str()) {
+		m.note("removed the unknown $schema %.80s", root.Delete("$schema").Marshal())
+	}
+	// With keys but no keywords, it is likelier a bare list of parameters, or not a schema at all.
+	isSchema := len(root.Members) == 0 || slices.ContainsFunc(root.Members, func(m Member) bool {
+		return m.Key == "properties" || m.Key == "$ref" || m.Key == "$schema" || shapeOf(m.Key) == schemaList
+	})
+	if types := root.Get("type"); types == nil && isSchema || types.Is(Array) && root.HasType("object") {
+		root.Set("type", NewString("object"))
+		m.note(`set the root's type to "object"`)
+	}
+}
+
+func (m *mender) schema(s *Node) {
+	m.values(s)
+	m.properties(s)
+	m.types(s)
+	m.enum(s)
+	m.defaultValue(s)
+}
+
+// values mends keywords whose value is of the wrong kind.
+func (m *mender) values(s *Node) {
+	for _, member := range slices.Clone(s.Members) {
+		key, v := member.Key, member.Value
+		shape := shapeOf(key)
+		if v.Kind == Null && shape != anyValue && shape != unknownKeyword {
+			s.Delete(key)
+			m.note("removed %q, which was null", key)
+			continue
+		}
+		if valueFault(key, v) == "" {
+			continue
+		}
+		switch literal := literalOf(v.Str()); {
+		case literal != nil && valueFault(key, literal) == "":
+			s.Set(key, literal)
+			m.note("removed the quotes around the value of %q", key)
+		case key == "examples", key == "required" && v.Kind == String:
+			s.Set(key, NewArray(v))
+			m.note("made %q a list", key)
+		case key == "required" && v.Kind == Array:
+			v.Items = distinct(v.Items)
+			m.note(`removed repeats from "required"`)
+		case shape == schemaMap && v.Kind == Array && len(v.Items) == 0:
+			s.Set(key, NewObject())
+			m.note("wrote the empty %q as an object", key)
+		case key == "description", key == "title", key == "format", key == "required" && v.Kind == Bool:
+			s.Delete(key)
+			m.note("removed %q where its value was of the wrong kind", key)
+		}
+	}
+}
+
+// properties mends {"a": "string"}, and draft 3's {"a": {"required": true}}.
+func (m *mender) properties(s *Node) {
+	for _, p := range s.Get("properties").Fields() {
+		if _, known := typeNamed(p.Value.Str()); known {
+			*p.Value = *NewObject(Member{"type", NewString(p.Value.Text)})
+			m.note("made a schema of each parameter that was only a type's name")
+		}
+		if !p.Value.Get("required").Is(Bool) {
+			continue
+		}
+		if p.Value.Delete("required").IsTrue() {
+			required := s.Ensure("required", Array)
+			required.Items = distinct(append(required.Items, NewString(p.Key)))
+		}
+		m.note(`moved "required" from parameters to their object's list`)
+	}
+}
+
+func (m *mender) types(s *Node) {
+	written := s.Get("type")
+	if written == nil || valueFault("type", written) == "" {
+		return
+	}
+	var types []*Node
+	for _, name := range written.Strings() {
+		standard, known := typeNamed(name)
+		switch {
+		case !known:
+			return
+		case standard == "":
+			s.Delete("type")
+			m.note("removed the type %q, which allows any value", name)
+			return
+		case standard != name:
+			m.note("changed the type %q to %q", name, standard)
+		}
+		types = append(types, NewString(standard))
+	}
+	if slices.ContainsFunc(written.Items, func(t *Node) bool { return t.Kind == Null }) {
+		types = append(types, NewString("null"))
+		m.note(`changed the type null to "null"`)
+	}
+	if types = distinct(types); len(types) == 1 {
+		s.Set("type", types[0])
+	} else if len(types) > 1 {
+		s.Set("type", NewArray(types...))
+	}
+	if len(types) < len(written.Items) {
+		m.note(`removed repeats from "type"`)
+	}
+}
+
+// typeNamed translates the type names of Python, Java and their like. "" is any type.
+func typeNamed(name string) (standard string, known bool) {
+	name, _, _ = strings.Cut(strings.ToLower(name), "[") // List[str]
+	switch name {
+	case "str", "char", "text":
+		return "string", true
+	case "int", "long", "short", "int32", "int64", "bigint":
+		return "integer", true
+	case "float", "double", "decimal":
+		return "number", true
+	case "bool":
+		return "boolean", true
+	case "list", "tuple", "set", "arraylist":
+		return "array", true
+	case "dict", "map", "hashmap":
+		return "object", true
+	case "none", "nonetype":
+		return "null", true
+	case "any":
+		return "", true
+	default:
+		return name, !isUnknownType(name)
+	}
+}
+
+// enum mends an enum that no value of the schema's type could match.
+func (m *mender) enum(s *Node) {
+	values := s.Get("enum").Elements()
+	if len(values) == 0 || slices.ContainsFunc(values, s.allowsTypeOf) {
+		return
+	}
+	if s.HasType("array") && !s.Get("items").Is(Array) && s.Get("items").Get("enum") == nil {
+		s.Ensure("items", Object).Set("enum", s.Delete("enum"))
+		m.note("moved an array's enum to its items")
+		return
+	}
+	converted := make([]*Node, len(values))
+	for i, v := range values {
+		if converted[i] = s.convert(v); converted[i] == nil {
+			return
+		}
+	}
+	s.Set("enum", NewArray(converted...))
+	m.note("converted an enum's values to their parameter's type")
+}
+
+// defaultValue converts a default such as "false" to its parameter's type.
+func (m *mender) defaultValue(s *Node) {
+	if v := s.Get("default"); v != nil && !s.allowsTypeOf(v) && s.convert(v) != nil {
+		s.Set("default", s.convert(v))
+		m.note("converted a default to its parameter's type")
+	}
+}
+
+// convert returns a value with its quotes added or removed, if that gives it the schema's type.
+func (n *Node) convert(v *Node) *Node {
+	converted := literalOf(v.Str())
+	if v.Kind == Number {
+		converted = NewString(v.Text)
+	}
+	if converted == nil || !n.allowsTypeOf(converted) {
+		return nil
+	}
+	return converted
+}
+
+func (n *Node) allowsTypeOf(v *Node) bool {
+	names := [...]string{Null: "null", Bool: "boolean", Number: "number", String: "string", Array: "array", Object: "object"}
+	return n.Get("type") == nil || n.HasType(names[v.Kind]) || n.HasType("integer") && v.isInteger()
+}
+
+// literalOf returns the number or boolean that a text spells, or nil.
+func literalOf(s string) *Node {
+	if lower := strings.ToLower(s); lower == "true" || lower == "false" {
+		return NewBool(lower == "true")
+	}
+	if _, err := strconv.ParseFloat(s, 64); err == nil && json.Valid([]byte(s)) {
+		return &Node{Kind: Number, Text: s}
+	}
+	return nil
+}
+
+// distinct returns the values without repeats.
+func distinct(values []*Node) []*Node {
+	seen := map[string]bool{}
+	return slices.DeleteFunc(values, func(v *Node) bool {
+		key := string(v.Marshal())
+		repeated := seen[key]
+		seen[key] = true
+		return repeated
+	})
+}

@@ -1,0 +1,156 @@
+package owned
+
+import (
+	"context"
+	"crypto/sha256"
+	"encoding/hex"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+const (
+	// writtenAnnotation is when the operator last wrote a ConfigMap that pods mount.
+	writtenAnnotation = "toolcrib.dev/written"
+	// fingerprintKey holds the hash of the files that Shrink dropped. The API
+	// server refuses such a key, so no real ConfigMap can pass for a shrunk one.
+	fingerprintKey = "/fingerprint"
+)
+
+// ConfigMaps reads and writes the ConfigMaps that pods mount.
+type ConfigMaps struct {
+	// Client may read from a cache, and that may hold only what Shrink leaves.
+	Client client.Client
+	// Live reads from the API server.
+	Live client.Reader
+}
+
+// Write makes owner's ConfigMap hold exactly files. It sends no request if the
+// cache shows that it does, so the caller must watch the ConfigMap.
+func (c ConfigMaps) Write(ctx context.Context, owner client.Object, name string, files snapshot.Files) error {
+	key, want := client.ObjectKey{Namespace: owner.GetNamespace(), Name: name}, Fingerprint(files)
+	var cached corev1.ConfigMap
+	if c.Client.Get(ctx, key, &cached) == nil && Claimed(owner, &cached) && FingerprintOf(&cached) == want {
+		return nil
+	}
+	// The cache may be behind, and never sees a ConfigMap that lacks our label.
+	live := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: key.Namespace, Name: name}}
+	err := c.Live.Get(ctx, key, &live)
+	if client.IgnoreNotFound(err) != nil {
+		return fmt.Errorf("read ConfigMap %s: %w", name, err)
+	}
+	if Claimed(owner, &live) && FingerprintOf(&live) == want {
+		return nil
+	}
+	if err := Claim(owner, &live); err != nil {
+		return fmt.Errorf("ConfigMap %w", err)
+	}
+	SetFiles(&live, files)
+	metav1.SetMetaDataAnnotation(&live.ObjectMeta, writtenAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+	if err := c.save(ctx, &live); err != nil {
+		return fmt.Errorf("write ConfigMap %s: %w", name, err)
+	}
+	return nil
+}
+
+func (c ConfigMaps) save(ctx context.Context, configMap *corev1.ConfigMap) error {
+	if configMap.Immutable != nil && *configMap.Immutable {
+		// Somebody froze it, and only a new one can change.
+		if err := c.Delete(ctx, configMap); err != nil {
+			return err
+		}
+		configMap.Immutable, configMap.ResourceVersion, configMap.UID = nil, "", ""
+	}
+	if configMap.ResourceVersion == "" {
+		return c.Client.Create(ctx, configMap)
+	}
+	return c.Client.Update(ctx, configMap)
+}
+
+// Delete removes a ConfigMap, unless it has been replaced since it was read.
+func (c ConfigMaps) Delete(ctx context.Context, configMap *corev1.ConfigMap) error {
+	err := c.Client.Delete(ctx, configMap, client.Preconditions{UID: &configMap.UID})
+	if err != nil && !apierrors.IsNotFound(err) && !apierrors.IsConflict(err) {
+		return fmt.Errorf("delete ConfigMap %s: %w", configMap.Name, err)
+	}
+	return nil
+}
+
+// Read returns the files of the named ConfigMaps together, as a pod that
+// mounts them would see them. Like the mount, it passes over missing ones.
+func (c ConfigMaps) Read(ctx context.Context, namespace string, names ...string) (snapshot.Files, error) {
+	files := snapshot.Files{}
+	for _, name := range names {
+		var configMap corev1.ConfigMap
+		if err := c.Live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: name}, &configMap); client.IgnoreNotFound(err) != nil {
+			return nil, fmt.Errorf("read ConfigMap %s: %w", name, err)
+		}
+		maps.Copy(files, FilesOf(&configMap))
+	}
+	return files, nil
+}
+
+// SetFiles replaces a ConfigMap's content, keeping text readable.
+func SetFiles(configMap *corev1.ConfigMap, files snapshot.Files) {
+	configMap.Data, configMap.BinaryData = map[string]string{}, map[string][]byte{}
+	for name, data := range files {
+		if strings.HasSuffix(name, ".zst") {
+			configMap.BinaryData[name] = data
+		} else {
+			configMap.Data[name] = string(data)
+		}
+	}
+}
+
+// FilesOf returns a ConfigMap's content.
+func FilesOf(configMap *corev1.ConfigMap) snapshot.Files {
+	files := snapshot.Files{}
+	maps.Copy(files, configMap.BinaryData)
+	for name, text := range configMap.Data {
+		files[name] = []byte(text)
+	}
+	return files
+}
+
+// WrittenAt returns when Write last changed a ConfigMap, or else the zero time.
+func WrittenAt(configMap *corev1.ConfigMap) time.Time {
+	at, _ := time.Parse(time.RFC3339Nano, configMap.Annotations[writtenAnnotation])
+	return at
+}
+
+// Shrink is a cache's transform for ConfigMaps. It replaces their files with a
+// hash, which costs no memory and, unlike metadata alone, shows every edit.
+func Shrink(object any) (any, error) {
+	if configMap, ok := object.(*corev1.ConfigMap); ok {
+		configMap.Data = map[string]string{fingerprintKey: FingerprintOf(configMap)}
+		configMap.BinaryData, configMap.ManagedFields = nil, nil
+	}
+	return object, nil
+}
+
+// FingerprintOf returns the Fingerprint of a ConfigMap's files, shrunk or not.
+func FingerprintOf(configMap *corev1.ConfigMap) string {
+	if known, ok := configMap.Data[fingerprintKey]; ok {
+		return known
+	}
+	return Fingerprint(FilesOf(configMap))
+}
+
+// Fingerprint hashes the names and the content of files.
+func Fingerprint(files snapshot.Files) string {
+	hash := sha256.New()
+	for _, name := range slices.Sorted(maps.Keys(files)) {
+		fmt.Fprintf(hash, "%s %d\n", name, len(files[name]))
+		hash.Write(files[name])
+	}
+	return hex.EncodeToString(hash.Sum(nil))
+}

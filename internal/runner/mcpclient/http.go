@@ -1,0 +1,256 @@
+package mcpclient
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"net/http"
+	"net/url"
+	"strings"
+	"sync/atomic"
+	"time"
+)
+
+const (
+	sessionHeader = "Mcp-Session-Id"
+	eventStream   = "text/event-stream"
+	// asideTimeout bounds what no caller waits for: a cancellation, an answer, a goodbye.
+	asideTimeout = 2 * time.Second
+)
+
+// OverHTTP shakes hands with a streamable HTTP server. addHeaders, if not nil,
+// is called for every request. ctx bounds the handshake alone.
+func OverHTTP(ctx context.Context, endpoint string, addHeaders func(http.Header) error) (*Client, error) {
+	transport := &http.Transport{
+		Proxy:               http.ProxyFromEnvironment,
+		DialContext:         (&net.Dialer{Timeout: 10 * time.Second}).DialContext,
+		TLSHandshakeTimeout: 10 * time.Second,
+		ForceAttemptHTTP2:   true,
+		MaxIdleConnsPerHost: 64,
+		// Node and uvicorn close a connection that is idle for 5 s, and a call
+		// that races with that cannot be sent again.
+		IdleConnTimeout: 4 * time.Second,
+	}
+	s := &streamable{endpoint: endpoint, addHeaders: addHeaders, client: &http.Client{Transport: transport, CheckRedirect: stayAtOrigin}}
+	client, err := connect(ctx, s, (*Client).discover, (*Client).initialize)
+	// An older server's refusal of the first handshake broke nothing.
+	s.lost.Store(false)
+	return client, err
+}
+
+// stayAtOrigin follows /mcp to /mcp/, and nothing that would take the headers elsewhere.
+func stayAtOrigin(next *http.Request, via []*http.Request) error {
+	first := via[0]
+	if len(via) > 3 || next.Method != first.Method || next.URL.Scheme != first.URL.Scheme || next.URL.Host != first.URL.Host {
+		return fmt.Errorf("a redirect to %s://%s%s is not followed: use the server's final URL", next.URL.Scheme, next.URL.Host, next.URL.Path)
+	}
+	return nil
+}
+
+type streamable struct {
+	endpoint   string
+	addHeaders func(http.Header) error
+	client     *http.Client
+	// session is written by the handshake only.
+	session string
+	lost    atomic.Bool
+}
+
+func (s *streamable) exchange(ctx context.Context, r request) (json.RawMessage, error) {
+	// The connection outlives ctx for a moment after a reply, so that it can be used again.
+	wire, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer context.AfterFunc(ctx, hangUp)()
+	result, rest, err := s.await(wire, r)
+	if rest == nil {
+		hangUp()
+	} else {
+		go finish(rest, hangUp)
+	}
+	if err == nil || isRefusal(err) {
+		return result, err
+	}
+	if notice, allowed := r.cancellation(); allowed && r.revision != statelessRevision && (ctx.Err() != nil || errors.Is(err, ErrTooLarge)) {
+		// In the older revisions, hanging up cancels nothing.
+		line, _ := notice.encode()
+		go s.sendAside(http.MethodPost, notice, line)
+	}
+	if ctx.Err() != nil {
+		return nil, ctx.Err()
+	}
+	return nil, err
+}
+
+// finish reads the end of a stream that has given its reply.
+func finish(stream io.ReadCloser, hangUp func()) {
+	defer hangUp()
+	defer time.AfterFunc(asideTimeout, hangUp).Stop()
+	_, _ = io.CopyN(io.Discard, stream, 64<<10)
+	_ = stream.Close()
+}
+
+// await posts the request and waits for its reply. rest is the stream that it came on, if still open.
+func (s *streamable) await(ctx context.Context, r request) (result json.RawMessage, rest io.ReadCloser, err error) {
+	line, err := r.encode()
+	if err != nil {
+		return nil, nil, err
+	}
+	response, err := s.send(ctx, http.MethodPost, r, line, "")
+	if err != nil {
+		return nil, nil, err
+	}
+	if r.Method == methodInitialize {
+		s.session = response.Header.Get(sessionHeader)
+	}
+	if strings.HasPrefix(response.Header.Get("Content-Type"), eventStream) {
+		return s.awaitEvent(ctx, r, response.Body)
+	}
+	defer response.Body.Close()
+	body, err := io.ReadAll(io.LimitReader(response.Body, r.maxBytes+1))
+	if err != nil {
+		return nil, nil, fmt.Errorf("read the reply: %w", err)
+	}
+	if int64(len(body)) > r.maxBytes {
+		return nil, nil, ErrTooLarge
+	}
+	var m message
+	if json.Unmarshal(body, &m) != nil || m.Error == nil && m.replyTo() != r.ID {
+		return nil, nil, &ServerError{Message: fmt.Sprintf("the reply is not MCP, but %.60q with HTTP status %d", response.Header.Get("Content-Type"), response.StatusCode)}
+	}
+	result, err = m.outcome()
+	return result, nil, err
+}
+
+func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCloser) (json.RawMessage, io.ReadCloser, error) {
+	events := eventReader{reader: bufio.NewReader(stream), maxBytes: r.maxBytes, retry: time.Second}
+	for {
+		data, err := events.next()
+		if err != nil {
+			_ = stream.Close()
+			if stream, err = s.resume(ctx, r, &events, err); err != nil {
+				return nil, nil, err
+			}
+			events.reader.Reset(stream)
+			continue
+		}
+		var m message
+		if json.Unmarshal(data, &m) != nil {
+			continue
+		}
+		if answer := m.answer(); answer != nil {
+			s.sendAside(http.MethodPost, request{revision: r.revision}, answer)
+		} else if m.replyTo() == r.ID {
+			result, err := m.outcome()
+			return result, stream, err
+		}
+	}
+}
+
+// resume asks for the rest of a stream that ended early, which runs nothing again.
+func (s *streamable) resume(ctx context.Context, r request, events *eventReader, cause error) (io.ReadCloser, error) {
+	if errors.Is(cause, ErrTooLarge) {
+		return nil, cause
+	}
+	if events.lastID != "" && r.revision != statelessRevision {
+		select {
+		case <-time.After(events.retry):
+		case <-ctx.Done():
+			return nil, ctx.Err()
+		}
+		if response, err := s.send(ctx, http.MethodGet, r, nil, events.lastID); err == nil {
+			return response.Body, nil
+		}
+	}
+	// The failure to resume is left out: it could say that the call was not delivered.
+	return nil, fmt.Errorf("the stream ended before the reply: %w", cause)
+}
+
+func (s *streamable) notify(ctx context.Context, r request) error {
+	line, err := r.encode()
+	if err != nil {
+		return err
+	}
+	response, err := s.send(ctx, http.MethodPost, r, line, "")
+	if err != nil {
+		return err
+	}
+	return response.Body.Close()
+}
+
+func (s *streamable) sendAside(method string, r request, body []byte) {
+	ctx, cancel := context.WithTimeout(context.Background(), asideTimeout)
+	defer cancel()
+	if response, err := s.send(ctx, method, r, body, ""); err == nil {
+		_ = response.Body.Close()
+	}
+}
+
+// send returns a response whose status is a success.
+func (s *streamable) send(ctx context.Context, method string, r request, body []byte, lastEventID string) (*http.Response, error) {
+	outgoing, err := http.NewRequestWithContext(ctx, method, s.endpoint, bytes.NewReader(body))
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	if s.addHeaders != nil {
+		if err := s.addHeaders(outgoing.Header); err != nil {
+			return nil, err
+		}
+	}
+	setProtocolHeaders(outgoing.Header, r, s.session, lastEventID)
+	response, err := s.client.Do(outgoing)
+	if err != nil {
+		return nil, withoutURL(err)
+	}
+	if response.StatusCode >= http.StatusMultipleChoices {
+		defer response.Body.Close()
+		return nil, s.refusal(response)
+	}
+	return response, nil
+}
+
+// withoutURL drops the URL from an error, since its query may hold a key.
+func withoutURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}
+
+const codeUnsupportedRevision = -32022
+
+func (s *streamable) refusal(response *http.Response) error {
+	status := response.StatusCode
+	if status == http.StatusUnauthorized || status == http.StatusForbidden {
+		// The body is left out, since some servers quote the credentials in it.
+		return &ServerError{Message: fmt.Sprintf("HTTP %s: check the credentials in the headers", response.Status)}
+	}
+	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
+	// The rule for a forgotten session is 404, but servers copied from the TypeScript SDK's example say 400.
+	forgotten := status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))
+	if s.session != "" && forgotten {
+		s.lost.Store(true)
+		return fmt.Errorf("%w: the server has forgotten the session", ErrNotDelivered)
+	}
+	var m message
+	if json.Unmarshal(body, &m) != nil || m.Error == nil {
+		m.Error = &ServerError{Message: fmt.Sprintf("HTTP %s: %.300q", response.Status, bytes.TrimSpace(body))}
+	}
+	// The server may have been replaced by one that speaks another revision.
+	if status == http.StatusBadRequest && s.session == "" || m.Error.Code == codeUnsupportedRevision {
+		s.lost.Store(true)
+	}
+	return m.Error
+}
+
+func (s *streamable) broken() bool { return s.lost.Load() }
+
+func (s *streamable) close() {
+	if s.session != "" && !s.broken() {
+		s.sendAside(http.MethodDelete, request{}, nil)
+	}
+	s.client.CloseIdleConnections()
+}

@@ -1,0 +1,122 @@
+package mcpclient
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"strconv"
+)
+
+const methodInitialize = "initialize"
+
+// request is a JSON-RPC request, or with no ID a notification.
+type request struct {
+	ID     int64  `json:"id,omitempty"`
+	Method string `json:"method"`
+	Params any    `json:"params,omitempty"`
+
+	revision string
+	call     *Call
+	maxBytes int64
+}
+
+type params struct {
+	Meta      *requestMeta    `json:"_meta,omitempty"`
+	Cursor    string          `json:"cursor,omitempty"`
+	Name      string          `json:"name,omitempty"`
+	Arguments json.RawMessage `json:"arguments,omitempty"`
+	RequestID int64           `json:"requestId,omitempty"`
+}
+
+// encode returns the request as one line.
+func (r request) encode() ([]byte, error) {
+	var line bytes.Buffer
+	encoder := json.NewEncoder(&line)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(struct {
+		Version string `json:"jsonrpc"`
+		request
+	}{"2.0", r})
+	return line.Bytes(), err
+}
+
+// cancellation returns the notice that withdraws the request, if it may be withdrawn.
+func (r request) cancellation() (request, bool) {
+	return request{Method: "notifications/cancelled", Params: params{RequestID: r.ID}, revision: r.revision}, r.Method != methodInitialize
+}
+
+// message is anything that a server sends.
+type message struct {
+	ID     json.RawMessage `json:"id"`
+	Method string          `json:"method"`
+	Result json.RawMessage `json:"result"`
+	Error  *ServerError    `json:"error"`
+}
+
+// replyTo returns the ID of the request that the message answers, or 0.
+func (m message) replyTo() int64 {
+	if m.Method != "" {
+		return 0
+	}
+	id, _ := strconv.ParseInt(string(bytes.Trim(m.ID, `"`)), 10, 64)
+	return id
+}
+
+func (m message) outcome() (json.RawMessage, error) {
+	if m.Error != nil {
+		return nil, m.Error
+	}
+	return m.Result, nil
+}
+
+// answer returns the line that answers a server's own request, or nil if the
+// message is not one. This client offers nothing but ping.
+func (m message) answer() []byte {
+	if m.Method == "" || len(m.ID) == 0 || len(m.ID) > 256 {
+		return nil
+	}
+	outcome := `"error":{"code":-32601,"message":"Method not found"}`
+	if m.Method == "ping" {
+		outcome = `"result":{}`
+	}
+	return []byte(`{"jsonrpc":"2.0","id":` + string(m.ID) + "," + outcome + "}\n")
+}
+
+// ServerError is a request that the server answered with an error.
+type ServerError struct {
+	// Code is JSON-RPC's, or 0 for a refusal in HTTP alone.
+	Code    int    `json:"code"`
+	Message string `json:"message"`
+}
+
+// CodeInvalidParams is the Code for an unknown tool or malformed arguments.
+const CodeInvalidParams = -32602
+
+func (e *ServerError) Error() string { return e.Message }
+
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[*ServerError](err)
+	return ok
+}
+
+// readLine returns a line that is valid until the next read. For one longer
+// than limit, it returns what it has read so far and ErrTooLarge.
+func readLine(reader *bufio.Reader, limit func() int64) ([]byte, error) {
+	var line []byte
+	for {
+		chunk, err := reader.ReadSlice('\n')
+		full := errors.Is(err, bufio.ErrBufferFull)
+		if line == nil && !full {
+			line = chunk
+		} else {
+			line = append(line, chunk...)
+		}
+		if int64(len(line)) > limit() {
+			return line, ErrTooLarge
+		}
+		if !full {
+			return line, err
+		}
+	}
+}

@@ -1,0 +1,238 @@
+package mcpclient
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"sync"
+)
+
+// ErrClosed means that a stdio server closed its output, as it does by exiting.
+var ErrClosed = errors.New("the server closed its output")
+
+// OverStdio shakes hands with a server that reads stdin and writes stdout.
+// The caller owns the process. ctx bounds the handshake alone.
+func OverStdio(ctx context.Context, stdin io.WriteCloser, stdout io.Reader) (*Client, error) {
+	s := &stdio{
+		stdin:    stdin,
+		requests: make(chan []byte),
+		asides:   make(chan []byte, 1024),
+		done:     make(chan struct{}),
+		waiting:  map[int64]waiter{},
+	}
+	go s.write()
+	go s.read(bufio.NewReaderSize(stdout, 64<<10))
+	// Some older servers exit when their first message is not initialize.
+	return connect(ctx, s, (*Client).initialize, (*Client).discover)
+}
+
+type stdio struct {
+	stdin io.WriteCloser
+	// requests is unbuffered, so a request that was not taken from it was never sent.
+	requests chan []byte
+	// asides are cancellations and answers, dropped if the server has stopped reading.
+	asides chan []byte
+	done   chan struct{}
+
+	mu      sync.Mutex
+	waiting map[int64]waiter
+	cause   error
+}
+
+type waiter struct {
+	maxBytes int64
+	outcome  chan outcome
+}
+
+type outcome struct {
+	result json.RawMessage
+	err    error
+}
+
+func (s *stdio) exchange(ctx context.Context, r request) (json.RawMessage, error) {
+	w := waiter{maxBytes: r.maxBytes, outcome: make(chan outcome, 1)}
+	s.mu.Lock()
+	s.waiting[r.ID] = w
+	s.mu.Unlock()
+	defer s.take(r.ID)
+	if err := s.notify(ctx, r); err != nil {
+		return nil, err
+	}
+	select {
+	case o := <-w.outcome:
+		return o.result, o.err
+	case <-s.done:
+		// A server may answer and exit at once.
+		select {
+		case o := <-w.outcome:
+			return o.result, o.err
+		default:
+			return nil, s.cause
+		}
+	case <-ctx.Done():
+		if notice, allowed := r.cancellation(); allowed {
+			line, _ := notice.encode()
+			s.sendAside(line)
+		}
+		return nil, ctx.Err()
+	}
+}
+
+func (s *stdio) notify(ctx context.Context, r request) error {
+	line, err := r.encode()
+	if err != nil {
+		return err
+	}
+	select {
+	case s.requests <- line:
+		return nil
+	case <-s.done:
+		return fmt.Errorf("%w: %w", ErrNotDelivered, s.cause)
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+func (s *stdio) sendAside(line []byte) {
+	select {
+	case s.asides <- line:
+	default:
+	}
+}
+
+// write is a goroutine of its own, so that a server that stops reading holds no caller past its deadline.
+func (s *stdio) write() {
+	for {
+		var line []byte
+		select {
+		case line = <-s.requests:
+		case line = <-s.asides:
+		case <-s.done:
+			return
+		}
+		if _, err := s.stdin.Write(line); err != nil {
+			s.fail(ErrClosed)
+		}
+	}
+}
+
+func (s *stdio) read(reader *bufio.Reader) {
+	for !s.broken() {
+		line, err := readLine(reader, s.lineLimit)
+		switch {
+		case errors.Is(err, ErrTooLarge):
+			if !s.skip(reader, line) {
+				s.fail(ErrTooLarge)
+			}
+		case err != nil:
+			s.dispatch(line)
+			s.fail(ErrClosed)
+		default:
+			s.dispatch(line)
+		}
+	}
+}
+
+// minLineLimit leaves room for a log message, and for a reply that nobody waits for any more.
+const minLineLimit = 1 << 20
+
+// lineLimit is the size of the largest reply that is awaited.
+func (s *stdio) lineLimit() int64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	limit := int64(minLineLimit)
+	for _, w := range s.waiting {
+		limit = max(limit, w.maxBytes)
+	}
+	return limit
+}
+
+func (s *stdio) dispatch(line []byte) {
+	var m message
+	// Servers do print banners and logs here, against the rules.
+	if json.Unmarshal(line, &m) != nil {
+		return
+	}
+	if answer := m.answer(); answer != nil {
+		s.sendAside(answer)
+	} else if w, ok := s.take(m.replyTo()); ok {
+		result, err := m.outcome()
+		if int64(len(line)) > w.maxBytes {
+			result, err = nil, ErrTooLarge
+		}
+		w.outcome <- outcome{result, err}
+	}
+}
+
+// maxSkippedBytes is where a line is taken to be endless.
+const maxSkippedBytes = 256 << 20
+
+// edgeBytes is how much of each end of a line is searched for its ID.
+const edgeBytes = 128
+
+// A reply's ID stands before or after its result, with at most the version beside it.
+var edgeID = sync.OnceValue(func() *regexp.Regexp {
+	const version, id = `\s*"jsonrpc"\s*:\s*"2.0"\s*`, `\s*"id"\s*:\s*(\d+)\s*`
+	return regexp.MustCompile(`^\s*\{(?:` + version + `,)?` + id + `,|,` + id + `(?:,` + version + `)?\}\s*$`)
+})
+
+// skip passes over the rest of a line that is too long, and fails only the
+// request that it answers. It reports whether the line had an end.
+func (s *stdio) skip(reader *bufio.Reader, start []byte) bool {
+	s.refuse(start[:edgeBytes])
+	tail := bytes.Clone(start[len(start)-edgeBytes:])
+	for skipped := 0; tail[len(tail)-1] != '\n'; {
+		chunk, err := reader.ReadSlice('\n')
+		if skipped += len(chunk); skipped > maxSkippedBytes || err != nil && !errors.Is(err, bufio.ErrBufferFull) {
+			return false
+		}
+		tail = append(tail, chunk[max(0, len(chunk)-edgeBytes):]...)
+		tail = tail[len(tail)-edgeBytes:]
+	}
+	s.refuse(tail)
+	return true
+}
+
+func (s *stdio) refuse(edge []byte) {
+	if match := edgeID().FindSubmatch(edge); match != nil {
+		id, _ := strconv.ParseInt(string(match[1])+string(match[2]), 10, 64)
+		if w, ok := s.take(id); ok {
+			w.outcome <- outcome{err: ErrTooLarge}
+		}
+	}
+}
+
+func (s *stdio) take(id int64) (waiter, bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	w, ok := s.waiting[id]
+	delete(s.waiting, id)
+	return w, ok
+}
+
+func (s *stdio) fail(cause error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.cause == nil {
+		s.cause = cause
+		close(s.done)
+		_ = s.stdin.Close()
+	}
+}
+
+func (s *stdio) broken() bool {
+	select {
+	case <-s.done:
+		return true
+	default:
+		return false
+	}
+}
+
+func (s *stdio) close() { s.fail(ErrClosed) }

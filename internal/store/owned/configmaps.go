@@ -13,6 +13,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -37,9 +38,18 @@ type ConfigMaps struct {
 // Write makes owner's ConfigMap hold exactly files. It sends no request if the
 // cache shows that it does, so the caller must watch the ConfigMap.
 func (c ConfigMaps) Write(ctx context.Context, owner client.Object, name string, files snapshot.Files) error {
+	return c.WriteAnnotated(ctx, owner, name, files, nil)
+}
+
+// WriteAnnotated is Write, and also keeps the given annotations on the ConfigMap.
+func (c ConfigMaps) WriteAnnotated(ctx context.Context, owner client.Object, name string, files snapshot.Files, annotations map[string]string) error {
 	key, want := client.ObjectKey{Namespace: owner.GetNamespace(), Name: name}, Fingerprint(files)
+	upToDate := func(configMap *corev1.ConfigMap) bool {
+		return Claimed(owner, configMap) && FingerprintOf(configMap) == want &&
+			labels.SelectorFromValidatedSet(annotations).Matches(labels.Set(configMap.Annotations))
+	}
 	var cached corev1.ConfigMap
-	if c.Client.Get(ctx, key, &cached) == nil && Claimed(owner, &cached) && FingerprintOf(&cached) == want {
+	if c.Client.Get(ctx, key, &cached) == nil && upToDate(&cached) {
 		return nil
 	}
 	// The cache may be behind, and never sees a ConfigMap that lacks our label.
@@ -48,7 +58,7 @@ func (c ConfigMaps) Write(ctx context.Context, owner client.Object, name string,
 	if client.IgnoreNotFound(err) != nil {
 		return fmt.Errorf("read ConfigMap %s: %w", name, err)
 	}
-	if Claimed(owner, &live) && FingerprintOf(&live) == want {
+	if upToDate(&live) {
 		return nil
 	}
 	if err := Claim(owner, &live); err != nil {
@@ -56,6 +66,7 @@ func (c ConfigMaps) Write(ctx context.Context, owner client.Object, name string,
 	}
 	SetFiles(&live, files)
 	metav1.SetMetaDataAnnotation(&live.ObjectMeta, writtenAnnotation, time.Now().UTC().Format(time.RFC3339Nano))
+	maps.Copy(live.Annotations, annotations)
 	if err := c.save(ctx, &live); err != nil {
 		return fmt.Errorf("write ConfigMap %s: %w", name, err)
 	}

@@ -6,6 +6,11 @@ IMAGE ?= toolcrib:dev
 # The architecture of `make image`, and those of `make push`.
 ARCH ?= $(shell go env GOARCH)
 ARCHES ?= amd64 arm64
+LOAD_IMAGE ?= kind load image-archive
+E2E_FLAGS ?= -parallel 4 -bench . -benchtime 5x
+# A directory of real tool catalogues, for the tests and benchmarks that can use them.
+override DATA := $(abspath $(DATA))
+export DATA
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/toolcrib/toolcrib/internal/version.stamped=$(VERSION)'
 
 # Where fetched programs are kept.
@@ -36,6 +41,13 @@ push: $(addprefix programs-linux-,$(ARCHES)) ## Push the image IMAGE, for each o
 .PHONY: test
 test: ## Run the unit tests, and the controllers on envtest
 	$(WITH_ENVTEST) go test -race ./...
+
+.PHONY: e2e
+e2e: build image ## Test on the cluster that KUBECONFIG names; LOAD_IMAGE puts an archive on its nodes
+	go run ./hack/image -name '$(IMAGE)-next' -architectures '$(ARCH)' -archive bin/image-next.tar
+	$(LOAD_IMAGE) bin/image.tar
+	$(LOAD_IMAGE) bin/image-next.tar
+	IMAGE='$(IMAGE)' NEXT_IMAGE='$(IMAGE)-next' go test -tags e2e ./test/e2e -count 1 -timeout 20m -v $(E2E_FLAGS)
 
 .PHONY: lint
 lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint

@@ -1,0 +1,127 @@
+//go:build e2e
+
+package e2e
+
+import (
+	"crypto/ed25519"
+	"crypto/rand"
+	"crypto/x509"
+	"encoding/pem"
+	"fmt"
+	"math/big"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+// token asks the API server for an account's token, bound to a pod if one is named.
+func (ns namespace) token(account, policy, pod string, flags ...string) string {
+	ns.Helper()
+	if pod != "" {
+		flags = append(flags, "--bound-object-kind=Pod", "--bound-object-name="+pod)
+	}
+	return ns.kubectl(append([]string{"create", "token", account, "--audience=" + call.AudiencePrefix + policy}, flags...)...)
+}
+
+// runnerRequest is a script that calls the runner with no gateway in between, and prints the HTTP status.
+func (ns namespace) runnerRequest(token, tool string) string {
+	ns.Helper()
+	address := ns.field("service/"+v1alpha1.RunnerWorkloadName("coding"), ".spec.clusterIP")
+	return fmt.Sprintf(`wget -SO/dev/null --header 'Authorization: Bearer %s' --post-data '{"tool": %q, "arguments": {"command": "true"}}' `+
+		`http://%s:%d%s 2>&1 | awk '/^ *HTTP/ { print $2; exit }'`, token, tool, address, v1alpha1.RunnerPort, call.Path)
+}
+
+func (p pod) runnerStatus(token, tool string) string {
+	p.ns.Helper()
+	return p.sh(p.ns.runnerRequest(token, tool))
+}
+
+// The API server issues no token that expires within ten minutes, so expiry is left to the runner's own tests.
+func TestRunnerRefusesWhatIsNotGranted(t *testing.T) {
+	t.Parallel()
+	ns, elsewhere := newNamespace(t), newNamespace(t)
+	elsewhere.apply(idlePod("agent", ""))
+	agent := ns.startAgents(append(shellToolset(""),
+		resource("ToolTierPolicy", "listed", "selector: {}, serviceAccountNames: [trusted]"),
+		resource("ToolTierPolicy", "readers", "selector: {}, readOnly: true"),
+		resource("Tool", "date", "description: Print the date., readOnly: true, run: {runner: coding, command: [date]}"),
+	), "agent")[0]
+	ns.eventually("the grants", func() error { return equal(agent.runnerStatus(ns.token("default", "readers", "agent"), "date"), "200") })
+
+	for _, c := range []struct{ what, token, want string }{
+		{"the pod's own token", ns.token("default", "coding", "agent"), "200"},
+		{"no token", "", "401"},
+		{"another namespace", elsewhere.token("default", "coding", "agent"), "403"},
+		{"no pod claim", ns.token("default", "coding", ""), "401"},
+		{"a token for a year", ns.token("default", "coding", "agent", "--duration=8760h"), "401"},
+		{"a policy that grants nothing here", ns.token("default", "absent", "agent"), "403"},
+		{"an account that is not listed", ns.token("default", "listed", "agent"), "403"},
+		{"a tool that is not granted", ns.token("default", "readers", "agent"), "403"},
+	} {
+		ns.check(c.what, equal(agent.runnerStatus(c.token, "shell"), c.want))
+	}
+}
+
+func TestDeletedToolIsRevokedEvenWhenPinned(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	agent := ns.startAgents(append(shellToolset(""),
+		resource("Tool", "greet", "description: Greet., run: {runner: coding, command: [echo, first]}")), "agent")[0]
+	ns.awaitTools(2)
+	prints := func(word string) func() error {
+		return func() error {
+			r, err := agent.tryCall("greet", "{}")
+			if err != nil {
+				return err
+			}
+			return r.is(call.OK, word)
+		}
+	}
+	ns.promptly("the first command", prints("first"))
+	revision := ns.field("ttp/coding", ".status.revision")
+
+	ns.kubectl("patch", "tool/greet", "--type=merge", "-p", `{"spec": {"run": {"command": ["echo", "second"]}}}`)
+	ns.promptly("the edited command", prints("second"))
+	ns.must(run("", "bin/toolcrib", "-n", ns.name, "rollback", revision))
+	ns.promptly("the pinned command", prints("first"))
+
+	token := ns.token("default", "coding", "agent")
+	ns.kubectl("delete", "tool/greet")
+	ns.promptly("the runner to refuse it", func() error { return equal(agent.runnerStatus(token, "greet"), "403") })
+	ns.check("the tool that remains", agent.shell("echo on").is(call.OK, "on"))
+
+	ns.kubectl("delete", "ttp/coding")
+	ns.promptly("the runner to refuse the policy", func() error { return equal(agent.runnerStatus(token, "shell"), "403") })
+}
+
+func TestGatewayReachesRunnerOverTLS(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	certificate, key := ns.selfSigned(v1alpha1.RunnerWorkloadName("coding") + "." + ns.name + ".svc")
+	ns.kubectl("create", "secret", "generic", "runner-tls", "--from-literal=tls.crt="+certificate, "--from-literal=tls.key="+key)
+	agent := ns.startAgents(shellToolset(fmt.Sprintf("tls: {secretName: runner-tls, caBundle: %q}", certificate)), "agent")[0]
+
+	ns.check("a call", agent.shell("echo encrypted").is(call.OK, "encrypted"))
+	if status := agent.runnerStatus(ns.token("default", "coding", "agent"), "shell"); strings.HasPrefix(status, "2") {
+		t.Error("the runner also answers plain HTTP")
+	}
+}
+
+func (ns namespace) selfSigned(host string) (certificate, key string) {
+	ns.Helper()
+	public, private, err := ed25519.GenerateKey(rand.Reader)
+	ns.must("", err)
+	template := &x509.Certificate{
+		SerialNumber: big.NewInt(1), DNSNames: []string{host},
+		NotBefore: time.Now().Add(-time.Hour), NotAfter: time.Now().Add(time.Hour),
+	}
+	signed, err := x509.CreateCertificate(rand.Reader, template, template, public, private)
+	ns.must("", err)
+	encodedKey, err := x509.MarshalPKCS8PrivateKey(private)
+	ns.must("", err)
+	return string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: signed})),
+		string(pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: encodedKey}))
+}

@@ -1,0 +1,160 @@
+package catalog
+
+import (
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"strings"
+)
+
+const (
+	placeholderOpen = "$(args."
+	escapedOpen     = "$$("
+	endOfOptions    = "--"
+)
+
+// template is text with placeholders: literals[0], the value of names[0],
+// literals[1], and so on. It has one more literal than names.
+type template struct {
+	literals []string
+	names    []string
+}
+
+// parseTemplate leaves any other "$(" as it is, since awk and make have their own uses for it.
+func parseTemplate(text string) (template, error) {
+	var t template
+	var literal strings.Builder
+	for text != "" {
+		switch {
+		case strings.HasPrefix(text, escapedOpen):
+			literal.WriteString("$(")
+			text = text[len(escapedOpen):]
+		case strings.HasPrefix(text, placeholderOpen):
+			name, rest, closed := strings.Cut(text[len(placeholderOpen):], ")")
+			if !closed || name == "" {
+				return t, errors.New(`a placeholder is unfinished: write $(args.NAME), or $$( for a literal "$("`)
+			}
+			t.literals, t.names = append(t.literals, literal.String()), append(t.names, name)
+			literal.Reset()
+			text = rest
+		case strings.HasPrefix(text, "$(arg."):
+			return t, errors.New(`write $(args.NAME), not $(arg.NAME), or $$( for a literal "$("`)
+		default:
+			literal.WriteByte(text[0])
+			text = text[1:]
+		}
+	}
+	t.literals = append(t.literals, literal.String())
+	return t, nil
+}
+
+// fill joins the literals with one value for each name.
+func (t template) fill(values []string) string {
+	var text strings.Builder
+	for i, value := range values {
+		text.WriteString(t.literals[i])
+		text.WriteString(value)
+	}
+	text.WriteString(t.literals[len(values)])
+	return text.String()
+}
+
+func (t template) is(literal string) bool { return len(t.names) == 0 && t.literals[0] == literal }
+
+// element is one element of a command, and what its place there means.
+type element struct {
+	template
+	// operand elements come after "--", where nothing is an option.
+	operand bool
+	// anchored elements cannot be dropped without changing the meaning of another.
+	anchored bool
+}
+
+func (e element) isOption() bool { return !e.operand && strings.HasPrefix(e.literals[0], "-") }
+
+// isNamed reports whether the element means the same wherever it stands: -x, --x=1 or X=1.
+func (e element) isNamed() bool { return e.isOption() || strings.Contains(e.literals[0], "=") }
+
+// mayTakeValue reports whether the element is an option whose value could be the next element.
+func (e element) mayTakeValue() bool {
+	return e.isOption() && len(e.names) == 0 && !e.is(endOfOptions) && !strings.Contains(e.literals[0], "=")
+}
+
+func parseCommand(command []string) ([]element, error) {
+	elements := make([]element, len(command))
+	operand := false
+	for i, text := range command {
+		t, err := parseTemplate(text)
+		if err != nil {
+			return nil, fmt.Errorf("command[%d]: %w", i, err)
+		}
+		elements[i] = element{template: t, operand: operand}
+		operand = operand || t.is(endOfOptions)
+	}
+	if len(elements) > 0 && len(elements[0].names) > 0 {
+		return nil, errors.New("command[0] is literal: name the program there")
+	}
+	for i := 1; i < len(elements)-1; i++ {
+		elements[i].anchored = isAnchored(elements[i-1], elements[i], elements[i+1:])
+	}
+	return elements, nil
+}
+
+func isAnchored(previous, e element, rest []element) bool {
+	if e.isOption() {
+		return false
+	}
+	if previous.mayTakeValue() {
+		return true
+	}
+	if e.isNamed() {
+		return false
+	}
+	// The next positional element would take this one's position. After "--",
+	// as git has it, positions are counted anew.
+	if end := slices.IndexFunc(rest, func(next element) bool { return next.is(endOfOptions) }); end >= 0 && !e.operand {
+		rest = rest[:end]
+	}
+	return slices.ContainsFunc(rest, func(next element) bool { return !next.isNamed() })
+}
+
+var shells = []string{"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "fish"}
+
+// shellScript returns the index of the element that a shell's -c would run, or -1.
+func shellScript(elements []element) int {
+	shell := slices.IndexFunc(elements, func(e element) bool {
+		return len(e.names) == 0 && slices.Contains(shells, path.Base(e.literals[0]))
+	})
+	if shell < 0 {
+		return -1
+	}
+	runsText := false
+	for i := shell + 1; i < len(elements); i++ {
+		option := elements[i].literals[0]
+		switch {
+		case len(elements[i].names) > 0 || !strings.HasPrefix(option, "-"):
+			if runsText {
+				return i
+			}
+			return -1
+		case strings.HasPrefix(option, "--"):
+		default:
+			runsText = runsText || strings.Contains(option, "c")
+			if strings.HasSuffix(option, "o") {
+				i++ // the option's name, as in -o pipefail
+			}
+		}
+	}
+	return -1
+}
+
+// argumentVariable is the environment variable in which a script gets an argument.
+func argumentVariable(name string) string {
+	return "ARG_" + strings.Map(func(r rune) rune {
+		if 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
+			return r
+		}
+		return '_'
+	}, strings.ToUpper(name))
+}

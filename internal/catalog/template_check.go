@@ -1,0 +1,130 @@
+package catalog
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+// CheckTemplates reports what is wrong with the command, script, standard
+// input or cached prefixes. inputSchema still has the fixed parameters.
+func (r *Run) CheckTemplates(inputSchema json.RawMessage, fixed map[string]json.RawMessage) error {
+	for _, cached := range r.Cache.Prefixes {
+		if _, simple := ShellWords(cached.Prefix); !simple {
+			return fmt.Errorf("cache prefix %q is not the start of one simple command: write plain words, such as \"git status\"", cached.Prefix)
+		}
+	}
+	if len(r.Command) == 0 && r.Script == "" {
+		return nil
+	}
+	binder, err := newBinder(inputSchema, fixed, r)
+	if err != nil {
+		return err
+	}
+	c := templateChecker{Binder: binder, names: slices.AppendSeq(slices.Clone(binder.visible), maps.Keys(fixed))}
+	slices.Sort(c.names)
+	if err := c.checkNames(c.stdin); err != nil {
+		return fmt.Errorf("stdin: %w", err)
+	}
+	if r.Script != "" {
+		return c.checkScript(r.Script)
+	}
+	return c.checkCommand(c.command)
+}
+
+type templateChecker struct {
+	*Binder
+	// names are all the parameters, fixed ones too.
+	names []string
+}
+
+func (c templateChecker) checkNames(t template) error {
+	for _, name := range t.names {
+		if !slices.Contains(c.names, name) {
+			return fmt.Errorf("$(args.%s) names no parameter: add it to inputSchema, which has %s", name, listNames(c.names))
+		}
+	}
+	return nil
+}
+
+func (c templateChecker) checkCommand(elements []element) error {
+	if i := shellScript(elements); i >= 0 && len(elements[i].names) > 0 {
+		name := elements[i].names[0]
+		return fmt.Errorf("command[%d]: a shell would run the value of %q as code: use script, where it arrives as \"$%s\"", i, name, argumentVariable(name))
+	}
+	for i, e := range elements {
+		if err := c.checkElement(e); err != nil {
+			return fmt.Errorf("command[%d]: %w", i, err)
+		}
+	}
+	return nil
+}
+
+func (c templateChecker) checkElement(e element) error {
+	if err := c.checkNames(e.template); err != nil {
+		return err
+	}
+	lists := 0
+	for i, name := range e.names {
+		parameter, isFixed := c.parameters[name], c.isFixed(name)
+		_, hasDefault := parameter.defaultValue()
+		if e.anchored && !isFixed && !hasDefault && !c.input.requires(name) {
+			return fmt.Errorf("%q is optional, and dropping this element would change the meaning of the next: "+
+				"require it, give it a default, put it last, or join it to its option as in --option=$(args.%s)", name, name)
+		}
+		types := parameter.types()
+		choosesOption := i == 0 && e.isOption() && strings.Trim(e.literals[0], "-") == ""
+		if choosesOption && !isFixed && !parameter.enumerated() && !slices.Equal(types, []string{"integer"}) {
+			return fmt.Errorf("%q could name any option: give it an enum", name)
+		}
+		if slices.Contains(types, "array") {
+			lists++
+		}
+	}
+	if lists > 1 {
+		return errors.New("an element can spread only one array")
+	}
+	return nil
+}
+
+var variableUse = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{?(ARG_\w+)`) })
+
+func (c templateChecker) checkScript(script string) error {
+	variables := map[string]string{}
+	for _, name := range c.names {
+		variable := argumentVariable(name)
+		if other, taken := variables[variable]; taken {
+			return fmt.Errorf("script: %q and %q would both arrive as $%s: rename one", other, name, variable)
+		}
+		variables[variable] = name
+		if strings.Contains(script, placeholderOpen+name+")") {
+			return fmt.Errorf("script: placeholders are for command and stdin: write \"$%s\" for $(args.%s)", variable, name)
+		}
+	}
+	for _, use := range variableUse().FindAllStringSubmatch(script, -1) {
+		variable := use[1]
+		_, declared := variables[variable]
+		if !declared && !strings.Contains(script, variable+"=") && !c.input.invites(variable) {
+			return fmt.Errorf("script: $%s names no parameter: there are %s", variable, listNames(slices.Sorted(maps.Keys(variables))))
+		}
+	}
+	return nil
+}
+
+// maxListed bounds a list of names or values in a message.
+const maxListed = 40
+
+func listNames(names []string) string {
+	switch {
+	case len(names) == 0:
+		return "none"
+	case len(names) > maxListed:
+		return fmt.Sprintf("%s and %d more", strings.Join(names[:maxListed], ", "), len(names)-maxListed)
+	}
+	return strings.Join(names, ", ")
+}

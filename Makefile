@@ -17,6 +17,7 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X github.com/toolcrib/
 TOOLS ?= $(CURDIR)/bin/tools
 CONTROLLER_GEN := $(TOOLS)/controller-gen-v0.23.0
 GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0
+HELM := $(TOOLS)/helm-v4.2.0
 WITH_ENVTEST := assets=$$(hack/envtest-assets.sh '$(TOOLS)') && KUBEBUILDER_ASSETS=$$assets
 
 .PHONY: help
@@ -55,8 +56,10 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
 	$(GOLANGCI_LINT) run
 
 .PHONY: generate
-generate: $(CONTROLLER_GEN) ## Rewrite the generated files
+generate: $(CONTROLLER_GEN) $(HELM) ## Rewrite the generated files
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=config/crd
+	$(CONTROLLER_GEN) rbac:roleName=operator paths=./controllers/... output:rbac:dir=charts/toolcrib/files
+	hack/manifests.sh $(HELM)
 
 .PHONY: check-generated
 check-generated: generate ## Fail if a generated file, go.mod or go.sum is out of date
@@ -70,3 +73,7 @@ $(CONTROLLER_GEN):
 $(GOLANGCI_LINT):
 	GOBIN='$(TOOLS)' go install github.com/golangci/golangci-lint/v2/cmd/golangci-lint@v2.15.0
 	mv '$(TOOLS)/golangci-lint' '$@'
+
+$(HELM):
+	GOBIN='$(TOOLS)' go install helm.sh/helm/v4/cmd/helm@v4.2.0
+	mv '$(TOOLS)/helm' '$@'

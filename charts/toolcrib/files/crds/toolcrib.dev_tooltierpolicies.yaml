@@ -1,0 +1,711 @@
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    controller-gen.kubebuilder.io/version: v0.23.0
+  name: tooltierpolicies.toolcrib.dev
+spec:
+  group: toolcrib.dev
+  names:
+    categories:
+    - toolcrib
+    kind: ToolTierPolicy
+    listKind: ToolTierPolicyList
+    plural: tooltierpolicies
+    shortNames:
+    - ttp
+    singular: tooltierpolicy
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .status.conditions[?(@.type=="Ready")].status
+      name: Ready
+      type: string
+    - jsonPath: .status.revision
+      name: Revision
+      type: integer
+    - jsonPath: .status.tools
+      name: Tools
+      type: integer
+    - jsonPath: .spec.pinnedRevision
+      name: Pinned
+      type: string
+    - jsonPath: .metadata.creationTimestamp
+      name: Age
+      type: date
+    - jsonPath: .status.digest
+      name: Digest
+      priority: 1
+      type: string
+    - jsonPath: .status.conditions[?(@.type=="Ready")].message
+      name: Status
+      priority: 1
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: |-
+          ToolTierPolicy grants a set of Tools to the pods labelled
+          toolcrib.dev/policy=<its name>, and says how much of each a model is shown.
+        properties:
+          apiVersion:
+            description: |-
+              APIVersion defines the versioned schema of this representation of an object.
+              Servers should convert recognized schemas to the latest internal value, and
+              may reject unrecognized values.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#resources
+            type: string
+          kind:
+            description: |-
+              Kind is a string value representing the REST resource this object represents.
+              Servers may infer this from the endpoint the client submits requests to.
+              Cannot be updated.
+              In CamelCase.
+              More info: https://git.k8s.io/community/contributors/devel/sig-architecture/api-conventions.md#types-kinds
+            type: string
+          metadata:
+            type: object
+          spec:
+            description: spec selects the tools and sets the tiers.
+            properties:
+              budgetPercent:
+                default: 25
+                description: budgetPercent is the share of a model's context window
+                  that tool definitions may take.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
+              defaultContextWindow:
+                default: 8192
+                description: defaultContextWindow is the window of a model for which
+                  nobody stated one.
+                format: int32
+                minimum: 256
+                type: integer
+              discovery:
+                description: discovery adds models to the built-in keyword ranking.
+                properties:
+                  decisionModel:
+                    description: decisionModel scores the best candidates, and keeps
+                      those that it finds relevant.
+                    properties:
+                      api:
+                        default: Rerank
+                        description: |-
+                          api is the endpoint's wire form: Rerank for Cohere, Jina, vLLM and
+                          llama.cpp, TEI for text-embeddings-inference, or JEV.
+                        enum:
+                        - Rerank
+                        - TEI
+                        - JEV
+                        type: string
+                      apiKey:
+                        description: |-
+                          apiKey is sent as a bearer key. The Secret needs the label
+                          toolcrib.dev/provider-key. In a pod, only the gateway can read it.
+                        properties:
+                          key:
+                            description: key is the key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      candidates:
+                        description: candidates is how many of the best-ranked tools
+                          are scored. It defaults to 32.
+                        format: int32
+                        maximum: 128
+                        minimum: 1
+                        type: integer
+                      model:
+                        description: model is sent with each request.
+                        maxLength: 253
+                        type: string
+                      scores:
+                        description: |-
+                          scores says what the server returns. It defaults to Probabilities, and a
+                          score outside 0 to 1 is then an error.
+                        enum:
+                        - Probabilities
+                        - Logits
+                        type: string
+                      thresholdPercent:
+                        description: thresholdPercent is the lowest probability that
+                          is kept. It defaults to 50.
+                        format: int32
+                        maximum: 100
+                        minimum: 0
+                        type: integer
+                      timeout:
+                        description: timeout bounds one query's request. It defaults
+                          to 5s.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a positive duration with a unit, such as
+                            30s or 10m
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) > duration('0s')
+                      url:
+                        description: url is the whole address of the endpoint, such
+                          as http://tei.ml.svc/v1/embeddings.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'write an http or https URL with no user or password:
+                            put a key in apiKey'
+                          rule: self.matches('^https?://[^/@]+(/.*)?$')
+                    required:
+                    - url
+                    type: object
+                  embeddings:
+                    description: embeddings fuses an embedding model's ranking with
+                      the keywords'.
+                    properties:
+                      api:
+                        default: OpenAI
+                        description: 'api is the endpoint''s wire form: OpenAI for
+                          /v1/embeddings, Ollama for /api/embed.'
+                        enum:
+                        - OpenAI
+                        - Ollama
+                        type: string
+                      apiKey:
+                        description: |-
+                          apiKey is sent as a bearer key. The Secret needs the label
+                          toolcrib.dev/provider-key. In a pod, only the gateway can read it.
+                        properties:
+                          key:
+                            description: key is the key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      batchSize:
+                        description: batchSize is the most texts in one request. It
+                          defaults to 32.
+                        format: int32
+                        maximum: 2048
+                        minimum: 1
+                        type: integer
+                      dimensions:
+                        description: dimensions asks a model that supports it for
+                          shorter vectors.
+                        format: int32
+                        maximum: 4096
+                        minimum: 8
+                        type: integer
+                      documentPrefix:
+                        description: 'documentPrefix goes before each tool''s text,
+                          such as "passage: ".'
+                        maxLength: 256
+                        type: string
+                      model:
+                        description: model is sent with each request.
+                        maxLength: 253
+                        type: string
+                      queryPrefix:
+                        description: 'queryPrefix goes before each query, for models
+                          that expect one, such as "query: ".'
+                        maxLength: 256
+                        type: string
+                      timeout:
+                        description: timeout bounds one query's request. It defaults
+                          to 5s.
+                        maxLength: 32
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a positive duration with a unit, such as
+                            30s or 10m
+                          rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
+                            && duration(self) > duration('0s')
+                      url:
+                        description: url is the whole address of the endpoint, such
+                          as http://tei.ml.svc/v1/embeddings.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: 'write an http or https URL with no user or password:
+                            put a key in apiKey'
+                          rule: self.matches('^https?://[^/@]+(/.*)?$')
+                    required:
+                    - url
+                    type: object
+                  onError:
+                    default: Keyword
+                    description: |-
+                      onError says what a failing service leads to: Keyword answers from
+                      keywords and marks the answer degraded, and Fail returns an error.
+                    enum:
+                    - Keyword
+                    - Fail
+                    type: string
+                  usageBoost:
+                    description: usageBoost slightly favours the tools that a pod
+                      has used with success. It defaults to true.
+                    type: boolean
+                type: object
+              gateway:
+                description: gateway configures the sidecar. A change applies to pods
+                  made after it.
+                properties:
+                  enabled:
+                    description: enabled defaults to true. Without the gateway, pods
+                      get the files only.
+                    type: boolean
+                  resources:
+                    description: resources replaces the sidecar's requests and limits.
+                    properties:
+                      claims:
+                        description: |-
+                          Claims lists the names of resources, defined in spec.resourceClaims,
+                          that are used by this container.
+
+                          This field depends on the
+                          DynamicResourceAllocation feature gate.
+
+                          This field is immutable. It can only be set for containers.
+                        items:
+                          description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                          properties:
+                            name:
+                              description: |-
+                                Name must match the name of one entry in pod.spec.resourceClaims of
+                                the Pod where this field is used. It makes that resource available
+                                inside a container.
+                              type: string
+                            request:
+                              description: |-
+                                Request is the name chosen for a request in the referenced claim.
+                                If empty, everything from the claim is made available, otherwise
+                                only the result of this request.
+                              type: string
+                          required:
+                          - name
+                          type: object
+                        type: array
+                        x-kubernetes-list-map-keys:
+                        - name
+                        x-kubernetes-list-type: map
+                      limits:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: |-
+                          Limits describes the maximum amount of compute resources allowed.
+                          More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                        type: object
+                      requests:
+                        additionalProperties:
+                          anyOf:
+                          - type: integer
+                          - type: string
+                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          x-kubernetes-int-or-string: true
+                        description: |-
+                          Requests describes the minimum amount of compute resources required.
+                          If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                          otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                          More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                        type: object
+                    type: object
+                type: object
+              maxTools:
+                description: |-
+                  maxTools limits how many tools are advertised, the gateway's own included.
+                  The provider's limit applies in any case.
+                format: int32
+                minimum: 1
+                type: integer
+              models:
+                description: models add to or override the built-in table. Each gets
+                  a view, whether or not a pod asks for it.
+                items:
+                  description: Model states what the built-in table does not know
+                    of a model.
+                  properties:
+                    contextWindow:
+                      description: contextWindow is the window, in tokens, with which
+                        the model is really served.
+                      format: int32
+                      minimum: 256
+                      type: integer
+                    format:
+                      description: format is the shape of tools.json. It defaults
+                        to the model's provider's, or else to openai.
+                      enum:
+                      - openai
+                      - openai-responses
+                      - anthropic
+                      - gemini
+                      - bedrock
+                      - ollama
+                      - mcp
+                      type: string
+                    name:
+                      description: name is what pods write in their toolcrib.dev/model
+                        annotation.
+                      maxLength: 253
+                      minLength: 1
+                      type: string
+                  required:
+                  - name
+                  type: object
+                maxItems: 32
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+              pinnedRevision:
+                description: |-
+                  pinnedRevision holds the policy at an old revision, commands included: a
+                  number in quotes, such as "7", or a digest. A tool is still offered only
+                  while its Tool exists and is selected.
+                maxLength: 71
+                type: string
+                x-kubernetes-validations:
+                - message: 'write a revision''s number in quotes, or sha256: and at
+                    least 12 digits of its digest'
+                  rule: self.matches('^([1-9][0-9]{0,17}|sha256:[0-9a-f]{12,64})$')
+              readOnly:
+                description: readOnly grants only the read-only tools among those
+                  selected.
+                type: boolean
+              reservedTokens:
+                description: reservedTokens is taken off the budget, for tool guidance
+                  in the system prompt.
+                format: int32
+                minimum: 0
+                type: integer
+              revisionHistoryLimit:
+                default: 20
+                description: revisionHistoryLimit is how many revisions are kept.
+                  A pinned one is kept besides.
+                format: int32
+                maximum: 100
+                minimum: 1
+                type: integer
+              selector:
+                description: selector picks the Tools, in this namespace, by their
+                  labels. {} picks them all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            type: string
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+              serviceAccountNames:
+                description: |-
+                  serviceAccountNames limits calls to pods that run under these accounts.
+                  Without it, any pod of the namespace may call.
+                items:
+                  maxLength: 253
+                  type: string
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: set
+              tiers:
+                description: |-
+                  tiers give each tool's level by context window. A model gets the tier with
+                  the highest minContextWindow that it reaches, or else the lowest. Without
+                  tiers, levels follow priorities in three tiers: edge, standard (from
+                  16,384) and large (from 128,000).
+                items:
+                  description: Tier gives the tools' levels for a range of context
+                    windows.
+                  properties:
+                    compact:
+                      description: compact names the tools shown with shortened prose.
+                      items:
+                        description: ToolName is what the model, tiers and folds call
+                          a tool. Every provider accepts such a name.
+                        maxLength: 64
+                        pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,63}$
+                        type: string
+                      maxItems: 128
+                      type: array
+                      x-kubernetes-list-type: set
+                    full:
+                      description: |-
+                        full names the tools shown with their whole definition. A name that
+                        matches no Tool is reported in status and otherwise ignored.
+                      items:
+                        description: ToolName is what the model, tiers and folds call
+                          a tool. Every provider accepts such a name.
+                        maxLength: 64
+                        pattern: ^[A-Za-z_][A-Za-z0-9_-]{0,63}$
+                        type: string
+                      maxItems: 128
+                      type: array
+                      x-kubernetes-list-type: set
+                    minContextWindow:
+                      default: 0
+                      description: minContextWindow is the smallest window, in tokens,
+                        that gets this tier.
+                      format: int32
+                      minimum: 0
+                      type: integer
+                    name:
+                      description: name is shown in manifests and by `toolcrib explain`.
+                      maxLength: 40
+                      minLength: 1
+                      type: string
+                    others:
+                      default: Stub
+                      description: others is the level of every other tool. Hidden
+                        tools stay reachable through discovery.
+                      enum:
+                      - Full
+                      - Compact
+                      - Stub
+                      - Hidden
+                      type: string
+                  required:
+                  - name
+                  type: object
+                  x-kubernetes-validations:
+                  - message: list a tool under full or compact, not both
+                    rule: '!has(self.full) || !has(self.compact) || !self.full.exists(t,
+                      t in self.compact)'
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
+                x-kubernetes-validations:
+                - message: give each tier its own minContextWindow
+                  rule: self.all(a, self.exists_one(b, a.minContextWindow == b.minContextWindow))
+            required:
+            - selector
+            type: object
+          status:
+            description: status names the revision being served, and its views.
+            properties:
+              conditions:
+                description: conditions always include Ready, whose message says what
+                  to fix when it is false.
+                items:
+                  description: Condition contains details for one aspect of the current
+                    state of this API Resource.
+                  properties:
+                    lastTransitionTime:
+                      description: |-
+                        lastTransitionTime is the last time the condition transitioned from one status to another.
+                        This should be when the underlying condition changed.  If that is not known, then using the time when the API field changed is acceptable.
+                      format: date-time
+                      type: string
+                    message:
+                      description: |-
+                        message is a human readable message indicating details about the transition.
+                        This may be an empty string.
+                      maxLength: 32768
+                      type: string
+                    observedGeneration:
+                      description: |-
+                        observedGeneration represents the .metadata.generation that the condition was set based upon.
+                        For instance, if .metadata.generation is currently 12, but the .status.conditions[x].observedGeneration is 9, the condition is out of date
+                        with respect to the current state of the instance.
+                      format: int64
+                      minimum: 0
+                      type: integer
+                    reason:
+                      description: |-
+                        reason contains a programmatic identifier indicating the reason for the condition's last transition.
+                        Producers of specific condition types may define expected values and meanings for this field,
+                        and whether the values are considered a guaranteed API.
+                        The value should be a CamelCase string.
+                        This field may not be empty.
+                      maxLength: 1024
+                      minLength: 1
+                      pattern: ^[A-Za-z]([A-Za-z0-9_,:]*[A-Za-z0-9_])?$
+                      type: string
+                    status:
+                      description: status of the condition, one of True, False, Unknown.
+                      enum:
+                      - "True"
+                      - "False"
+                      - Unknown
+                      type: string
+                    type:
+                      description: type of condition in CamelCase or in foo.example.com/CamelCase.
+                      maxLength: 316
+                      pattern: ^([a-z0-9]([-a-z0-9]*[a-z0-9])?(\.[a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?(([A-Za-z0-9][-A-Za-z0-9_.]*)?[A-Za-z0-9])$
+                      type: string
+                  required:
+                  - lastTransitionTime
+                  - message
+                  - reason
+                  - status
+                  - type
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-map-keys:
+                - type
+                x-kubernetes-list-type: map
+              digest:
+                description: digest identifies that revision's content, the same from
+                  files and from a cluster.
+                maxLength: 71
+                type: string
+              latestRevision:
+                description: latestRevision differs from revision while the policy
+                  is pinned.
+                format: int64
+                type: integer
+              observedGeneration:
+                description: observedGeneration is the generation of the spec that
+                  this status describes.
+                format: int64
+                type: integer
+              revision:
+                description: revision is the number of the revision being served.
+                format: int64
+                type: integer
+              tools:
+                description: tools is how many tools are granted.
+                format: int32
+                type: integer
+              views:
+                description: views are those of spec.models and of running pods.
+                items:
+                  description: ViewStatus is what one model gets.
+                  properties:
+                    advertised:
+                      description: advertised is how many tools are in tools.json.
+                      format: int32
+                      type: integer
+                    budget:
+                      description: budget is the most tokens that the view may cost.
+                      format: int32
+                      type: integer
+                    configMap:
+                      description: configMap holds the view's tools.json and manifest.json,
+                        and can be mounted by hand.
+                      maxLength: 253
+                      type: string
+                    contextWindow:
+                      description: contextWindow is the window that the view was fitted
+                        to.
+                      format: int32
+                      type: integer
+                    demoted:
+                      description: demoted is how many tools the budget took below
+                        their tier's level.
+                      format: int32
+                      type: integer
+                    format:
+                      description: format is the shape of tools.json.
+                      type: string
+                    hidden:
+                      description: hidden is how many tools can be reached only through
+                        discovery.
+                      format: int32
+                      type: integer
+                    message:
+                      description: message says what was demoted or hidden.
+                      maxLength: 1024
+                      type: string
+                    model:
+                      description: model is empty for pods that name none.
+                      type: string
+                    tier:
+                      description: tier is the tier that the window reaches.
+                      type: string
+                    tokens:
+                      description: tokens is what the view costs.
+                      format: int32
+                      type: integer
+                  required:
+                  - advertised
+                  - budget
+                  - configMap
+                  - contextWindow
+                  - format
+                  - tier
+                  - tokens
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-map-keys:
+                - configMap
+                x-kubernetes-list-type: map
+              warnings:
+                description: warnings are problems that do not stop publishing, such
+                  as a tier that names no Tool.
+                items:
+                  maxLength: 1024
+                  type: string
+                maxItems: 32
+                type: array
+                x-kubernetes-list-type: atomic
+            type: object
+        required:
+        - spec
+        type: object
+        x-kubernetes-validations:
+        - message: name a policy with at most 40 characters and no dot
+          rule: size(self.metadata.name) <= 40 && !self.metadata.name.contains('.')
+    served: true
+    storage: true
+    subresources:
+      status: {}

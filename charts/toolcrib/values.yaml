@@ -1,0 +1,70 @@
+# One image holds the operator, the gateway and the runner.
+image:
+  repository: toolcrib
+  # Defaults to the chart's appVersion.
+  tag: ""
+  # Such as sha256:0123...; it takes precedence over the tag.
+  digest: ""
+  pullPolicy: IfNotPresent
+
+# Such as [{name: registry}]. Agent and runner pods name these Secrets too, so
+# each namespace that has such pods needs its own copy.
+imagePullSecrets: []
+
+# The namespaces to serve, which must exist. With any, the operator gets a Role
+# in each instead of a ClusterRole. Empty means all.
+watchNamespaces: []
+
+crds:
+  install: true
+  # Deleting a CRD deletes every resource of its kind, so uninstalling keeps them.
+  keep: true
+
+rbac:
+  # Adds Toolcrib's resources to the built-in view, edit and admin roles.
+  aggregate: true
+
+embeddings:
+  # The hosts that the operator may send tool descriptions to, such as
+  # [api.openai.com, "tei.ml.svc:8080"]. Empty turns embeddings off.
+  allowedHosts: []
+  # With allowed hosts, lets the operator get Secrets, for the services' keys.
+  readKeys: true
+  # Limits that to Secrets of these names.
+  secretNames: []
+
+replicas: 2
+# With more than one replica, a drain takes one at a time.
+podDisruptionBudget: true
+resources:
+  requests: {cpu: 100m, memory: 128Mi}
+  limits: {memory: 1Gi}
+podSecurityContext:
+  runAsNonRoot: true
+  seccompProfile: {type: RuntimeDefault}
+podLabels: {}
+podAnnotations: {}
+nodeSelector: {kubernetes.io/os: linux}
+tolerations: []
+affinity: {}
+priorityClassName: ""
+# The operator's own variables, such as HTTPS_PROXY, as in a container's spec.
+env: []
+# debug, info, warn or error.
+logLevel: info
+
+webhook:
+  port: 9443
+  timeoutSeconds: 10
+
+metrics:
+  port: 8080
+  # The ports on which new gateways and runners serve /metrics. 0 is off.
+  gatewayPort: 0
+  runnerPort: 0
+
+tracing:
+  # OpenTelemetry's variables for new gateways and runners, such as
+  # {OTEL_EXPORTER_OTLP_ENDPOINT: "http://collector.observability:4318"}.
+  # Whoever can read those pods can read the values.
+  env: {}

@@ -1,0 +1,154 @@
+package testenv
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"sync"
+	"testing"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/rest"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/toolcrib/toolcrib/controllers"
+)
+
+// Env is one test's namespace, and the operators that it runs there.
+type Env struct {
+	// Namespace enforces the restricted Pod Security level only if the test labels it so.
+	Namespace string
+	// Client and Config are an administrator's, and read past every cache.
+	Client client.WithWatch
+	Config *rest.Config
+
+	t  testing.TB
+	mu sync.Mutex
+	// account is the service account that operators run under.
+	account   client.ObjectKey
+	writes    []string
+	intercept func(*http.Request) error
+}
+
+// New makes a namespace. It skips the test when KUBEBUILDER_ASSETS, which `make test` sets, is not set.
+func New(t testing.TB) *Env {
+	t.Helper()
+	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
+		t.Skip("needs an API server: run `make test`, or set KUBEBUILDER_ASSETS")
+	}
+	if err := shared(); err != nil {
+		t.Fatalf("start the control plane: %v", err)
+	}
+	e := &Env{t: t, Client: running.admin, Config: rest.CopyConfig(running.Config)}
+	e.RunAs(OperatorNamespace, OperatorName)
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{GenerateName: "test-"}}
+	e.Must(e.Client.Create(t.Context(), namespace))
+	e.Namespace = namespace.Name
+	return e
+}
+
+// Must ends the test on an error.
+func (e *Env) Must(err error) {
+	e.t.Helper()
+	if err != nil {
+		e.t.Fatal(err)
+	}
+}
+
+// Create makes objects in the test's namespace.
+func (e *Env) Create(objects ...client.Object) {
+	e.t.Helper()
+	for _, object := range objects {
+		object.SetNamespace(e.Namespace)
+		e.Must(e.Client.Create(e.t.Context(), object))
+	}
+}
+
+// Install creates the objects in files of the repository, unless they exist.
+func (e *Env) Install(files ...string) {
+	e.t.Helper()
+	e.Must(running.install(files...))
+}
+
+// AllowProviderKeys grants what the chart grants when embeddings are on. The
+// grant outlasts the test.
+func (e *Env) AllowProviderKeys() {
+	e.t.Helper()
+	e.Install("config/components/embeddings/rbac.yaml")
+}
+
+// RunAs sets the service account of the operators that are started later.
+func (e *Env) RunAs(namespace, account string) {
+	e.account = client.ObjectKey{Namespace: namespace, Name: account}
+}
+
+// OperatorConfig has the operator's permissions. Its requests are recorded and intercepted.
+func (e *Env) OperatorConfig() *rest.Config {
+	cfg := running.as(e.account.Namespace, e.account.Name)
+	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{env: e, next: next} })
+	return cfg
+}
+
+// Start runs a manager on the test's namespace, with whatever setup adds to
+// it, until stop is called or the test ends.
+func (e *Env) Start(setup func(*controllers.Manager) error) (stop func()) {
+	e.t.Helper()
+	return e.StartWith(controllers.ManagerOptions{Namespaces: []string{e.Namespace}}, setup)
+}
+
+// StartWith is Start with the manager's options given.
+func (e *Env) StartWith(o controllers.ManagerOptions, setup func(*controllers.Manager) error) (stop func()) {
+	e.t.Helper()
+	mgr, err := controllers.NewManager(e.OperatorConfig(), o)
+	e.Must(err)
+	e.Must(setup(mgr))
+	ctx, cancel := context.WithCancel(context.Background())
+	done := make(chan error, 1)
+	go func() { done <- mgr.Start(ctx) }()
+	stop = sync.OnceFunc(func() {
+		cancel()
+		if err := <-done; err != nil {
+			e.t.Errorf("the manager ended with: %v", err)
+		}
+	})
+	e.t.Cleanup(stop)
+	return stop
+}
+
+// Writes lists the writes that operators have tried so far, as "METHOD path".
+func (e *Env) Writes() []string {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	return slices.Clone(e.writes)
+}
+
+// Intercept shows each of the operators' requests to fault, concurrently, and
+// fails those for which it returns an error. Nil ends that.
+func (e *Env) Intercept(fault func(*http.Request) error) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	e.intercept = fault
+}
+
+type observer struct {
+	env  *Env
+	next http.RoundTripper
+}
+
+func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
+	o.env.mu.Lock()
+	fault := o.env.intercept
+	if request.Method != http.MethodGet {
+		o.env.writes = append(o.env.writes, fmt.Sprint(request.Method, " ", request.URL.Path))
+	}
+	o.env.mu.Unlock()
+	if fault != nil {
+		if err := fault(request); err != nil {
+			return nil, err
+		}
+	}
+	return o.next.RoundTrip(request)
+}

@@ -16,7 +16,7 @@ const (
 	RunnerLabel = "toolcrib.dev/runner"
 	// ViewAnnotation names the view that the webhook mounted in a pod.
 	ViewAnnotation = "toolcrib.dev/view"
-	// ToolsAnnotation is how many tools a runner's grants or a stored revision hold.
+	// ToolsAnnotation is how many tools a runner's grants hold.
 	ToolsAnnotation = "toolcrib.dev/tools"
 	// RefreshAnnotation is changed to make the kubelet refresh a pod's mounts at once.
 	RefreshAnnotation = "toolcrib.dev/refresh"

@@ -74,7 +74,7 @@ func (c ConfigMaps) WriteAnnotated(ctx context.Context, owner client.Object, nam
 }
 
 func (c ConfigMaps) save(ctx context.Context, configMap *corev1.ConfigMap) error {
-	if configMap.Immutable != nil && *configMap.Immutable {
+	if isImmutable(configMap) {
 		// Somebody froze it, and only a new one can change.
 		if err := c.Delete(ctx, configMap); err != nil {
 			return err
@@ -85,6 +85,10 @@ func (c ConfigMaps) save(ctx context.Context, configMap *corev1.ConfigMap) error
 		return c.Client.Create(ctx, configMap)
 	}
 	return c.Client.Update(ctx, configMap)
+}
+
+func isImmutable(configMap *corev1.ConfigMap) bool {
+	return configMap.Immutable != nil && *configMap.Immutable
 }
 
 // Delete removes a ConfigMap, unless it has been replaced since it was read.
@@ -140,10 +144,14 @@ func WrittenAt(configMap *corev1.ConfigMap) time.Time {
 
 // Shrink is a cache's transform for ConfigMaps. It replaces their files with a
 // hash, which costs no memory and, unlike metadata alone, shows every edit.
+// It spares the text of immutable ones, which is the short record of a revision.
 func Shrink(object any) (any, error) {
 	if configMap, ok := object.(*corev1.ConfigMap); ok {
-		configMap.Data = map[string]string{fingerprintKey: FingerprintOf(configMap)}
-		configMap.BinaryData, configMap.ManagedFields = nil, nil
+		data := map[string]string{fingerprintKey: FingerprintOf(configMap)}
+		if isImmutable(configMap) {
+			maps.Copy(data, configMap.Data)
+		}
+		configMap.Data, configMap.BinaryData, configMap.ManagedFields = data, nil, nil
 	}
 	return object, nil
 }

@@ -1,0 +1,176 @@
+// Package identity verifies a pod's service-account token offline, against the
+// keys that the operator publishes.
+package identity
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/go-jose/go-jose/v4"
+	"github.com/go-jose/go-jose/v4/jwt"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+const (
+	// maxLifetime is twice the life of the token that the webhook asks for. The
+	// API server will issue one for years, and offline nothing could revoke it.
+	maxLifetime = 2 * time.Hour
+	// clockSkew is how far this node's clock may be behind the API server's.
+	clockSkew     = time.Minute
+	maxTokenBytes = 16 << 10
+	maxRemembered = 2048
+)
+
+// algorithms are the ones that kube-apiserver signs with.
+var algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.ES384, jose.ES512}
+
+// Pod is a verified caller.
+type Pod struct {
+	UID            string
+	ServiceAccount string
+	// Policy is the one that the token's audience names.
+	Policy string
+	// Issued is a moment at which the pod existed, by the cluster's clock.
+	Issued time.Time
+
+	expires time.Time
+}
+
+// Verifier checks tokens against one version of the keys. It is safe for
+// concurrent use. What it remembers goes with it when the keys change.
+type Verifier struct {
+	issuer, namespace string
+	keys              []jose.JSONWebKey
+
+	mu       sync.RWMutex
+	verified map[string]Pod
+}
+
+// NewVerifier returns a Verifier for the cluster and namespace that callers describes.
+func NewVerifier(callers *snapshot.Callers) (*Verifier, error) {
+	if callers.Issuer == "" || callers.Namespace == "" {
+		return nil, errors.New("the callers name no issuer or no namespace")
+	}
+	var set struct {
+		Keys []json.RawMessage `json:"keys"`
+	}
+	if err := json.Unmarshal(callers.Keys, &set); err != nil {
+		return nil, fmt.Errorf("the cluster's keys: %w", err)
+	}
+	v := &Verifier{issuer: callers.Issuer, namespace: callers.Namespace, verified: map[string]Pod{}}
+	for _, data := range set.Keys {
+		// A key of a kind that we do not know must not keep the others from loading.
+		if key := new(jose.JSONWebKey); key.UnmarshalJSON(data) == nil && key.IsPublic() {
+			v.keys = append(v.keys, *key)
+		}
+	}
+	return v, nil
+}
+
+// Verify returns the pod that holds the token, or a *call.Error.
+func (v *Verifier) Verify(token string, now time.Time) (Pod, error) {
+	v.mu.RLock()
+	pod, known := v.verified[token]
+	v.mu.RUnlock()
+	if !known {
+		claims, err := v.signedClaims(token)
+		if err != nil {
+			return Pod{}, err
+		}
+		if pod, err = v.podOf(claims, now); err != nil {
+			return Pod{}, err
+		}
+	}
+	if !now.Before(pod.expires) {
+		return Pod{}, refuse("expired at %s", pod.expires.UTC().Format(time.RFC3339))
+	}
+	if !known {
+		v.remember(token, pod)
+	}
+	return pod, nil
+}
+
+func (v *Verifier) remember(token string, pod Pod) {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	if len(v.verified) >= maxRemembered {
+		clear(v.verified)
+	}
+	v.verified[token] = pod
+}
+
+type claims struct {
+	jwt.Claims
+	Kubernetes struct {
+		Namespace      string `json:"namespace"`
+		Pod            object `json:"pod"`
+		ServiceAccount object `json:"serviceaccount"`
+	} `json:"kubernetes.io"`
+}
+
+type object struct {
+	Name string `json:"name"`
+	UID  string `json:"uid"`
+}
+
+func (v *Verifier) signedClaims(token string) (c claims, err error) {
+	if token == "" {
+		return c, refuse("is missing")
+	}
+	if len(token) > maxTokenBytes {
+		return c, refuse("is too long")
+	}
+	signed, err := jose.ParseSignedCompact(token, algorithms)
+	if err != nil {
+		return c, refuse("is not a JWT signed with RS256 or ECDSA")
+	}
+	keyID := signed.Signatures[0].Header.KeyID
+	for _, key := range v.keys {
+		if keyID != "" && key.KeyID != keyID {
+			continue
+		}
+		if payload, err := signed.Verify(key); err == nil {
+			if json.Unmarshal(payload, &c) != nil {
+				return c, refuse("has malformed claims")
+			}
+			return c, nil
+		}
+	}
+	return c, refuse("is not signed by any of the cluster's keys")
+}
+
+func (v *Verifier) podOf(c claims, now time.Time) (Pod, error) {
+	policies := slices.DeleteFunc(c.Audience, func(audience string) bool { return !strings.HasPrefix(audience, call.AudiencePrefix) })
+	switch {
+	case c.Issuer != v.issuer:
+		return Pod{}, refuse("was issued by %.200q, not %q", c.Issuer, v.issuer)
+	case c.IssuedAt == nil || c.Expiry == nil || c.Expiry.Time().Sub(c.IssuedAt.Time()) > maxLifetime:
+		return Pod{}, refuse("lives longer than %s: lower its expirationSeconds", maxLifetime)
+	case now.Add(clockSkew).Before(c.IssuedAt.Time()) || now.Add(clockSkew).Before(c.NotBefore.Time()):
+		return Pod{}, refuse("is not valid yet: check the node's clock")
+	case len(policies) != 1:
+		return Pod{}, refuse("must have exactly one audience that starts with %s", call.AudiencePrefix)
+	case c.Kubernetes.Pod.UID == "":
+		return Pod{}, refuse("is not bound to a pod")
+	case c.Kubernetes.Namespace != v.namespace:
+		return Pod{}, call.Errorf(call.Forbidden, "the caller is in the namespace %.63q, and this runner serves only its own", c.Kubernetes.Namespace)
+	}
+	return Pod{
+		UID:            c.Kubernetes.Pod.UID,
+		ServiceAccount: c.Kubernetes.ServiceAccount.Name,
+		Policy:         strings.TrimPrefix(policies[0], call.AudiencePrefix),
+		Issued:         c.IssuedAt.Time(),
+		expires:        c.Expiry.Time(),
+	}, nil
+}
+
+func refuse(format string, args ...any) error {
+	return call.Errorf(call.Unauthenticated, "the identity token "+format, args...)
+}

@@ -121,7 +121,7 @@ func (n *Node) checkKeywords(root *Node) *keywordError {
 	}
 	for step, inner := range n.Subschemas() {
 		if err := inner.checkKeywords(root); err != nil {
-			err.path = step.below("") + err.path
+			err.path = step.Below("") + err.path
 			return err
 		}
 	}

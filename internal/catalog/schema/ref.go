@@ -40,8 +40,8 @@ func (n *Node) anchor(name string) (found *Node) {
 	return found
 }
 
-// below returns the pointer to where a step leads from another pointer.
-func (s Step) below(pointer string) string {
+// Below returns the pointer to where a step leads from another pointer.
+func (s Step) Below(pointer string) string {
 	pointer += "/" + s.Keyword
 	if s.named {
 		pointer += "/" + url.PathEscape(strings.ReplaceAll(strings.ReplaceAll(s.Name, "~", "~0"), "/", "~1"))
@@ -53,7 +53,7 @@ func (s Step) below(pointer string) string {
 func (n *Node) walkPointers(pointer string, visit func(pointer string, s *Node)) {
 	visit(pointer, n)
 	for step, inner := range n.Subschemas() {
-		inner.walkPointers(step.below(pointer), visit)
+		inner.walkPointers(step.Below(pointer), visit)
 	}
 }
 
@@ -83,9 +83,9 @@ func (n *Node) Rearrange(edit func()) {
 			continue
 		}
 		if _, present := pointers[target]; !present {
-			name := n.Ensure("$defs", Object).freeKey(ref[strings.LastIndexAny(ref, "#/")+1:])
+			name := n.Ensure("$defs", Object).FreeKey(ref[strings.LastIndexAny(ref, "#/")+1:])
 			n.Get("$defs").Set(name, target)
-			target.walkPointers(Step{"$defs", name, true}.below("#"), record)
+			target.walkPointers(Step{"$defs", name, true}.Below("#"), record)
 		}
 		updated[referrers[i]] = pointers[target]
 	}
@@ -113,7 +113,8 @@ func (n *Node) targets() map[string]*Node {
 	return targets
 }
 
-func (n *Node) freeKey(name string) string {
+// FreeKey returns the name, with a number after it if the object n has that key already.
+func (n *Node) FreeKey(name string) string {
 	key := name
 	for i := 2; n.Get(key) != nil; i++ {
 		key = name + strconv.Itoa(i)

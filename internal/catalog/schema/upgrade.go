@@ -76,7 +76,7 @@ func upgradeDefinitions(s *Node) {
 	}
 	for _, m := range s.Delete("definitions").Fields() {
 		defs := s.Ensure("$defs", Object)
-		defs.Set(defs.freeKey(m.Key), m.Value)
+		defs.Set(defs.FreeKey(m.Key), m.Value)
 	}
 }
 

@@ -1,0 +1,77 @@
+package provider
+
+import (
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+)
+
+// forGemini writes for "parametersJsonSchema", which takes what the older
+// "parameters" refuses: type lists, numeric enums, additionalProperties and recursion.
+func (r *rewriter) forGemini() error {
+	if err := r.renameParameters(func(name string) bool { return catalog.SafeParameterName(name) == name }); err != nil {
+		return err
+	}
+	if err := r.inlineAllButRecursion(); err != nil {
+		return err
+	}
+	r.noteRules(takeRules(r.root, geminiIgnores))
+	r.root.Walk(func(s *schema.Node) {
+		spellOut(s)
+		useCommonKeywords(s)
+		declareRequired(s)
+		describe(s, takeRules(s, geminiIgnores)...)
+		isolateRef(s)
+	})
+	return nil
+}
+
+// inlineAllButRecursion leaves only the references that cannot be inlined, with their targets under $defs.
+func (r *rewriter) inlineAllButRecursion() error {
+	inlined := rewriter{root: r.root.Clone()}
+	if err := inlined.inline(func(_, _ *schema.Node) {}); err != nil {
+		return err
+	}
+	r.root.Rearrange(func() { r.root.Members = inlined.root.Members })
+	return nil
+}
+
+// geminiIgnores selects the keywords that are in none of Gemini's lists.
+func geminiIgnores(m schema.Member) bool {
+	switch m.Key {
+	case "type", "title", "description", "default", "format", "enum", "anyOf", "$ref", "$defs",
+		"properties", "additionalProperties", "required", "minProperties", "maxProperties",
+		"items", "prefixItems", "minItems", "maxItems", "minimum", "maximum", "minLength", "maxLength", "pattern":
+		return false
+	default:
+		return true
+	}
+}
+
+// useCommonKeywords replaces const and oneOf, which fewer providers read, by enum and anyOf.
+func useCommonKeywords(s *schema.Node) {
+	if value := s.Get("const"); value != nil {
+		s.Set("const", schema.NewArray(value))
+		s.Rename("const", "enum")
+	}
+	if s.Get("anyOf") == nil {
+		s.Rename("oneOf", "anyOf")
+	}
+}
+
+// declareRequired declares each required property, as Gemini insists.
+func declareRequired(s *schema.Node) {
+	for _, name := range s.Get("required").Strings() {
+		if properties := s.Ensure("properties", schema.Object); properties.Get(name) == nil {
+			properties.Set(name, schema.NewObject())
+		}
+	}
+}
+
+// isolateRef moves a $ref away from other keywords, which Gemini does not allow beside it.
+func isolateRef(s *schema.Node) {
+	if s.Get("$ref") == nil || len(s.Members) == 1 {
+		return
+	}
+	describe(s, takeRules(s, func(m schema.Member) bool { return m.Key == "anyOf" })...)
+	s.Set("anyOf", schema.NewArray(schema.NewObject(schema.Member{Key: "$ref", Value: s.Delete("$ref")})))
+}

@@ -1,0 +1,133 @@
+// Package tokens counts what tools cost a model: on the text that its family
+// is really given, with a real tokenizer, and never too low. It is apart from
+// package provider because the vocabularies add megabytes to a program.
+package tokens
+
+import (
+	"math"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+	"github.com/toolcrib/toolcrib/internal/provider"
+)
+
+// Margins, for tokenizers and layouts that are not public.
+const (
+	gptMargin          = 1.05
+	claudeLegacyMargin = 1.2
+	claudeMargin       = claudeLegacyMargin * 1.35
+	geminiMargin       = 1.15
+	// Gemini unrolls a recursive schema, to a depth that it does not state.
+	geminiRecursionCopies = 4
+	// Servers write the same tool with small differences, such as in key order.
+	openMargin = 1.02
+)
+
+// Count returns the tokens that one tool adds to a request. Overhead plus the
+// sum of the counts bounds the cost of any set of tools.
+func Count(family provider.Family, tool provider.Rendered) int {
+	parameters, err := schema.Parse(tool.Tool.InputSchema)
+	if err != nil {
+		return len(tool.JSON) // Too large or deep to lay out. No token is shorter than a byte.
+	}
+	return int(math.Ceil(function{tool.Tool.Name, tool.Tool.Description, parameters}.cost(family)))
+}
+
+func (f function) cost(family provider.Family) float64 {
+	switch family {
+	case provider.GPT:
+		return o200k.count(f.typeScript()) * gptMargin
+	case provider.GPTLegacy:
+		return cl100k.count(f.typeScript()) * gptMargin
+	case provider.ClaudeLegacy:
+		return cl100k.count(f.taggedJSON()) * claudeLegacyMargin
+	case provider.Claude:
+		return cl100k.count(f.taggedJSON()) * claudeMargin
+	case provider.GeminiFamily:
+		return f.geminiCost()
+	case provider.Qwen:
+		return qwen.count(f.jsonLine()) * openMargin
+	case provider.QwenCoder:
+		return qwen.count(f.xml()) * openMargin
+	case provider.Llama:
+		return llama.count(f.indentedJSON()) * openMargin
+	default:
+		return max(f.cost(provider.Claude), f.cost(provider.Llama), f.cost(provider.QwenCoder), f.cost(provider.Qwen),
+			f.cost(provider.GeminiFamily), f.cost(provider.GPTLegacy))
+	}
+}
+
+func (f function) geminiCost() float64 {
+	cost := sentencePiece.count(appendJSON(nil, f.declaration(), spaced))
+	f.parameters.Walk(func(s *schema.Node) {
+		if target := f.parameters.Resolve(s.Get("$ref").Str()); target != nil {
+			cost += geminiRecursionCopies * sentencePiece.count(appendJSON(nil, target, spaced))
+		}
+	})
+	return cost * geminiMargin
+}
+
+// Overhead returns the tokens that a request with tools costs besides them:
+// the provider's or the chat template's fixed text, and the frame of a turn.
+func Overhead(model provider.Model, format provider.Format) int {
+	switch model.Family {
+	case provider.GPT, provider.GPTLegacy:
+		return gptOverhead(model.ID, format)
+	case provider.Claude, provider.ClaudeLegacy:
+		return claudeSystemPrompt(model.ID) + 16
+	case provider.GeminiFamily:
+		return 16
+	case provider.Qwen, provider.QwenCoder:
+		return qwenOverhead(model)
+	case provider.Llama:
+		if strings.HasPrefix(strings.ReplaceAll(model.ID, "-", ""), "llama4") {
+			return 680 // As billed by Groq, which adds a prompt of its own.
+		}
+		return 112
+	default:
+		if format == provider.Anthropic || format == provider.Bedrock {
+			return 870 // Amazon Nova's, the highest on record.
+		}
+		return longestTemplate
+	}
+}
+
+// longestTemplate is the fixed text of Qwen 3.5, the longest among open chat templates.
+const longestTemplate = 260
+
+func qwenOverhead(model provider.Model) int {
+	if model.Family == provider.QwenCoder || strings.HasPrefix(model.ID, "qwen3.") {
+		return longestTemplate
+	}
+	return 112
+}
+
+func gptOverhead(id string, format provider.Format) int {
+	switch {
+	case strings.HasPrefix(id, "gpt-oss"):
+		return 128
+	case format == provider.OpenAIResponses:
+		return 48
+	case strings.HasPrefix(id, "gpt-3"), strings.HasPrefix(id, "gpt-4"):
+		return 32
+	default:
+		return 116
+	}
+}
+
+// claudeSystemPrompt is Anthropic's stated size of the prompt that enables
+// tools, in its longer form, which is used when a call is forced.
+func claudeSystemPrompt(id string) int {
+	switch id {
+	case "claude-opus-4", "claude-opus-4-1", "claude-sonnet-4":
+		return 315
+	case "claude-opus-4-5", "claude-sonnet-4-5", "claude-haiku-4-5", "claude-opus-4-6", "claude-sonnet-4-6":
+		return 589
+	case "claude-opus-4-8", "claude-opus-5":
+		return 410
+	case "claude-sonnet-5":
+		return 474
+	default:
+		return 804 // Opus 4.7's, the longest that is stated.
+	}
+}

@@ -1,0 +1,105 @@
+package tokens
+
+import (
+	"hash/maphash"
+	"sync"
+	"sync/atomic"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/tiktoken-go/tokenizer/codec"
+)
+
+var (
+	o200kCodec  = sync.OnceValue(codec.NewO200kBase)
+	cl100kCodec = sync.OnceValue(codec.NewCl100kBase)
+
+	o200k  = &vocabulary{tokenize: func(word string) float64 { return exact(o200kCodec(), word) }}
+	cl100k = &vocabulary{tokenize: func(word string) float64 { return exact(cl100kCodec(), word) }}
+	// Llama 3's and Qwen's vocabularies are cl100k plus words of other scripts.
+	llama = &vocabulary{tokenize: func(word string) float64 { return extended(word, 1.2) }}
+	qwen  = &vocabulary{tokenize: func(word string) float64 { return extended(word, 1.05) + splitDigits(word) }}
+	// sentencePiece stands for Gemini's, which is at least as large as o200k, and has single digits.
+	sentencePiece = &vocabulary{tokenize: func(word string) float64 { return exact(o200kCodec(), word) + splitDigits(word) }}
+)
+
+func exact(c *codec.Codec, text string) float64 {
+	n, err := c.Count(text)
+	if err != nil {
+		return float64(len(text))
+	}
+	return float64(n)
+}
+
+// extended counts for a vocabulary that adds to cl100k.
+func extended(word string, factor float64) float64 {
+	bound := exact(cl100kCodec(), word)
+	for _, r := range word {
+		if unicode.Is(unicode.Han, r) {
+			return min(bound, exact(o200kCodec(), word)*factor)
+		}
+	}
+	return bound
+}
+
+// splitDigits returns the tokens added by writing digits one to a token, instead of three.
+func splitDigits(word string) (extra float64) {
+	run := 0
+	for _, c := range []byte(word) {
+		if c < '0' || c > '9' {
+			run = 0
+		} else if run++; run%3 != 1 {
+			extra++
+		}
+	}
+	return extra
+}
+
+// vocabulary counts a text word by word, and remembers the words: a catalogue
+// repeats few of them many times, and looking one up is far cheaper than tokenizing it.
+type vocabulary struct {
+	tokenize func(word string) float64
+	// memo holds a word's hash above its count in sixteenths, in the slot that
+	// the hash picks. So it has a fixed size, and needs no lock.
+	memo [1 << 16]atomic.Uint64
+}
+
+var seed = maphash.MakeSeed()
+
+func (v *vocabulary) count(text []byte) float64 {
+	var sixteenths uint64
+	for len(text) > 0 {
+		end := wordEnd(text)
+		sixteenths += v.countWord(text[:end])
+		text = text[end:]
+	}
+	return float64(sixteenths) / 16
+}
+
+func (v *vocabulary) countWord(word []byte) uint64 {
+	const countMask = 1<<16 - 1
+	hash := maphash.Bytes(seed, word)
+	slot := &v.memo[hash&countMask]
+	if entry := slot.Load(); entry&^countMask == hash&^countMask {
+		return entry & countMask
+	}
+	sixteenths := uint64(v.tokenize(string(word))*16 + 0.5)
+	if sixteenths <= countMask {
+		slot.Store(hash&^countMask | sixteenths)
+	}
+	return sixteenths
+}
+
+// wordEnd finds the next space that has no white space after it. Each of these
+// tokenizers starts a token there, so the words' counts add up to the text's.
+func wordEnd(text []byte) int {
+	for i := 1; i < len(text)-1; i++ {
+		if text[i] != ' ' || text[i+1] == ' ' {
+			continue
+		}
+		if next, _ := utf8.DecodeRune(text[i+1:]); !unicode.IsSpace(next) {
+			return i
+		}
+	}
+	return len(text)
+}

@@ -1,0 +1,44 @@
+package selector
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+	"github.com/toolcrib/toolcrib/internal/selector/keyword"
+)
+
+// document is what keyword ranking reads of a tool.
+func document(tool catalog.Tool) keyword.Document {
+	doc := keyword.Document{
+		keyword.Name:        {tool.Name},
+		keyword.Keywords:    tool.Keywords,
+		keyword.Description: {tool.Title, tool.Summary, tool.Description},
+		keyword.Examples:    tool.Examples,
+		keyword.Group:       {tool.Group},
+	}
+	root, err := schema.Parse(tool.InputSchema)
+	if err != nil {
+		return doc // The compiler checked the schema, so there is none.
+	}
+	root.Walk(func(s *schema.Node) {
+		for _, property := range s.Get("properties").Fields() {
+			doc[keyword.ParameterNames] = append(doc[keyword.ParameterNames], property.Key)
+		}
+		doc[keyword.ParameterText] = append(doc[keyword.ParameterText], s.Get("description").Str())
+		doc[keyword.ParameterText] = append(doc[keyword.ParameterText], s.Get("enum").Strings()...)
+	})
+	return doc
+}
+
+// passage is what a model reads of a tool, the most telling parts first.
+// A change to it costs every catalogue a new embedding of each tool.
+func passage(tool catalog.Tool) string {
+	parts := []string{cmp.Or(tool.Summary, tool.Title)}
+	parts = append(parts, strings.Join(tool.Keywords, ", "), tool.Description)
+	parts = append(parts, tool.Examples...)
+	parts = slices.DeleteFunc(parts, func(part string) bool { return part == "" })
+	return keyword.Spell(tool.Name) + ": " + strings.Join(parts, "\n")
+}

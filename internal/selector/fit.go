@@ -1,0 +1,144 @@
+package selector
+
+import (
+	"cmp"
+	"encoding/json"
+	"slices"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+)
+
+// placed is a tool at a level.
+type placed struct{ tool, level int }
+
+// toolSet is tools that fit the view's budget together.
+type toolSet struct {
+	tools []placed
+	// tokens is without the provider's overhead.
+	tokens int
+	// omitted were wanted, and did not fit.
+	omitted []int
+}
+
+func (s *Selector) cost(p placed) int { return s.tools[p.tool].tokens.At(levels[p.level]) }
+
+// spare is the part of the budget that a set leaves.
+func (s *Selector) spare(set *toolSet) int {
+	return s.view.Manifest.Budget - s.view.Plan.Overhead - set.tokens
+}
+
+// total is what a set costs in a request.
+func (s *Selector) total(set *toolSet) int {
+	if len(set.tools) == 0 {
+		return 0
+	}
+	return s.view.Plan.Overhead + set.tokens
+}
+
+// admit adds a tool at the first level from highest to lowest that fits, or else omits it.
+func (s *Selector) admit(set *toolSet, tool, highest, lowest int) {
+	if most := s.view.Plan.MaxTools; most == 0 || len(set.tools) < most {
+		for p := (placed{tool, highest}); p.level <= lowest; p.level++ {
+			if s.cost(p) <= s.spare(set) {
+				set.tools, set.tokens = append(set.tools, p), set.tokens+s.cost(p)
+				return
+			}
+		}
+	}
+	set.omitted = append(set.omitted, tool)
+}
+
+// fitAll fits discover_tools and as many of the wanted tools as it can, and then
+// raises their levels while the budget lasts. The higher priorities go first.
+func (s *Selector) fitAll(wanted []int) toolSet {
+	wanted = slices.Clone(wanted)
+	s.sortByPriority(wanted)
+	if discover, ok := s.byName[catalog.DiscoverTools]; ok {
+		wanted = slices.Insert(wanted, 0, discover)
+	}
+	var set toolSet
+	for _, tool := range wanted {
+		smallest := full
+		for level := range levels {
+			if s.cost(placed{tool, level}) < s.cost(placed{tool, smallest}) {
+				smallest = level
+			}
+		}
+		s.admit(&set, tool, smallest, smallest)
+	}
+	for i, p := range set.tools {
+		for level := range p.level {
+			if extra := s.cost(placed{p.tool, level}) - s.cost(p); extra <= s.spare(&set) {
+				set.tools[i].level, set.tokens = level, set.tokens+extra
+				break
+			}
+		}
+	}
+	sortByName(set.tools)
+	return set
+}
+
+func (s *Selector) sortByPriority(tools []int) {
+	slices.SortStableFunc(tools, func(a, b int) int { return cmp.Compare(s.tools[a].priority, s.tools[b].priority) })
+}
+
+func sortByName(tools []placed) {
+	slices.SortFunc(tools, func(a, b placed) int { return cmp.Compare(a.tool, b.tool) })
+}
+
+// fitPins returns the tools with which every selection starts.
+func (s *Selector) fitPins() toolSet {
+	var pinned []int
+	for _, i := range s.shown {
+		if s.view.Plan.Tools[i].Pinned {
+			pinned = append(pinned, i)
+		}
+	}
+	return s.fitAll(pinned)
+}
+
+// stableTools is the whole catalogue, as the stable transport sends it in every turn.
+type stableTools struct {
+	json   json.RawMessage
+	tokens int
+}
+
+func (s *Selector) fitCatalogue() (stableTools, error) {
+	set := s.fitAll(s.shown)
+	if len(set.omitted) > 0 {
+		return stableTools{}, s.refuseStable(&set)
+	}
+	data, err := s.join(set.tools)
+	return stableTools{json: data, tokens: s.total(&set)}, err
+}
+
+func (s *Selector) refuseStable(set *toolSet) error {
+	const advice = "use transport subset, or a policy with fewer tools"
+	count, tokens := len(set.tools)+len(set.omitted), s.view.Plan.Overhead
+	if most := s.view.Plan.MaxTools; most > 0 && count > most {
+		return call.Errorf(call.OverBudget, "transport stable sends all %d tools, and this view may have %d (its budget is %d tokens): %s",
+			count, most, s.view.Manifest.Budget, advice)
+	}
+	for _, p := range set.tools {
+		tokens += s.cost(placed{p.tool, stub})
+	}
+	for _, tool := range set.omitted {
+		tokens += s.cost(placed{tool, stub})
+	}
+	return call.Errorf(call.OverBudget, "transport stable sends all %d tools, which cost %d tokens even as stubs, and the budget is %d: %s",
+		count, tokens, s.view.Manifest.Budget, advice)
+}
+
+// join returns the provider's tools array.
+func (s *Selector) join(tools []placed) (json.RawMessage, error) {
+	format := s.view.Manifest.Format
+	rendered := make([]json.RawMessage, len(tools))
+	for i, p := range tools {
+		var err error
+		if rendered[i], err = s.tools[p.tool].render(format, p.level); err != nil {
+			return nil, err
+		}
+	}
+	return format.Join(rendered), nil
+}

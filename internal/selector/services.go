@@ -1,0 +1,127 @@
+package selector
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/selector/remote"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// The services that a ranking may use, as an Observation names them.
+const (
+	Embeddings    = "embeddings"
+	DecisionModel = "decisionModel"
+)
+
+var serviceNames = map[string]string{Embeddings: "the embedding service", DecisionModel: "the decision model"}
+
+const (
+	defaultTimeout = 5 * time.Second
+	// maxServiceQuery is how many bytes of a query a service is sent. A longer
+	// one could be refused, and a query gets no second request.
+	maxServiceQuery = 1024
+)
+
+// The failures that cost no request.
+const (
+	noKey     remote.Kind = "noKey"
+	noVectors remote.Kind = "noVectors"
+)
+
+// serviceClient keeps connections across snapshots, and enough of them for busy agents.
+var serviceClient = func() *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 32
+	return &http.Client{Transport: transport}
+}()
+
+// Observation is one use of a service, for metrics.
+type Observation struct {
+	// Service is Embeddings or DecisionModel.
+	Service string
+	// Outcome is ok, cancelled, unreachable, timeout, rateLimited, refused, badReply, noKey or noVectors.
+	Outcome  string
+	Duration time.Duration
+}
+
+// Report says how the services took part in an answer.
+type Report struct {
+	// Degraded says that the answer was made without a service that the policy names.
+	Degraded       bool   `json:"degraded,omitempty"`
+	DegradedReason string `json:"degradedReason,omitempty"`
+	Usage          Usage  `json:"usage,omitzero"`
+}
+
+// Usage is what the services said that an answer cost. It is no part of the agent's model's budget.
+type Usage struct {
+	Embeddings    remote.Usage `json:"embeddings,omitzero"`
+	DecisionModel remote.Usage `json:"decisionModel,omitzero"`
+}
+
+func (r *Report) degrade(reason string) {
+	if r.Degraded {
+		reason = r.DegradedReason + "; " + reason
+	}
+	r.Degraded, r.DegradedReason = true, reason
+}
+
+func timeoutOf(service snapshot.Service) time.Duration {
+	return cmp.Or(service.Timeout, defaultTimeout)
+}
+
+// consult makes one request of a service, and observes how it went.
+func (s *Selector) consult(name string, service snapshot.Service, request func(remote.Endpoint) error) error {
+	start := time.Now()
+	key, err := s.readKey(service)
+	if err == nil {
+		err = request(remote.Endpoint{Client: serviceClient, URL: service.URL, Key: key, Timeout: timeoutOf(service)})
+	}
+	s.observe(name, err, time.Since(start))
+	return err
+}
+
+// readKey reads the file each time, because its Secret may be rotated.
+func (s *Selector) readKey(service snapshot.Service) (string, error) {
+	if service.KeyFile == "" {
+		return "", nil
+	}
+	key, err := os.ReadFile(filepath.Join(s.options.KeyDir, service.KeyFile))
+	if err != nil {
+		return "", &remote.Failure{Kind: noKey, Summary: "needs a key that is not mounted", Detail: err.Error()}
+	}
+	return string(key), nil
+}
+
+func (s *Selector) observe(service string, err error, took time.Duration) {
+	outcome := "ok"
+	if failure, ok := errors.AsType[*remote.Failure](err); ok {
+		outcome = string(failure.Kind)
+		s.options.Logger.Warn("ranking service failed",
+			"event", "service_failed", "service", service, "outcome", outcome, "error", failure.Error())
+	} else if err != nil {
+		outcome = "cancelled"
+	}
+	s.options.Observe(Observation{Service: service, Outcome: outcome, Duration: took})
+}
+
+// survive applies the policy's onError to a service's error. It returns nil if ranking may go on.
+func (s *Selector) survive(ctx context.Context, service string, err error, report *Report) error {
+	failure, ok := errors.AsType[*remote.Failure](err)
+	if !ok {
+		return call.Errorf(call.Unavailable, "the request ended before %s answered: %v", serviceNames[service], context.Cause(ctx))
+	}
+	reason := fmt.Sprintf("%s %s", serviceNames[service], failure.Summary)
+	if s.discovery.FailOnError {
+		return call.Errorf(call.ProviderFailed, "%s", reason)
+	}
+	report.degrade(reason)
+	return nil
+}

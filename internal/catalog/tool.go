@@ -47,6 +47,9 @@ const (
 	Low      Priority = "Low"
 )
 
+// Priorities lists the priorities, from the last to give way to the first.
+func Priorities() []Priority { return []Priority{Critical, High, Medium, Low} }
+
 // Level is how much of a tool a model is shown. It never limits what may be called.
 type Level string
 

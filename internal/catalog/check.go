@@ -1,0 +1,121 @@
+package catalog
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+)
+
+// FieldError is a fault in one field of a Tool's spec.
+type FieldError struct {
+	// Field is a path below spec, such as "run.cache".
+	Field string
+	Err   error
+}
+
+func (e *FieldError) Error() string { return "spec." + e.Field + ": " + e.Err.Error() }
+func (e *FieldError) Unwrap() error { return e.Err }
+
+// InField returns err, if it is not nil, as a *FieldError.
+func InField(field string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return &FieldError{Field: field, Err: err}
+}
+
+func faultf(field, format string, args ...any) error {
+	return InField(field, fmt.Errorf(format, args...))
+}
+
+var toolName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
+
+// Check returns the first reason why the tool cannot be offered, as a *FieldError.
+func (d Definition) Check() error {
+	t := d.withStock()
+	if err := cmp.Or(d.checkRun(), t.check()); err != nil {
+		return err
+	}
+	if err := checkFixed(t.InputSchema, d.Arguments.Fixed); err != nil || d.Run == nil {
+		return InField("arguments.fixed", err)
+	}
+	return InField("run", d.Run.CheckTemplates(t.InputSchema, d.Arguments.Fixed))
+}
+
+func (t Tool) check() error {
+	switch {
+	case !toolName.MatchString(t.Name):
+		return faultf("name", "%.80q is not a name that providers accept: use at most 64 letters, digits, _ or -, starting with a letter or _", t.Name)
+	case IsGatewayTool(t.Name):
+		return faultf("name", "%q is one of the gateway's own tools: choose another name", t.Name)
+	case strings.TrimSpace(t.Description) == "":
+		return faultf("description", "say what the tool does: only a builtin tool has a description of its own")
+	case !slices.Contains(Priorities(), t.Priority):
+		return faultf("priority", "%.40q is not one of %v", t.Priority, Priorities())
+	}
+	if err := schema.Check(t.InputSchema); err != nil || t.OutputSchema == nil {
+		return InField("inputSchema", err)
+	}
+	return InField("outputSchema", schema.Check(t.OutputSchema))
+}
+
+func (d Definition) checkRun() error {
+	r := d.Run
+	if r == nil {
+		return nil
+	}
+	ways := slices.DeleteFunc([]bool{len(r.Command) > 0, r.Script != "", r.Builtin != "", r.MCPTool != ""}, func(set bool) bool { return !set })
+	switch {
+	case r.Runner == "":
+		return faultf("run.runner", "name the ToolRunner that runs the tool")
+	case len(ways) != 1:
+		return faultf("run", "set exactly one of command, script, builtin and mcp")
+	case r.Builtin != "" && r.Builtin.Tool().InputSchema == nil:
+		return faultf("run.builtin", "%.40q is not one of Shell, Read, Write, Edit, List and Search", r.Builtin)
+	case r.Builtin != "" && d.InputSchema != nil:
+		return faultf("inputSchema", "remove the input schema: a builtin tool has its own")
+	case d.ReadOnly && (r.Builtin == Write || r.Builtin == Edit):
+		return faultf("readOnly", "the %s builtin changes files: remove readOnly", r.Builtin)
+	case r.Stdin != "" && len(r.Command) == 0 && r.Script == "":
+		return faultf("run.stdin", "stdin needs a command or a script")
+	case r.Cache.TTL != 0 && !d.withStock().ReadOnly:
+		return faultf("run.cache.ttl", "only a read-only tool can be cached: set readOnly, or remove the cache")
+	case len(r.Cache.Prefixes) > 0 && r.Builtin != Shell:
+		return faultf("run.cache.prefixes", "prefixes are for the Shell builtin: use ttl")
+	}
+	return nil
+}
+
+// checkFixed refuses a value that would make every call invalid.
+func checkFixed(inputSchema json.RawMessage, fixed map[string]json.RawMessage) error {
+	if len(fixed) == 0 {
+		return nil
+	}
+	compiled, err := schema.Compile(inputSchema)
+	if err != nil {
+		return err
+	}
+	input := shapeOf(compiled)
+	declared := input.names()
+	for _, name := range slices.Sorted(maps.Keys(fixed)) {
+		value, err := jsonschema.UnmarshalJSON(strings.NewReader(string(fixed[name])))
+		switch {
+		case err != nil:
+			return err
+		case !input.property(name).admits(value):
+			return errors.New("the value of " + name + " does not match its schema: change one of the two")
+		case compiled.AdditionalProperties == false && !slices.Contains(declared, name) && !input.invites(name):
+			return fmt.Errorf("the schema allows no parameter %.80q: use one of %v, or declare it", name, declared)
+		}
+	}
+	return nil
+}

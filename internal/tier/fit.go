@@ -1,0 +1,166 @@
+package tier
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+)
+
+// Tool is what fitting needs to know of a tool.
+type Tool struct {
+	Name     string
+	Group    string
+	Priority catalog.Priority
+	ReadOnly bool
+	Tokens   Cost
+	Bytes    Cost
+	// Excluded is Folded or Hidden for a tool that no tier can advertise.
+	Excluded catalog.Level
+}
+
+// Request is one view to fit.
+type Request struct {
+	Tier Tier
+	// Tools have distinct names. Their order changes nothing but the result's.
+	Tools  []Tool
+	Limits Size
+	// Overhead is the provider's fixed cost in tokens, once any tool is advertised.
+	Overhead int
+	// Gateway is nil for pods that have none.
+	Gateway *Gateway
+}
+
+// Gateway is the room that the gateway's own tools take.
+type Gateway struct {
+	// Pair is discover_tools and call_tool; Twin is call_tool's read-only twin.
+	Pair, Twin Size
+}
+
+// Result is a view that keeps within its limits.
+type Result struct {
+	// Placements are in the order of the request's tools.
+	Placements []Placement
+	// Pair and Twin say which of the gateway's tools were given room.
+	Pair, Twin bool
+	// Starved names the limit that left room for nothing, not even for the gateway's tools.
+	Starved string
+}
+
+// Placement is a tool's level in a view.
+type Placement struct {
+	Level catalog.Level
+	// Demoted is set when a limit took the tool below its tier's level.
+	Demoted bool
+	// Pinned tools are Critical, or in the tier's full list.
+	Pinned bool
+	// Reason is empty for an excluded tool.
+	Reason string
+}
+
+// Fit gives each tool the best level that the tier and the limits allow.
+//
+// Tools step down from their tier's level, lowest priority first, and then are
+// hidden by groups, lowest priority first. Critical tools and those that the
+// tier names are touched only when every other is hidden. Room that is left
+// goes back to the tools that remain.
+func Fit(r Request) Result {
+	f := newFitter(r)
+	room := r.Limits.minus(Size{Tokens: r.Overhead})
+	alone := f.fill(room, catalog.Stub)
+	if r.Gateway == nil || !f.withholds(alone, anyTool) {
+		return f.result(alone)
+	}
+
+	paired := f.fill(room.minus(r.Gateway.Pair), catalog.Stub)
+	if slices.ContainsFunc(paired, outcome.hiddenByLimit) {
+		// Shorter prose for all, with nothing to discover, beats hiding some.
+		plain := f.fill(room, catalog.Compact)
+		if !f.withholds(plain, anyTool) && f.protectsAsWell(plain, paired) {
+			return f.result(plain)
+		}
+	}
+	if passed := r.Gateway.Pair.passes(room); passed != noLimit {
+		result := f.result(f.hideAll(passed))
+		result.Starved = passed.describe(r.Limits)
+		return result
+	}
+
+	chosen, twin := paired, false
+	room = room.minus(r.Gateway.Pair)
+	if f.withholds(paired, readOnlyTool) && r.Gateway.Twin.passes(room) == noLimit {
+		// The twin only spares approvals, so no protected tool gives way to it.
+		if twinned := f.fill(room.minus(r.Gateway.Twin), catalog.Stub); f.protectsAsWell(twinned, paired) {
+			chosen, twin = twinned, true
+		}
+	}
+	result := f.result(chosen)
+	result.Pair = f.withholds(chosen, anyTool)
+	result.Twin = twin && f.withholds(chosen, readOnlyTool)
+	return result
+}
+
+func anyTool(*Tool) bool        { return true }
+func readOnlyTool(t *Tool) bool { return t.ReadOnly }
+
+// withholds reports whether a matching tool is hidden or a stub.
+func (f *fitter) withholds(outcomes []outcome, matches func(*Tool) bool) bool {
+	for i, o := range outcomes {
+		if (o.level == catalog.Hidden || o.level == catalog.Stub) && matches(&f.Tools[i]) {
+			return true
+		}
+	}
+	return false
+}
+
+// protectsAsWell reports whether no protected tool is at a lower level in a than in b.
+func (f *fitter) protectsAsWell(a, b []outcome) bool {
+	for _, rank := range f.protected {
+		for _, i := range rank.tools {
+			if height(a[i].level) < height(b[i].level) {
+				return false
+			}
+		}
+	}
+	return true
+}
+
+func (f *fitter) result(outcomes []outcome) Result {
+	type cause struct {
+		rule
+		outcome
+	}
+	reasons := map[cause]string{}
+	placements := make([]Placement, len(outcomes))
+	for i, o := range outcomes {
+		tool, rule := &f.Tools[i], f.rules[i]
+		placements[i].Level = o.level
+		if tool.Excluded != "" {
+			continue
+		}
+		placements[i].Pinned = tool.Priority == catalog.Critical || rule.named && rule.level == catalog.Full
+		placements[i].Reason = rule.reason
+		if o.level == rule.level {
+			continue
+		}
+		key := cause{rule, o}
+		if reasons[key] == "" {
+			reasons[key] = rule.reason + "; " + f.explain(o)
+		}
+		placements[i].Demoted, placements[i].Reason = true, reasons[key]
+	}
+	return Result{Placements: placements}
+}
+
+func (f *fitter) explain(o outcome) string {
+	limit := o.limit.describe(f.Limits)
+	switch {
+	case o.level != catalog.Hidden:
+		return fmt.Sprintf("lowered to %s to fit %s", o.level, limit)
+	case o.with != nil:
+		first := f.Tools[o.with.tools[0]]
+		return fmt.Sprintf("hidden with group %s (%d %s tools) to fit %s", first.Group, len(o.with.tools), first.Priority, limit)
+	default:
+		return "hidden to fit " + limit
+	}
+}

@@ -1,0 +1,212 @@
+package compile
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"reflect"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+)
+
+// definedTool is a Tool's spec, and the member or the error that it came to.
+type definedTool struct {
+	spec   *v1alpha1.ToolSpec
+	member *Member
+	err    error
+	// prepared keeps the tool's token counts while the Tool is unchanged.
+	prepared *preparedTool
+}
+
+// Define returns a Tool's definition, checked and with every default applied.
+// An error is a *catalog.FieldError.
+func (c *Compiler) Define(t *v1alpha1.Tool) (catalog.Definition, error) {
+	member, err := c.member(t)
+	if err != nil {
+		return catalog.Definition{}, err
+	}
+	return member.Definition, nil
+}
+
+func (c *Compiler) member(t *v1alpha1.Tool) (*Member, error) {
+	key := types.NamespacedName{Namespace: t.Namespace, Name: t.Name}
+	c.mu.Lock()
+	known := c.defined[key]
+	c.mu.Unlock()
+	// Files have no generation, so only the spec can tell that nothing changed.
+	if known != nil && reflect.DeepEqual(known.spec, &t.Spec) {
+		return known.member, known.err
+	}
+
+	fresh := &definedTool{spec: t.Spec.DeepCopy()}
+	definition, err := define(t.Name, fresh.spec)
+	if err == nil {
+		fresh.member, err = newMember(t.Name, definition)
+	}
+	if err == nil {
+		fresh.prepared = c.prepare(fresh.member)
+		err = catalog.InField("inputSchema", fresh.prepared.err)
+	}
+	fresh.err = err
+	c.mu.Lock()
+	c.defined[key] = fresh
+	c.mu.Unlock()
+	return fresh.member, err
+}
+
+var noParameters = json.RawMessage(`{"type":"object","properties":{}}`)
+
+func define(resourceName string, spec *v1alpha1.ToolSpec) (catalog.Definition, error) {
+	d := catalog.Definition{Tool: catalog.Tool{
+		Name:        cmp.Or(string(spec.Name), resourceName),
+		Title:       spec.Title,
+		Description: spec.Description,
+		Summary:     spec.Summary,
+		Group:       spec.Group,
+		Priority:    cmp.Or(catalog.Priority(spec.Priority), catalog.Medium),
+		ReadOnly:    isReadOnly(spec),
+	}}
+	// An empty list and none have one digest, so they must be one value.
+	d.Keywords, d.Examples = append(d.Keywords, spec.Keywords...), append(d.Examples, spec.Examples...)
+	if spec.Annotations != nil {
+		d.Annotations = catalog.Annotations(*spec.Annotations)
+	}
+	if fold := spec.FoldInto; fold != nil {
+		d.FoldInto = catalog.Fold{Tool: string(fold.Tool), Hint: fold.Hint}
+	}
+	var faults [4]error
+	d.InputSchema, faults[0] = defineSchema("inputSchema", spec.InputSchema, spec.InputSchemaJSON)
+	d.OutputSchema, faults[1] = defineSchema("outputSchema", spec.OutputSchema, spec.OutputSchemaJSON)
+	d.Arguments, faults[2] = defineArguments(spec.Arguments, d.ReadOnly)
+	d.Run, faults[3] = defineRun(spec.Run)
+	if err := cmp.Or(faults[:]...); err != nil {
+		return d, err
+	}
+	if d.InputSchema == nil && (d.Run == nil || d.Run.Builtin == "") {
+		d.InputSchema = noParameters
+	}
+	return d, asWritten(d.Check(), spec)
+}
+
+// asWritten names a schema's field in the form that the spec uses.
+func asWritten(err error, spec *v1alpha1.ToolSpec) error {
+	if fault, ok := errors.AsType[*catalog.FieldError](err); ok {
+		if fault.Field == "inputSchema" && spec.InputSchemaJSON != "" || fault.Field == "outputSchema" && spec.OutputSchemaJSON != "" {
+			return catalog.InField(fault.Field+"JSON", fault.Err)
+		}
+	}
+	return err
+}
+
+func isReadOnly(spec *v1alpha1.ToolSpec) bool {
+	return spec.ReadOnly || spec.Run != nil && catalog.Builtin(spec.Run.Builtin).Tool().ReadOnly
+}
+
+func defineSchema(field string, structured *runtime.RawExtension, text string) (json.RawMessage, error) {
+	switch {
+	case structured != nil && text != "":
+		return nil, catalog.InField(field, fmt.Errorf("set %s or %[1]sJSON, not both", field))
+	case structured != nil:
+		data, err := schema.Canonical(structured.Raw)
+		return data, catalog.InField(field, err)
+	case text != "":
+		root, err := schema.Parse([]byte(text))
+		if err != nil {
+			return nil, catalog.InField(field+"JSON", err)
+		}
+		return root.Marshal(), nil
+	}
+	return nil, nil
+}
+
+func defineArguments(spec *v1alpha1.Arguments, readOnly bool) (catalog.ArgumentRules, error) {
+	rules := catalog.ArgumentRules{Lenient: readOnly}
+	if spec == nil {
+		return rules, nil
+	}
+	switch spec.Validation {
+	case "":
+	case "Strict", "Lenient":
+		rules.Lenient = spec.Validation == "Lenient"
+	default:
+		return rules, catalog.InField("arguments.validation", fmt.Errorf("%.40q is not Strict or Lenient", spec.Validation))
+	}
+	if spec.Fixed == nil {
+		return rules, nil
+	}
+	data, err := schema.Canonical(spec.Fixed.Raw)
+	if err == nil && json.Unmarshal(data, &rules.Fixed) != nil {
+		err = errors.New("write a map from parameters to their values")
+	}
+	return rules, catalog.InField("arguments.fixed", err)
+}
+
+func defineRun(spec *v1alpha1.Run) (*catalog.Run, error) {
+	if spec == nil {
+		return nil, nil
+	}
+	run := &catalog.Run{
+		Runner:          spec.Runner,
+		Command:         spec.Command,
+		Script:          spec.Script,
+		Builtin:         catalog.Builtin(spec.Builtin),
+		Stdin:           spec.Stdin,
+		Timeout:         duration(spec.Timeout),
+		KillAfterOutput: byteCount(spec.KillAfterOutput),
+		KeepOutput:      byteCount(spec.KeepOutput),
+	}
+	if spec.MCP != nil {
+		run.MCPTool = spec.MCP.Tool
+	}
+	if codes := sortedSet(spec.SuccessExitCodes); !slices.Equal(codes, []int32{0}) {
+		for _, code := range codes {
+			run.SuccessExitCodes = append(run.SuccessExitCodes, int(code))
+		}
+	}
+	if cache := spec.Cache; cache != nil {
+		run.Cache.TTL = duration(cache.TTL)
+		for _, p := range cache.Prefixes {
+			run.Cache.Prefixes = append(run.Cache.Prefixes, catalog.CachedPrefix{Prefix: p.Prefix, TTL: p.TTL.Duration})
+		}
+	}
+	switch {
+	case spec.Timeout != nil && run.Timeout <= 0:
+		return nil, catalog.InField("run.timeout", errors.New("write a positive duration, such as 30s"))
+	case spec.KillAfterOutput != nil && run.KillAfterOutput <= 0:
+		return nil, catalog.InField("run.killAfterOutput", errNotPositive)
+	case spec.KeepOutput != nil && run.KeepOutput <= 0:
+		return nil, catalog.InField("run.keepOutput", errNotPositive)
+	}
+	return run, nil
+}
+
+var errNotPositive = errors.New("write a positive number of bytes, such as 64Ki")
+
+func duration(d *metav1.Duration) time.Duration {
+	if d == nil {
+		return 0
+	}
+	return d.Duration
+}
+
+func byteCount(q *resource.Quantity) int64 {
+	if q == nil {
+		return 0
+	}
+	return q.Value()
+}
+
+// sortedSet returns a copy of values in which their order no longer shows.
+func sortedSet[T cmp.Ordered](values []T) []T {
+	return slices.Compact(slices.Sorted(slices.Values(values)))
+}

@@ -1,0 +1,66 @@
+package compile
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/provider"
+	"github.com/toolcrib/toolcrib/internal/provider/tokens"
+	"github.com/toolcrib/toolcrib/internal/tier"
+)
+
+const (
+	// pairTokens is what discover_tools and call_tool together stay under.
+	pairTokens = 200
+	// namedGroups is the most groups that discover_tools names.
+	namedGroups = 8
+)
+
+// gatewayTool is one of the gateway's own tools, in a view's layout.
+type gatewayTool struct {
+	tool     catalog.Tool
+	rendered provider.Rendered
+	size     tier.Size
+}
+
+// gatewayTools are discover_tools, call_tool and its read-only twin.
+type gatewayTools [3]gatewayTool
+
+func (g *gatewayTools) room() *tier.Gateway {
+	return &tier.Gateway{Pair: g[0].size.Plus(g[1].size), Twin: g[2].size}
+}
+
+// groupsBySize returns the largest groups, the largest first.
+func groupsBySize(tools []*preparedTool) []string {
+	sizes := map[string]int{}
+	for _, tool := range tools {
+		if tool.entry.Group != "" {
+			sizes[tool.entry.Group]++
+		}
+	}
+	groups := slices.SortedFunc(maps.Keys(sizes), func(a, b string) int {
+		return cmp.Or(cmp.Compare(sizes[b], sizes[a]), cmp.Compare(a, b))
+	})
+	return groups[:min(len(groups), namedGroups)]
+}
+
+// fitGatewayTools names as many of groups as keep the pair under pairTokens.
+func fitGatewayTools(l layout, groups []string) (gatewayTools, error) {
+	for {
+		var g gatewayTools
+		// In alphabetical order, the text holds still when one group outgrows another.
+		for i, tool := range catalog.GatewayTools(sortedSet(groups)) {
+			rendered, err := l.format.Render(tool, catalog.Full)
+			if err != nil {
+				return g, err
+			}
+			g[i] = gatewayTool{tool, rendered, tier.Size{Tokens: tokens.Count(l.family, rendered), Tools: 1, Bytes: viewBytes(tool.Name, rendered)}}
+		}
+		if len(groups) == 0 || g.room().Pair.Tokens < pairTokens {
+			return g, nil
+		}
+		groups = groups[:len(groups)-1]
+	}
+}

@@ -1,0 +1,175 @@
+package compile
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"sort"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// Input is all that a policy's files depend on.
+type Input struct {
+	Policy *v1alpha1.ToolTierPolicy
+	// Revision is the one to serve, already restricted if it is pinned.
+	Revision *Revision
+	Number   int64
+	// Requests are the views to make. A repeated one is made once.
+	Requests []ViewRequest
+	// Runners are those of the policy's namespace.
+	Runners []v1alpha1.ToolRunner
+	Vectors map[string][]byte
+}
+
+// Output is a policy's files.
+type Output struct {
+	// Parts are the catalogue's and the vectors' files, one for each slot in use.
+	Parts     snapshot.Files
+	Catalogue snapshot.Catalogue
+	// Views are in the order of their requests.
+	Views []View
+	// Warnings are the messages of Notices, for the policy's status.
+	Warnings []string
+	Notices  []Notice
+}
+
+// Notice is something amiss that does not stop publishing.
+type Notice struct {
+	// Resource is the Tool that it concerns, or empty for the policy.
+	Resource string
+	// Field is a path below that resource's spec, if one is at fault.
+	Field   string
+	Message string
+}
+
+// Publish returns the files that a policy's pods mount. If only some views
+// fail, it returns the others together with the error. An error for data that
+// is too large wraps snapshot.ErrTooLarge.
+func (c *Compiler) Publish(in Input) (*Output, error) {
+	tools, foldProblems, err := c.prepareAll(in.Revision)
+	if err != nil {
+		return nil, err
+	}
+	packers := c.retain(types.NamespacedName{Namespace: in.Policy.Namespace, Name: in.Policy.Name}, tools)
+	out := &Output{Catalogue: snapshot.Catalogue{Tools: entries(tools), Settings: Settings(in.Policy, in.Runners), Vectors: in.Vectors}}
+	if out.Parts, err = packers.pack(tools, in.Vectors); err != nil {
+		return nil, err
+	}
+	out.Notices = slices.Concat(runnerNotices(out.Catalogue), tierNotices(in, out.Catalogue.Tools))
+	// A runner that no tool uses must not rewrite the policy's views.
+	out.Catalogue.Settings.Runners = usedRunners(out.Catalogue)
+	for _, problem := range foldProblems {
+		i, _ := findEntry(out.Catalogue.Tools, problem.Tool)
+		out.Notices = append(out.Notices, Notice{Resource: in.Revision.Tools[i].Resource, Field: "foldInto", Message: problem.Message})
+	}
+
+	shared := viewInput{Input: in, tools: tools, groups: groupsBySize(tools), settings: out.Catalogue.Settings, parts: out.Parts.Digests()}
+	var failures []error
+	for i, request := range in.Requests {
+		if slices.Contains(in.Requests[:i], request) {
+			continue
+		}
+		view, notices, err := shared.build(request)
+		if err != nil {
+			failures = append(failures, fmt.Errorf("view %s: %w", request.Name(), err))
+			continue
+		}
+		out.Views, out.Notices = append(out.Views, view), append(out.Notices, notices...)
+	}
+	seen := map[Notice]bool{}
+	out.Notices = slices.DeleteFunc(out.Notices, func(n Notice) bool {
+		repeated := seen[n]
+		seen[n] = true
+		return repeated
+	})
+	for _, notice := range out.Notices {
+		out.Warnings = append(out.Warnings, notice.Message)
+	}
+	return out, errors.Join(failures...)
+}
+
+func (p *packers) pack(tools []*preparedTool, vectors map[string][]byte) (snapshot.Files, error) {
+	records := make([]snapshot.Record, len(tools))
+	for i, tool := range tools {
+		records[i] = tool.record
+	}
+	vectorRecords, err := snapshot.VectorRecords(vectors)
+	if err != nil {
+		return nil, err
+	}
+	p.Lock()
+	defer p.Unlock()
+	parts, err := p.catalogue.Pack(snapshot.CatalogueSeries, records)
+	if err != nil {
+		return nil, err
+	}
+	vectorParts, err := p.vectors.Pack(snapshot.VectorSeries, vectorRecords)
+	maps.Copy(parts, vectorParts)
+	return parts, err
+}
+
+func findEntry(tools []snapshot.Entry, name string) (int, bool) {
+	return sort.Find(len(tools), func(i int) int { return strings.Compare(name, tools[i].Name) })
+}
+
+func usedRunners(catalogue snapshot.Catalogue) map[string]snapshot.Endpoint {
+	used := map[string]snapshot.Endpoint{}
+	for i := range catalogue.Tools {
+		name := catalogue.Tools[i].Runner
+		if endpoint, exists := catalogue.Settings.Runners[name]; exists {
+			used[name] = endpoint
+		}
+	}
+	return used
+}
+
+func runnerNotices(catalogue snapshot.Catalogue) []Notice {
+	stranded := map[string][]string{}
+	for i := range catalogue.Tools {
+		tool := &catalogue.Tools[i]
+		if _, exists := catalogue.Settings.Runners[tool.Runner]; tool.Runner != "" && !exists {
+			stranded[tool.Runner] = append(stranded[tool.Runner], tool.Name)
+		}
+	}
+	var notices []Notice
+	for _, runner := range slices.Sorted(maps.Keys(stranded)) {
+		notices = append(notices, Notice{Field: RunnerField, Message: fmt.Sprintf(
+			"there is no ToolRunner %q, so these tools cannot run: %s", runner, listNames(stranded[runner]))})
+	}
+	return notices
+}
+
+// RunnerField is the Field of a notice about a runner that does not exist.
+const RunnerField = "run.runner"
+
+func tierNotices(in Input, tools []snapshot.Entry) []Notice {
+	var notices []Notice
+	for _, t := range in.Revision.Rules.Tiers {
+		var missing, folded []string
+		for _, name := range slices.Concat(t.Full, t.Compact) {
+			if i, found := findEntry(tools, name); !found {
+				missing = append(missing, name)
+			} else if tools[i].FoldInto != (catalog.Fold{}) {
+				folded = append(folded, name)
+			}
+		}
+		field := "tiers"
+		if i := slices.IndexFunc(in.Policy.Spec.Tiers, func(written v1alpha1.Tier) bool { return written.Name == t.Name }); i >= 0 {
+			field = fmt.Sprintf("tiers[%d]", i)
+		}
+		if len(missing) > 0 {
+			notices = append(notices, Notice{Field: field, Message: fmt.Sprintf("tier %q names tools that the policy does not grant: %s", t.Name, listNames(missing))})
+		}
+		if len(folded) > 0 {
+			notices = append(notices, Notice{Field: field, Message: fmt.Sprintf("tier %q names tools that are folded, and so never advertised: %s", t.Name, listNames(folded))})
+		}
+	}
+	return notices
+}

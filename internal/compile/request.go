@@ -1,0 +1,143 @@
+package compile
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"math"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/provider"
+)
+
+const (
+	defaultContextWindow = 8192
+	minContextWindow     = 256
+	maxModelName         = 253
+)
+
+// ViewRequest is a view as a pod asks for it, before the policy and the model
+// table complete it. The zero value is the view "default".
+type ViewRequest struct {
+	Model         string
+	ContextWindow int
+	Format        provider.Format
+}
+
+// RequestFromAnnotations returns the view that a pod's annotations ask for.
+func RequestFromAnnotations(annotations map[string]string) (ViewRequest, error) {
+	value := func(key string) string { return strings.TrimSpace(annotations[key]) }
+	r := ViewRequest{Model: value(v1alpha1.ModelAnnotation), Format: provider.Format(value(v1alpha1.FormatAnnotation))}
+	if text := value(v1alpha1.ContextWindowAnnotation); text != "" {
+		var err error
+		if r.ContextWindow, err = strconv.Atoi(text); err != nil || r.ContextWindow == 0 {
+			return ViewRequest{}, badContextWindow(v1alpha1.ContextWindowAnnotation, text)
+		}
+	}
+	if err := r.Check(v1alpha1.ModelAnnotation, v1alpha1.ContextWindowAnnotation, v1alpha1.FormatAnnotation); err != nil {
+		return ViewRequest{}, err
+	}
+	return r, nil
+}
+
+// Check refuses a request that no view can meet. Its errors call the three
+// fields by the names under which the user set them.
+func (r ViewRequest) Check(model, contextWindow, format string) error {
+	switch {
+	case len(r.Model) > maxModelName || strings.ContainsFunc(r.Model, unicode.IsControl):
+		return fmt.Errorf("%s is %.40q: write a model's name, on one line of at most %d characters", model, r.Model, maxModelName)
+	case r.ContextWindow != 0 && (r.ContextWindow < minContextWindow || r.ContextWindow > math.MaxInt32):
+		return badContextWindow(contextWindow, strconv.Itoa(r.ContextWindow))
+	case r.Format != "" && !slices.Contains(provider.Formats(), r.Format):
+		return fmt.Errorf("%s is %.40q: write one of %v", format, r.Format, provider.Formats())
+	}
+	return nil
+}
+
+func badContextWindow(field, text string) error {
+	return fmt.Errorf("%s is %.40q: write a whole number of tokens from %d to %d, such as 8192", field, text, minContextWindow, math.MaxInt32)
+}
+
+var notInLabel = regexp.MustCompile(`[^a-z0-9]+`)
+
+// Name is the view's name, a DNS label. Running pods mount views by name, so
+// the name of a request must never change.
+func (r ViewRequest) Name() string {
+	if r == (ViewRequest{}) {
+		return "default"
+	}
+	window := ""
+	if r.ContextWindow != 0 {
+		window = strconv.Itoa(r.ContextWindow)
+	}
+	readable := notInLabel.ReplaceAllString(strings.ToLower(r.Model+" "+window+" "+string(r.Format)), "-")
+	readable = strings.Trim(readable[:min(len(readable), 50)], "-")
+	sum := sha256.Sum256(fmt.Appendf(nil, "%s\x00%s\x00%s", window, r.Format, r.Model))
+	return fmt.Sprintf("%s-%x", cmp.Or(readable, "model"), sum[:6])
+}
+
+// StandingRequests returns the views that a policy has whether or not a pod
+// asks for them: the default one, and one for each of its models.
+func StandingRequests(p *v1alpha1.ToolTierPolicy) []ViewRequest {
+	requests := []ViewRequest{{}}
+	for _, model := range p.Spec.Models {
+		requests = append(requests, ViewRequest{Model: model.Name})
+	}
+	return requests
+}
+
+// Target is what a view is fitted to.
+type Target struct {
+	Model         provider.Model
+	ContextWindow int
+	Format        provider.Format
+}
+
+// Resolve completes a request from the policy's models, then from the built-in
+// table, then from the policy's defaults. It warns when it has to guess a window.
+func Resolve(p *v1alpha1.ToolTierPolicy, r ViewRequest) (Target, []string) {
+	model, listed := provider.Lookup(r.Model), listedModel(p, r.Model)
+	target := Target{
+		Model:         model,
+		ContextWindow: cmp.Or(r.ContextWindow, int(listed.ContextWindow)),
+		Format:        cmp.Or(r.Format, provider.Format(listed.Format), model.Format, provider.OpenAI),
+	}
+	if target.ContextWindow == 0 && !model.OpenWeight {
+		target.ContextWindow = model.ContextWindow
+	}
+	if target.ContextWindow != 0 {
+		return target, nil
+	}
+	target.ContextWindow = cmp.Or(int(p.Spec.DefaultContextWindow), defaultContextWindow)
+	if r.Model == "" {
+		return target, nil
+	}
+	why := "is not in the table of models"
+	if model.OpenWeight {
+		why = "has open weights, and servers often run it far below its trained window"
+	}
+	return target, []string{fmt.Sprintf(
+		"model %q %s, so it gets the default of %d tokens: state its window in the policy's models, or in the pod's %s annotation",
+		r.Model, why, target.ContextWindow, v1alpha1.ContextWindowAnnotation)}
+}
+
+// listedModel prefers an exact match to one in another letter case.
+func listedModel(p *v1alpha1.ToolTierPolicy, name string) v1alpha1.Model {
+	var found v1alpha1.Model
+	for _, model := range p.Spec.Models {
+		if model.Name == name || found.Name == "" && strings.EqualFold(model.Name, name) {
+			found = model
+		}
+	}
+	return found
+}
+
+// GatewayEnabled reports whether a policy's pods get the gateway.
+func GatewayEnabled(p *v1alpha1.ToolTierPolicy) bool {
+	return p.Spec.Gateway == nil || p.Spec.Gateway.Enabled == nil || *p.Spec.Gateway.Enabled
+}

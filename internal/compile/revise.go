@@ -1,0 +1,192 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/tier"
+)
+
+// Why a selected Tool is not in a revision as it is written.
+const (
+	ReasonInvalid      = "Invalid"
+	ReasonNameConflict = "NameConflict"
+)
+
+// Problem is a selected Tool that a revision leaves out, or holds at its last good definition.
+type Problem struct {
+	// Resource is the metadata.name of the Tool.
+	Resource string
+	Reason   string
+	Message  string
+}
+
+// Selects returns the test for the Tools that a policy grants.
+func Selects(p *v1alpha1.ToolTierPolicy) (func(*v1alpha1.Tool) bool, error) {
+	selector, err := metav1.LabelSelectorAsSelector(&p.Spec.Selector)
+	if err != nil {
+		return nil, catalog.InField("selector", err)
+	}
+	return func(t *v1alpha1.Tool) bool {
+		return t.Namespace == p.Namespace && t.DeletionTimestamp == nil &&
+			selector.Matches(labels.Set(t.Labels)) && (!p.Spec.ReadOnly || isReadOnly(&t.Spec))
+	}, nil
+}
+
+// candidate is a selected Tool, and what would stand for it in the revision.
+type candidate struct {
+	tool   *v1alpha1.Tool
+	member *Member
+	err    error
+}
+
+// Revise returns the revision that a policy makes of tools, in whatever order.
+// An invalid Tool keeps the definition that it has in previous, which may be
+// nil. An error means that the policy itself is invalid.
+func (c *Compiler) Revise(p *v1alpha1.ToolTierPolicy, tools []v1alpha1.Tool, previous *Revision) (*Revision, []Problem, error) {
+	selects, err := Selects(p)
+	if err != nil {
+		return nil, nil, err
+	}
+	rules, err := defineRules(&p.Spec)
+	if err != nil {
+		return nil, nil, err
+	}
+	var candidates []candidate
+	for i := range tools {
+		if selects(&tools[i]) {
+			candidates = append(candidates, candidate{tool: &tools[i]})
+		}
+	}
+	forEach(len(candidates), func(i int) {
+		candidates[i].member, candidates[i].err = c.member(candidates[i].tool)
+	})
+	candidates, invalid := keepLastGood(candidates, previous, p.Spec.ReadOnly)
+	members, conflicts := settleNames(candidates, p.Name)
+	problems := slices.Concat(invalid, conflicts)
+	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Resource, b.Resource) })
+	revision, err := newRevision(rules, members)
+	return revision, problems, err
+}
+
+// keepLastGood gives invalid candidates their member in previous, and drops those that have none.
+func keepLastGood(candidates []candidate, previous *Revision, readOnly bool) ([]candidate, []Problem) {
+	lastGood := map[string]*Member{}
+	if previous != nil && slices.ContainsFunc(candidates, func(c candidate) bool { return c.err != nil }) {
+		for _, member := range previous.Tools {
+			if !readOnly || member.Definition.ReadOnly {
+				lastGood[member.Resource] = member
+			}
+		}
+	}
+	var problems []Problem
+	for i, c := range candidates {
+		if c.err == nil {
+			continue
+		}
+		problem := Problem{Resource: c.tool.Name, Reason: ReasonInvalid, Message: c.err.Error()}
+		if candidates[i].member = lastGood[c.tool.Name]; candidates[i].member != nil {
+			problem.Message += " (its last good definition is still served)"
+		}
+		problems = append(problems, problem)
+	}
+	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.member == nil }), problems
+}
+
+// settleNames returns the members by name. Of those that claim one, the oldest keeps it.
+func settleNames(candidates []candidate, policy string) ([]*Member, []Problem) {
+	slices.SortFunc(candidates, func(a, b candidate) int {
+		if order := cmp.Compare(a.member.Definition.Name, b.member.Definition.Name); order != 0 {
+			return order
+		}
+		return cmp.Or(a.tool.CreationTimestamp.Compare(b.tool.CreationTimestamp.Time), cmp.Compare(a.tool.Name, b.tool.Name))
+	})
+	members := make([]*Member, 0, len(candidates))
+	var problems []Problem
+	for _, c := range candidates {
+		name := c.member.Definition.Name
+		if last := len(members) - 1; last >= 0 && members[last].Definition.Name == name {
+			problems = append(problems, Problem{Resource: c.tool.Name, Reason: ReasonNameConflict, Message: fmt.Sprintf(
+				"the name %q belongs to Tool %q in policy %q: give one of them another spec.name", name, members[last].Resource, policy)})
+			continue
+		}
+		members = append(members, c.member)
+	}
+	return members, problems
+}
+
+// Restrict returns the revision without the members that the policy no longer
+// grants: their Tool is gone or not selected, or they write and the policy is
+// read-only. The digest stays, so a restricted revision is served, never stored.
+func (r *Revision) Restrict(p *v1alpha1.ToolTierPolicy, tools []v1alpha1.Tool) *Revision {
+	selected := map[string]bool{}
+	// An invalid selector selects nothing.
+	if selects, err := Selects(p); err == nil {
+		for i := range tools {
+			if selects(&tools[i]) {
+				selected[tools[i].Name] = true
+			}
+		}
+	}
+	revoked := func(m *Member) bool { return !selected[m.Resource] || p.Spec.ReadOnly && !m.Definition.ReadOnly }
+	if !slices.ContainsFunc(r.Tools, revoked) {
+		return r
+	}
+	restricted := *r
+	restricted.Tools = slices.DeleteFunc(slices.Clone(r.Tools), revoked)
+	return &restricted
+}
+
+const defaultBudgetPercent = 25
+
+func defineRules(spec *v1alpha1.ToolTierPolicySpec) (Rules, error) {
+	rules := Rules{
+		BudgetPercent:  cmp.Or(int(spec.BudgetPercent), defaultBudgetPercent),
+		ReservedTokens: int(spec.ReservedTokens),
+		MaxTools:       int(spec.MaxTools),
+	}
+	switch {
+	case rules.BudgetPercent < 1 || rules.BudgetPercent > 100:
+		return Rules{}, catalog.InField("budgetPercent", fmt.Errorf("%d is not from 1 to 100", rules.BudgetPercent))
+	case rules.ReservedTokens < 0:
+		return Rules{}, catalog.InField("reservedTokens", fmt.Errorf("%d is below 0", rules.ReservedTokens))
+	case rules.MaxTools < 0:
+		return Rules{}, catalog.InField("maxTools", fmt.Errorf("%d is below 1", rules.MaxTools))
+	}
+	windows := map[int32]bool{}
+	for i, t := range spec.Tiers {
+		defined, err := defineTier(t)
+		if windows[t.MinContextWindow] {
+			err = fmt.Errorf("another tier starts at %d: give each its own minContextWindow", t.MinContextWindow)
+		}
+		if err != nil {
+			return Rules{}, catalog.InField(fmt.Sprintf("tiers[%d]", i), err)
+		}
+		rules.Tiers, windows[t.MinContextWindow] = append(rules.Tiers, defined), true
+	}
+	slices.SortFunc(rules.Tiers, func(a, b tier.Tier) int { return cmp.Compare(a.MinContextWindow, b.MinContextWindow) })
+	return rules, nil
+}
+
+func defineTier(spec v1alpha1.Tier) (tier.Tier, error) {
+	t := tier.Tier{Name: spec.Name, MinContextWindow: int(spec.MinContextWindow), Others: cmp.Or(catalog.Level(spec.Others), catalog.Stub)}
+	if !t.Others.Advertised() && t.Others != catalog.Hidden {
+		return t, fmt.Errorf("others is %.40q: write Full, Compact, Stub or Hidden", t.Others)
+	}
+	for _, name := range sortedSet(spec.Full) {
+		t.Full = append(t.Full, string(name))
+	}
+	for _, name := range sortedSet(spec.Compact) {
+		if slices.Contains(spec.Full, name) {
+			return t, fmt.Errorf("list %q under full or compact, not both", name)
+		}
+		t.Compact = append(t.Compact, string(name))
+	}
+	return t, nil
+}

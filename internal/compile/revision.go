@@ -1,0 +1,139 @@
+package compile
+
+import (
+	"bytes"
+	"crypto/sha256"
+	"encoding/json"
+	"fmt"
+	"io"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/tier"
+)
+
+// revisionFormat is the version of a revision's bytes. Changing it, or
+// anything else about those bytes, changes every digest.
+const revisionFormat = 1
+
+// Revision is what a policy selects, with the rules for fitting it to models.
+// The rest of a policy is live: it applies to whichever revision is served.
+type Revision struct {
+	// Digest is the SHA-256 of what Encode returns.
+	Digest string
+	Rules  Rules
+	// Tools are sorted by the name that models call them.
+	Tools []*Member
+
+	// header is the first line of the revision's bytes.
+	header []byte
+}
+
+// Rules are the part of a policy that belongs to a revision, with every default applied.
+type Rules struct {
+	// Tiers are sorted by window. None means the default tiers.
+	Tiers          []tier.Tier `json:"tiers,omitempty"`
+	BudgetPercent  int         `json:"budgetPercent"`
+	ReservedTokens int         `json:"reservedTokens,omitempty"`
+	MaxTools       int         `json:"maxTools,omitempty"`
+}
+
+// Member is one tool of a revision. Revisions share their members.
+type Member struct {
+	// Resource is the metadata.name of the Tool.
+	Resource   string
+	Definition catalog.Definition
+	// Digest is the definition's.
+	Digest string
+
+	// line is the member's line of the revision's bytes.
+	line []byte
+}
+
+type revisionHeader struct {
+	FormatVersion int `json:"formatVersion"`
+	Rules
+}
+
+type memberLine struct {
+	Resource   string          `json:"resource"`
+	Definition json.RawMessage `json:"definition"`
+}
+
+func newMember(resource string, definition catalog.Definition) (*Member, error) {
+	data, digest, err := definition.Encode()
+	if err != nil {
+		return nil, err
+	}
+	quoted, err := json.Marshal(resource)
+	if err != nil {
+		return nil, err
+	}
+	line := fmt.Appendf(nil, "{\"resource\":%s,\"definition\":%s}\n", quoted, data)
+	return &Member{Resource: resource, Definition: definition, Digest: digest, line: line}, nil
+}
+
+func newRevision(rules Rules, members []*Member) (*Revision, error) {
+	header, err := json.Marshal(revisionHeader{FormatVersion: revisionFormat, Rules: rules})
+	if err != nil {
+		return nil, fmt.Errorf("encode the policy's rules: %w", err)
+	}
+	r := &Revision{Rules: rules, Tools: members, header: append(header, '\n')}
+	hash := sha256.New()
+	r.write(hash)
+	r.Digest = fmt.Sprintf("sha256:%x", hash.Sum(nil))
+	return r, nil
+}
+
+// Encode returns the revision's canonical bytes, which are JSON lines: the
+// format version and the rules, and then one line for each tool.
+func (r *Revision) Encode() []byte {
+	size := len(r.header)
+	for _, member := range r.Tools {
+		size += len(member.line)
+	}
+	buffer := bytes.NewBuffer(make([]byte, 0, size))
+	r.write(buffer)
+	return buffer.Bytes()
+}
+
+// write needs a writer that cannot fail.
+func (r *Revision) write(w io.Writer) {
+	_, _ = w.Write(r.header)
+	for _, member := range r.Tools {
+		_, _ = w.Write(member.line)
+	}
+}
+
+// DecodeRevision reverses Encode. It keeps each line as it was, so a field that
+// a newer operator wrote still counts in the digest.
+func DecodeRevision(data []byte) (*Revision, error) {
+	first, rest, _ := bytes.Cut(data, []byte{'\n'})
+	var header revisionHeader
+	if err := json.Unmarshal(first, &header); err != nil {
+		return nil, fmt.Errorf("decode a revision's rules: %w", err)
+	}
+	if header.FormatVersion != revisionFormat {
+		return nil, fmt.Errorf("the revision has format version %d, and this program reads version %d", header.FormatVersion, revisionFormat)
+	}
+	r := &Revision{Digest: catalog.Digest(data), Rules: header.Rules, header: bytes.Clone(data[:len(data)-len(rest)])}
+	for line := range bytes.Lines(rest) {
+		member, err := decodeMember(line)
+		if err != nil {
+			return nil, fmt.Errorf("decode tool %d of a revision: %w", len(r.Tools)+1, err)
+		}
+		if n := len(r.Tools); n > 0 && r.Tools[n-1].Definition.Name >= member.Definition.Name {
+			return nil, fmt.Errorf("tool %q of a revision is out of order", member.Definition.Name)
+		}
+		r.Tools = append(r.Tools, member)
+	}
+	return r, nil
+}
+
+func decodeMember(line []byte) (*Member, error) {
+	var stored memberLine
+	if err := json.Unmarshal(line, &stored); err != nil {
+		return nil, err
+	}
+	member := &Member{Resource: stored.Resource, Digest: catalog.Digest(stored.Definition), line: bytes.Clone(line)}
+	return member, json.Unmarshal(stored.Definition, &member.Definition)
+}

@@ -1,0 +1,115 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// HeaderFile is where a runner's pod mounts the Secret of its MCP server's header number index.
+func HeaderFile(index int) string { return "/var/run/toolcrib-secrets/headers/" + strconv.Itoa(index) }
+
+// RunnerConfig returns what the runner's program needs of a ToolRunner. It
+// leaves defaults to that program, so that changing one restarts no pod.
+func RunnerConfig(spec *v1alpha1.ToolRunnerSpec) runner.Config {
+	limits, workspace := spec.Limits, spec.Workspace
+	config := runner.Config{
+		Limits: runner.Limits{
+			Timeout:         duration(limits.Timeout),
+			KillAfterOutput: byteCount(limits.KillAfterOutput),
+			KeepOutput:      byteCount(limits.KeepOutput),
+			Concurrency:     int(limits.Concurrency),
+			Memory:          byteCount(limits.Memory),
+			Processes:       int(limits.Processes),
+		},
+		Workspace: runner.Workspace{
+			Shared:  workspace.Scope == "Shared" || workspace.Scope == "" && workspace.ClaimName != "",
+			Claimed: workspace.ClaimName != "",
+			Setup:   workspace.Setup,
+		},
+	}
+	if server := spec.MCPServer; server != nil {
+		config.MCPServer = &runner.MCPServer{Command: server.Command, URL: server.URL}
+		for i, h := range server.Headers {
+			header := runner.Header{Name: h.Name, Value: h.Value}
+			if h.SecretKeyRef != nil {
+				header.File = HeaderFile(i)
+			}
+			config.MCPServer.Headers = append(config.MCPServer.Headers, header)
+		}
+	}
+	return config
+}
+
+// Mismatch returns why a runner cannot run a tool at all, or "" if it can.
+func Mismatch(run *catalog.Run, spec *v1alpha1.ToolRunnerSpec) string {
+	switch {
+	case run.MCPTool != "" && spec.MCPServer == nil:
+		return fmt.Sprintf("runner %q has no mcpServer to pass the call to", run.Runner)
+	case run.MCPTool == "" && spec.MCPServer != nil:
+		return fmt.Sprintf("runner %q has an mcpServer, and serves only mcp tools", run.Runner)
+	}
+	return ""
+}
+
+// Exceeds lists what a tool asks of its runner that the runner does not allow.
+func Exceeds(run *catalog.Run, spec *v1alpha1.ToolRunnerSpec) []string {
+	var excesses []string
+	if mismatch := Mismatch(run, spec); mismatch != "" {
+		excesses = append(excesses, mismatch)
+	}
+	note := func(field string, asked, allowed fmt.Stringer) {
+		excesses = append(excesses, fmt.Sprintf("%s is %s, but runner %q allows only %s: raise its limits.%[1]s", field, asked, run.Runner, allowed))
+	}
+	size := func(bytes int64) fmt.Stringer { return resource.NewQuantity(bytes, resource.BinarySI) }
+	limits := RunnerConfig(spec).Limits.WithDefaults()
+	if run.Timeout > limits.Timeout {
+		note("timeout", run.Timeout, limits.Timeout)
+	}
+	if run.KillAfterOutput > limits.KillAfterOutput {
+		note("killAfterOutput", size(run.KillAfterOutput), size(limits.KillAfterOutput))
+	}
+	if run.KeepOutput > limits.KeepOutput {
+		note("keepOutput", size(run.KeepOutput), size(limits.KeepOutput))
+	}
+	return excesses
+}
+
+// Served is a policy and the revision that it serves.
+type Served struct {
+	Policy   *v1alpha1.ToolTierPolicy
+	Revision *Revision
+}
+
+// Grants returns what a runner may run, and for whom. The order of served changes nothing.
+func Grants(runnerName string, served []Served) snapshot.Grants {
+	policies, members := map[string][]string{}, []*Member{}
+	grants := snapshot.Grants{Policies: map[string]snapshot.Access{}}
+	for _, s := range served {
+		access := snapshot.Access{ServiceAccountNames: sortedSet(s.Policy.Spec.ServiceAccountNames)}
+		for _, member := range s.Revision.Tools {
+			if run := member.Definition.Run; run == nil || run.Runner != runnerName {
+				continue
+			}
+			if policies[member.Digest] == nil {
+				members = append(members, member)
+			}
+			policies[member.Digest], grants.Policies[s.Policy.Name] = append(policies[member.Digest], s.Policy.Name), access
+		}
+	}
+	slices.SortFunc(members, func(a, b *Member) int {
+		return cmp.Or(cmp.Compare(a.Definition.Name, b.Definition.Name), cmp.Compare(a.Digest, b.Digest))
+	})
+	for _, member := range members {
+		grants.Tools = append(grants.Tools, snapshot.Grant{Policies: sortedSet(policies[member.Digest]), Definition: member.Definition})
+	}
+	return grants
+}

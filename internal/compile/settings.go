@@ -1,0 +1,84 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// The defaults of a policy's discovery.
+const (
+	defaultServiceTimeout   = 5 * time.Second
+	defaultBatchSize        = 32
+	defaultCandidates       = 32
+	defaultThresholdPercent = 50
+)
+
+// Settings returns the configuration of a policy's gateways, with every default applied.
+func Settings(p *v1alpha1.ToolTierPolicy, runners []v1alpha1.ToolRunner) snapshot.Settings {
+	settings := snapshot.Settings{Runners: map[string]snapshot.Endpoint{}}
+	for i := range runners {
+		if r := &runners[i]; r.Namespace == p.Namespace {
+			settings.Runners[r.Name] = endpoint(r)
+		}
+	}
+	if d := p.Spec.Discovery; d != nil {
+		settings.Discovery = snapshot.Discovery{
+			Embeddings:    embeddings(d.Embeddings),
+			DecisionModel: decisionModel(d.DecisionModel),
+			FailOnError:   d.OnError == "Fail",
+			NoUsageBoost:  d.UsageBoost != nil && !*d.UsageBoost,
+		}
+	}
+	return settings
+}
+
+func endpoint(r *v1alpha1.ToolRunner) snapshot.Endpoint {
+	address := fmt.Sprintf("%s.%s.svc:%d", v1alpha1.RunnerWorkloadName(r.Name), r.Namespace, v1alpha1.RunnerPort)
+	if r.Spec.TLS != nil {
+		return snapshot.Endpoint{URL: "https://" + address, CABundle: r.Spec.TLS.CABundle}
+	}
+	return snapshot.Endpoint{URL: "http://" + address}
+}
+
+func embeddings(spec *v1alpha1.Embeddings) *snapshot.Embeddings {
+	if spec == nil {
+		return nil
+	}
+	return &snapshot.Embeddings{
+		Service:        service(spec.ModelService, snapshot.EmbeddingsKeyFile),
+		API:            cmp.Or(spec.API, "OpenAI"),
+		Dimensions:     int(spec.Dimensions),
+		BatchSize:      cmp.Or(int(spec.BatchSize), defaultBatchSize),
+		QueryPrefix:    spec.QueryPrefix,
+		DocumentPrefix: spec.DocumentPrefix,
+	}
+}
+
+func decisionModel(spec *v1alpha1.DecisionModel) *snapshot.DecisionModel {
+	if spec == nil {
+		return nil
+	}
+	percent := int32(defaultThresholdPercent)
+	if spec.ThresholdPercent != nil {
+		percent = *spec.ThresholdPercent
+	}
+	return &snapshot.DecisionModel{
+		Service:    service(spec.ModelService, snapshot.DecisionModelKeyFile),
+		API:        cmp.Or(spec.API, "Rerank"),
+		Logits:     spec.Scores == "Logits",
+		Threshold:  float64(percent) / 100,
+		Candidates: cmp.Or(int(spec.Candidates), defaultCandidates),
+	}
+}
+
+func service(spec v1alpha1.ModelService, keyFile string) snapshot.Service {
+	s := snapshot.Service{URL: spec.URL, Model: spec.Model, Timeout: cmp.Or(duration(spec.Timeout), defaultServiceTimeout)}
+	if spec.APIKey != nil {
+		s.KeyFile = keyFile
+	}
+	return s
+}

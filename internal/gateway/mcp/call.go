@@ -1,0 +1,85 @@
+package mcp
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"sync"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/telemetry"
+)
+
+// CallFunc calls a tool. Its error is for a request that is at fault, such as
+// one for an unknown tool; whatever a model should read is a Result.
+type CallFunc func(ctx context.Context, name string, arguments json.RawMessage) (Result, error)
+
+// Result is the outcome of a call. Its raw members must be valid JSON.
+type Result struct {
+	Text string
+	// Media are the content blocks that follow the text.
+	Media      []json.RawMessage
+	Structured json.RawMessage
+	IsError    bool
+}
+
+func (s *Server) callTool(ctx context.Context, p peer, r *request) reply {
+	meta := r.Params.Meta
+	stop := s.reportProgress(ctx, p, meta.ProgressToken)
+	result, err := s.call(telemetry.Join(ctx, meta.Traceparent, meta.Tracestate), r.Params.Name, r.Params.Arguments)
+	stop()
+	if err != nil {
+		return failure(r.ID, codeInvalidParams, "%v", err)
+	}
+	members := fmt.Appendf(nil, `"content":[{"type":"text","text":%s}`, encode(result.Text))
+	for _, block := range result.Media {
+		members = append(append(members, ','), encode(block)...)
+	}
+	members = fmt.Appendf(members, `],"isError":%t`, result.IsError)
+	if result.Structured != nil {
+		// Legacy clients reject anything but an object here.
+		if structured := encode(result.Structured); r.modern() || bytes.HasPrefix(structured, []byte("{")) {
+			members = append(append(members, `,"structuredContent":`...), structured...)
+		}
+	}
+	return s.result(r, members)
+}
+
+// reportProgress tells the client how long its call has run, or, if it did not
+// ask for that, keeps its connection alive. Nothing is sent once stop has returned.
+func (s *Server) reportProgress(ctx context.Context, p peer, token json.RawMessage) (stop func()) {
+	every := keepAliveEvery
+	if isID(token) {
+		every = s.progressEvery
+	}
+	var (
+		mu      sync.Mutex
+		timer   *time.Timer
+		reports int
+		stopped bool
+	)
+	mu.Lock()
+	defer mu.Unlock()
+	// A timer, unlike a goroutine, costs a quick call next to nothing.
+	timer = time.AfterFunc(every, func() {
+		mu.Lock()
+		defer mu.Unlock()
+		if stopped || ctx.Err() != nil {
+			return
+		}
+		var progress message
+		if reports++; isID(token) {
+			progress = notification("progress", fmt.Sprintf(`"progressToken":%s,"progress":%d,"message":"running for %s"`,
+				token, reports, time.Duration(reports)*every))
+		}
+		p.notify(progress)
+		timer.Reset(every)
+	})
+	return func() {
+		mu.Lock()
+		defer mu.Unlock()
+		stopped = true
+		timer.Stop()
+	}
+}

@@ -21,6 +21,10 @@ const (
 	ProviderFailed  Code = "providerFailed"
 	Unavailable     Code = "unavailable"
 	Internal        Code = "internal"
+
+	// These two are about a request's route, not its tool.
+	NotFound         Code = "notFound"
+	MethodNotAllowed Code = "methodNotAllowed"
 )
 
 // Error is a request that was refused or could not be served.
@@ -50,8 +54,10 @@ func (e *Error) HTTPStatus() int {
 		return http.StatusUnauthorized
 	case Forbidden, NotActive:
 		return http.StatusForbidden
-	case UnknownTool:
+	case UnknownTool, NotFound:
 		return http.StatusNotFound
+	case MethodNotAllowed:
+		return http.StatusMethodNotAllowed
 	case TooLarge:
 		return http.StatusRequestEntityTooLarge
 	case NotRunnable, OverBudget:

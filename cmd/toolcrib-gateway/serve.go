@@ -1,0 +1,92 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"flag"
+	"log/slog"
+	"os"
+	"runtime/debug"
+	"strings"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/gateway"
+	"github.com/toolcrib/toolcrib/internal/gateway/remote"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/telemetry"
+)
+
+func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Logger) error {
+	dir := flags.String("snapshot", defaultSnapshotDir, "the `directory` of the mounted snapshot")
+	address := flags.String("listen", gateway.DefaultAddress, "the `address` to serve; beyond loopback it needs a token")
+	stdio := flags.Bool("stdio", false, "serve MCP on standard input and output instead")
+	tokenFile := flags.String("token-file", "", "a `file` with the bearer token that clients must send (default $"+gateway.TokenVariable+")")
+	identity := flags.String("identity-token", "/var/run/toolcrib-gateway/token", "the `file` with the token that names this pod to runners")
+	keys := flags.String("keys", "/var/run/toolcrib-gateway/keys", "the `directory` of the ranking services' keys")
+	metricsAddress := flags.String("metrics-listen", "", "an `address` that serves /metrics and nothing else")
+	urls := map[string]string{}
+	flags.Func("runner-url", "`NAME=URL` replaces a runner's address; repeatable", func(value string) error {
+		name, url, _ := strings.Cut(value, "=")
+		if !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
+			return errors.New("write it as NAME=http://HOST:PORT")
+		}
+		urls[name] = url
+		return nil
+	})
+	if err := parse(flags, args); err != nil {
+		return err
+	}
+	token, err := gateway.ReadToken(*tokenFile)
+	if err != nil {
+		return err
+	}
+
+	defer telemetry.StartTracing(ctx, "toolcrib-gateway", log)()
+	registry := prometheus.NewRegistry()
+	host, _ := os.Hostname() // It only labels log lines.
+	g := gateway.New(gateway.Options{
+		Dial: func(name string, e snapshot.Endpoint) call.Func {
+			e.URL = cmp.Or(urls[name], e.URL)
+			return remote.New(name, e, *identity).Call
+		},
+		Token: token, Session: cmp.Or(os.Getenv("POD_NAME"), host), KeyDir: *keys,
+		CallLog: os.Stderr, Logger: log, Metrics: registry,
+	})
+	stopMetrics, err := telemetry.ServeMetrics(*metricsAddress, registry)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
+
+	if *stdio {
+		select {
+		case <-watch(ctx, g, *dir):
+			return g.ServeStdio(ctx, os.Stdin, os.Stdout)
+		case <-ctx.Done():
+			return nil
+		}
+	}
+	listener, err := g.Listen(*address)
+	if err != nil {
+		return err
+	}
+	log.Info("listening", "address", listener.Addr().String())
+	watch(ctx, g, *dir)
+	return g.Serve(ctx, listener)
+}
+
+// watch keeps the gateway on the snapshot in dir. The channel is closed once it has one.
+func watch(ctx context.Context, g *gateway.Gateway, dir string) <-chan struct{} {
+	ready := make(chan struct{})
+	announce := sync.OnceFunc(func() { close(ready) })
+	go g.Watch(ctx, dir, func() {
+		announce()
+		// A load leaves several times the snapshot's size in garbage, which every pod would keep.
+		debug.FreeOSMemory()
+	})
+	return ready
+}

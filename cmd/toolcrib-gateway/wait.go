@@ -1,0 +1,78 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net/http"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/gateway"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// pollEvery is short because the agent's container waits on it.
+const pollEvery = 10 * time.Millisecond
+
+func wait(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Logger) error {
+	files := flags.Bool("files", false, "wait for the mounted files, not for a gateway")
+	dir := flags.String("snapshot", defaultSnapshotDir, "the `directory` of the mounted snapshot, with --files")
+	address := flags.String("listen", gateway.DefaultAddress, "the gateway's `address`")
+	timeout := flags.Duration("timeout", 0, "give up after this long (default never)")
+	if err := parse(flags, args); err != nil {
+		return err
+	}
+	if *timeout > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, *timeout)
+		defer cancel()
+	}
+	if *files {
+		return waitForFiles(ctx, *dir, log)
+	}
+	return waitForGateway(ctx, *address)
+}
+
+func waitForFiles(ctx context.Context, dir string, log *slog.Logger) error {
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	var problem error
+	snapshot.Watch(ctx, dir, snapshot.ManifestFile, func(read snapshot.Source) error {
+		if _, problem = snapshot.Decode(read); problem == nil {
+			stop()
+		}
+		return problem
+	}, func(err error) {
+		log.Info("waiting for a snapshot", "dir", dir, "error", err)
+		problem = err
+	})
+	return problem
+}
+
+func waitForGateway(ctx context.Context, address string) error {
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+gateway.ReadyPath, nil)
+	if err != nil {
+		return err
+	}
+	// A proxy in the pod's environment must not be asked for loopback.
+	transport := &http.Transport{}
+	defer transport.CloseIdleConnections()
+	problem := errors.New("it does not answer")
+	for {
+		response, err := transport.RoundTrip(request)
+		if err == nil {
+			_ = response.Body.Close()
+			if response.StatusCode == http.StatusOK {
+				return nil
+			}
+			problem = errors.New("it has no snapshot yet; see the status of the pod's ToolTierPolicy")
+		}
+		select {
+		case <-ctx.Done():
+			return fmt.Errorf("the gateway at %s is not ready: %w", address, problem)
+		case <-time.After(pollEvery):
+		}
+	}
+}

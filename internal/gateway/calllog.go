@@ -1,0 +1,67 @@
+package gateway
+
+import (
+	"context"
+	"encoding/json"
+	"io"
+	"strings"
+	"sync"
+	"time"
+)
+
+// sessionHeader names the agent's session in the call log.
+const sessionHeader = "Toolcrib-Session"
+
+// The most that a caller's own text can add to a log line.
+const (
+	maxNameBytes    = 64
+	maxSessionBytes = 128
+)
+
+// callEvent is a line of the call log. It never holds arguments or output.
+type callEvent struct {
+	Time          time.Time `json:"time"`
+	Event         string    `json:"event"`
+	Policy        string    `json:"policy"`
+	Revision      int64     `json:"revision"`
+	Session       string    `json:"session"`
+	Model         string    `json:"model"`
+	ContextWindow int       `json:"contextWindow"`
+	Tool          string    `json:"tool"`
+	Via           string    `json:"via,omitempty"`
+	Status        string    `json:"status"`
+	DurationMs    float64   `json:"durationMs"`
+}
+
+type callLog struct {
+	mu  sync.Mutex
+	out io.Writer
+}
+
+func (l *callLog) write(event callEvent) {
+	if l.out == nil {
+		return
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	// A log that cannot be written must not fail a call that has already run.
+	_ = json.NewEncoder(l.out).Encode(event)
+}
+
+type sessionKey struct{}
+
+func withSession(ctx context.Context, session string) context.Context {
+	if session == "" {
+		return ctx
+	}
+	return context.WithValue(ctx, sessionKey{}, clip(session, maxSessionBytes))
+}
+
+func sessionOf(ctx context.Context) string {
+	session, _ := ctx.Value(sessionKey{}).(string)
+	return session
+}
+
+func clip(text string, size int) string {
+	return strings.ToValidUTF8(text[:min(len(text), size)], "")
+}

@@ -1,0 +1,165 @@
+// Package gateway is what an agent talks to: it serves one view of a policy's
+// tools over HTTP and MCP, and passes calls on to the runners.
+package gateway
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"log/slog"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
+	"github.com/toolcrib/toolcrib/internal/provider"
+	"github.com/toolcrib/toolcrib/internal/selector"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/version"
+)
+
+// Options configure a Gateway. Only Dial is required.
+type Options struct {
+	// Dial returns the way to a runner. It is asked again only when the endpoint changes.
+	Dial func(runner string, e snapshot.Endpoint) call.Func
+	// Token, if set, must come as a bearer token with each HTTP request.
+	Token string
+	// Session is logged for a call that names no session of its own.
+	Session string
+	// KeyDir holds the keys of the services that rank tools.
+	KeyDir string
+	// CallLog gets one JSON line for each call.
+	CallLog io.Writer
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+}
+
+// Gateway serves the snapshot that it last loaded. It is safe for concurrent use.
+type Gateway struct {
+	options Options
+	memory  *selector.Memory
+	mcp     *mcp.Server
+	metrics *metrics
+	calls   *callLog
+
+	loading sync.Mutex
+	// view is read once by each request, which so sees a single revision.
+	view atomic.Pointer[view]
+}
+
+// view is a snapshot made ready to serve. It never changes.
+type view struct {
+	*snapshot.Snapshot
+	selector *selector.Selector
+	runners  map[string]*runner
+	etag     string
+	revision string
+}
+
+// New returns a gateway that answers "unavailable" until its first Load.
+func New(o Options) *Gateway {
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
+	g := &Gateway{options: o, memory: selector.NewMemory(), metrics: newMetrics(o.Metrics), calls: &callLog{out: o.CallLog}}
+	g.mcp = mcp.NewServer("toolcrib", version.String(), g.callOverMCP)
+	return g
+}
+
+// Load makes the gateway serve s. Requests in flight finish on the snapshot
+// that they began with, and after an error that one is still served.
+func (g *Gateway) Load(s *snapshot.Snapshot) error {
+	g.loading.Lock()
+	defer g.loading.Unlock()
+	ranker, err := selector.New(s, selector.Options{
+		KeyDir: g.options.KeyDir, Memory: g.memory, Logger: g.options.Logger, Observe: g.metrics.observeProvider,
+	})
+	if err != nil {
+		return fmt.Errorf("revision %d: %w", s.Manifest.Revision, err)
+	}
+	next := &view{
+		Snapshot: s,
+		selector: ranker,
+		runners:  g.dial(s.Catalogue.Settings.Runners),
+		etag:     strconv.Quote(catalog.Digest(s.Tools)),
+		revision: strconv.FormatInt(s.Manifest.Revision, 10),
+	}
+	listed, err := next.mcpTools()
+	if err != nil {
+		return fmt.Errorf("revision %d: %w", s.Manifest.Revision, err)
+	}
+	// A tool is callable before any client hears of it.
+	g.view.Store(next)
+	g.mcp.SetTools(listed)
+	g.metrics.observeView(s)
+	return nil
+}
+
+// Watch loads the snapshot in dir, and each one that follows it, until ctx
+// ends. It calls loaded after each.
+func (g *Gateway) Watch(ctx context.Context, dir string, loaded func()) {
+	log := g.options.Logger
+	snapshot.Watch(ctx, dir, snapshot.ManifestFile, func(read snapshot.Source) error {
+		s, err := snapshot.Decode(read)
+		if err != nil {
+			return err
+		}
+		if err := g.Load(s); err != nil {
+			return err
+		}
+		m := s.Manifest
+		log.Info("serving a snapshot", "policy", m.Policy, "revision", m.Revision, "digest", m.Digest, "tier", m.Tier, "advertised", len(m.Tools), "hidden", m.Hidden)
+		loaded()
+		return nil
+	}, func(err error) {
+		if g.view.Load() == nil {
+			log.Info("waiting for a snapshot", "dir", dir, "error", err)
+		} else {
+			g.metrics.loadFailures.Inc()
+			log.Warn("keeping the last good snapshot", "error", err)
+		}
+	})
+}
+
+// ServeStdio serves MCP to one client, until its input or ctx ends.
+func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	return g.mcp.ServeStdio(ctx, in, out)
+}
+
+func (g *Gateway) current() (*view, error) {
+	if v := g.view.Load(); v != nil {
+		return v, nil
+	}
+	return nil, call.Errorf(call.Unavailable, "the gateway has no snapshot yet")
+}
+
+// mcpTools returns the view as MCP lists it, whatever its own format is.
+func (v *view) mcpTools() ([][]byte, error) {
+	var listed []snapshot.Placement
+	for _, placement := range v.Plan.Tools {
+		if placement.Level.Advertised() {
+			listed = append(listed, placement)
+		}
+	}
+	for _, own := range v.Plan.GatewayTools {
+		if own.ListedOverMCP {
+			listed = append(listed, snapshot.Placement{Name: own.Tool.Name, Level: catalog.Full})
+		}
+	}
+	tools := make([][]byte, len(listed))
+	for i, placement := range listed {
+		var err error
+		if tools[i], err = v.selector.Render(provider.MCP, placement.Name, placement.Level); err != nil {
+			return nil, fmt.Errorf("list %q over MCP: %w", placement.Name, err)
+		}
+	}
+	return tools, nil
+}
+
+// isObject reports whether valid JSON, with no space before it, is an object.
+func isObject(value json.RawMessage) bool { return bytes.HasPrefix(value, []byte("{")) }

@@ -1,0 +1,211 @@
+package gateway
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
+	"github.com/toolcrib/toolcrib/internal/selector"
+	"github.com/toolcrib/toolcrib/internal/telemetry"
+)
+
+// DefaultAddress is where an agent finds its gateway.
+const DefaultAddress = "127.0.0.1:7420"
+
+// The routes that Toolcrib's own programs use.
+const (
+	CallPath  = "/v1/call"
+	ReadyPath = "/readyz"
+)
+
+// route answers a request from one view. An error is sent as a call.ErrorBody.
+type route struct {
+	// method is empty for a route that checks it itself.
+	method string
+	serve  func(g *Gateway, v *view, w http.ResponseWriter, r *http.Request) error
+}
+
+var routes = map[string]route{
+	"/mcp":         {"", (*Gateway).serveMCP},
+	"/v1/tools":    {http.MethodGet, (*Gateway).serveTools},
+	CallPath:       {http.MethodPost, (*Gateway).serveCall},
+	"/v1/discover": {http.MethodPost, (*Gateway).serveDiscover},
+	"/v1/select":   {http.MethodPost, (*Gateway).serveSelect},
+	ReadyPath:      {http.MethodGet, (*Gateway).serveReady},
+}
+
+// Serve answers HTTP until ctx ends, and then until the calls in flight have.
+func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
+	server := &http.Server{
+		Handler:           g,
+		ReadHeaderTimeout: 30 * time.Second,
+		MaxHeaderBytes:    64 << 10,
+		ErrorLog:          slog.NewLogLogger(g.options.Logger.Handler(), slog.LevelWarn),
+	}
+	server.RegisterOnShutdown(g.mcp.EndStreams)
+	failed := make(chan error, 1)
+	go func() { failed <- server.Serve(listener) }()
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+		return server.Shutdown(context.WithoutCancel(ctx))
+	}
+}
+
+func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if err := g.authorize(r); err != nil {
+		g.metrics.refused.Inc()
+		if asError(err).Code == call.Unauthenticated {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		writeError(w, err)
+		return
+	}
+	route, found := routes[strings.TrimSuffix(r.URL.Path, "/")]
+	v, err := g.current()
+	switch {
+	case !found:
+		err = call.Errorf(call.NotFound, "no such route: there are /mcp, /v1/tools, /v1/call, /v1/discover and /v1/select")
+	case route.method != "" && r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet):
+		w.Header().Set("Allow", route.method)
+		err = call.Errorf(call.MethodNotAllowed, "%s takes %s", r.URL.Path, route.method)
+	case err == nil:
+		ctx := withSession(telemetry.Extract(r.Context(), r.Header), r.Header.Get(sessionHeader))
+		err = route.serve(g, v, w, r.WithContext(ctx))
+	}
+	if err != nil {
+		writeError(w, err)
+	}
+}
+
+// serveMCP does not pass its view on, which a stream would keep in memory.
+func (g *Gateway) serveMCP(_ *view, w http.ResponseWriter, r *http.Request) error {
+	g.mcp.ServeHTTP(w, r)
+	return nil
+}
+
+func (*Gateway) serveReady(v *view, w http.ResponseWriter, _ *http.Request) error {
+	v.write(w, []byte(`{"ready":true}`))
+	return nil
+}
+
+func (*Gateway) serveTools(v *view, w http.ResponseWriter, r *http.Request) error {
+	w.Header().Set("ETag", v.etag)
+	if strings.Contains(r.Header.Get("If-None-Match"), v.etag) {
+		w.WriteHeader(http.StatusNotModified)
+	} else {
+		v.write(w, v.Tools)
+	}
+	return nil
+}
+
+func (g *Gateway) serveCall(v *view, w http.ResponseWriter, r *http.Request) error {
+	var request CallRequest
+	if err := readBody(w, r, &request); err != nil {
+		return err
+	}
+	reply, err := g.call(r.Context(), invocation{view: v, CallRequest: request})
+	if err != nil {
+		return err
+	}
+	body, err := encode(reply)
+	if err == nil {
+		v.write(w, body)
+	}
+	return err
+}
+
+func (g *Gateway) serveDiscover(v *view, w http.ResponseWriter, r *http.Request) error {
+	var request selector.DiscoverRequest
+	if err := readBody(w, r, &request); err != nil {
+		return err
+	}
+	found, err := g.discover(r.Context(), v, request)
+	if err == nil {
+		v.write(w, append(found.AppendJSON(nil), '\n'))
+	}
+	return err
+}
+
+func (g *Gateway) serveSelect(v *view, w http.ResponseWriter, r *http.Request) error {
+	var request selector.SelectRequest
+	if err := readBody(w, r, &request); err != nil {
+		return err
+	}
+	ctx, done := g.metrics.beginRanking(r.Context(), "select")
+	selection, err := v.selector.Select(ctx, request)
+	done(selection.Report, err)
+	if err == nil {
+		v.write(w, append(selection.AppendJSON(nil), '\n'))
+	}
+	return err
+}
+
+// readBody decodes a JSON object, whatever content type it came as. An empty body is {}.
+func readBody(w http.ResponseWriter, r *http.Request, into any) error {
+	// Only once the body has been read to its end does the server notice a client hanging up.
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, mcp.MaxMessageBytes))
+	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+		return call.Errorf(call.TooLarge, "the request is over %d MiB", mcp.MaxMessageBytes>>20)
+	} else if err != nil {
+		return call.Errorf(call.BadRequest, "cannot read the request: %v", err)
+	}
+	// Files saved on Windows start with a byte order mark.
+	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
+	if len(body) == 0 {
+		return nil
+	}
+	if !isObject(body) {
+		return call.Errorf(call.BadRequest, "the body must be a JSON object")
+	}
+	decoder := json.NewDecoder(bytes.NewReader(body))
+	// A misspelt "active" would otherwise turn that check off.
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(into)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return call.Errorf(call.BadRequest, "%s cannot be of type %s", mistyped.Field, mistyped.Value)
+	} else if err != nil {
+		return call.Errorf(call.BadRequest, "the body is not a valid request: %.200s", strings.TrimPrefix(err.Error(), "json: "))
+	}
+	if decoder.InputOffset() < int64(len(body)) {
+		return call.Errorf(call.BadRequest, "the body goes on after its JSON object")
+	}
+	return nil
+}
+
+func (v *view) write(w http.ResponseWriter, body []byte) {
+	w.Header().Set("Toolcrib-Revision", v.revision)
+	writeJSON(w, http.StatusOK, body)
+}
+
+func writeError(w http.ResponseWriter, err error) {
+	e := asError(err)
+	body, _ := encode(call.ErrorBody{Error: e}) // Two strings always encode.
+	writeJSON(w, e.HTTPStatus(), body)
+}
+
+func writeJSON(w http.ResponseWriter, status int, body []byte) {
+	w.Header().Set("Content-Type", "application/json")
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	w.WriteHeader(status)
+	_, _ = w.Write(body) // It fails only when the client has gone.
+}
+
+func encode(value any) ([]byte, error) {
+	var buffer bytes.Buffer
+	encoder := json.NewEncoder(&buffer)
+	encoder.SetEscapeHTML(false)
+	err := encoder.Encode(value)
+	return buffer.Bytes(), err
+}

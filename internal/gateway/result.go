@@ -1,0 +1,113 @@
+package gateway
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+const (
+	// windowShare is the part of a model's window that one result may take.
+	windowShare = 8
+	// leftOutTokens is kept for the text, to say at least what was left out.
+	leftOutTokens = 64
+	// imageTokens is about what providers charge for an image once they have scaled it down.
+	imageTokens = 1600
+	// audioBytesPerToken is of base64 at 32 kbit/s and 32 tokens a second.
+	audioBytesPerToken = 160
+)
+
+// block is the part of an MCP content block that decides its cost.
+type block struct {
+	Type     string `json:"type"`
+	Resource struct {
+		URI      string  `json:"uri"`
+		MIMEType string  `json:"mimeType"`
+		Text     *string `json:"text"`
+	} `json:"resource"`
+}
+
+func (b block) tokens(raw json.RawMessage) int {
+	switch {
+	case b.Type == "image" || b.Resource.Text == nil && strings.HasPrefix(b.Resource.MIMEType, "image/"):
+		return imageTokens
+	case b.Type == "audio":
+		return len(raw)/audioBytesPerToken + 1
+	}
+	return call.EstimateTokens(string(raw))
+}
+
+// fit makes a reply whose text, structured content and media together fit the
+// model. Text can be cut; the others are kept whole or left out with a note.
+// A tool with an output schema has promised structure, which then comes first.
+func (c invocation) fit(r call.Result, promised bool) CallReply {
+	budget := max(c.Manifest.ContextWindow/windowShare, 1)
+	reply := CallReply{Status: r.Status, IsError: r.Status != call.OK, ExitCode: r.ExitCode, Cached: r.Cached}
+	if promised && r.Status == call.OK && r.Structured == nil {
+		r = withStructure(r)
+	}
+	reply.Text, reply.Truncated = r.Text(budget)
+	if r.Structured == nil && len(r.Media) == 0 {
+		return reply
+	}
+
+	// Notes are appended to, and the result may be a cache's.
+	r.Notes = slices.Clip(r.Notes)
+	textCost, notes, room := call.EstimateTokens(reply.Text), len(r.Notes), budget
+	if r.Structured != nil {
+		forText := textCost
+		if promised {
+			forText = min(textCost, leftOutTokens)
+		}
+		if cost := call.EstimateTokens(string(r.Structured)); cost+forText <= room {
+			reply.Structured, room = r.Structured, room-cost
+		} else {
+			r.Notes = append(r.Notes, "the result was too large to be given in structured form as well")
+		}
+	}
+	reply.Media, room = c.keepMedia(&r, room, max(min(textCost, room/2), leftOutTokens))
+	reply.Text, reply.Truncated = r.Text(max(room, 1))
+	reply.Truncated = reply.Truncated || len(r.Notes) > notes
+	return reply
+}
+
+// withStructure takes a command's output as the structure that its tool promised.
+func withStructure(r call.Result) call.Result {
+	if output := strings.TrimSpace(r.Stdout.String()); r.Stdout.Omitted == 0 && json.Valid([]byte(output)) {
+		r.Structured = json.RawMessage(strings.ToValidUTF8(output, "\uFFFD"))
+	} else {
+		r.Notes = append(slices.Clip(r.Notes), "the call succeeded, but its output is not the JSON that the tool declares")
+	}
+	return r
+}
+
+// keepMedia returns the blocks that leave forText of room, and the room left.
+// Of the others, text joins r's output, where it can be cut, and the rest get a note.
+func (c invocation) keepMedia(r *call.Result, room, forText int) (kept []json.RawMessage, left int) {
+	var embedded strings.Builder
+	dropped := 0
+	for _, raw := range r.Media {
+		var b block
+		if json.Unmarshal(raw, &b) != nil || b.Type == "" {
+			dropped++
+			continue
+		}
+		// An agent on plain HTTP may well pass on nothing but the text.
+		isText := b.Resource.Text != nil
+		if cost := b.tokens(raw); cost+forText <= room && (c.overMCP || !isText) {
+			kept, room = append(kept, raw), room-cost
+		} else if isText {
+			fmt.Fprintf(&embedded, "\n[%s]\n%s", b.Resource.URI, *b.Resource.Text)
+		} else {
+			dropped++
+		}
+	}
+	r.Stdout.Tail += embedded.String()
+	if dropped > 0 {
+		r.Notes = append(r.Notes, fmt.Sprintf("%d of %d attachments left out: too large for this model", dropped, len(r.Media)))
+	}
+	return kept, room
+}

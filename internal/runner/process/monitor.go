@@ -1,0 +1,107 @@
+package process
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
+)
+
+// Without privileges there is no cgroup to put a command in, so the limits on
+// memory and processes are kept by sampling: more often, the less room is left.
+const (
+	shortestPause = 5 * time.Millisecond
+	longestPause  = 50 * time.Millisecond
+	// fillRate is about how fast one core can touch new memory, in bytes a millisecond.
+	fillRate = 4 << 20
+)
+
+// monitor samples the running commands, until it finds none.
+func (p *Pool) monitor() {
+	for pause := shortestPause; p.sleep(pause); {
+		p.mu.Lock()
+		runs := slices.Collect(maps.Keys(p.running))
+		p.monitoring = len(runs) > 0
+		p.mu.Unlock()
+		if len(runs) == 0 {
+			return
+		}
+		began := time.Now()
+		room := enforce(runs, p.defaults.Memory)
+		// However many processes there are, sampling leaves most of a core to them.
+		pause = min(max(time.Duration(room/fillRate)*time.Millisecond, 4*time.Since(began), shortestPause), longestPause)
+	}
+}
+
+// sample is the memory of one run. It starts as a quick count that may be too high.
+type sample struct {
+	run    *run
+	memory int64
+	exact  bool
+}
+
+func (s *sample) refine() {
+	if !s.exact {
+		s.memory, s.exact = s.run.below().ProportionalMemory(), true
+	}
+}
+
+// below is the run's tree, without the leader, which may not be known yet.
+func (r *run) below() tree.Tree { return tree.Tree{Root: r.worker.process.Pid} }
+
+// enforce stops each run that is over a limit of its own, and the largest if
+// together they hold more than total. It returns the bytes left to the nearest limit.
+//
+// These stops have no grace: a command that ignored SIGTERM could use it to fill the pod.
+func enforce(runs []*run, total int64) (room int64) {
+	room = total
+	var samples []sample
+	for _, r := range runs {
+		r.worker.resume()
+		limits := r.command.Limits
+		usage := r.below().Measure(limits.Processes)
+		if usage.Processes > limits.Processes {
+			r.stop(call.ProcessLimit, fmt.Sprintf("The command was ended for having more than %d processes at once.", limits.Processes), 0)
+			continue
+		}
+		s := sample{run: r, memory: usage.Memory}
+		if s.memory > limits.Memory {
+			s.refine()
+		}
+		if s.memory > limits.Memory {
+			r.stop(call.MemoryLimit, fmt.Sprintf("The command was ended for using more than %s of memory.", sizeText(limits.Memory)), 0)
+			continue
+		}
+		samples = append(samples, s)
+		room, total = min(room, limits.Memory-s.memory), max(total, limits.Memory)
+	}
+	return min(room, enforceTotal(samples, total))
+}
+
+func enforceTotal(samples []sample, total int64) (room int64) {
+	room = total
+	for _, s := range samples {
+		room -= s.memory
+	}
+	if room >= 0 {
+		return room
+	}
+	largest := &samples[0]
+	for i := range samples {
+		s := &samples[i]
+		room += s.memory
+		s.refine()
+		room -= s.memory
+		if s.memory > largest.memory {
+			largest = s
+		}
+	}
+	if room < 0 {
+		largest.run.stop(call.MemoryLimit, fmt.Sprintf(
+			"The runner's commands together used more than %s of memory, so this one, the largest, was ended.", sizeText(total)), 0)
+	}
+	return room
+}

@@ -1,0 +1,77 @@
+package process
+
+import (
+	"cmp"
+	"unicode/utf8"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+// Keep returns the head and tail of text, at most limit bytes in all, cut
+// between characters. Zero means 64 KiB.
+func Keep(text string, limit int64) call.Output {
+	limit = cmp.Or(limit, defaultKeepOutput)
+	if int64(len(text)) <= limit {
+		return call.Output{Head: text}
+	}
+	return ends(text, text, int64(len(text)), limit)
+}
+
+// ends cuts a stream of that size down to limit, given enough of its start and of its end.
+func ends[T string | []byte](start, end T, size, limit int64) call.Output {
+	head, tail := int(limit/2), len(end)-int(limit-limit/2)
+	// Bytes that are not UTF-8 may never offer a boundary, so look no further than a character.
+	for range utf8.UTFMax - 1 {
+		if head > 0 && !utf8.RuneStart(start[head]) {
+			head--
+		}
+		if tail < len(end) && !utf8.RuneStart(end[tail]) {
+			tail++
+		}
+	}
+	return call.Output{
+		Head:    string(start[:head]),
+		Omitted: size - int64(head+len(end)-tail),
+		Tail:    string(end[tail:]),
+	}
+}
+
+// capture keeps the start and the end of a stream, in memory that its length does not affect.
+type capture struct {
+	limit int
+	size  int64
+	// start holds the first limit bytes, and recent at least the last half limit of the rest.
+	start, recent []byte
+}
+
+func (c *capture) write(data []byte) {
+	c.size += int64(len(data))
+	first := min(len(data), c.limit-len(c.start))
+	c.start, data = append(c.start, data[:first]...), data[first:]
+	switch need := c.limit - c.limit/2; {
+	case len(data) >= need:
+		c.recent, data = c.recent[:0], data[len(data)-need:]
+	case len(c.recent)+len(data) > 2*need:
+		c.recent = append(c.recent[:0], c.recent[len(c.recent)-need:]...)
+	}
+	c.recent = append(c.recent, data...)
+}
+
+// output returns at most limit bytes, which is no more than the capture's own.
+func (c *capture) output(limit int64) call.Output {
+	if c.size <= limit {
+		return call.Output{Head: string(c.start)}
+	}
+	end := c.recent
+	if c.size == int64(len(c.start)+len(c.recent)) {
+		end = append(c.start[:len(c.start):len(c.start)], c.recent...)
+	}
+	return ends(c.start, end, c.size, limit)
+}
+
+// outputs shares one limit between two streams, so that a flood on one cannot push out the other.
+func outputs(stdout, stderr *capture) (call.Output, call.Output) {
+	limit := int64(stdout.limit)
+	forStdout := min(stdout.size, max(limit/2, limit-stderr.size))
+	return stdout.output(forStdout), stderr.output(limit - forStdout)
+}

@@ -1,0 +1,126 @@
+package process
+
+import (
+	"sync"
+	"syscall"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	readSize = 128 << 10
+	// drainReads empties the largest pipe that a command can ask for, and ends even
+	// if the pipe was handed to an outside process that goes on writing.
+	drainReads = 16
+)
+
+var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
+
+// streams moves a command's input and output on the calling goroutine.
+//
+// The write ends of the output pipes stay open here too. Nothing ever waits for
+// an end of file, so a process that holds on to a pipe cannot hold up a call.
+type streams struct {
+	stdin          [2]int
+	unsent         []byte
+	stdout, stderr outputPipe
+}
+
+type outputPipe struct {
+	ends [2]int
+	capture
+}
+
+func newStreams(c Command) streams {
+	none := [2]int{closed, closed}
+	output := outputPipe{ends: none, capture: capture{limit: int(c.Limits.KeepOutput)}}
+	return streams{stdin: none, unsent: []byte(c.Stdin), stdout: output, stderr: output}
+}
+
+// open returns the command's three standard descriptors. The first two are stdio, if that is set.
+func (s *streams) open(null int, stdio []int) (files []int, err error) {
+	if err = s.stderr.open(); err != nil {
+		return nil, err
+	}
+	if stdio != nil {
+		return []int{stdio[0], stdio[1], s.stderr.ends[1]}, nil
+	}
+	if err = s.stdout.open(); err != nil {
+		return nil, err
+	}
+	if len(s.unsent) == 0 {
+		return []int{null, s.stdout.ends[1], s.stderr.ends[1]}, nil
+	}
+	if s.stdin, err = newPipe(); err != nil {
+		return nil, err
+	}
+	return []int{s.stdin[0], s.stdout.ends[1], s.stderr.ends[1]}, syscall.SetNonblock(s.stdin[1], true)
+}
+
+func (s *streams) close() {
+	closeAll(s.stdin[0], s.stdin[1], s.stdout.ends[0], s.stdout.ends[1], s.stderr.ends[0], s.stderr.ends[1])
+}
+
+func (s *streams) printed() int64 { return s.stdout.size + s.stderr.size }
+
+// pump waits for a stream or the socket, moves what it can, and reports whether
+// the socket can be read. A timeout of -1 waits for as long as it takes.
+func (s *streams) pump(socket, timeoutMillis int) bool {
+	fds := [...]unix.PollFd{
+		{Fd: int32(socket), Events: unix.POLLIN},
+		{Fd: int32(s.stdout.ends[0]), Events: unix.POLLIN},
+		{Fd: int32(s.stderr.ends[0]), Events: unix.POLLIN},
+		{Fd: int32(s.stdin[1]), Events: unix.POLLOUT},
+	}
+	for {
+		if _, err := unix.Poll(fds[:], timeoutMillis); err != unix.EINTR {
+			break
+		}
+	}
+	if fds[1].Revents != 0 {
+		s.stdout.read()
+	}
+	if fds[2].Revents != 0 {
+		s.stderr.read()
+	}
+	if fds[3].Revents != 0 {
+		s.feed()
+	}
+	return fds[0].Revents != 0
+}
+
+// drain reads what the pipes still hold.
+func (s *streams) drain() {
+	for range drainReads {
+		before := s.printed()
+		if s.pump(closed, 0); s.printed() == before {
+			return
+		}
+	}
+}
+
+func (s *streams) feed() {
+	if n, err := syscall.Write(s.stdin[1], s.unsent); err == nil {
+		s.unsent = s.unsent[n:]
+	}
+	if len(s.unsent) == 0 {
+		closeAll(s.stdin[1])
+		s.stdin[1] = closed
+	}
+}
+
+func (p *outputPipe) open() (err error) {
+	if p.ends, err = newPipe(); err != nil {
+		return err
+	}
+	// A command can open its own pipe through /proc, and empty it between a poll and a read.
+	return syscall.SetNonblock(p.ends[0], true)
+}
+
+func (p *outputPipe) read() {
+	buffer := readBuffers.Get().(*[readSize]byte)
+	defer readBuffers.Put(buffer)
+	if n, err := syscall.Read(p.ends[0], buffer[:]); err == nil {
+		p.write(buffer[:n])
+	}
+}

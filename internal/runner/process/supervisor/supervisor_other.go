@@ -1,0 +1,9 @@
+//go:build !linux
+
+package supervisor
+
+import "syscall"
+
+func prepare() {}
+
+func confine(int) error { return syscall.ENOSYS }

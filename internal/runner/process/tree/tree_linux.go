@@ -1,0 +1,142 @@
+package tree
+
+import (
+	"errors"
+	"iter"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// Adopt makes this process the parent of its orphaned descendants, and closes
+// its memory, environment and descriptors to them.
+func Adopt() error {
+	if unix.Access("/proc/thread-self/children", unix.R_OK) != nil {
+		return errors.New("/proc does not list children: the kernel needs CONFIG_PROC_CHILDREN")
+	}
+	return errors.Join(
+		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
+		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+}
+
+// Signal sends a signal once to each process group in the tree.
+func (t Tree) Signal(signal syscall.Signal) {
+	sent := map[int]bool{unix.Getpgrp(): true, t.Root: true}
+	// A process whose parent dies during the first pass moves up, behind the walk.
+	for range 2 {
+		signalGroups(children(t.Root), signal, sent)
+	}
+}
+
+// signalGroups goes by group, because no fork can slip past a group's signal.
+// The groups hold no outsiders: a command starts in a session of its own, and
+// no process can join another session's group.
+func signalGroups(roots []int, signal syscall.Signal, sent map[int]bool) {
+	for pid := range walk(roots) {
+		if group, err := unix.Getpgid(pid); err == nil && group > 1 && !sent[group] {
+			sent[group] = true
+			_ = unix.Kill(-group, signal) // It may be gone already.
+		}
+	}
+}
+
+// LeaderExited does nothing: whatever is left stays below Root.
+func (Tree) LeaderExited() {}
+
+// Measure stops counting once there are more than maxProcesses. A page that
+// processes share counts once for each.
+func (t Tree) Measure(maxProcesses int) Usage {
+	var usage Usage
+	for pid := range walk(children(t.Root)) {
+		usage.Memory += residentMemory(pid)
+		if usage.Processes++; usage.Processes > maxProcesses {
+			break
+		}
+	}
+	return usage
+}
+
+// ProportionalMemory counts each shared page once, and is far slower than Measure.
+func (t Tree) ProportionalMemory() int64 {
+	var total int64
+	for pid := range walk(children(t.Root)) {
+		size, ok := kilobyteFields(procPath(pid, "smaps_rollup"), "Pss_Anon", "Pss_Shmem")
+		if !ok {
+			size = residentMemory(pid) // The process has made itself non-dumpable.
+		}
+		total += size
+	}
+	return total
+}
+
+func residentMemory(pid int) int64 {
+	size, _ := kilobyteFields(procPath(pid, "status"), "RssAnon", "RssShmem")
+	return size
+}
+
+// walk yields the roots and their descendants. It reads a process's children
+// before it yields the process, as killing it gives them another parent.
+func walk(roots []int) iter.Seq[int] {
+	return func(yield func(int) bool) {
+		for queue := slices.Clone(roots); len(queue) > 0; queue = queue[1:] {
+			queue = append(queue, children(queue[0])...)
+			if !yield(queue[0]) {
+				return
+			}
+		}
+	}
+}
+
+// reaping keeps a stray's pid from being freed, and reused, while it is being killed.
+var reaping sync.Mutex
+
+// KillStrays kills and reaps what this process inherited from a supervisor that
+// died. It reports false if something, stuck in the kernel, outlasts patience.
+func (Tree) KillStrays(patience time.Duration) bool {
+	reaping.Lock()
+	defer reaping.Unlock()
+	deadline := time.Now().Add(patience)
+	// The kernel's list can skip a child while another is reaped, so look twice.
+	for empty := 0; empty < 2; {
+		found := strays()
+		if len(found) == 0 {
+			empty++
+			continue
+		}
+		empty = 0
+		signalGroups(found, unix.SIGKILL, map[int]bool{})
+		if time.Now().After(deadline) {
+			return false
+		}
+		time.Sleep(time.Millisecond)
+		reap(found)
+	}
+	return true
+}
+
+// ReapStrays reaps the inherited processes that have exited.
+func ReapStrays() {
+	reaping.Lock()
+	defer reaping.Unlock()
+	reap(strays())
+}
+
+// strays are the children in another session. Supervisors, and whatever else
+// this program starts and waits for, stay in its own.
+func strays() []int {
+	own, _ := unix.Getsid(0)
+	return slices.DeleteFunc(children(unix.Getpid()), func(pid int) bool {
+		session, err := unix.Getsid(pid)
+		return err != nil || session == own
+	})
+}
+
+// reap waits by pid: a wait for any child would steal others' exit codes.
+func reap(pids []int) {
+	for _, pid := range pids {
+		_, _ = unix.Wait4(pid, nil, unix.WNOHANG, nil)
+	}
+}

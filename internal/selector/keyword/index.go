@@ -1,12 +1,13 @@
 // Package keyword scores tools for a query with field-weighted BM25.
+//
+// Whatever does not depend on the query, synonyms included, is worked out when
+// the index is built, so a query costs one addition for each posting of its words.
 package keyword
 
 import (
 	"math"
+	"slices"
 	"sync"
-
-	"github.com/blevesearch/snowballstem"
-	"github.com/blevesearch/snowballstem/english"
 )
 
 // Field is a part of a tool's text, with a weight of its own.
@@ -31,108 +32,135 @@ var fieldWeights = [fieldCount]float32{
 	Name: 2, Keywords: 2, Description: 1, Examples: 1, Group: 1, ParameterNames: 0.5, ParameterText: 0.4,
 }
 
-// BM25's usual constants.
+// BM25's k1 and b, at their usual values.
 const (
 	saturation = 1.2
 	lengthNorm = 0.75
 )
 
-type termID int32
-
-const noTerm termID = -1
-
-// posting is what one term adds to one document's score.
+// posting is what one term gives to one document's score.
 type posting struct {
-	doc    int32
-	impact float32
+	doc   int32
+	score float32
 }
 
-// Index is immutable, and safe for concurrent use.
+// Index is safe for concurrent use.
 type Index struct {
-	words    map[string]termID
-	stems    map[string]termID
+	vocabulary *vocabulary
+	// postings are by term.
 	postings [][]posting
-	scratch  sync.Pool
+	parsers  sync.Pool
 }
 
 // NewIndex indexes count documents.
 func NewIndex(count int, document func(i int) Document) *Index {
-	x := &Index{words: map[string]termID{}, stems: map[string]termID{}}
-	x.scratch.New = func() any { return new(splitter) }
-	var s splitter
-	terms := make([][fieldCount][]termID, count)
-	var total, having [fieldCount]float32
-	for i := range terms {
-		for field, texts := range document(i) {
-			for _, text := range texts {
-				for _, w := range s.split(text) {
-					if id := x.intern(s.text(w)); id != noTerm {
-						terms[i][field] = append(terms[i][field], id)
-					}
-				}
-			}
-			total[field] += float32(len(terms[i][field]))
-			having[field] += float32(min(1, len(terms[i][field])))
-		}
-	}
-	for doc := range terms {
-		for field, ids := range terms[doc] {
-			weight := fieldWeights[field] / (1 - lengthNorm + lengthNorm*float32(len(ids))*having[field]/total[field])
-			for _, id := range ids {
-				list := x.postings[id]
-				if len(list) == 0 || list[len(list)-1].doc != int32(doc) {
-					list = append(list, posting{doc: int32(doc)})
-				}
-				list[len(list)-1].impact += weight
-				x.postings[id] = list
-			}
-		}
-	}
-	for _, list := range x.postings {
-		rarity := float32(math.Log(1 + (float64(count-len(list))+0.5)/(float64(len(list))+0.5)))
-		for i, p := range list {
-			list[i].impact = rarity * p.impact / (saturation + p.impact)
-		}
-	}
+	x := &Index{vocabulary: newVocabulary()}
+	x.parsers.New = func() any { return &parser{vocabulary: x.vocabulary} }
+	texts := readTexts(x.vocabulary, count, document)
+	kin := x.vocabulary.finish()
+	x.postings = weigh(texts.frequencies(len(kin)), kin, count)
 	return x
-}
-
-func (x *Index) intern(text []byte) termID {
-	if id, ok := x.words[string(text)]; ok {
-		return id
-	}
-	word, id := string(text), noTerm
-	if !stopWords[word] {
-		stem := stemOf(word)
-		var ok bool
-		if id, ok = x.stems[stem]; !ok {
-			id = termID(len(x.postings))
-			x.stems[stem], x.postings = id, append(x.postings, nil)
-		}
-	}
-	x.words[word] = id
-	return id
-}
-
-func stemOf(word string) string {
-	env := snowballstem.NewEnv(word)
-	english.Stem(env)
-	return env.Current()
 }
 
 // Score adds each document's score for the query to scores.
 func (x *Index) Score(query string, scores []float32) {
-	s := x.scratch.Get().(*splitter)
-	defer x.scratch.Put(s)
-	for _, w := range s.split(query) {
-		id, ok := x.words[string(s.text(w))]
-		if !ok {
-			id, ok = x.stems[stemOf(string(s.text(w)))]
-		}
-		if ok && id != noTerm {
-			for _, p := range x.postings[id] {
-				scores[p.doc] += p.impact
-			}
+	p := x.parsers.Get().(*parser)
+	defer x.parsers.Put(p)
+	for _, s := range p.parse(query) {
+		for _, posting := range x.postings[s.term] {
+			scores[posting.doc] += s.weight * posting.score
 		}
 	}
+}
+
+// texts is a catalogue as terms.
+type texts struct {
+	// terms has each field of each document in turn, and lengths says how long they are.
+	terms   []term
+	lengths [][fieldCount]int32
+}
+
+func readTexts(v *vocabulary, count int, document func(i int) Document) texts {
+	t := texts{lengths: make([][fieldCount]int32, count)}
+	var s splitter
+	for doc := range count {
+		for field, parts := range document(doc) {
+			before := len(t.terms)
+			for _, part := range parts {
+				for _, w := range s.split(part) {
+					if learnt := v.learn(s.text(w)); learnt.weight > 0 {
+						t.terms = append(t.terms, learnt.term)
+					}
+				}
+			}
+			t.lengths[doc][field] = int32(len(t.terms) - before)
+		}
+	}
+	return t
+}
+
+// usualLengths averages each field over the documents that have it. Counting the
+// others would make the few tools with examples or keywords look long-winded.
+func (t texts) usualLengths() (usual [fieldCount]float32) {
+	for field := range usual {
+		var total, having int
+		for doc := range t.lengths {
+			length := int(t.lengths[doc][field])
+			total, having = total+length, having+min(length, 1)
+		}
+		usual[field] = float32(total) / float32(max(having, 1))
+	}
+	return usual
+}
+
+// frequencies returns, for each term, its weighted frequency in each document that has it.
+func (t texts) frequencies(termCount int) [][]posting {
+	lists, usual, rest := make([][]posting, termCount), t.usualLengths(), t.terms
+	for doc, lengths := range t.lengths {
+		for field, length := range lengths {
+			weight := fieldWeights[field] / (1 - lengthNorm + lengthNorm*float32(length)/usual[field])
+			for _, term := range rest[:length] {
+				if list := lists[term]; len(list) == 0 || list[len(list)-1].doc != int32(doc) {
+					lists[term] = append(list, posting{doc: int32(doc)})
+				}
+				lists[term][len(lists[term])-1].score += weight
+			}
+			rest = rest[length:]
+		}
+	}
+	return lists
+}
+
+// weigh turns frequencies into scores. A document that has only a term's kin gets
+// a part of the score, and counts for that part when the term's rarity is taken:
+// so a rare synonym of a common word cannot outrank the word itself.
+func weigh(frequencies [][]posting, kin [][]term, count int) [][]posting {
+	postings := make([][]posting, len(frequencies))
+	// place is one more than a document's index in merged.
+	place := make([]int32, count)
+	var merged []posting
+	merge := func(list []posting, weight float32) {
+		for _, p := range list {
+			if place[p.doc] == 0 {
+				merged = append(merged, posting{doc: p.doc})
+				place[p.doc] = int32(len(merged))
+			}
+			best := &merged[place[p.doc]-1].score
+			*best = max(*best, weight*p.score/(saturation+p.score))
+		}
+	}
+	for t, own := range frequencies {
+		merged = merged[:0]
+		merge(own, 1)
+		for _, other := range kin[t] {
+			merge(frequencies[other], kinWeight)
+		}
+		having := float64(len(own)) + kinWeight*float64(len(merged)-len(own))
+		rarity := float32(math.Log(1 + (float64(count)-having+0.5)/(having+0.5)))
+		for i, p := range merged {
+			merged[i].score, place[p.doc] = p.score*rarity, 0
+		}
+		postings[t] = slices.Clone(merged)
+	}
+	return postings
 }

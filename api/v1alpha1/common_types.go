@@ -44,4 +44,6 @@ const (
 	ConditionStalled = "Stalled"
 	// ConditionPinned is present on a policy that is held at an old revision.
 	ConditionPinned = "Pinned"
+	// ConditionLandlock says whether the kernels of a runner's pods confine its commands.
+	ConditionLandlock = "Landlock"
 )

@@ -18,6 +18,7 @@ import (
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/util/yaml"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/util/keyutil"
 	"k8s.io/klog/v2"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -155,4 +156,17 @@ func RestartAPIServer(t testing.TB) {
 	if err := errors.Join(server.Stop(), server.Start()); err != nil {
 		t.Fatalf("restart the API server: %v", err)
 	}
+}
+
+// RotateSigningKey restarts the API server with a new key for service-account tokens.
+func RotateSigningKey(t testing.TB) {
+	t.Helper()
+	server := running.ControlPlane.GetAPIServer()
+	file := filepath.Join(server.CertDir, "rotated.key")
+	key, err := keyutil.MakeEllipticPrivateKeyPEM()
+	if err = errors.Join(err, os.WriteFile(file, key, 0o600)); err != nil {
+		t.Fatalf("make a signing key: %v", err)
+	}
+	server.Configure().Set("service-account-signing-key-file", file).Set("service-account-key-file", file)
+	RestartAPIServer(t)
 }

@@ -2,6 +2,7 @@ package testenv
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/client-go/rest"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -19,7 +21,6 @@ import (
 
 // Env is one test's namespace, and the operators that it runs there.
 type Env struct {
-	// Namespace enforces the restricted Pod Security level only if the test labels it so.
 	Namespace string
 	// Client and Config are an administrator's, and read past every cache.
 	Client client.WithWatch
@@ -65,6 +66,24 @@ func (e *Env) Create(objects ...client.Object) {
 		object.SetNamespace(e.Namespace)
 		e.Must(e.Client.Create(e.t.Context(), object))
 	}
+}
+
+// Restrict makes the namespace refuse pods that are not within the restricted Pod Security level.
+func (e *Env) Restrict() {
+	e.t.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}}
+	e.Edit(namespace, func() { namespace.Labels["pod-security.kubernetes.io/enforce"] = "restricted" })
+	// Admission reads namespaces from a cache.
+	e.Eventually(func() error {
+		unrestricted := &corev1.Pod{
+			ObjectMeta: metav1.ObjectMeta{Namespace: e.Namespace, Name: "unrestricted"},
+			Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "any"}}},
+		}
+		if err := e.Client.Create(e.t.Context(), unrestricted, client.DryRunAll); !apierrors.IsForbidden(err) {
+			return errors.Join(errors.New("the level is not enforced"), err)
+		}
+		return nil
+	})
 }
 
 // Install creates the objects in files of the repository, unless they exist.

@@ -13,6 +13,12 @@ const (
 	CallersFile = "callers.json"
 )
 
+// The slots that hold those files.
+const (
+	GrantsSlot  = "grants"
+	CallersSlot = "callers"
+)
+
 // Grants say what one runner may run, and for whom.
 type Grants struct {
 	Policies map[string]Access

@@ -3,12 +3,12 @@
 package workload
 
 import (
+	"slices"
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
-	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // BinDir is where Toolcrib's image keeps its programs.
@@ -64,20 +64,23 @@ func (s Settings) Observe(c *corev1.Container) {
 	}
 }
 
-// Optional projects a ConfigMap that may be missing. A required one would
-// delay the pod's start, and freeze the whole volume if it were deleted.
-func Optional(configMap string) corev1.VolumeProjection {
-	return corev1.VolumeProjection{ConfigMap: &corev1.ConfigMapProjection{
-		LocalObjectReference: corev1.LocalObjectReference{Name: configMap},
-		Optional:             new(true),
-	}}
+// PullSecretsBeyond returns the pull secrets that a pod needs besides those that it has.
+func (s Settings) PullSecretsBeyond(has []corev1.LocalObjectReference) []corev1.LocalObjectReference {
+	var missing []corev1.LocalObjectReference
+	for _, name := range s.PullSecrets {
+		if secret := (corev1.LocalObjectReference{Name: name}); !slices.Contains(has, secret) {
+			missing = append(missing, secret)
+		}
+	}
+	return missing
 }
 
-// Slots projects every slot of an owner's series of parts.
-func Slots(owner string, series snapshot.Series) []corev1.VolumeProjection {
-	sources := make([]corev1.VolumeProjection, series.Slots)
-	for index := range sources {
-		sources[index] = Optional(v1alpha1.SlotConfigMapName(owner, series.Slot(index)))
+// Optional projects ConfigMaps that may be missing. A required one would
+// delay the pod's start, and freeze the whole volume if it were deleted.
+func Optional(configMaps ...string) []corev1.VolumeProjection {
+	sources := make([]corev1.VolumeProjection, len(configMaps))
+	for i, name := range configMaps {
+		sources[i].ConfigMap = &corev1.ConfigMapProjection{LocalObjectReference: corev1.LocalObjectReference{Name: name}, Optional: new(true)}
 	}
 	return sources
 }

@@ -1,0 +1,158 @@
+package runner_test
+
+import (
+	"encoding/json"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+	corev1 "k8s.io/api/core/v1"
+	networkingv1 "k8s.io/api/networking/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/intstr"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/runner"
+)
+
+// everything sets each field that reaches a pod with an image.
+var everything = v1alpha1.ToolRunnerSpec{
+	Image: "golang:1.26", ImagePullPolicy: corev1.PullNever, ImagePullSecrets: []corev1.LocalObjectReference{{Name: "theirs"}},
+	Limits:    v1alpha1.RunnerLimits{CallLimits: v1alpha1.CallLimits{Timeout: &metav1.Duration{Duration: 10 * time.Minute}}},
+	Workspace: v1alpha1.Workspace{Setup: []string{"sh", "-c", "echo $(POD_NAME) $$ > f"}, ClaimName: "work"},
+	Resources: &corev1.ResourceRequirements{Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("1024Mi")}},
+	Env:       []corev1.EnvVar{{Name: "A", Value: "1"}, {Name: "B", Value: "2"}},
+	EnvFrom:   []corev1.EnvFromSource{{SecretRef: &corev1.SecretEnvSource{LocalObjectReference: corev1.LocalObjectReference{Name: "env"}}}},
+	Mounts:    []v1alpha1.Mount{{MountPath: "/etc/a", SecretName: "a"}, {MountPath: "/etc/b", ConfigMapName: "b"}},
+	RunAsUser: new(int64(1000)), ServiceAccountName: "deployer",
+	Placement: v1alpha1.Placement{
+		NodeSelector: map[string]string{"pool": "tools", "zone": "a", "arch": "arm"},
+		Tolerations:  []corev1.Toleration{{Key: "tools", Operator: corev1.TolerationOpExists}},
+	},
+	Egress: &v1alpha1.Egress{Rules: []networkingv1.NetworkPolicyEgressRule{{
+		Ports: []networkingv1.NetworkPolicyPort{{Port: new(intstr.FromInt32(443))}},
+		To:    []networkingv1.NetworkPolicyPeer{{IPBlock: &networkingv1.IPBlock{CIDR: "192.0.2.0/24"}}},
+	}}},
+	TLS: &v1alpha1.RunnerTLS{SecretName: "tls"},
+}
+
+var remote = v1alpha1.ToolRunnerSpec{MCPServer: &v1alpha1.MCPServer{URL: "https://example.com/mcp", Headers: []v1alpha1.Header{
+	{Name: "X-Team", Value: "a"},
+	{Name: "Authorization", Value: "Bearer ", SecretKeyRef: &v1alpha1.SecretKey{Name: "github", Key: "token"}},
+}}}
+
+// admitted returns the runner's pod, which a namespace at the restricted level has accepted.
+func admitted(f *fixture) corev1.PodSpec {
+	f.Restrict()
+	f.start()
+	f.settle()
+	return f.runPod("runner", corev1.PodStatus{}).Spec
+}
+
+// configOf reads the configuration as the program gets it from the kubelet.
+func configOf(t *testing.T, c corev1.Container) (config runner.Config) {
+	t.Helper()
+	argument := c.Args[slices.Index(c.Args, "--config")+1]
+	expanded := strings.NewReplacer("$$", "$", "$(POD_NAME)", "expanded").Replace(argument)
+	if err := json.Unmarshal([]byte(expanded), &config); err != nil {
+		t.Fatal(err)
+	}
+	return config
+}
+
+func volumeAt(pod corev1.PodSpec, path string) corev1.Volume {
+	for _, mount := range pod.Containers[0].VolumeMounts {
+		if mount.MountPath == path {
+			return pod.Volumes[slices.IndexFunc(pod.Volumes, func(v corev1.Volume) bool { return v.Name == mount.Name })]
+		}
+	}
+	return corev1.Volume{}
+}
+
+func expect(t *testing.T, what string, got, want any) {
+	t.Helper()
+	if diff := cmp.Diff(want, got); diff != "" {
+		t.Errorf("%s (-want +got):\n%s", what, diff)
+	}
+}
+
+func TestAPlainRunnerIsLockedDown(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain)
+	pod := admitted(f)
+	c := pod.Containers[0]
+
+	expect(t, "images", []string{pod.InitContainers[0].Image, c.Image}, []string{"toolcrib:1", "busybox"})
+	expect(t, "command", c.Command, []string{pod.InitContainers[0].Args[1] + "/toolcrib-runner"})
+	expect(t, "user", *pod.SecurityContext.RunAsUser, int64(65532))
+	expect(t, "token and service links", []bool{*pod.AutomountServiceAccountToken, *pod.EnableServiceLinks}, []bool{false, false})
+	var writable, sources []string
+	for _, mount := range c.VolumeMounts {
+		if !mount.ReadOnly {
+			writable = append(writable, mount.MountPath)
+		}
+	}
+	expect(t, "writable mounts", writable, []string{"/workspace", "/tmp"})
+	for _, source := range volumeAt(pod, "/var/run/toolcrib-runner").Projected.Sources {
+		if *source.ConfigMap.Optional {
+			sources = append(sources, strings.TrimPrefix(source.ConfigMap.Name, "toolcrib.coding."))
+		}
+	}
+	expect(t, "optional slots", strings.Join(sources, " "), "grants-0 grants-1 grants-2 grants-3 grants-4 grants-5 grants-6 grants-7 grants callers")
+	if left := *pod.TerminationGracePeriodSeconds - c.Lifecycle.PreStop.Sleep.Seconds; left < 70 {
+		t.Errorf("%d s are left after the preStop sleep, too few for a call of 60 s", left)
+	}
+	expect(t, "affinity", f.service.Spec.SessionAffinity, corev1.ServiceAffinityClientIP)
+	expect(t, "the Service's selector", f.service.Spec.Selector, f.deployment.Spec.Template.Labels)
+
+	fence := f.fence.Spec
+	expect(t, "the fenced pods", fence.PodSelector.MatchLabels, f.deployment.Spec.Template.Labels)
+	expect(t, "ingress rules and peers", []int{len(fence.Ingress), len(fence.Ingress[0].From)}, []int{1, 1})
+	expect(t, "who may call", metav1.FormatLabelSelector(fence.Ingress[0].From[0].PodSelector), v1alpha1.PolicyLabel)
+	expect(t, "from which namespaces", fence.Ingress[0].From[0].NamespaceSelector, (*metav1.LabelSelector)(nil))
+	expect(t, "DNS", fence.Egress[0].Ports[0].Port.IntValue(), 53)
+	expect(t, "IPv4", *fence.Egress[1].To[0].IPBlock, networkingv1.IPBlock{CIDR: "0.0.0.0/0", Except: []string{"169.254.0.0/16"}})
+	expect(t, "IPv6", *fence.Egress[1].To[1].IPBlock, networkingv1.IPBlock{CIDR: "::/0", Except: []string{"fe80::/10", "fd00:ec2::/32"}})
+}
+
+func TestEverySettingReachesThePod(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, everything)
+	f.options.Settings.PullSecrets, f.options.Settings.MetricsPort = []string{"ours", "theirs"}, 9090
+	pod := admitted(f)
+	c := pod.Containers[0]
+
+	expect(t, "setup", configOf(t, c).Workspace.Setup, everything.Workspace.Setup)
+	expect(t, "grace period", *pod.TerminationGracePeriodSeconds, int64(630))
+	expect(t, "pull secrets", pod.ImagePullSecrets, []corev1.LocalObjectReference{{Name: "theirs"}, {Name: "ours"}})
+	expect(t, "pull policy", c.ImagePullPolicy, corev1.PullNever)
+	expect(t, "env", c.Env[1:], everything.Env)
+	expect(t, "envFrom", c.EnvFrom, everything.EnvFrom)
+	expect(t, "memory", []string{c.Resources.Limits.Memory().String(), pod.InitContainers[0].Resources.Limits.Memory().String()}, []string{"1Gi", "1Gi"})
+	expect(t, "user and group", []int64{*pod.SecurityContext.RunAsUser, *pod.SecurityContext.FSGroup}, []int64{1000, 1000})
+	expect(t, "account", []any{pod.ServiceAccountName, *pod.AutomountServiceAccountToken}, []any{"deployer", true})
+	expect(t, "nodes", pod.NodeSelector, everything.Placement.NodeSelector)
+	expect(t, "toleration", pod.Tolerations[0], everything.Placement.Tolerations[0])
+	expect(t, "claim", volumeAt(pod, "/workspace").PersistentVolumeClaim.ClaimName, "work")
+	expect(t, "surge with a claim", f.deployment.Spec.Strategy.RollingUpdate.MaxSurge.String(), "0")
+	expect(t, "mounts", []string{volumeAt(pod, "/etc/a").Secret.SecretName, volumeAt(pod, "/etc/b").ConfigMap.Name}, []string{"a", "b"})
+	expect(t, "TLS", volumeAt(pod, c.Args[slices.Index(c.Args, "--tls-dir")+1]).Projected.Sources[0].Secret.Name, "tls")
+	expect(t, "probe", c.ReadinessProbe.HTTPGet.Scheme, corev1.URISchemeHTTPS)
+	expect(t, "metrics", []any{c.Args[slices.Index(c.Args, "--metrics-listen")+1], f.fence.Spec.Ingress[1].Ports[0].Port.IntValue()}, []any{":9090", 9090})
+	expect(t, "egress rules", len(f.fence.Spec.Egress), 2)
+	expect(t, "destinations", f.fence.Spec.Egress[1].To, everything.Egress.Rules[0].To)
+}
+
+func TestARemoteServerNeedsNoImage(t *testing.T) {
+	t.Parallel()
+	pod := admitted(newFixture(t, remote))
+	expect(t, "image", pod.Containers[0].Image, "toolcrib:1")
+
+	const dir = "/var/run/toolcrib-secrets/headers"
+	secret := volumeAt(pod, dir).Projected.Sources[0].Secret
+	expect(t, "the header's Secret", []string{secret.Name, secret.Items[0].Key}, []string{"github", "token"})
+	expect(t, "the header's file", configOf(t, pod.Containers[0]).MCPServer.Headers[1].File, dir+"/"+secret.Items[0].Path)
+}

@@ -1,0 +1,148 @@
+package runner
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/status"
+	"github.com/toolcrib/toolcrib/internal/store/owned"
+)
+
+// failure explains a pass that could not write everything, and says whether retrying at once can help.
+func failure(err error) (outcome status.Outcome, retry bool) {
+	switch {
+	case errors.Is(err, owned.ErrNotOurs):
+		return status.Stalled("NameTaken", err.Error()), false
+	case apierrors.IsInvalid(err):
+		return status.Stalled("Invalid", err.Error()), false
+	}
+	return status.Waiting("WriteFailed", err.Error()), true
+}
+
+// rollout says whether a Deployment's latest template is what serves, and if not, why.
+func rollout(d *appsv1.Deployment, pods []corev1.Pod) status.Outcome {
+	wanted, s := *d.Spec.Replicas, d.Status
+	progress := fmt.Sprintf("%d of %d pods are ready", s.ReadyReplicas, wanted)
+	switch {
+	case s.ObservedGeneration < d.Generation:
+		return status.Waiting("RollingOut", "the Deployment's controller has not seen the latest change")
+	case s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted:
+		if wanted == 0 {
+			return status.Ready("ScaledToZero", "there are no pods, so calls fail: raise replicas")
+		}
+		return status.Ready("Available", progress)
+	}
+	reason, cause := whyNotReady(d, pods)
+	if cause == "" {
+		reason, cause = "RollingOut", fmt.Sprintf("%d have the latest spec", s.UpdatedReplicas)
+	}
+	if c := deploymentCondition(d, appsv1.DeploymentProgressing); c.Status == corev1.ConditionFalse {
+		return status.Stalled(reason, progress+", and the rollout is past its deadline: "+cause)
+	}
+	return status.Waiting(reason, progress+": "+cause)
+}
+
+func deploymentCondition(d *appsv1.Deployment, kind appsv1.DeploymentConditionType) appsv1.DeploymentCondition {
+	if i := slices.IndexFunc(d.Status.Conditions, func(c appsv1.DeploymentCondition) bool { return c.Type == kind }); i >= 0 {
+		return d.Status.Conditions[i]
+	}
+	return appsv1.DeploymentCondition{}
+}
+
+// whyNotReady looks at the newest pod first, and always in the same order, so that the status holds still.
+func whyNotReady(d *appsv1.Deployment, pods []corev1.Pod) (reason, cause string) {
+	if c := deploymentCondition(d, appsv1.DeploymentReplicaFailure); c.Status == corev1.ConditionTrue {
+		return "PodsRefused", c.Message
+	}
+	slices.SortFunc(pods, func(a, b corev1.Pod) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	for _, pod := range pods {
+		if reason, cause := podProblem(pod.Status); cause != "" {
+			return reason, "pod " + pod.Name + " " + cause
+		}
+	}
+	return "", ""
+}
+
+func podProblem(pod corev1.PodStatus) (reason, cause string) {
+	for _, c := range pod.Conditions {
+		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
+			return "Unschedulable", "has no node: " + c.Message
+		}
+	}
+	for _, c := range slices.Concat(pod.InitContainerStatuses, pod.ContainerStatuses) {
+		if reason, cause := containerProblem(c); cause != "" {
+			return reason, cause
+		}
+	}
+	return "", ""
+}
+
+func containerProblem(c corev1.ContainerStatus) (reason, cause string) {
+	ended, waiting := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated), c.State.Waiting
+	switch {
+	case c.Ready:
+		return "", ""
+	case waiting != nil && strings.Contains(waiting.Reason, "Image"):
+		return "ImageUnavailable", fmt.Sprintf("cannot get image %s: %s", c.Image, cmp.Or(waiting.Message, waiting.Reason))
+	case ended != nil && ended.ExitCode != 0:
+		return "Crashing", fmt.Sprintf("had its container %s exit with code %d: %s", c.Name, ended.ExitCode, cmp.Or(lastLine(ended.Message), ended.Reason))
+	case waiting != nil && waiting.Message != "":
+		return "CannotStart", fmt.Sprintf("cannot start its container %s: %s", c.Name, waiting.Message)
+	case waiting != nil:
+		// The kubelet reports a missing volume only in events.
+		return "Starting", "is starting; if this lasts, its events name the image, Secret, ConfigMap or claim that it waits for"
+	case c.State.Running != nil && c.Name == runnerContainer:
+		return "Starting", "runs but is not ready yet; if this lasts, its log says why"
+	}
+	return "", ""
+}
+
+func lastLine(text string) string {
+	text = strings.TrimSpace(text)
+	return text[strings.LastIndexByte(text, '\n')+1:]
+}
+
+// signalScopeABI is the first version of Landlock that confines signals.
+const signalScopeABI = 6
+
+// recordLandlock reports the weakest protection among the pods, which may be on different kernels.
+func recordLandlock(s *v1alpha1.CommonStatus, pods []corev1.Pod) {
+	var versions []int
+	for _, pod := range pods {
+		for _, c := range pod.Status.InitContainerStatuses {
+			var report struct {
+				ABI *int `json:"landlockABI"`
+			}
+			if ended := c.State.Terminated; c.Name == installContainer && ended != nil &&
+				json.Unmarshal([]byte(ended.Message), &report) == nil && report.ABI != nil {
+				versions = append(versions, *report.ABI)
+			}
+		}
+	}
+	if len(versions) == 0 {
+		meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionLandlock)
+		return
+	}
+	switch abi := slices.Min(versions); {
+	case abi <= 0:
+		status.SetCondition(s, v1alpha1.ConditionLandlock, false, "Unavailable",
+			"a pod's kernel or runtime has no Landlock, so commands can reach other callers' directories")
+	case abi < signalScopeABI:
+		status.SetCondition(s, v1alpha1.ConditionLandlock, true, "FilesOnly",
+			fmt.Sprintf("Landlock ABI %d confines files; confining signals takes ABI %d, from Linux 6.12", abi, signalScopeABI))
+	default:
+		status.SetCondition(s, v1alpha1.ConditionLandlock, true, "Enforced", fmt.Sprintf("Landlock ABI %d confines files and signals", abi))
+	}
+}

@@ -1,0 +1,100 @@
+package controllers
+
+import (
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/healthz"
+	server "sigs.k8s.io/controller-runtime/pkg/webhook"
+
+	"github.com/toolcrib/toolcrib/controllers/internal/workload"
+	"github.com/toolcrib/toolcrib/controllers/runner"
+	"github.com/toolcrib/toolcrib/controllers/webhook"
+)
+
+// Options configure the operator's parts.
+type Options struct {
+	Pods    PodOptions
+	Webhook WebhookOptions
+	// EmbeddingHosts are the only hosts that the operator calls, besides the API server.
+	EmbeddingHosts []string
+}
+
+// PodOptions are the installer's choices for gateways and runners.
+type PodOptions struct {
+	// Image is Toolcrib's own.
+	Image      string
+	PullPolicy corev1.PullPolicy
+	// PullSecrets must exist in each pod's own namespace.
+	PullSecrets []string
+	// Env is given to gateways and runners.
+	Env []corev1.EnvVar
+	// A metrics port is not served when 0.
+	GatewayMetricsPort, RunnerMetricsPort int32
+}
+
+func (o PodOptions) settings(metricsPort int32) workload.Settings {
+	return workload.Settings{Image: o.Image, PullPolicy: o.PullPolicy, PullSecrets: o.PullSecrets, Env: o.Env, MetricsPort: metricsPort}
+}
+
+// WebhookOptions say where the webhook listens, and with which certificate.
+type WebhookOptions struct {
+	Host string
+	// Port is 0 for no webhook.
+	Port int
+	// CertDir holds tls.crt and tls.key. Without it, the operator keeps a certificate of its own.
+	CertDir string
+	// Service is what that certificate is for, and shares its name with the MutatingWebhookConfiguration.
+	Service client.ObjectKey
+}
+
+// Setup adds the whole operator to the manager.
+func (m *Manager) Setup(o Options) error {
+	return errors.Join(
+		runner.Setup(m, runner.Options{Settings: o.Pods.settings(o.Pods.RunnerMetricsPort), RunnerPods: m.RunnerPods}),
+		m.setupWebhook(o),
+		m.AddHealthzCheck("ping", healthz.Ping),
+		m.AddReadyzCheck("caches", m.checkCaches),
+	)
+}
+
+func (m *Manager) checkCaches(request *http.Request) error {
+	if !m.GetCache().WaitForCacheSync(request.Context()) {
+		return errors.New("the caches are still filling")
+	}
+	return nil
+}
+
+func (m *Manager) setupWebhook(o Options) error {
+	if o.Webhook.Port == 0 {
+		return nil
+	}
+	injector, err := webhook.NewInjector(m, o.Pods.settings(o.Pods.GatewayMetricsPort))
+	if err != nil {
+		return fmt.Errorf("watch ToolTierPolicies (are the CRDs installed?): %w", err)
+	}
+	options := server.Options{Host: o.Webhook.Host, Port: o.Webhook.Port, CertDir: o.Webhook.CertDir}
+	if o.Webhook.CertDir == "" {
+		certificate, err := m.keepCertificate(o.Webhook.Service)
+		if err != nil {
+			return err
+		}
+		options.TLSOpts = append(options.TLSOpts, func(c *tls.Config) { c.GetCertificate = certificate.Get })
+	}
+	listener := server.NewServer(options)
+	listener.Register(webhook.Path, &server.Admission{Handler: injector})
+	return errors.Join(m.Add(listener), m.AddReadyzCheck("webhook", listener.StartedChecker()))
+}
+
+func (m *Manager) keepCertificate(service client.ObjectKey) (*webhook.Certificate, error) {
+	certificate := &webhook.Certificate{Service: service}
+	objects, err := addCache(m, certificate.CacheOptions())
+	if err != nil {
+		return nil, err
+	}
+	return certificate, errors.Join(certificate.Setup(m, objects), m.AddReadyzCheck("certificate", certificate.Check))
+}

@@ -1,0 +1,98 @@
+package webhook
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/meta"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/compile"
+)
+
+// fits returns why a pod cannot be given the injection, with the fix.
+func (add injection) fits(pod *corev1.Pod) error {
+	if add.hasGateway() && pod.Spec.HostNetwork {
+		return errors.New("with hostNetwork, everything on the node could call this pod's tools: " +
+			"remove hostNetwork, or use a policy with gateway.enabled: false")
+	}
+	for _, c := range slices.Concat(pod.Spec.InitContainers, pod.Spec.Containers) {
+		if isOurs(c) {
+			continue
+		}
+		if err := add.fitsBeside(c); err != nil {
+			return fmt.Errorf("container %q %w", c.Name, err)
+		}
+	}
+	return nil
+}
+
+func (add injection) fitsBeside(c corev1.Container) error {
+	for _, mount := range c.VolumeMounts {
+		if mount.Name == credentialsVolume {
+			return fmt.Errorf("mounts %s, which is the gateway's alone: remove that mount", credentialsVolume)
+		}
+		if mount.Name != snapshotVolume && path.Clean(mount.MountPath) == snapshotDir {
+			return fmt.Errorf("mounts %q at %s, where the snapshot goes: remove that mount, or the pod's %s label",
+				mount.Name, snapshotDir, v1alpha1.PolicyLabel)
+		}
+	}
+	for _, port := range c.Ports {
+		if add.listensOn(port) {
+			return fmt.Errorf("uses port %d, which the gateway needs: choose another", port.ContainerPort)
+		}
+	}
+	return nil
+}
+
+func (add injection) listensOn(port corev1.ContainerPort) bool {
+	if !add.hasGateway() || cmp.Or(port.Protocol, corev1.ProtocolTCP) != corev1.ProtocolTCP {
+		return false
+	}
+	return port.ContainerPort == gatewayPort ||
+		slices.ContainsFunc(add.container.Ports, func(p corev1.ContainerPort) bool { return p.ContainerPort == port.ContainerPort })
+}
+
+// warnings say what will probably not go as the pod's author expects.
+func warnings(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view compile.ViewRequest) []string {
+	_, found := compile.Resolve(policy, view)
+	found = append(found, strayKeys(pod)...)
+	if stalled := meta.FindStatusCondition(policy.Status.Conditions, v1alpha1.ConditionStalled); stalled != nil && policy.Status.Revision == 0 {
+		found = append(found, fmt.Sprintf("the pod will wait, as ToolTierPolicy %q has published nothing: %q", policy.Name, stalled.Message))
+	}
+	if !compile.GatewayEnabled(policy) {
+		return found
+	}
+	account, allowed := cmp.Or(pod.Spec.ServiceAccountName, "default"), policy.Spec.ServiceAccountNames
+	if len(allowed) > 0 && !slices.Contains(allowed, account) {
+		found = append(found, fmt.Sprintf("runners will refuse this pod's calls: add %q to the policy's serviceAccountNames, or use one of those", account))
+	}
+	if shared := pod.Spec.ShareProcessNamespace; pod.Spec.HostPID || shared != nil && *shared {
+		found = append(found, "with a shared process namespace, containers that run as the gateway's user can read its token and keys")
+	}
+	return found
+}
+
+// strayKeys finds settings that would silently have no effect.
+func strayKeys(pod *corev1.Pod) []string {
+	settings := []string{v1alpha1.ModelAnnotation, v1alpha1.ContextWindowAnnotation, v1alpha1.FormatAnnotation}
+	known := append([]string{v1alpha1.ViewAnnotation, v1alpha1.RefreshAnnotation, injectedAnnotation}, settings...)
+	var found []string
+	for _, key := range slices.Sorted(maps.Keys(pod.Annotations)) {
+		if strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") && !slices.Contains(known, key) {
+			found = append(found, fmt.Sprintf("the annotation %q is ignored: Toolcrib reads %s", key, strings.Join(settings, ", ")))
+		}
+	}
+	for _, key := range settings {
+		if _, isLabel := pod.Labels[key]; isLabel && pod.Annotations[key] == "" {
+			found = append(found, fmt.Sprintf("the label %s is ignored: make it an annotation", key))
+		}
+	}
+	return found
+}

@@ -1,0 +1,139 @@
+package webhook
+
+import (
+	"encoding/json"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/api/resource"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/workload"
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/store/owned"
+)
+
+const (
+	gatewayContainer = "toolcrib-gateway"
+	// waitContainer stands in for the gateway in a pod that gets only the files.
+	waitContainer  = "toolcrib-wait"
+	gatewayProgram = "toolcrib-gateway"
+	gatewayPort    = 7420
+
+	snapshotVolume = "toolcrib-snapshot"
+	snapshotDir    = "/var/run/toolcrib"
+	// credentialsVolume is mounted in the gateway alone.
+	credentialsVolume = "toolcrib-credentials"
+	credentialsDir    = "/var/run/toolcrib-gateway"
+
+	tokenSeconds = 3600
+
+	// injectedAnnotation is the digest of the container and the volumes that a pod was given.
+	injectedAnnotation = "toolcrib.dev/injected"
+)
+
+var (
+	snapshotMount = corev1.VolumeMount{Name: snapshotVolume, MountPath: snapshotDir, ReadOnly: true}
+	snapshotEnv   = corev1.EnvVar{Name: "TOOLCRIB_SNAPSHOT", Value: snapshotDir}
+	urlEnv        = corev1.EnvVar{Name: "TOOLCRIB_URL", Value: "http://127.0.0.1:7420"}
+)
+
+// injection is what one pod gets.
+type injection struct {
+	view string
+	// container goes first among the init containers, and holds back all the others until the snapshot is there.
+	container corev1.Container
+	volumes   []corev1.Volume
+	// env is for each of the pod's own containers.
+	env         []corev1.EnvVar
+	pullSecrets []corev1.LocalObjectReference
+}
+
+func newInjection(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view string, settings workload.Settings) injection {
+	add := injection{
+		view:        view,
+		container:   settings.Container(waitContainer, gatewayProgram, "wait", "--files"),
+		volumes:     []corev1.Volume{snapshotSources(policy.Name, view)},
+		env:         []corev1.EnvVar{snapshotEnv},
+		pullSecrets: settings.PullSecretsBeyond(pod.Spec.ImagePullSecrets),
+	}
+	if compile.GatewayEnabled(policy) {
+		add.container = gateway(settings)
+		add.volumes = append(add.volumes, credentials(policy))
+		add.env = append(add.env, urlEnv)
+	}
+	add.container.VolumeMounts = append(add.container.VolumeMounts, snapshotMount)
+	add.container.Resources = resources(policy)
+	// Naming a user otherwise would break platforms that assign one to each namespace.
+	if shared := pod.Spec.SecurityContext; shared != nil && shared.RunAsUser != nil && *shared.RunAsUser == 0 {
+		add.container.SecurityContext.RunAsUser = new(int64(workload.User))
+	}
+	return add
+}
+
+func (add injection) hasGateway() bool { return add.container.Name == gatewayContainer }
+
+func (add injection) digest() string {
+	// Kubernetes' types always encode.
+	data, _ := json.Marshal(corev1.PodSpec{InitContainers: []corev1.Container{add.container}, Volumes: add.volumes})
+	return catalog.Digest(data)
+}
+
+func gateway(settings workload.Settings) corev1.Container {
+	c := settings.Container(gatewayContainer, gatewayProgram, "serve")
+	settings.Observe(&c)
+	// A native sidecar starts before the pod's containers, stops after them, and lets a Job complete.
+	c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)
+	c.VolumeMounts = []corev1.VolumeMount{{Name: credentialsVolume, MountPath: credentialsDir, ReadOnly: true}}
+	// The kubelet's HTTP probes cannot reach loopback. This one blocks, so it passes the moment it can.
+	// It gives up before the kubelet does, so that the pod's event says what is missing.
+	wait := []string{workload.BinDir + gatewayProgram, "wait", "--timeout", "25s"}
+	c.StartupProbe = &corev1.Probe{
+		ProbeHandler:     corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: wait}},
+		PeriodSeconds:    1,
+		TimeoutSeconds:   30,
+		FailureThreshold: 120,
+	}
+	return c
+}
+
+func resources(policy *v1alpha1.ToolTierPolicy) corev1.ResourceRequirements {
+	if gateway := policy.Spec.Gateway; gateway != nil && gateway.Resources != nil {
+		return *gateway.Resources
+	}
+	return corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
+		// A reload holds two catalogues at once, each of up to 10,000 tools.
+		Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")},
+	}
+}
+
+func snapshotSources(policy, view string) corev1.Volume {
+	configMaps := append(owned.SlotNames(policy, snapshot.CatalogueSeries, snapshot.VectorSeries), v1alpha1.ViewConfigMapName(policy, view))
+	return workload.Projected(snapshotVolume, workload.Optional(configMaps...)...)
+}
+
+func credentials(policy *v1alpha1.ToolTierPolicy) corev1.Volume {
+	sources := []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
+		Audience: call.AudiencePrefix + policy.Name, ExpirationSeconds: new(int64(tokenSeconds)), Path: "token",
+	}}}
+	addKey := func(key *v1alpha1.SecretKey, file string) {
+		if key != nil {
+			source := workload.SecretFile(*key, "keys/"+file)
+			// A missing key degrades discovery. It must not stop the agent, nor the token's renewal.
+			source.Secret.Optional = new(true)
+			sources = append(sources, source)
+		}
+	}
+	if discovery := policy.Spec.Discovery; discovery != nil {
+		if discovery.Embeddings != nil {
+			addKey(discovery.Embeddings.APIKey, snapshot.EmbeddingsKeyFile)
+		}
+		if discovery.DecisionModel != nil {
+			addKey(discovery.DecisionModel.APIKey, snapshot.DecisionModelKeyFile)
+		}
+	}
+	return workload.Projected(credentialsVolume, sources...)
+}

@@ -1,0 +1,75 @@
+// Package webhook gives a pod that names a policy its snapshot and its gateway.
+package webhook
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/workload"
+	"github.com/toolcrib/toolcrib/internal/compile"
+)
+
+// Path is the route that the chart's MutatingWebhookConfiguration calls.
+const Path = "/inject"
+
+// Injector admits labelled pods. It writes nothing, so every replica serves it.
+type Injector struct {
+	Cached, Live client.Reader
+	Settings     workload.Settings
+}
+
+// NewInjector returns an Injector that reads through mgr.
+func NewInjector(mgr ctrl.Manager, settings workload.Settings) (*Injector, error) {
+	// A replica that does not lead runs no reconciler that would start this watch.
+	_, err := mgr.GetCache().GetInformer(context.Background(), &v1alpha1.ToolTierPolicy{})
+	return &Injector{Cached: mgr.GetCache(), Live: mgr.GetAPIReader(), Settings: settings}, err
+}
+
+// Handle answers the creation of a pod with a patch, or with a refusal that names the fix.
+func (i *Injector) Handle(ctx context.Context, request admission.Request) admission.Response {
+	var pod corev1.Pod
+	if err := json.Unmarshal(request.Object.Raw, &pod); err != nil {
+		return admission.Errored(http.StatusBadRequest, err)
+	}
+	name, labelled := pod.Labels[v1alpha1.PolicyLabel]
+	if !labelled {
+		return admission.Allowed("")
+	}
+	if name == "" {
+		return admission.Denied("the label " + v1alpha1.PolicyLabel + " is empty: set it to the name of a ToolTierPolicy, or remove it")
+	}
+	policy, err := i.policy(ctx, client.ObjectKey{Namespace: request.Namespace, Name: name})
+	if apierrors.IsNotFound(err) {
+		return admission.Denied(fmt.Sprintf("namespace %s has no ToolTierPolicy %q: create it first, or correct the pod's %s label",
+			request.Namespace, name, v1alpha1.PolicyLabel))
+	} else if err != nil {
+		return admission.Errored(http.StatusInternalServerError, fmt.Errorf("read ToolTierPolicy %q: %w", name, err))
+	}
+	view, err := compile.RequestFromAnnotations(pod.Annotations)
+	if err != nil {
+		return admission.Denied("the annotation " + err.Error())
+	}
+	add := newInjection(&pod, policy, view.Name(), i.Settings)
+	if err := add.fits(&pod); err != nil {
+		return admission.Denied(err.Error())
+	}
+	return admission.Patched("", add.patch(&pod)...).WithWarnings(warnings(&pod, policy, view)...)
+}
+
+// policy asks the API server before giving up, as one `kubectl apply` often makes the policy and the pod.
+func (i *Injector) policy(ctx context.Context, key client.ObjectKey) (*v1alpha1.ToolTierPolicy, error) {
+	var policy v1alpha1.ToolTierPolicy
+	if i.Cached.Get(ctx, key, &policy) == nil {
+		return &policy, nil
+	}
+	return &policy, i.Live.Get(ctx, key, &policy)
+}

@@ -1,0 +1,106 @@
+// Package manifest reads Toolcrib's resources from YAML and JSON files as
+// kubectl does, and finds the line on which each field is written.
+package manifest
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+)
+
+// Stdin is the path that stands for the standard input.
+const Stdin = "-"
+
+// maxFileBytes is about ten times the YAML of 10,000 real tools.
+const maxFileBytes = 128 << 20
+
+// Files returns the files that paths name, each once. A folder stands for
+// the YAML and JSON files in and below it, but not for hidden ones.
+func Files(paths []string) ([]string, error) {
+	var files []string
+	seen := map[string]bool{}
+	for _, path := range paths {
+		found, err := expand(path)
+		if err != nil {
+			return nil, err
+		}
+		for _, file := range found {
+			absolute, err := filepath.Abs(file)
+			if err != nil {
+				return nil, err
+			}
+			if !seen[absolute] {
+				files, seen[absolute] = append(files, file), true
+			}
+		}
+	}
+	return files, nil
+}
+
+func expand(path string) ([]string, error) {
+	if path == Stdin {
+		return []string{path}, nil
+	}
+	info, err := os.Stat(path)
+	if err != nil || !info.IsDir() {
+		return []string{path}, err
+	}
+	var files []string
+	err = fs.WalkDir(os.DirFS(path), ".", func(name string, entry fs.DirEntry, err error) error {
+		switch hidden := name != "." && strings.HasPrefix(filepath.Base(name), "."); {
+		case err != nil:
+			return fmt.Errorf("%s: %w", path, err)
+		case hidden && entry.IsDir():
+			return fs.SkipDir
+		case !hidden && !entry.IsDir() && slices.Contains([]string{".yaml", ".yml", ".json"}, strings.ToLower(filepath.Ext(name))):
+			files = append(files, filepath.Join(path, name))
+		}
+		return nil
+	})
+	return files, err
+}
+
+// Read returns Toolcrib's documents in the files that paths name, and a fault
+// for each document that cannot be read. An error means that a file cannot be.
+func Read(paths []string, stdin io.Reader) ([]*Document, []*Fault, error) {
+	files, err := Files(paths)
+	if err != nil {
+		return nil, nil, err
+	}
+	var documents []*Document
+	var faults []*Fault
+	for _, file := range files {
+		data, err := ReadFile(file, stdin)
+		if err != nil {
+			return nil, nil, err
+		}
+		if file == Stdin {
+			file = "<stdin>"
+		}
+		parsed, broken := Parse(file, data)
+		documents, faults = append(documents, parsed...), append(faults, broken...)
+	}
+	return documents, faults, nil
+}
+
+// ReadFile returns the bytes of a file, or of content if path is Stdin.
+func ReadFile(path string, content io.Reader) ([]byte, error) {
+	if path != Stdin {
+		file, err := os.Open(path)
+		if err != nil {
+			return nil, err
+		}
+		defer file.Close()
+		content = file
+	}
+	data, err := io.ReadAll(io.LimitReader(content, maxFileBytes+1))
+	if len(data) > maxFileBytes {
+		err = errors.New(path + " is over the limit of 128 MiB: split it")
+	}
+	return data, err
+}

@@ -1,0 +1,136 @@
+package manifest
+
+import (
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	kjson "sigs.k8s.io/json"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+)
+
+// Resources are Toolcrib's resources in one namespace.
+type Resources struct {
+	Namespace string
+	Tools     []v1alpha1.Tool
+	Policies  []v1alpha1.ToolTierPolicy
+	Runners   []v1alpha1.ToolRunner
+
+	origins map[identity]*Document
+}
+
+type identity struct{ kind, name string }
+
+// Origin returns the document of a resource, or nil if it is not from a file.
+func (r *Resources) Origin(kind, name string) *Document { return r.origins[identity{kind, name}] }
+
+// Namespaces returns those that documents name, sorted.
+func Namespaces(documents []*Document) []string {
+	named := map[string]bool{}
+	for _, d := range documents {
+		named[d.Namespace] = true
+	}
+	delete(named, "")
+	return slices.Sorted(maps.Keys(named))
+}
+
+// Add decodes a document into the namespace. Like kubectl, it refuses a field that it does not know.
+func (r *Resources) Add(d *Document) *Fault {
+	if first := r.Origin(d.Kind, d.Name); first != nil {
+		return d.Fault("metadata.name", fmt.Sprintf("%s %q is also defined at %s: rename or remove one", d.Kind, d.Name, first.Position("")))
+	}
+	var fault *Fault
+	switch d.Kind {
+	case ToolKind:
+		r.Tools, fault = appendDecoded(r.Tools, d, r.Namespace)
+	case RunnerKind:
+		r.Runners, fault = appendDecoded(r.Runners, d, r.Namespace)
+	case PolicyKind:
+		if fault = requireSelector(d); fault == nil {
+			r.Policies, fault = appendDecoded(r.Policies, d, r.Namespace)
+		}
+	}
+	if fault != nil {
+		return fault
+	}
+	if r.origins == nil {
+		r.origins = map[identity]*Document{}
+	}
+	r.origins[identity{d.Kind, d.Name}] = d
+	return nil
+}
+
+func appendDecoded[T any, P interface {
+	*T
+	metav1.Object
+}](list []T, d *Document, namespace string) ([]T, *Fault) {
+	var object T
+	unknown, err := kjson.UnmarshalStrict(d.JSON, &object, kjson.DisallowUnknownFields)
+	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+		return list, d.Fault(mistyped.Field, fmt.Sprintf("a %s is the wrong type here (toolcrib lint says more)", mistyped.Value))
+	}
+	switch {
+	case err != nil:
+		return list, d.Fault("", err.Error()+" (toolcrib lint says more)")
+	case len(unknown) > 0:
+		field := ""
+		if located, ok := errors.AsType[kjson.FieldError](unknown[0]); ok {
+			field = located.FieldPath()
+		}
+		return list, d.Fault(field, "unknown field (toolcrib lint says more)")
+	case d.Name == "":
+		return list, d.Fault("metadata.name", "name the "+d.Kind)
+	}
+	P(&object).SetNamespace(namespace)
+	return append(list, object), nil
+}
+
+// requireSelector keeps a forgotten selector from granting every tool.
+func requireSelector(d *Document) *Fault {
+	var policy struct {
+		Spec struct {
+			Selector *json.RawMessage `json:"selector"`
+		} `json:"spec"`
+	}
+	if kjson.UnmarshalCaseSensitivePreserveInts(d.JSON, &policy) == nil && policy.Spec.Selector == nil {
+		return d.Fault("spec.selector", "set a selector: {} selects every Tool")
+	}
+	return nil
+}
+
+// Load decodes the documents of namespace, and those that name none. With no
+// namespace given, the documents must not name several.
+func Load(documents []*Document, namespace string) (*Resources, error) {
+	if named := Namespaces(documents); namespace == "" && len(named) > 1 {
+		return nil, fmt.Errorf("the files hold several namespaces (%s): choose one with --namespace", strings.Join(named, ", "))
+	} else if namespace == "" && len(named) == 1 {
+		namespace = named[0]
+	}
+	r := &Resources{Namespace: cmp.Or(namespace, metav1.NamespaceDefault)}
+	for _, d := range documents {
+		if d.Namespace != "" && d.Namespace != r.Namespace {
+			continue
+		}
+		if fault := r.Add(d); fault != nil {
+			return nil, fault
+		}
+	}
+	if len(r.origins) == 0 {
+		return nil, fmt.Errorf("the files hold nothing of namespace %q", r.Namespace)
+	}
+	return r, nil
+}
+
+// EveryTool is the policy that stands in when the files hold none.
+func EveryTool(namespace string) *v1alpha1.ToolTierPolicy {
+	return &v1alpha1.ToolTierPolicy{ObjectMeta: metav1.ObjectMeta{Name: "default", Namespace: namespace}}
+}
+
+// ErrNone is for files that hold none of Toolcrib's resources.
+var ErrNone = errors.New("the files hold no Tool, ToolTierPolicy or ToolRunner: toolcrib import makes Tools of MCP, OpenAI and Anthropic definitions")

@@ -45,6 +45,8 @@ func newRootCommand() *cobra.Command {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl toolcrib"}
 	}
 	root.AddCommand(
+		newBuildCommand(),
+		newExplainCommand(),
 		newVersionCommand(),
 	)
 	return root

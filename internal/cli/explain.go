@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/provider"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/tier"
+)
+
+func newExplainCommand() *cobra.Command {
+	var (
+		src source
+		out output
+	)
+	cmd := &cobra.Command{
+		Use:   "explain [TOOL]",
+		Short: "Show what a model gets, and why",
+		Long: `Show a model's tier, how much of its budget is used, and each tool's level,
+tokens and reason. With a tool's name, show that tool as the model reads it, or
+say why the model does not get it.`,
+		Example: `  toolcrib explain -f examples/coding --model qwen3.5:2b
+  toolcrib explain grep -f examples/coding --context-window 32768
+  toolcrib explain --policy coding --model claude-haiku-4-5 -o json`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: src.completeTool,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			c, err := src.compile(cmd)
+			if err != nil {
+				return err
+			}
+			if len(args) == 1 {
+				return explainTool(cmd.OutOrStdout(), out, c, args[0])
+			}
+			return explainView(cmd.OutOrStdout(), out, c)
+		},
+	}
+	src.addFlags(cmd)
+	out.addFlag(cmd)
+	return cmd
+}
+
+// viewExplanation is the output of explain.
+type viewExplanation struct {
+	Policy        string          `json:"policy"`
+	Revision      int64           `json:"revision"`
+	Digest        string          `json:"digest"`
+	Model         string          `json:"model"`
+	ContextWindow int             `json:"contextWindow"`
+	Format        provider.Format `json:"format"`
+	Tier          string          `json:"tier"`
+	Budget        int             `json:"budget"`
+	Tokens        int             `json:"tokens"`
+	// Overhead is the part of Tokens that is the provider's own.
+	Overhead int          `json:"overhead"`
+	Hidden   int          `json:"hidden"`
+	Tools    []placedTool `json:"tools"`
+	Warnings []string     `json:"warnings,omitempty"`
+}
+
+// placedTool is one row of an explanation.
+type placedTool struct {
+	Name  string        `json:"name"`
+	Level catalog.Level `json:"level"`
+	// Tokens is what the tool adds to tools.json, and Costs what it would at each level.
+	Tokens  int       `json:"tokens"`
+	Costs   tier.Cost `json:"costs"`
+	Reason  string    `json:"reason"`
+	Gateway bool      `json:"gateway,omitempty"`
+}
+
+var levelOrder = []catalog.Level{catalog.Full, catalog.Compact, catalog.Stub, catalog.Folded, catalog.Hidden}
+
+// placedTools returns a view's tools by level, with the gateway's own after the others at Full.
+func placedTools(view snapshot.View) []placedTool {
+	tools := make([]placedTool, 0, len(view.Plan.Tools))
+	for _, p := range view.Plan.Tools {
+		tools = append(tools, placedTool{Name: p.Name, Level: p.Level, Tokens: p.Tokens.At(p.Level), Costs: p.Tokens, Reason: p.Reason})
+	}
+	for _, g := range view.Plan.GatewayTools {
+		if !g.ListedOverMCP {
+			continue
+		}
+		row := placedTool{
+			Name: g.Tool.Name, Level: catalog.Full, Tokens: g.Tokens, Costs: tier.Cost{Full: g.Tokens, Compact: g.Tokens, Stub: g.Tokens},
+			Reason: "the gateway's own, since some tools are hidden or stubs", Gateway: true,
+		}
+		if !slices.ContainsFunc(view.Manifest.Tools, func(t snapshot.AdvertisedTool) bool { return t.Name == row.Name }) {
+			row.Level, row.Tokens = catalog.Hidden, 0
+			row.Reason = fmt.Sprintf("the gateway's own, listed only over MCP: %d tokens are set aside for it", g.Tokens)
+		}
+		tools = append(tools, row)
+	}
+	slices.SortStableFunc(tools, func(a, b placedTool) int {
+		return cmp.Compare(slices.Index(levelOrder, a.Level), slices.Index(levelOrder, b.Level))
+	})
+	return tools
+}
+
+func explainView(w io.Writer, out output, c *compiled) error {
+	m := c.Snapshot.Manifest
+	e := viewExplanation{
+		Policy: m.Policy, Revision: m.Revision, Digest: m.Digest, Model: m.Model, ContextWindow: m.ContextWindow, Format: m.Format,
+		Tier: m.Tier, Budget: m.Budget, Tokens: m.Tokens, Hidden: m.Hidden, Tools: placedTools(c.Snapshot.View), Warnings: c.Warnings,
+	}
+	if len(m.Tools) > 0 {
+		e.Overhead = c.Snapshot.Plan.Overhead
+	}
+	if out.json {
+		return printJSON(w, e)
+	}
+	var text strings.Builder
+	colours := newPalette(w)
+	printViewHead(&text, colours, m)
+	printField(&text, colours, "Tools", tally(e.Tools))
+	e.printTable(&text, colours)
+	_, err := io.WriteString(w, text.String())
+	return err
+}
+
+func printField(w io.Writer, colours palette, label, value string) {
+	fmt.Fprintf(w, "%s %s\n", colours.paint(bold, fmt.Sprintf("%-8s", label)), value)
+}
+
+func printViewHead(w io.Writer, colours palette, m snapshot.Manifest) {
+	revision := fmt.Sprintf("%.19s", m.Digest)
+	if m.Revision != 0 {
+		revision = fmt.Sprintf("revision %d, %s", m.Revision, revision)
+	}
+	printField(w, colours, "Policy", fmt.Sprintf("%s (%s)", printable(m.Policy), revision))
+	printField(w, colours, "Model", fmt.Sprintf("%s, window %s, format %s", cmp.Or(m.Model, "none named"), thousands(m.ContextWindow), m.Format))
+	printField(w, colours, "Tier", printable(m.Tier))
+
+	const width = 30
+	budget := max(m.Budget, 1)
+	filled := min(width, (m.Tokens*width+budget-1)/budget)
+	bar := colours.paint(green, strings.Repeat("█", filled)) + colours.paint(faint, strings.Repeat("░", width-filled))
+	printField(w, colours, "Budget", fmt.Sprintf("%s %s of %s tokens (%d%%)", bar, thousands(m.Tokens), thousands(m.Budget), m.Tokens*100/budget))
+}
+
+// tally counts the policy's own tools at each level.
+func tally(tools []placedTool) string {
+	counts := map[catalog.Level]int{}
+	for _, tool := range tools {
+		if !tool.Gateway {
+			counts[tool.Level]++
+		}
+	}
+	var parts []string
+	for _, level := range levelOrder {
+		if counts[level] > 0 {
+			parts = append(parts, fmt.Sprintf("%s %s", thousands(counts[level]), level))
+		}
+	}
+	return cmp.Or(strings.Join(parts, ", "), "none")
+}
+
+var levelColours = map[catalog.Level]string{
+	catalog.Full: green, catalog.Compact: cyan, catalog.Stub: yellow, catalog.Folded: faint, catalog.Hidden: faint,
+}
+
+// printTable pads by hand, because a tabwriter would count the colours' bytes.
+func (e viewExplanation) printTable(w io.Writer, colours palette) {
+	const overhead = "(overhead)"
+	width := len(overhead)
+	for _, tool := range e.Tools {
+		width = max(width, len(tool.Name))
+	}
+	fmt.Fprintf(w, "\n%s\n", colours.paint(bold, fmt.Sprintf("%-*s  %-7s  %6s  %s", width, "TOOL", "LEVEL", "TOKENS", "REASON")))
+	if e.Overhead > 0 {
+		fmt.Fprintf(w, "%-*s  %-7s  %6s  %s\n", width, overhead, "", thousands(e.Overhead), "what the provider adds to any request with tools")
+	}
+	for _, tool := range e.Tools {
+		tokens := "-"
+		if tool.Level.Advertised() {
+			tokens = thousands(tool.Tokens)
+		}
+		level := colours.paint(levelColours[tool.Level], fmt.Sprintf("%-7s", tool.Level))
+		fmt.Fprintf(w, "%-*s  %s  %6s  %s\n", width, tool.Name, level, tokens, printable(tool.Reason))
+	}
+}

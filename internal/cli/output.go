@@ -1,0 +1,98 @@
+package cli
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"os"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+)
+
+// output is the value of -o.
+type output struct{ json bool }
+
+func (o *output) addFlag(cmd *cobra.Command) {
+	cmd.Flags().VarP(o, "output", "o", "text, or json for scripts")
+	complete(cmd, "output", func(*cobra.Command) []string { return []string{"text", "json"} })
+}
+
+func (o *output) Type() string { return "format" }
+
+func (o *output) String() string {
+	if o.json {
+		return "json"
+	}
+	return "text"
+}
+
+func (o *output) Set(value string) error {
+	if value != "text" && value != "json" {
+		return errors.New("write text or json")
+	}
+	o.json = value == "json"
+	return nil
+}
+
+func printJSON(w io.Writer, value any) error {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
+
+// printable puts a resource's text on one line, without anything that a terminal would obey.
+func printable(text string) string {
+	return strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) {
+			return ' '
+		}
+		return r
+	}, text)
+}
+
+// thousands writes a count as 12,345.
+func thousands(n int) string {
+	digits := strconv.Itoa(n)
+	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
+		digits = digits[:i] + "," + digits[i:]
+	}
+	return digits
+}
+
+// counted writes "1 tool" or "1,200 tools".
+func counted(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return thousands(n) + " " + noun
+}
+
+// The SGR codes that a palette paints with.
+const (
+	bold   = "1"
+	faint  = "2"
+	red    = "31"
+	green  = "32"
+	yellow = "33"
+	cyan   = "36"
+)
+
+// palette paints text for a terminal, and leaves it plain for anything else.
+type palette struct{ on bool }
+
+func newPalette(w io.Writer) palette {
+	file, ok := w.(*os.File)
+	return palette{on: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+func (p palette) paint(code, text string) string {
+	if !p.on || text == "" {
+		return text
+	}
+	return "\x1b[" + code + "m" + text + "\x1b[0m"
+}

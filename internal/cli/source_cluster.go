@@ -1,0 +1,77 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/meta"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/clientcmd"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/manifest"
+)
+
+// cluster is what kubectl's flags choose.
+type cluster struct {
+	kubeconfig  string
+	kubeContext string
+	namespace   string
+}
+
+// connect returns a client for Toolcrib's and the core resources, and the namespace to use.
+func (c *cluster) connect() (client.Client, string, error) {
+	rules := clientcmd.NewDefaultClientConfigLoadingRules()
+	rules.ExplicitPath = c.kubeconfig
+	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.kubeContext}
+	overrides.Context.Namespace = c.namespace
+	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
+	config, err := loader.ClientConfig()
+	if clientcmd.IsEmptyConfig(err) {
+		return nil, "", errors.New("no cluster is configured: give files with -f, or set KUBECONFIG")
+	} else if err != nil {
+		return nil, "", err
+	}
+	namespace, _, err := loader.Namespace()
+	if err != nil {
+		return nil, "", err
+	}
+	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	scheme := runtime.NewScheme()
+	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
+		return nil, "", err
+	}
+	kube, err := client.New(config, client.Options{Scheme: scheme})
+	return kube, namespace, err
+}
+
+func (c *cluster) list(ctx context.Context) (*manifest.Resources, error) {
+	kube, namespace, err := c.connect()
+	if err != nil {
+		return nil, err
+	}
+	var tools v1alpha1.ToolList
+	var policies v1alpha1.ToolTierPolicyList
+	var runners v1alpha1.ToolRunnerList
+	for _, list := range []client.ObjectList{&policies, &tools, &runners} {
+		if err := kube.List(ctx, list, client.InNamespace(namespace)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+			return nil, errors.New("the cluster does not have Toolcrib's resources: install it, or give files with -f")
+		} else if err != nil {
+			return nil, fmt.Errorf("read the cluster (-f reads files instead): %w", err)
+		}
+	}
+	return &manifest.Resources{Namespace: namespace, Tools: tools.Items, Policies: policies.Items, Runners: runners.Items}, nil
+}
+
+// followCluster returns the number of c's revision, if it is the one being served.
+func (c *cluster) followCluster(_ context.Context, view *compiled) (int64, error) {
+	if status := view.Policy.Status; status.Digest == view.Revision.Digest {
+		return status.Revision, nil
+	}
+	return 0, nil
+}

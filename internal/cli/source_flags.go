@@ -1,0 +1,90 @@
+package cli
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"k8s.io/client-go/tools/clientcmd"
+
+	"github.com/toolcrib/toolcrib/internal/provider"
+)
+
+// addFlags adds every flag that chooses a view: files, cluster, policy and model.
+func (s *source) addFlags(cmd *cobra.Command) {
+	s.addFileFlag(cmd)
+	s.addPolicyFlags(cmd)
+	s.addViewFlags(cmd)
+}
+
+func (s *source) addFileFlag(cmd *cobra.Command) {
+	cmd.Flags().StringArrayVarP(&s.paths, "filename", "f", nil, "read this file or folder instead of the cluster; repeatable, and - is the standard input")
+	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json")
+}
+
+// addPolicyFlags adds --policy, and kubectl's flags for a cluster and a namespace.
+func (s *source) addPolicyFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.policyName, "policy", "", "the ToolTierPolicy, if there are several")
+	flags.StringVarP(&s.namespace, "namespace", "n", "", "the namespace")
+	flags.StringVar(&s.kubeconfig, "kubeconfig", "", "the kubeconfig file")
+	flags.StringVar(&s.kubeContext, "context", "", "the kubeconfig's context")
+	complete(cmd, "policy", func(cmd *cobra.Command) (names []string) {
+		if resources, err := s.load(cmd); err == nil {
+			for _, policy := range resources.Policies {
+				names = append(names, policy.Name)
+			}
+		}
+		return names
+	})
+	complete(cmd, "context", func(*cobra.Command) []string {
+		rules := clientcmd.NewDefaultClientConfigLoadingRules()
+		rules.ExplicitPath = s.kubeconfig
+		config, err := rules.Load()
+		if err != nil {
+			return nil
+		}
+		return slices.Sorted(maps.Keys(config.Contexts))
+	})
+}
+
+func (s *source) addViewFlags(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.StringVar(&s.request.Model, "model", "", "the model, as in a pod's toolcrib.dev/model annotation")
+	flags.IntVar(&s.request.ContextWindow, "context-window", 0, "the model's window in tokens, if the policy or the table does not have it")
+	flags.StringVar((*string)(&s.request.Format), "format", "", "the shape of tools.json: openai, openai-responses, anthropic, gemini, bedrock, ollama or mcp")
+	complete(cmd, "format", func(*cobra.Command) (formats []string) {
+		for _, format := range provider.Formats() {
+			formats = append(formats, string(format))
+		}
+		return formats
+	})
+	complete(cmd, "model", func(*cobra.Command) (names []string) {
+		for _, model := range provider.Models() {
+			names = append(names, model.ID)
+		}
+		return names
+	})
+}
+
+// complete has the shell offer choices for a flag.
+func complete(cmd *cobra.Command, flag string, choices func(*cobra.Command) []string) {
+	// This fails only for a flag that does not exist or is completed already.
+	_ = cmd.RegisterFlagCompletionFunc(flag, func(cmd *cobra.Command, _ []string, _ string) ([]string, cobra.ShellCompDirective) {
+		return choices(cmd), cobra.ShellCompDirectiveNoFileComp
+	})
+}
+
+// completeTool has the shell offer the tools' names as a command's first argument.
+func (s *source) completeTool(cmd *cobra.Command, args []string, _ string) (names []string, _ cobra.ShellCompDirective) {
+	if len(args) > 0 {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
+	if resources, err := s.load(cmd); err == nil {
+		for _, tool := range resources.Tools {
+			names = append(names, cmp.Or(string(tool.Spec.Name), tool.Name))
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

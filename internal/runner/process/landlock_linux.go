@@ -75,7 +75,9 @@ type rules struct {
 }
 
 func (r rules) add(access Access) error {
-	hidden, err1 := realPaths(access.Hidden)
+	hidden, err1 := realPaths(slices.DeleteFunc(slices.Clone(access.Hidden), func(dir string) bool {
+		return unix.Access(dir, unix.F_OK) == unix.ENOENT
+	}))
 	readOnly, err2 := realPaths(access.ReadOnly)
 	writable, err3 := realPaths(access.Writable)
 	if err := errors.Join(err1, err2, err3); err != nil {
@@ -142,7 +144,8 @@ func (r rules) allow(path string, rights uint64) error {
 		rights &= fileRights
 	}
 	rule := landlock.PathBeneathAttr{AllowedAccess: rights & r.handled, ParentFd: fd}
-	if err := landlock.LandlockAddPathBeneathRule(r.fd, &rule, 0); err != nil {
+	// EBADFD is for the kernel's own objects, such as a mounted namespace, which Landlock leaves alone.
+	if err := landlock.LandlockAddPathBeneathRule(r.fd, &rule, 0); err != nil && !errors.Is(err, unix.EBADFD) {
 		return fmt.Errorf("allow %s: %w", path, err)
 	}
 	return nil

@@ -13,7 +13,7 @@ import (
 // in those parents, and the parents of a hidden directory cannot be listed.
 type Access struct {
 	// Hidden directories can be neither read nor written, except for the
-	// ReadOnly and Writable directories within them.
+	// ReadOnly and Writable directories within them. They need not exist.
 	Hidden []string
 	// ReadOnly directories cannot be written, except for the Writable ones within them.
 	ReadOnly []string

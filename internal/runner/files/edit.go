@@ -1,0 +1,167 @@
+package files
+
+import (
+	"fmt"
+	"io"
+	"regexp"
+	"strconv"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+const (
+	// maxEdited bounds a file before and after an edit, as both are held in memory.
+	maxEdited = 8 << 20
+	// An edit is answered with its first lines, and those around them.
+	shownAround = 2
+	shownLines  = 12
+	shownWidth  = 200
+)
+
+func (j *job) edit() error {
+	switch {
+	case j.Old == "":
+		return refuse(call.InvalidArguments, "old is empty. Give the text to replace, or write the whole file.")
+	case j.Old == j.New:
+		return refuse(call.InvalidArguments, "old and new are the same, so nothing would change.")
+	}
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	file, info, err := openRegular(j.root, j.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	if info.Size() > maxEdited {
+		return errTooLarge
+	}
+	if err := j.reads.check(j.path, file); err != nil {
+		return err
+	}
+	data, err := io.ReadAll(io.LimitReader(file, maxEdited))
+	if err != nil {
+		return err
+	}
+	if isBinary(data) {
+		return refuse(call.Failed, "%s is not UTF-8 text, so it cannot be edited.", j.path)
+	}
+	change, err := substitute(string(data), j.Old, j.New, j.All)
+	if err != nil {
+		return err
+	}
+	if err := j.replace(file, change.text); err != nil {
+		return err
+	}
+	_ = j.printf("Replaced %s in %s:", count(change.count, "occurrence"), j.path)
+	last := change.line + min(strings.Count(strings.TrimSuffix(j.New, "\n"), "\n")+shownAround, shownLines)
+	lines := newLineReader(j.ctx)
+	for lines.reset(strings.NewReader(change.text)); lines.next() && lines.number <= last; {
+		if lines.number >= change.line-shownAround {
+			_ = j.printf("%d\t%s", lines.number, lines.excerpt(0, shownWidth))
+		}
+	}
+	return nil
+}
+
+var errTooLarge = refuse(call.Failed, "An edited file can be at most %d MiB, before and after. Use a command instead.", maxEdited>>20)
+
+// change is a text after count replacements, the first of them on that line.
+type change struct {
+	text        string
+	count, line int
+}
+
+// substitute matches without regard to line ends. The replacement gets those of
+// the line where it goes, and every other byte stays as it was.
+func substitute(text, old, replacement string, all bool) (change, error) {
+	plain, old, replacement := unixLines(text), unixLines(old), unixLines(replacement)
+	first := strings.Index(plain, old)
+	if first < 0 {
+		return change{}, refuse(call.Failed, "old was not found.%s", nearMiss(plain, old))
+	}
+	if !all && strings.Contains(plain[first+1:], old) {
+		return change{}, refuse(call.Failed,
+			"old occurs more than once, on lines %s. Add surrounding text to pick one, or set all.", occurrences(plain, old))
+	}
+	result := change{line: lineAt(plain, first)}
+	dosReplacement := strings.ReplaceAll(replacement, "\n", "\r\n")
+	dos, lineEnd := false, -1
+	var edited strings.Builder
+	done := 0
+	for at := first; at >= 0; at = strings.Index(plain, old) {
+		start := advance(text, done, at)
+		if start > lineEnd {
+			dos, lineEnd = endsInCRLF(text, start)
+		}
+		edited.WriteString(text[done:start])
+		if dos {
+			edited.WriteString(dosReplacement)
+		} else {
+			edited.WriteString(replacement)
+		}
+		done, plain = advance(text, start, len(old)), plain[at+len(old):]
+		if result.count++; edited.Len()+len(text)-done > maxEdited {
+			return change{}, errTooLarge
+		}
+	}
+	edited.WriteString(text[done:])
+	result.text = edited.String()
+	return result, nil
+}
+
+func unixLines(text string) string { return strings.ReplaceAll(text, "\r\n", "\n") }
+
+// advance moves an offset in text by n bytes, counting a CRLF as one.
+func advance(text string, offset, n int) int {
+	for range n {
+		if strings.HasPrefix(text[offset:], "\r\n") {
+			offset++
+		}
+		offset++
+	}
+	return offset
+}
+
+// endsInCRLF says how the line at offset ends, and where. A last line with no
+// end of its own goes by the line before.
+func endsInCRLF(text string, offset int) (dos bool, end int) {
+	if next := strings.IndexByte(text[offset:], '\n'); next >= 0 {
+		return strings.HasSuffix(text[:offset+next], "\r"), offset + next
+	}
+	return strings.HasSuffix(text[:strings.LastIndexByte(text, '\n')+1], "\r\n"), len(text)
+}
+
+func lineAt(text string, offset int) int { return 1 + strings.Count(text[:offset], "\n") }
+
+// occurrences lists the lines of the first few, overlapping ones too.
+func occurrences(text, old string) string {
+	const listed = 8
+	var lines []string
+	for from := 0; ; from++ {
+		at := strings.Index(text[from:], old)
+		if at < 0 {
+			return strings.Join(lines, ", ")
+		}
+		if len(lines) == listed {
+			return strings.Join(lines, ", ") + " and more"
+		}
+		from += at
+		lines = append(lines, strconv.Itoa(lineAt(text, from)))
+	}
+}
+
+var lineNumbers = regexp.MustCompile(`(?m)^ *\d+\t`)
+
+// nearMiss names the usual slip that kept old from matching, if there is one.
+func nearMiss(text, old string) string {
+	if bare := lineNumbers.ReplaceAllString(old, ""); bare != "" && strings.Contains(text, bare) {
+		return " Leave out the line numbers and the tab after them."
+	}
+	squeezed := strings.NewReplacer(" ", "", "\t", "")
+	text, old = squeezed.Replace(text), strings.Trim(squeezed.Replace(old), "\n")
+	if at := strings.Index(text, old); old != "" && at >= 0 {
+		return fmt.Sprintf(" The text at line %d differs only in white space: copy it exactly.", lineAt(text, at))
+	}
+	return " Read the file, and copy the text exactly."
+}

@@ -1,0 +1,82 @@
+package files
+
+import (
+	"io"
+	"os"
+	"path"
+	"slices"
+	"strings"
+)
+
+const (
+	maxIgnoreFile  = 256 << 10
+	maxIgnoreRules = 4096
+)
+
+// ignores are the .gitignore rules that hold in a directory, the weakest first.
+type ignores []ignoreRule
+
+type ignoreRule struct {
+	*glob
+	// dir holds the rule's file.
+	dir              string
+	negated, dirOnly bool
+}
+
+// with adds the rules of dir, whose .gitignore is that file of root.
+func (rules ignores) with(dir string, root *os.Root, file string) ignores {
+	opened, _, err := openRegular(root, file)
+	if err != nil {
+		return rules
+	}
+	defer opened.Close()
+	data, _ := io.ReadAll(io.LimitReader(opened, maxIgnoreFile))
+	rules = slices.Clip(rules)
+	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
+		line = strings.TrimRight(line, " \r\n")
+		if line == "" || line[0] == '#' || len(rules) >= maxIgnoreRules {
+			continue
+		}
+		rule := ignoreRule{dir: dir}
+		line, rule.negated = strings.CutPrefix(line, "!")
+		line, rule.dirOnly = strings.CutSuffix(line, "/")
+		if rule.glob, err = parseGlob(line, false); err == nil {
+			rules = append(rules, rule)
+		}
+	}
+	return rules
+}
+
+// inherited returns the rules from the directories above dir. There are none
+// for a dir that they ignore: whoever names it wants to see what it holds.
+func inherited(root *os.Root, dir string) ignores {
+	var rules ignores
+	above := "."
+	for part := range strings.SplitSeq(dir, "/") {
+		if part == "." {
+			break
+		}
+		rules = rules.with(above, root, path.Join(above, ".gitignore"))
+		if above = path.Join(above, part); rules.cover(above, true) {
+			return nil
+		}
+	}
+	return rules
+}
+
+func (rules ignores) cover(name string, isDir bool) bool {
+	for _, rule := range slices.Backward(rules) {
+		if (isDir || !rule.dirOnly) && rule.matches(below(rule.dir, name)) {
+			return !rule.negated
+		}
+	}
+	return false
+}
+
+// below returns a path relative to a directory that holds it.
+func below(dir, name string) string {
+	if dir == "." {
+		return name
+	}
+	return name[len(dir)+1:]
+}

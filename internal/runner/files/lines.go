@@ -1,0 +1,122 @@
+package files
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"unicode/utf8"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+)
+
+const (
+	// maxLine is how much of one line is held in memory.
+	maxLine    = 1 << 20
+	bufferSize = 64 << 10
+	// sniffSize is how far git, too, looks for a NUL to call a file binary.
+	sniffSize = 8000
+)
+
+// lineReader reads text files of any size, one after another, in bounded memory.
+type lineReader struct {
+	ctx    context.Context
+	buffer *bufio.Reader
+	long   []byte
+
+	// line is without its line end, and lacks its last dropped bytes. number counts from 1.
+	line    []byte
+	dropped int
+	number  int
+	err     error
+}
+
+func newLineReader(ctx context.Context) *lineReader {
+	return &lineReader{ctx: ctx, buffer: bufio.NewReaderSize(nil, bufferSize)}
+}
+
+// reset starts on a file, and returns its first bytes.
+func (r *lineReader) reset(file io.Reader) (start []byte) {
+	r.buffer.Reset(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
+	r.number, r.err = 0, nil
+	start, _ = r.buffer.Peek(sniffSize) // next meets any error again.
+	return start
+}
+
+func isBinary(start []byte) bool { return bytes.IndexByte(start[:min(len(start), sniffSize)], 0) >= 0 }
+
+// next reports false at the end of the file, or with err set.
+func (r *lineReader) next() bool {
+	line, err := r.buffer.ReadSlice('\n')
+	r.dropped = 0
+	if err == bufio.ErrBufferFull { //nolint:errorlint // bufio returns it bare, and this runs for every line.
+		line, err = r.finishLong(line)
+	}
+	if err != nil && err != io.EOF {
+		r.err = err
+		return false
+	}
+	if r.err = r.ctx.Err(); r.err != nil || len(line) == 0 {
+		return false
+	}
+	r.line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+	r.number++
+	return true
+}
+
+func (r *lineReader) finishLong(part []byte) ([]byte, error) {
+	r.long = append(r.long[:0], part...)
+	for r.ctx.Err() == nil {
+		part, err := r.buffer.ReadSlice('\n')
+		part = bytes.TrimSuffix(part, []byte("\n"))
+		kept := min(len(part), maxLine-len(r.long))
+		r.long, r.dropped = append(r.long, part[:kept]...), r.dropped+len(part)-kept
+		if err != bufio.ErrBufferFull { //nolint:errorlint // bufio returns it bare.
+			return r.long, err
+		}
+	}
+	return nil, r.ctx.Err()
+}
+
+// excerpt returns about width bytes of the line, from start, and says what it leaves out.
+func (r *lineReader) excerpt(start, width int) []byte {
+	start, end := boundary(r.line, start), boundary(r.line, start+width)
+	var text []byte
+	if start > 0 {
+		text = fmt.Appendf(text, "[%d bytes ...]", start)
+	}
+	text = appendVisible(text, r.line[start:end])
+	if rest := len(r.line) - end + r.dropped; rest > 0 {
+		text = fmt.Appendf(text, "[... %d more bytes]", rest)
+	}
+	return text
+}
+
+// boundary moves an offset back to the start of a character.
+func boundary(text []byte, offset int) int {
+	if offset >= len(text) {
+		return len(text)
+	}
+	for i := offset; i > 0 && i > offset-utf8.UTFMax; i-- {
+		if utf8.RuneStart(text[i]) {
+			return i
+		}
+	}
+	return max(offset, 0)
+}
+
+// appendVisible shows control characters as their pictures, such as ␛. Left as
+// they are, they would be obeyed like a command's output, and hide text.
+func appendVisible(text, line []byte) []byte {
+	const pictures = '\u2400'
+	for _, b := range line {
+		if b < ' ' && b != '\t' {
+			text = utf8.AppendRune(text, pictures+rune(b))
+		} else {
+			text = append(text, b)
+		}
+	}
+	return text
+}

@@ -1,0 +1,58 @@
+package files
+
+import (
+	"errors"
+	"io/fs"
+)
+
+const maxListed = 1000
+
+func (j *job) list() error {
+	info, err := j.root.Stat(j.path)
+	if err != nil {
+		return err
+	}
+	if !info.IsDir() {
+		_ = j.printf("%s (%s)", shown(j.path), count(int(info.Size()), "byte"))
+		return nil
+	}
+	depth := 1
+	if j.Glob != "" {
+		depth = maxDepth
+	}
+	w, err := j.newWalker(j.Depth.or(depth))
+	if err != nil {
+		return err
+	}
+	listed := 0
+	err = w.walk(func(e entry) error {
+		if listed == maxListed || j.printf("%s", shown(describe(e))) != nil {
+			return errFull
+		}
+		listed++
+		return nil
+	})
+	switch {
+	case errors.Is(err, errFull):
+		j.notef("Stopped after %s. Narrow the path or the glob.", count(listed, "path"))
+	case err != nil:
+		return err
+	case listed == 0 && j.Glob != "":
+		w.noteNothing("No path matches.")
+	case listed == 0:
+		j.notef("The directory is empty.")
+	}
+	return nil
+}
+
+func describe(e entry) string {
+	switch {
+	case e.IsDir():
+		return e.path + "/"
+	case e.Type()&fs.ModeSymlink != 0:
+		target, _ := e.parent.Readlink(e.Name())
+		return e.path + " -> " + target
+	default:
+		return e.path
+	}
+}

@@ -1,0 +1,97 @@
+package files
+
+import (
+	"io"
+	"net/http"
+	"os"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+const (
+	defaultReadLines = 2000
+	readWidth        = 2000
+	// lineOverhead is room for a line's number, and for what is said of its cut.
+	lineOverhead = 48
+	// countedSize is the largest file that is read to its end just to count its lines.
+	countedSize = 16 << 20
+)
+
+func (j *job) read() error {
+	file, info, err := openRegular(j.root, j.path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	stamp, err := stampOf(j.path, file)
+	if err != nil {
+		return err
+	}
+	lines := newLineReader(j.ctx)
+	if start := lines.reset(file); isBinary(start) {
+		// Being told what it is must be enough to replace it.
+		j.reads.Note(stamp)
+		return refuse(call.Failed, "%s is a binary file (%s, %d bytes), which cannot be shown as text.",
+			j.path, http.DetectContentType(start), info.Size())
+	}
+	first, err := j.firstLine(lines, file)
+	if err != nil {
+		return err
+	}
+	last, more := j.printLines(lines, first)
+	for more && info.Size() <= countedSize && lines.next() {
+	}
+	switch {
+	case lines.err != nil:
+		return lines.err
+	case lines.number == 0:
+		j.notef("The file is empty.")
+	case lines.number < first:
+		return refuse(call.InvalidArguments, "offset %d is past the end: %s has %s.", first, j.path, count(lines.number, "line"))
+	case more && info.Size() <= countedSize:
+		j.notef("Showing lines %d-%d of %d. Continue with offset %d.", first, last, lines.number, last+1)
+	case more:
+		j.notef("Showing lines %d-%d of a file of %d bytes. Continue with offset %d.", first, last, info.Size(), last+1)
+	}
+	j.reads.Note(stamp)
+	return nil
+}
+
+// firstLine turns the offset into a line number. To count from the end, it reads the file once more.
+func (j *job) firstLine(lines *lineReader, file *os.File) (int, error) {
+	if j.Offset >= 0 {
+		return j.Offset.or(1), nil
+	}
+	for lines.next() {
+	}
+	if lines.err != nil {
+		return 0, lines.err
+	}
+	first := max(lines.number+1+j.Offset.int(), 1)
+	_, err := file.Seek(0, io.SeekStart)
+	lines.reset(file)
+	return first, err
+}
+
+// printLines returns the last line that it printed, and whether another follows.
+func (j *job) printLines(lines *lineReader, first int) (last int, more bool) {
+	limit := j.Limit.or(defaultReadLines)
+	width := min(readWidth, j.room-lineOverhead)
+	if limit == 1 {
+		width = j.room - lineOverhead
+	}
+	last, cut := first-1, false
+	for !more && lines.next() {
+		if lines.number < first {
+			continue
+		}
+		more = lines.number-first >= limit || j.printf("%d\t%s", lines.number, lines.excerpt(0, width)) != nil
+		if !more {
+			last, cut = lines.number, cut || len(lines.line) > width
+		}
+	}
+	if cut && limit > 1 {
+		j.notef("Long lines were cut. To see more of one, read it with limit 1.")
+	}
+	return last, more
+}

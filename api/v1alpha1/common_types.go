@@ -46,4 +46,6 @@ const (
 	ConditionPinned = "Pinned"
 	// ConditionLandlock says whether the kernels of a runner's pods confine its commands.
 	ConditionLandlock = "Landlock"
+	// ConditionEmbedded is present on a policy with embeddings, and true when every tool has its own.
+	ConditionEmbedded = "Embedded"
 )

@@ -1,0 +1,182 @@
+package policy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+
+	"golang.org/x/time/rate"
+	"k8s.io/apimachinery/pkg/api/equality"
+	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/status"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/compile"
+)
+
+// The cache's indexes of Tools.
+const (
+	nameIndex   = "policy.name"
+	runnerIndex = "policy.runner"
+)
+
+// statusesPerSecond leaves the API server to more urgent writes when thousands of Tools arrive.
+const statusesPerSecond = 100
+
+// toolReporter keeps the status of Tools. Nothing that is published waits for it.
+type toolReporter struct {
+	*operator
+	pace *rate.Limiter
+}
+
+func toolName(tool *v1alpha1.Tool) string { return cmp.Or(string(tool.Spec.Name), tool.Name) }
+
+func (o *operator) watchTools(mgr ctrl.Manager) error {
+	index := func(name string, values func(*v1alpha1.Tool) []string) error {
+		return mgr.GetFieldIndexer().IndexField(context.Background(), &v1alpha1.Tool{}, name,
+			func(object client.Object) []string { return values(object.(*v1alpha1.Tool)) })
+	}
+	r := &toolReporter{operator: o, pace: rate.NewLimiter(statusesPerSecond, statusesPerSecond)}
+	options := controllerOptions(firstRetryDelay, maxRetryDelay)
+	options.MaxConcurrentReconciles = 1
+	return errors.Join(
+		index(nameIndex, func(tool *v1alpha1.Tool) []string { return []string{toolName(tool)} }),
+		index(runnerIndex, func(tool *v1alpha1.Tool) []string {
+			if tool.Spec.Run == nil {
+				return nil
+			}
+			return []string{tool.Spec.Run.Runner}
+		}),
+		ctrl.NewControllerManagedBy(mgr).Named("tool").For(&v1alpha1.Tool{}).
+			Watches(&v1alpha1.Tool{}, onChange(r.wakeNamesakes)).
+			Watches(&v1alpha1.ToolRunner{}, onChange(r.wakeRunnersTools)).
+			Watches(&v1alpha1.ToolTierPolicy{}, onChange(r.wakeAllNamesakes)).
+			WithOptions(options).Complete(r),
+	)
+}
+
+func (r *toolReporter) wake(ctx context.Context, namespace, index, value string, q queue) error {
+	tools, err := r.listTools(ctx, namespace, client.MatchingFields{index: value})
+	for i := range tools {
+		q.Add(requestFor(&tools[i]))
+	}
+	return err
+}
+
+func (r *toolReporter) wakeNamesakes(ctx context.Context, c change[*v1alpha1.Tool], q queue) (err error) {
+	if c.edited() {
+		for _, tool := range c.versions {
+			err = errors.Join(err, r.wake(ctx, tool.Namespace, nameIndex, toolName(tool), q))
+		}
+	}
+	return err
+}
+
+func (r *toolReporter) wakeRunnersTools(ctx context.Context, c change[*v1alpha1.ToolRunner], q queue) error {
+	if !c.edited() {
+		return nil
+	}
+	return r.wake(ctx, c.versions[0].Namespace, runnerIndex, c.versions[0].Name, q)
+}
+
+// wakeAllNamesakes follows policies, because two Tools clash only where one policy selects both.
+func (r *toolReporter) wakeAllNamesakes(ctx context.Context, c change[*v1alpha1.ToolTierPolicy], q queue) error {
+	if !c.edited() {
+		return nil
+	}
+	tools, err := r.listTools(ctx, c.versions[0].Namespace)
+	claims := map[string]int{}
+	for i := range tools {
+		claims[toolName(&tools[i])]++
+	}
+	for i := range tools {
+		if claims[toolName(&tools[i])] > 1 {
+			q.Add(requestFor(&tools[i]))
+		}
+	}
+	return err
+}
+
+// Reconcile writes a Tool's status.
+func (r *toolReporter) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	var before v1alpha1.Tool
+	if err := r.client.Get(ctx, req.NamespacedName, &before); err != nil {
+		r.compiler.ForgetTool(req.Namespace, req.Name)
+		return ctrl.Result{}, client.IgnoreNotFound(err)
+	}
+	tool := before.DeepCopy()
+	outcome, err := r.examine(ctx, tool)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
+	outcome.Record(&tool.Status.CommonStatus, tool.Generation)
+	if equality.Semantic.DeepEqual(before.Status, tool.Status) {
+		return ctrl.Result{}, nil
+	}
+	if err := r.pace.Wait(ctx); err != nil {
+		return ctrl.Result{}, err
+	}
+	return retry(status.Write(ctx, r.client, &before, tool), 0)
+}
+
+// examine sets the Tool's token counts, and returns the first thing that is wrong with it.
+func (r *toolReporter) examine(ctx context.Context, tool *v1alpha1.Tool) (status.Outcome, error) {
+	definition, invalid := r.compiler.Define(tool)
+	if invalid != nil {
+		return status.Stalled(compile.ReasonInvalid, //nolint:nilerr // The fault is the Tool's, and is its outcome.
+			invalid.Error()+". A policy that has served this Tool keeps its last good definition."), nil
+	}
+	// A tool that the counted format cannot express may suit another, and the policy warns of it.
+	tool.Status.Tokens = nil
+	if cost, err := r.compiler.Tokens(definition); err == nil {
+		tool.Status.Tokens = &v1alpha1.LevelTokens{Full: int32(cost.Full), Compact: int32(cost.Compact), Stub: int32(cost.Stub)}
+	}
+	if clash, err := r.findClash(ctx, tool); err != nil || clash != "" {
+		return status.Stalled(compile.ReasonNameConflict, clash), err
+	}
+	return r.examineRunner(ctx, tool.Namespace, definition.Run)
+}
+
+// findClash returns why a policy gives the Tool's name to another, if one does.
+func (r *toolReporter) findClash(ctx context.Context, tool *v1alpha1.Tool) (string, error) {
+	namesakes, err := r.listTools(ctx, tool.Namespace, client.MatchingFields{nameIndex: toolName(tool)})
+	if err != nil || len(namesakes) < 2 {
+		return "", err
+	}
+	policies, err := r.listPolicies(ctx, tool.Namespace)
+	if err != nil {
+		return "", err
+	}
+	for i := range policies {
+		s, err := r.ledger.standing(ctx, &policies[i])
+		if err != nil {
+			return "", err
+		}
+		// An invalid policy has no problems to give, and says so itself.
+		_, problems, _ := r.compiler.Revise(&policies[i], namesakes, s.latest.content)
+		for _, problem := range problems {
+			if problem.Resource == tool.Name && problem.Reason == compile.ReasonNameConflict {
+				return problem.Message, nil
+			}
+		}
+	}
+	return "", nil
+}
+
+func (r *toolReporter) examineRunner(ctx context.Context, namespace string, run *catalog.Run) (status.Outcome, error) {
+	if run == nil {
+		return status.Ready("Valid", "The agent implements this tool itself."), nil
+	}
+	var runner v1alpha1.ToolRunner
+	if err := r.client.Get(ctx, client.ObjectKey{Namespace: namespace, Name: run.Runner}, &runner); err != nil || runner.DeletionTimestamp != nil {
+		return status.Waiting("RunnerNotFound", fmt.Sprintf("There is no ToolRunner %q in this namespace.", run.Runner)), client.IgnoreNotFound(err)
+	}
+	if excesses := compile.Exceeds(run, &runner.Spec); len(excesses) > 0 {
+		return status.Stalled("ExceedsRunner", strings.Join(excesses, "; ")), nil
+	}
+	return status.Ready("Valid", fmt.Sprintf("It runs on ToolRunner %q.", run.Runner)), nil
+}

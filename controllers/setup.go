@@ -12,6 +12,7 @@ import (
 	server "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
+	"github.com/toolcrib/toolcrib/controllers/policy"
 	"github.com/toolcrib/toolcrib/controllers/runner"
 	"github.com/toolcrib/toolcrib/controllers/webhook"
 )
@@ -55,6 +56,7 @@ type WebhookOptions struct {
 // Setup adds the whole operator to the manager.
 func (m *Manager) Setup(o Options) error {
 	return errors.Join(
+		policy.Setup(m, policy.Options{RunnerPods: m.RunnerPods, EmbeddingHosts: o.EmbeddingHosts}),
 		runner.Setup(m, runner.Options{Settings: o.Pods.settings(o.Pods.RunnerMetricsPort), RunnerPods: m.RunnerPods}),
 		m.setupWebhook(o),
 		m.AddHealthzCheck("ping", healthz.Ping),

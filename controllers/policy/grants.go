@@ -17,9 +17,6 @@ import (
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
-// grantsSlot holds the file that vouches for a runner's grants.
-const grantsSlot = "grants"
-
 // grantsMemo is the grants that were last encoded for a runner.
 type grantsMemo struct {
 	from     inputs
@@ -96,7 +93,7 @@ func servedInputs(served []compile.Served) inputs {
 }
 
 func (o *operator) writeGrants(ctx context.Context, runner *v1alpha1.ToolRunner, served []compile.Served, from inputs) error {
-	memo, name := o.grants.of(runner), v1alpha1.SlotConfigMapName(runner.Name, grantsSlot)
+	memo, name := o.grants.of(runner), v1alpha1.SlotConfigMapName(runner.Name, snapshot.GrantsSlot)
 	if memo.from != from {
 		if err := o.encodeGrants(ctx, runner, compile.Grants(runner.Name, served), memo); err != nil {
 			return err
@@ -123,7 +120,7 @@ func (o *operator) encodeGrants(ctx context.Context, runner *v1alpha1.ToolRunner
 	var tooLarge error
 	if errors.Is(err, snapshot.ErrTooLarge) {
 		tooLarge = err
-		slots := append(owned.SlotNames(runner.Name, snapshot.GrantSeries), v1alpha1.SlotConfigMapName(runner.Name, grantsSlot))
+		slots := append(owned.SlotNames(runner.Name, snapshot.GrantSeries), v1alpha1.SlotConfigMapName(runner.Name, snapshot.GrantsSlot))
 		if files, err = o.configMaps.Read(ctx, runner.Namespace, slots...); err != nil {
 			return err
 		}

@@ -47,8 +47,8 @@ func (p *pass) report(ctx context.Context, failure error) error {
 func (p *pass) outcome(failure error) status.Outcome {
 	v, served := p.memo.verdict, p.standing.served
 	still := "Nothing is served yet"
-	if served.content != nil {
-		still = fmt.Sprintf("Revision %d is still served", served.Number)
+	if p.published != nil {
+		still = fmt.Sprintf("Revision %d is still served, with the %d tools that are still selected", served.Number, p.published.tools)
 	}
 	stalled := func(reason string, err error) status.Outcome {
 		return status.Stalled(reason, fmt.Sprintf("%v. %s.", err, still))

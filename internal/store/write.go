@@ -76,7 +76,10 @@ func (s Store) write(ctx context.Context, policy *v1alpha1.ToolTierPolicy, recor
 	if err != nil {
 		return err
 	}
-	if stored, _ := recordIn(policy, configMap); stored.Digest != record.Digest {
+	switch stored, ok := recordIn(policy, configMap); {
+	case !ok:
+		return fmt.Errorf("ConfigMap %s %w", configMap.Name, owned.ErrNotOurs)
+	case stored.Digest != record.Digest:
 		return apierrors.NewAlreadyExists(corev1.Resource("configmaps"), configMap.Name)
 	}
 	return nil

@@ -33,8 +33,6 @@ import (
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
-// +kubebuilder:rbac:groups="",resources=pods,verbs=get;list;watch;patch
-
 // followUps are when, after a write, a pod is touched again. A touch is lost if
 // it reaches the kubelet before the ConfigMap does.
 var followUps = []time.Duration{2 * time.Second, 10 * time.Second}

@@ -1,0 +1,200 @@
+// Package workspace makes, prepares and removes the directories in which a
+// runner's callers work. Under the root:
+//
+//	pods/UID/work        the pod's workspace, unless it is shared
+//	pods/UID/home, tmp   its HOME and TMPDIR
+//	shared               the shared workspace
+//	.shared/home, tmp    the HOME and TMPDIR of its setup, and of an MCP server
+//
+// The records beside each home let another replica, or this one after a
+// restart, carry on.
+package workspace
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"os"
+	"path/filepath"
+	"strings"
+	"sync"
+	"time"
+)
+
+// Dirs are where one caller's commands run.
+type Dirs struct {
+	Work, Home, Temp string
+}
+
+// Options configure a Manager.
+type Options struct {
+	Root string
+	// Shared gives every caller the same Work.
+	Shared bool
+	// Setup, if not nil, prepares a new Work. No caller's context reaches it.
+	Setup func(context.Context, Dirs) error
+	// Forget is told of each caller whose directories were removed.
+	Forget func(uid string)
+	Logger *slog.Logger
+}
+
+// Manager owns the directories under one root. It is safe for concurrent use.
+type Manager struct {
+	options Options
+	// background ends the setups and the collector.
+	background context.Context
+	cancel     context.CancelFunc
+	tasks      sync.WaitGroup
+	changed    chan struct{}
+	shared     *site
+
+	mu     sync.Mutex
+	pods   map[string]*site
+	census census
+}
+
+// New returns a Manager, which makes nothing until it is asked for a lease.
+func New(options Options) *Manager {
+	m := &Manager{options: options, changed: make(chan struct{}, 1), pods: map[string]*site{}}
+	m.background, m.cancel = context.WithCancel(context.Background())
+	m.shared = newSite(filepath.Join(options.Root, ".shared"), filepath.Join(options.Root, "shared"))
+	m.tasks.Go(m.collect)
+	return m
+}
+
+// Close ends any setup that is running, and removes nothing.
+func (m *Manager) Close() {
+	m.mu.Lock()
+	m.cancel()
+	m.mu.Unlock()
+	m.tasks.Wait()
+}
+
+// Lease is the use of a caller's directories, which stay until it is released.
+type Lease struct {
+	Dirs
+	// Generation changes whenever Work is made anew.
+	Generation string
+	Release    func()
+}
+
+// Lease waits until the directories of the pod, whose token dates from issued, are ready.
+func (m *Manager) Lease(ctx context.Context, uid string, issued time.Time) (Lease, error) {
+	if uid == "" || strings.ContainsAny(uid, "./") {
+		return Lease{}, fmt.Errorf("%q cannot name a directory", uid)
+	}
+	own := m.hold(uid)
+	working := own
+	if m.options.Shared {
+		working = m.shared
+	}
+	lease := Lease{Dirs: own.Dirs, Release: func() { m.release(own) }}
+	lease.Work = working.Work
+	err := m.enter(uid, own, issued)
+	if err == nil {
+		lease.Generation, err = m.await(ctx, working)
+	}
+	if err != nil {
+		lease.Release()
+		return Lease{}, err
+	}
+	return lease, nil
+}
+
+// Shared waits until the shared workspace is ready, for a process that serves every caller.
+func (m *Manager) Shared(ctx context.Context) (Dirs, error) {
+	if err := m.shared.makeHome(); err != nil {
+		return Dirs{}, err
+	}
+	_, err := m.await(ctx, m.shared)
+	return m.shared.Dirs, err
+}
+
+func (m *Manager) hold(uid string) *site {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.pods[uid]
+	if s == nil {
+		s = newSite(m.podDir(uid), filepath.Join(m.podDir(uid), "work"))
+		m.pods[uid] = s
+	}
+	s.users++
+	return s
+}
+
+func (m *Manager) release(s *site) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s.users--
+}
+
+func (m *Manager) podDir(uid string) string { return filepath.Join(m.options.Root, "pods", uid) }
+
+func (m *Manager) latestCensus() census {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.census
+}
+
+// enter makes the pod's HOME and TMPDIR if they are missing, and notes when it was alive.
+func (m *Manager) enter(uid string, s *site, issued time.Time) error {
+	if isDir(s.Home) && isDir(s.Temp) {
+		return nil
+	}
+	proof := life{IssuedAt: issued}
+	if census := m.latestCensus(); census.has(uid) {
+		proof = life{ListedAt: census.asOf}
+	}
+	// The record comes first, so that a crash leaves nothing that could never be removed.
+	if err := os.MkdirAll(s.base, dirMode); err != nil {
+		return err
+	}
+	if err := writeRecord(s.base, lifeRecord, proof); err != nil {
+		return err
+	}
+	return s.makeHome()
+}
+
+// await returns the site's generation, once it has one. All the calls that
+// arrive meanwhile wait for one attempt, which none of them can cancel.
+func (m *Manager) await(ctx context.Context, s *site) (string, error) {
+	m.mu.Lock()
+	a := s.attempt
+	m.mu.Unlock()
+	if a == nil || a.isSpent(s) {
+		a = m.begin(s, a)
+	}
+	select {
+	case <-a.done:
+		return a.generation, a.err
+	case <-ctx.Done():
+		return "", ctx.Err()
+	}
+}
+
+// begin starts an attempt in place of spent, unless another call has done so.
+func (m *Manager) begin(s *site, spent *attempt) *attempt {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if s.attempt != spent {
+		return s.attempt
+	}
+	a := &attempt{done: make(chan struct{})}
+	s.attempt = a
+	if a.err = m.background.Err(); a.err != nil {
+		close(a.done)
+		return a
+	}
+	s.users++
+	m.tasks.Go(func() {
+		defer close(a.done)
+		defer m.release(s)
+		a.generation, a.record, a.err = s.prepare(m.background, m.options.Setup)
+	})
+	return a
+}
+
+func isDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}

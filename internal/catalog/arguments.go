@@ -2,6 +2,7 @@ package catalog
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -154,7 +155,23 @@ func parseArguments(raw json.RawMessage) (*schema.Node, error) {
 	case !arguments.Is(schema.Object):
 		return nil, advice("Give the arguments as a JSON object.")
 	}
-	return arguments, nil
+	return arguments, checkDepth(arguments, maxDepth)
+}
+
+// maxDepth bounds the nesting of arguments, since a recursive oneOf can cost twice as much for each level.
+const maxDepth = 32
+
+func checkDepth(n *schema.Node, levels int) (err error) {
+	if levels < 0 {
+		return advice("The arguments are nested more than %d levels deep.", maxDepth)
+	}
+	for _, item := range n.Items {
+		err = cmp.Or(err, checkDepth(item, levels-1))
+	}
+	for _, member := range n.Members {
+		err = cmp.Or(err, checkDepth(member.Value, levels-1))
+	}
+	return err
 }
 
 // advice is an error written for the model, in whole sentences.

@@ -9,11 +9,11 @@ import (
 
 // mendObject mends the slips that have only one reading, in the arguments themselves.
 func (b *Binder) mendObject(arguments *schema.Node) {
+	restoreNames(arguments, b.visible)
 	mendMembers(arguments, b.input, b.visible, func(name string) shape { return b.parameters[name] })
 }
 
 func mendMembers(object *schema.Node, s shape, names []string, property func(string) shape) {
-	restoreNames(object, names)
 	kept := object.Members[:0]
 	for _, member := range object.Members {
 		if _, declared := slices.BinarySearch(names, member.Key); declared {

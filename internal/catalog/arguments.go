@@ -123,6 +123,9 @@ func (b *Binder) Bind(raw json.RawMessage) (Bound, error) {
 	}
 	bound := Bound{Arguments: arguments}
 	b.mendObject(arguments)
+	if err := checkDepth(arguments, maxDepth); err != nil {
+		return bound, err
+	}
 	if unknown := b.removeUnknown(arguments); len(unknown) > 0 {
 		names := fmt.Sprintf("%s. The parameters are: %s.", listNames(unknown), listNames(b.visible))
 		if !b.lenient {
@@ -155,7 +158,7 @@ func parseArguments(raw json.RawMessage) (*schema.Node, error) {
 	case !arguments.Is(schema.Object):
 		return nil, advice("Give the arguments as a JSON object.")
 	}
-	return arguments, checkDepth(arguments, maxDepth)
+	return arguments, nil
 }
 
 // maxDepth bounds the nesting of arguments, since a recursive oneOf can cost twice as much for each level.

@@ -121,12 +121,9 @@ func isAnchored(previous, e element, rest []element) bool {
 
 var shells = []string{"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "fish"}
 
-// shellScript returns the index of the element that a shell's -c would run, or -1.
-func shellScript(elements []element) int {
-	shell := slices.IndexFunc(elements, func(e element) bool {
-		return len(e.names) == 0 && slices.Contains(shells, path.Base(e.literals[0]))
-	})
-	if shell < 0 {
+// shellScript returns the index of the element that a shell at the given index would run for its -c, or -1.
+func shellScript(elements []element, shell int) int {
+	if e := elements[shell]; len(e.names) > 0 || !slices.Contains(shells, path.Base(e.literals[0])) {
 		return -1
 	}
 	runsText := false

@@ -53,11 +53,11 @@ func (c templateChecker) checkNames(t template) error {
 }
 
 func (c templateChecker) checkCommand(elements []element) error {
-	if i := shellScript(elements); i >= 0 && len(elements[i].names) > 0 {
-		name := elements[i].names[0]
-		return fmt.Errorf("command[%d]: a shell would run the value of %q as code: use script, where it arrives as \"$%s\"", i, name, argumentVariable(name))
-	}
 	for i, e := range elements {
+		if script := shellScript(elements, i); script >= 0 && len(elements[script].names) > 0 {
+			name := elements[script].names[0]
+			return fmt.Errorf("command[%d]: a shell would run the value of %q as code: use script, where it arrives as \"$%s\"", script, name, argumentVariable(name))
+		}
 		if err := c.checkElement(e); err != nil {
 			return fmt.Errorf("command[%d]: %w", i, err)
 		}

@@ -1,0 +1,142 @@
+package catalog
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+)
+
+const argumentSchema = `{"type":"object","$defs":{"count":{"type":"integer","minimum":1,"maximum":50}},"properties":{
+	"query":{"type":"string","maxLength":20},
+	"limit":{"$ref":"#/$defs/count"},
+	"sort":{"type":"string","enum":["new","old"],"default":"new"},
+	"broken":{"type":"integer","default":"ten"},
+	"nothing":{"type":"string","default":null},
+	"ratio":{"type":"number"},
+	"exact":{"type":"boolean"},
+	"tags":{"type":"array","items":{"type":"integer"}},
+	"filter":{"type":"object","properties":{"depth":{"type":"integer"},"id":{"type":"string","pattern":"^[a-f]+$"}},"required":["depth"]},
+	"cursor":{"anyOf":[{"type":"integer"},{"type":"null"}]},
+	"either":{"type":["string","integer"]},
+	"loose":{"anyOf":[{"type":"integer"},{"enum":["7"]}]},
+	"any":{},
+	"page[size]":{"type":"integer"}}}`
+
+func argumentBinder(t testing.TB, inputSchema string, rules ArgumentRules) *Binder {
+	t.Helper()
+	binder, err := Definition{Tool: Tool{InputSchema: []byte(inputSchema)}, Arguments: rules}.Binder()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return binder
+}
+
+func TestArgumentsAreCompletedAndMended(t *testing.T) {
+	binder := argumentBinder(t, argumentSchema, ArgumentRules{})
+	for given, want := range map[string]string{
+		``:     ``,
+		`null`: ``,
+		`{"ratio":0.10,"any":{"z":9007199254740993,"a":1E5}}`: `"ratio":0.10,"any":{"z":9007199254740993,"a":1E5},`,
+		`{"limit":" 5","exact":"True","ratio":"1.50"}`:        `"limit":5,"exact":true,"ratio":1.50,`,
+		`{"limit":5.0,"ratio":5.0,"query":123}`:               `"limit":5,"ratio":5.0,"query":"123",`,
+		`{"tags":"[1, \"2\"]","filter":"{\"depth\":\"3\"}"}`:  `"tags":[1,2],"filter":{"depth":3},`,
+		`{"query":null,"sort":null,"cursor":null,"any":null}`: `"cursor":null,"any":null,`,
+		`{"cursor":"5","either":"5","loose":"7","any":"5"}`:   `"cursor":5,"either":"5","loose":"7","any":"5",`,
+		`{"query":"[1]"}`: `"query":"[1]",`,
+		`{"page_size":2}`: `"page[size]":2,`,
+	} {
+		bound, err := binder.Bind([]byte(given))
+		if err != nil {
+			t.Errorf("%s: %v", given, err)
+		} else if got, want := string(bound.Arguments.Marshal()), "{"+want+`"sort":"new"}`; got != want {
+			t.Errorf("%s: got %s, want %s", given, got, want)
+		}
+	}
+}
+
+func TestErrorsSayWhatToChange(t *testing.T) {
+	binder := argumentBinder(t, argumentSchema, ArgumentRules{})
+	for given, want := range map[string]string{
+		`[1]`:                               "as a JSON object",
+		`{"limit":1,"limit":2}`:             "appears twice",
+		`{"qeury":"x"}`:                     `unknown arguments: "qeury". The parameters are: any, broken,`,
+		`{"page_size":1,"page[size]":2}`:    `unknown arguments: "page_size"`,
+		`{"limit":"many"}`:                  `"limit" must be of type integer, not string`,
+		`{"limit":"1.5"}`:                   `"limit" must be of type integer, not number`,
+		`{"limit":51,"sort":"up"}`:          `"limit" must be at most 50; "sort" must be one of "new", "old".`,
+		`{"tags":[1,"x"]}`:                  `"tags[1]" must be of type integer`,
+		`{"tags":"1,2"}`:                    `"tags" must be of type array`,
+		`{"filter":{"id":"xyz"}}`:           `"filter.depth" is required; "filter.id" must match the pattern ^[a-f]+$`,
+		`{"cursor":true}`:                   `"cursor" must be of type integer, not boolean, or else "cursor" must be of type null`,
+		`{"ratio":1e999999999}`:             "out of range",
+		`{"query":"123456789012345678901"}`: "at most 20 characters, not 21",
+		`{"any":` + strings.Repeat("[", 40) + strings.Repeat("]", 40) + `}`: "nested more than 32",
+	} {
+		_, err := binder.Bind([]byte(given))
+		wantError(t, given, err, want)
+	}
+}
+
+func TestErrorsStayShortWhateverTheArguments(t *testing.T) {
+	binder := argumentBinder(t, argumentSchema, ArgumentRules{})
+	long := strings.Repeat("z", 100_000)
+	for _, given := range []string{
+		`{"` + long + `":1}`, `{"filter":{"depth":1,"id":"` + long + `"}}`, `{"tags":[` + strings.Repeat(`"x",`, 20_000) + `1]}`,
+	} {
+		if _, err := binder.Bind([]byte(given)); err == nil || len(err.Error()) > 1000 {
+			t.Errorf("%.30s: got the error %.1100v", given, err)
+		}
+	}
+}
+
+func TestUnknownArguments(t *testing.T) {
+	bound, err := argumentBinder(t, `{"type":"object","properties":{"a":{}}}`, ArgumentRules{Lenient: true}).Bind([]byte(`{"a":1,"b":2}`))
+	if err != nil || string(bound.Arguments.Marshal()) != `{"a":1}` || !strings.Contains(bound.Notes[0], `Ignored the unknown arguments: "b"`) {
+		t.Errorf("lenient: got %+v and %v", bound, err)
+	}
+	for _, inviting := range []string{
+		`{"type":"object","additionalProperties":true}`,
+		`{"type":"object","additionalProperties":{"type":"integer"}}`,
+		`{"type":"object","patternProperties":{"^b":{}}}`,
+		`{"type":"object","oneOf":[{"properties":{"b":{}},"required":["b"]},{"required":["c"]}]}`,
+	} {
+		_, err := argumentBinder(t, inviting, ArgumentRules{}).Bind([]byte(`{"b":2}`))
+		wantError(t, inviting, err, "")
+	}
+}
+
+func TestFixedValuesCannotBeSetOrLearnt(t *testing.T) {
+	const open = `{"type":"object","additionalProperties":true,"required":["owner"],"properties":{"owner":{"type":"string"},"repo":{"type":"string"}},
+		"if":{"required":["repo"]},"then":{"properties":{"owner":{"enum":["x"],"pattern":"^x"}}}}`
+	fixed := map[string]json.RawMessage{"owner": []byte(`"hush"`), "undeclared": []byte(`1`)}
+	strict, lenient := argumentBinder(t, open, ArgumentRules{Fixed: fixed}), argumentBinder(t, open, ArgumentRules{Fixed: fixed, Lenient: true})
+	for _, given := range []string{`{"owner":"evil"}`, `{"Owner":"evil"}`, `{"undeclared":2}`} {
+		_, err := strict.Bind([]byte(given))
+		wantError(t, given, err, "The parameters are: repo.")
+		bound, err := lenient.Bind([]byte(given))
+		if err != nil || string(bound.Arguments.Marshal()) != `{"owner":"hush","undeclared":1}` {
+			t.Errorf("%s: got %s and %v", given, bound.Arguments.Marshal(), err)
+		}
+	}
+	_, err := strict.Bind([]byte(`{"repo":"r"}`))
+	if want := "The arguments are invalid: " + ownersProblem + "."; err == nil || err.Error() != want {
+		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+// FuzzBind checks that what Bind accepts needs no more mending.
+func FuzzBind(f *testing.F) {
+	f.Add(`{"limit":"5","tags":"[1]","filter":{"depth":1.0},"cursor":null,"page_size":1e1}`)
+	binder := argumentBinder(f, argumentSchema, ArgumentRules{Lenient: true})
+	f.Fuzz(func(t *testing.T, given string) {
+		bound, err := binder.Bind([]byte(given))
+		if err != nil {
+			return
+		}
+		once := bound.Arguments.Marshal()
+		again, err := binder.Bind(once)
+		if err != nil || string(again.Arguments.Marshal()) != string(once) || len(again.Notes) > 0 {
+			t.Fatalf("%s became %+v, with %v", once, again, err)
+		}
+	})
+}

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"errors"
 	"time"
 )
 
@@ -68,4 +69,15 @@ type Header struct {
 	Name  string `json:"name"`
 	Value string `json:"value,omitempty"`
 	File  string `json:"file,omitempty"`
+}
+
+func (c Config) check() error {
+	l := c.Limits
+	if min(int64(l.Timeout), l.KillAfterOutput, l.KeepOutput, int64(l.Concurrency), l.Memory, int64(l.Processes)) < 0 {
+		return errors.New("a runner's limits cannot be negative")
+	}
+	if s := c.MCPServer; s != nil && (len(s.Command) == 0) == (s.URL == "") {
+		return errors.New("an mcpServer needs a command or a url, and not both")
+	}
+	return nil
 }

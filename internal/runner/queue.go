@@ -15,6 +15,7 @@ var errStopping = errors.New("the runner is stopping")
 type queue struct {
 	concurrency, maxPerCaller, maxTotal int
 	stopping                            chan struct{}
+	stopOnce                            sync.Once
 
 	mu       sync.Mutex
 	callers  map[string]*load
@@ -126,8 +127,8 @@ func (l *load) isOwedMoreThan(other *load) bool {
 	return l.running < other.running || l.running == other.running && l.lastTurn < other.lastTurn
 }
 
-// stop turns away the calls that would have to wait. Call it once.
-func (q *queue) stop() { close(q.stopping) }
+// stop turns away the calls that would have to wait.
+func (q *queue) stop() { q.stopOnce.Do(func() { close(q.stopping) }) }
 
 func (q *queue) depth() (running, waiting int) {
 	q.mu.Lock()

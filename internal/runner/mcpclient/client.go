@@ -88,7 +88,7 @@ func (c *Client) discover(ctx context.Context) error {
 	var reply struct {
 		SupportedVersions []string `json:"supportedVersions"`
 	}
-	if err := c.ask(ctx, request{Method: "server/discover", Params: params{Meta: c.meta}, maxBytes: maxListingBytes}, &reply); err != nil {
+	if err := c.ask(ctx, request{Method: methodDiscover, Params: params{Meta: c.meta}, maxBytes: maxListingBytes}, &reply); err != nil {
 		return err
 	}
 	if !slices.Contains(reply.SupportedVersions, statelessRevision) {
@@ -197,6 +197,18 @@ func (c *Client) CallTool(ctx context.Context, call Call) (Result, error) {
 		return Result{}, &ServerError{Message: fmt.Sprintf("the result is %.40q, and a runner has no user to ask for more input", reply.ResultType)}
 	}
 	return reply.Result, nil
+}
+
+// Ping returns nil if the server answers at all, even with an error.
+func (c *Client) Ping(ctx context.Context) error {
+	r := request{Method: "ping", maxBytes: maxListingBytes}
+	if c.revision == statelessRevision {
+		r.Method, r.Params = methodDiscover, params{Meta: c.meta}
+	}
+	if err := c.ask(ctx, r, new(json.RawMessage)); !isRefusal(err) {
+		return err
+	}
+	return nil
 }
 
 // Broken reports whether the server or its session has gone, so that a new Client is needed.

@@ -240,7 +240,7 @@ func (s *streamable) refusal(response *http.Response) error {
 		m.Error = &ServerError{Message: fmt.Sprintf("HTTP %s: %.300q", response.Status, bytes.TrimSpace(body))}
 	}
 	// The server may have been replaced by one that speaks another revision.
-	if status == http.StatusBadRequest && s.session == "" || m.Error.Code == codeUnsupportedRevision {
+	if status == http.StatusBadRequest && s.session == "" && m.Error.Code != CodeInvalidParams || m.Error.Code == codeUnsupportedRevision {
 		s.lost.Store(true)
 	}
 	return m.Error

@@ -8,7 +8,10 @@ import (
 	"strconv"
 )
 
-const methodInitialize = "initialize"
+const (
+	methodInitialize = "initialize"
+	methodDiscover   = "server/discover"
+)
 
 // request is a JSON-RPC request, or with no ID a notification.
 type request struct {

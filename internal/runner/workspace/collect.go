@@ -11,8 +11,9 @@ import (
 )
 
 const (
-	// listingLag is longer than the operator can take to learn of a new pod.
-	listingLag = 10 * time.Minute
+	// listingLag allows for the difference between the operator's clock and the
+	// API server's. The operator lists once more two minutes after a pod has gone.
+	listingLag = 90 * time.Second
 	// retryInterval is when a directory that was in use, or would not go, is looked at again.
 	retryInterval = 30 * time.Second
 )
@@ -29,7 +30,11 @@ func (c census) has(uid string) bool {
 	return found
 }
 
-const lifeRecord = "pod.json"
+const (
+	lifeRecord = "pod.json"
+	// trashDir takes a directory in one step, however long its removal takes.
+	trashDir = ".toolcrib-trash"
+)
 
 // life is what proves that a pod existed: a census that listed it, or else its token.
 type life struct {
@@ -79,7 +84,7 @@ func (m *Manager) sweep() error {
 	if census.asOf.IsZero() {
 		return nil
 	}
-	trash := filepath.Join(m.options.Root, ".toolcrib-trash")
+	trash := filepath.Join(m.options.Root, trashDir)
 	err := forEach(m.podDir(""), func(uid string) error { return m.review(uid, census, trash) })
 	m.forgetRemoved()
 	return errors.Join(err, forEach(trash, func(name string) error { return removeTree(filepath.Join(trash, name)) }))

@@ -63,6 +63,8 @@ type state struct {
 	Unfinished bool `json:"unfinished,omitempty"`
 }
 
+func (s *site) inodes() [2]uint64 { return [2]uint64{inode(s.Home), inode(s.Temp)} }
+
 func (s *site) makeHome() error {
 	return errors.Join(os.MkdirAll(s.Home, dirMode), os.MkdirAll(s.Temp, dirMode))
 }

@@ -16,8 +16,10 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
+	"syscall"
 	"time"
 )
 
@@ -75,7 +77,9 @@ type Lease struct {
 	Dirs
 	// Generation changes whenever Work is made anew.
 	Generation string
-	Release    func()
+	// Inodes are Home's and Temp's, which change if a command removes one.
+	Inodes  [2]uint64
+	Release func()
 }
 
 // Lease waits until the directories of the pod, whose token dates from issued, are ready.
@@ -90,7 +94,11 @@ func (m *Manager) Lease(ctx context.Context, uid string, issued time.Time) (Leas
 	}
 	lease := Lease{Dirs: own.Dirs, Release: func() { m.release(own) }}
 	lease.Work = working.Work
-	err := m.enter(uid, own, issued)
+	var err error
+	if lease.Inodes = own.inodes(); slices.Contains(lease.Inodes[:], 0) {
+		err = m.enter(uid, own, issued)
+		lease.Inodes = own.inodes()
+	}
 	if err == nil {
 		lease.Generation, err = m.await(ctx, working)
 	}
@@ -136,11 +144,8 @@ func (m *Manager) latestCensus() census {
 	return m.census
 }
 
-// enter makes the pod's HOME and TMPDIR if they are missing, and notes when it was alive.
+// enter makes the pod's HOME and TMPDIR, and notes when it was alive.
 func (m *Manager) enter(uid string, s *site, issued time.Time) error {
-	if isDir(s.Home) && isDir(s.Temp) {
-		return nil
-	}
 	proof := life{IssuedAt: issued}
 	if census := m.latestCensus(); census.has(uid) {
 		proof = life{ListedAt: census.asOf}
@@ -194,7 +199,13 @@ func (m *Manager) begin(s *site, spent *attempt) *attempt {
 	return a
 }
 
-func isDir(path string) bool {
-	info, err := os.Lstat(path)
-	return err == nil && info.IsDir()
+// inode returns 0 unless path is a directory.
+func inode(path string) uint64 {
+	var info syscall.Stat_t
+	if syscall.Lstat(path, &info) != nil || info.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+		return 0
+	}
+	return info.Ino
 }
+
+func isDir(path string) bool { return inode(path) != 0 }

@@ -1,0 +1,54 @@
+// Command toolcrib-runner runs tools in a ToolRunner's pod.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"log/slog"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/toolcrib/toolcrib/internal/version"
+)
+
+const usage = `Usage:
+  toolcrib-runner serve [flags]          answer the calls of gateways
+  toolcrib-runner install DIR [flags]    copy this program to DIR, as an init container does
+  toolcrib-runner version`
+
+func main() {
+	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
+	if err := run(os.Args[1:], log); err != nil && !errors.Is(err, flag.ErrHelp) {
+		log.Error("the runner cannot go on", "error", err)
+		os.Exit(1)
+	}
+}
+
+func run(args []string, log *slog.Logger) error {
+	switch {
+	case len(args) > 0 && args[0] == "serve":
+		ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+		defer stop()
+		return serve(ctx, args[1:], log)
+	case len(args) > 1 && args[0] == "install":
+		return install(args[1], args[2:])
+	case len(args) == 1 && args[0] == "version":
+		fmt.Println(version.String())
+		return nil
+	}
+	fmt.Fprintln(os.Stderr, usage)
+	return errors.New("name a command")
+}
+
+func parse(flags *flag.FlagSet, args []string) error {
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	if flags.NArg() > 0 {
+		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
+	}
+	return nil
+}

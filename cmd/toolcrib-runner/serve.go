@@ -1,0 +1,84 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"log/slog"
+	"net"
+	"path/filepath"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/server"
+	"github.com/toolcrib/toolcrib/internal/telemetry"
+	"github.com/toolcrib/toolcrib/internal/version"
+)
+
+// secretsDir holds the runner's own Secrets, as opposed to those mounted for commands.
+const secretsDir = "/var/run/toolcrib-secrets"
+
+func serve(ctx context.Context, args []string, log *slog.Logger) error {
+	flags := flag.NewFlagSet("serve", flag.ContinueOnError)
+	configJSON := flags.String("config", "{}", "the runner's limits, workspace and MCP server, as `JSON`")
+	name := flags.String("name", "", "the ToolRunner's name, for logs")
+	grants := flags.String("grants", "/var/run/toolcrib-runner", "the `directory` of the grants and the callers")
+	workspaces := flags.String("workspaces", "/workspace", "the `directory` under which callers get theirs")
+	listen := flags.String("listen", ":7421", "the `address` for calls and probes")
+	tlsDir := flags.String("tls-dir", "", "serve TLS with the tls.crt and tls.key in this `directory`")
+	metricsListen := flags.String("metrics-listen", "", "serve Prometheus metrics at this `address`")
+	if err := parse(flags, args); err != nil {
+		return err
+	}
+	var config runner.Config
+	if err := json.Unmarshal([]byte(*configJSON), &config); err != nil {
+		return fmt.Errorf("--config: %w", err)
+	}
+	if *name != "" {
+		log = log.With("runner", *name)
+	}
+	log.Info("starting", "version", version.String(), "landlockABI", process.Landlock())
+	defer telemetry.StartTracing(ctx, "toolcrib-runner", log)()
+
+	hidden, err := absolute(secretsDir, *grants, *tlsDir)
+	if err != nil {
+		return err
+	}
+	registry := prometheus.NewRegistry()
+	r, err := runner.New(config, runner.Options{Workspaces: *workspaces, Hidden: hidden, Logger: log, Registry: registry})
+	if err != nil {
+		return err
+	}
+	defer r.Close()
+	stopMetrics, err := telemetry.ServeMetrics(*metricsListen, registry)
+	if err != nil {
+		return err
+	}
+	defer stopMetrics()
+	listener, err := net.Listen("tcp", *listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+	return server.Serve(ctx, listener, r, server.Options{Mount: *grants, TLSDir: *tlsDir, Linger: 500 * time.Millisecond, Logger: log, Registry: registry})
+}
+
+// absolute passes over a path that is empty.
+func absolute(paths ...string) ([]string, error) {
+	var resolved []string
+	for _, path := range paths {
+		if path == "" {
+			continue
+		}
+		path, err := filepath.Abs(path)
+		if err != nil {
+			return nil, err
+		}
+		resolved = append(resolved, path)
+	}
+	return resolved, nil
+}

@@ -1,0 +1,197 @@
+package mcpclient
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"net/http"
+	"net/http/httptest"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+)
+
+// scripted plays a stdio server of one revision. serve gets what follows the handshake.
+func scripted(t *testing.T, revision string, serve func(m message, out io.WriteCloser)) (*Client, error) {
+	serverIn, stdin := io.Pipe()
+	stdout, out := io.Pipe()
+	t.Cleanup(func() { _ = stdout.Close() })
+	go func() {
+		fmt.Fprintln(out, "Server running on stdio")
+		for lines := bufio.NewScanner(serverIn); lines.Scan(); {
+			var m message
+			_ = json.Unmarshal(lines.Bytes(), &m)
+			switch {
+			case m.Method == methodInitialize && revision == statelessRevision:
+				fmt.Fprintf(out, `{"jsonrpc":"2.0","id":%s,"error":{"code":-32601,"message":"no such method"}}`+"\n", m.ID)
+			case m.Method == methodInitialize || m.Method == methodDiscover:
+				fmt.Fprintf(out, `{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":%q,"supportedVersions":[%[2]q]}}`+"\r\n", m.ID, revision)
+			case len(m.ID) > 0:
+				serve(m, out)
+			}
+		}
+	}()
+	return OverStdio(t.Context(), stdin, stdout)
+}
+
+func answerWith(result string) func(message, io.WriteCloser) {
+	return func(m message, out io.WriteCloser) {
+		fmt.Fprintf(out, `{"result":%s,"jsonrpc":"2.0","id":%s}`+"\n", result, m.ID)
+	}
+}
+
+func TestEveryRevisionOverStdio(t *testing.T) {
+	for _, revision := range append([]string{statelessRevision}, sessionRevisions...) {
+		client := must(t)(scripted(t, revision, answerWith(`{"content":[],"isError":true}`)))
+		if result, err := client.CallTool(t.Context(), newCall("x", `{}`)); err != nil || !result.IsError || client.revision != revision {
+			t.Errorf("%s: got %+v and %v in %s", revision, result, err, client.revision)
+		}
+	}
+	if _, err := scripted(t, "2030-01-01", nil); err == nil || !strings.Contains(err.Error(), "2030-01-01") {
+		t.Errorf("an unknown revision gave %v", err)
+	}
+}
+
+func TestStdioFaults(t *testing.T) {
+	for name, c := range map[string]struct {
+		serve  func(message, io.WriteCloser)
+		want   string
+		broken bool
+	}{
+		"exits":          {func(_ message, out io.WriteCloser) { _ = out.Close() }, ErrClosed.Error(), true},
+		"large, ID last": {answerWith(`{"id":1,"x":"` + strings.Repeat("x", 3<<20) + `"}`), ErrTooLarge.Error(), false},
+		"wants input":    {answerWith(`{"resultType":"input_required"}`), "input_required", false},
+		"not a result":   {answerWith(`"yes"`), "not valid MCP", false},
+		"endless line": {func(_ message, out io.WriteCloser) {
+			chunk := bytes.Repeat([]byte("y"), 1<<20)
+			for range maxSkippedBytes/len(chunk) + 4 {
+				_, _ = out.Write(chunk)
+			}
+		}, ErrTooLarge.Error(), true},
+	} {
+		client := must(t)(scripted(t, "2025-06-18", c.serve))
+		_, err := client.CallTool(t.Context(), newCall("x", `{}`))
+		if err == nil || !strings.Contains(err.Error(), c.want) || errors.Is(err, ErrNotDelivered) || client.Broken() != c.broken {
+			t.Errorf("%s: got %v, and broken is %t", name, err, client.Broken())
+		}
+	}
+}
+
+func TestAServersOwnRequestsAreAnswered(t *testing.T) {
+	var call message
+	client := must(t)(scripted(t, "2025-06-18", func(m message, out io.WriteCloser) {
+		if m.Method == "tools/call" {
+			call = m
+			fmt.Fprintf(out, `{"jsonrpc":"2.0","id":%s,"method":"roots/list"}`+"\n", m.ID)
+		} else {
+			answerWith(fmt.Sprintf(`{"structuredContent":%d}`, m.Error.Code))(call, out)
+		}
+	}))
+	if result, err := client.CallTool(t.Context(), newCall("x", `{}`)); err != nil || string(result.Structured) != "-32601" {
+		t.Errorf("got %+v and %v", result, err)
+	}
+}
+
+func TestAServerThatStopsReadingHoldsNoCaller(t *testing.T) {
+	client := must(t)(scripted(t, "2025-06-18", func(message, io.WriteCloser) { <-t.Context().Done() }))
+	for range 4 {
+		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
+		if _, err := client.CallTool(ctx, newCall("x", `{}`)); !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("got %v", err)
+		}
+		cancel()
+	}
+}
+
+func TestPagesThatNeverEndAreRefused(t *testing.T) {
+	client := must(t)(scripted(t, "2025-06-18", answerWith(`{"tools":[],"nextCursor":"again"}`)))
+	if _, err := client.ListTools(t.Context()); err == nil {
+		t.Error("got no error")
+	}
+}
+
+// intercepted is a real server with sessions, until the returned function gives it a fault.
+func intercepted(t *testing.T) (*Client, func(http.HandlerFunc)) {
+	var fault atomic.Pointer[http.HandlerFunc]
+	healthy := newSDKServer().handler(mcp.StreamableHTTPOptions{})
+	client := must(t)(dial(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if f := fault.Load(); f != nil && r.Method != http.MethodDelete {
+			(*f)(w, r)
+		} else {
+			healthy.ServeHTTP(w, r)
+		}
+	})))
+	return client, func(f http.HandlerFunc) { fault.Store(&f) }
+}
+
+func TestHTTPFaultsAreReportedAndNeverRetried(t *testing.T) {
+	elsewhere := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { t.Error("a redirect was followed") }))
+	defer elsewhere.Close()
+	status := func(code int, body string) http.HandlerFunc {
+		return func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, code) }
+	}
+	for want, fault := range map[string]http.HandlerFunc{
+		"EOF":                   func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) },
+		"check the credentials": status(http.StatusUnauthorized, "bad token hush"),
+		"502":                   status(http.StatusBadGateway, "upstream"),
+		"is not MCP":            status(http.StatusOK, "<html>"),
+		"forgotten the session": status(http.StatusNotFound, ""),
+		"is not followed":       http.RedirectHandler(elsewhere.URL, http.StatusTemporaryRedirect).ServeHTTP,
+		"ended before":          func(w http.ResponseWriter, _ *http.Request) { w.Header().Set("Content-Type", eventStream) },
+	} {
+		client, setFault := intercepted(t)
+		var requests atomic.Int32
+		setFault(func(w http.ResponseWriter, r *http.Request) { requests.Add(1); fault(w, r) })
+		_, err := client.CallTool(t.Context(), newCall("echo", `{}`))
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hush") || requests.Load() != 1 {
+			t.Errorf("got %v after %d requests, want %q after 1", err, requests.Load(), want)
+		}
+		if lost := strings.Contains(want, "session"); errors.Is(err, ErrNotDelivered) != lost || client.Broken() != lost {
+			t.Errorf("%s: got %v, and broken is %t", want, err, client.Broken())
+		}
+	}
+}
+
+func TestARedirectWithinTheOriginIsFollowed(t *testing.T) {
+	mux := http.NewServeMux()
+	mux.Handle("/mcp", http.RedirectHandler("/mcp/", http.StatusTemporaryRedirect))
+	mux.Handle("/mcp/", newSDKServer().handler(mcp.StreamableHTTPOptions{}))
+	if _, err := must(t)(dial(t, mux)).CallTool(t.Context(), newCall("echo", `{}`)); err != nil {
+		t.Error(err)
+	}
+}
+
+func TestAStreamThatEndsEarlyIsResumed(t *testing.T) {
+	client, setFault := intercepted(t)
+	id := client.lastID.Load() + 1
+	setFault(func(w http.ResponseWriter, r *http.Request) {
+		w.Header().Set("Content-Type", eventStream)
+		if r.Method == http.MethodPost {
+			fmt.Fprint(w, ": hello\nid: e1\nretry: 1\ndata:\n\n")
+			return
+		}
+		fmt.Fprintf(w, "event: message\r\ndata: {\"id\":%d,\r\ndata: \"result\":{\"structuredContent\":%q}}\r\n\r\n", id, r.Header.Get("Last-Event-ID"))
+	})
+	if result, err := client.CallTool(t.Context(), newCall("echo", `{}`)); err != nil || string(result.Structured) != `"e1"` {
+		t.Errorf("got %+v and %v", result, err)
+	}
+}
+
+func FuzzEvents(f *testing.F) {
+	f.Add("id: 1\r\nretry: 5\ndata: a\ndata:b\n\n: c\n")
+	f.Fuzz(func(t *testing.T, stream string) {
+		events := eventReader{reader: bufio.NewReaderSize(strings.NewReader(stream), 16), maxBytes: 64}
+		for data, err := events.next(); err == nil; data, err = events.next() {
+			if len(data) == 0 || len(data) > 64 {
+				t.Fatalf("an event of %d bytes", len(data))
+			}
+		}
+	})
+}

@@ -1,0 +1,164 @@
+// Package server is a runner as a pod runs it: an HTTP route for callers with
+// an identity, fed by the files that the operator mounts.
+package server
+
+import (
+	"context"
+	"crypto/tls"
+	"errors"
+	"log/slog"
+	"net"
+	"net/http"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/runner/identity"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// Options configure Serve.
+type Options struct {
+	// Mount holds the grants and the callers.
+	Mount string
+	// TLSDir, if set, holds tls.crt and tls.key.
+	TLSDir string
+	// Linger is how long calls are still taken after ctx ends, each with a
+	// request to reconnect. Closing a busy gateway's connection unannounced
+	// would lose a call that it could not safely send again.
+	Linger   time.Duration
+	Logger   *slog.Logger
+	Registry prometheus.Registerer
+}
+
+type server struct {
+	runner    *runner.Runner
+	log       *slog.Logger
+	verifier  atomic.Pointer[identity.Verifier]
+	hasGrants atomic.Bool
+	stopping  atomic.Bool
+
+	refusals, reloads *prometheus.CounterVec
+}
+
+// Serve answers calls until ctx ends, and returns when the last one has finished.
+func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Options) error {
+	s := newServer(r, o)
+	if o.TLSDir != "" {
+		certificate := &certificateFiles{dir: o.TLSDir, log: o.Logger}
+		if _, err := certificate.get(nil); err != nil {
+			return err
+		}
+		listener = tls.NewListener(listener, &tls.Config{GetCertificate: certificate.get, MinVersion: tls.VersionTLS13})
+	}
+
+	// Revocations are followed to the very end.
+	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
+	var watchers sync.WaitGroup
+	defer watchers.Wait()
+	defer stopWatching()
+	watchers.Go(func() { s.watch(watching, o.Mount, snapshot.GrantsFile, s.loadGrants) })
+	watchers.Go(func() { s.watch(watching, o.Mount, snapshot.CallersFile, s.loadCallers) })
+
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+call.Path, s.serveCall)
+	mux.HandleFunc("GET /readyz", s.serveReady)
+	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
+	// There is no read or write timeout, since either would cut a long call.
+	httpServer := &http.Server{
+		Handler:           mux,
+		ReadHeaderTimeout: 10 * time.Second,
+		IdleTimeout:       15 * time.Minute,
+		MaxHeaderBytes:    32 << 10,
+		ErrorLog:          slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
+	}
+	failed := make(chan error, 1)
+	go func() { failed <- httpServer.Serve(listener) }()
+	o.Logger.Info("listening", "address", listener.Addr().String(), "tls", o.TLSDir != "")
+	select {
+	case err := <-failed:
+		return err
+	case <-ctx.Done():
+	}
+
+	o.Logger.Info("stopping, once the calls that are running have finished")
+	s.stopping.Store(true)
+	time.Sleep(o.Linger)
+	r.Drain()
+	return httpServer.Shutdown(context.WithoutCancel(ctx))
+}
+
+func newServer(r *runner.Runner, o Options) *server {
+	factory := promauto.With(o.Registry)
+	return &server{
+		runner: r,
+		log:    o.Logger,
+		refusals: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: runner.MetricPrefix + "refusals_total", Help: "Requests that were answered with an error.",
+		}, []string{"code"}),
+		reloads: factory.NewCounterVec(prometheus.CounterOpts{
+			Name: runner.MetricPrefix + "reloads_total", Help: "Changes to the mounted files, by whether they could be loaded.",
+		}, []string{"file", "status"}),
+	}
+}
+
+func (s *server) watch(ctx context.Context, dir, file string, load func(snapshot.Source) error) {
+	snapshot.Watch(ctx, dir, file, func(read snapshot.Source) error {
+		if err := load(read); err != nil {
+			return err
+		}
+		s.reloads.WithLabelValues(file, "ok").Inc()
+		return nil
+	}, func(err error) {
+		if !errors.Is(err, snapshot.ErrIncomplete) {
+			s.reloads.WithLabelValues(file, "failed").Inc()
+			s.log.Error("cannot load a mounted file, so the last good one stays", "file", file, "error", err)
+			return
+		}
+		s.log.Info("waiting for a mounted file", "file", file, "reason", err)
+	})
+}
+
+func (s *server) loadGrants(read snapshot.Source) error {
+	grants, err := snapshot.DecodeGrants(read)
+	if err != nil {
+		return err
+	}
+	s.runner.SetGrants(grants)
+	s.hasGrants.Store(true)
+	s.log.Info("loaded the grants", "policies", len(grants.Policies), "tools", len(grants.Tools))
+	// An idle runner would keep what decoding left behind for minutes.
+	debug.FreeOSMemory()
+	return nil
+}
+
+func (s *server) loadCallers(read snapshot.Source) error {
+	callers, err := snapshot.DecodeCallers(read)
+	if err != nil {
+		return err
+	}
+	verifier, err := identity.NewVerifier(callers)
+	if err != nil {
+		return err
+	}
+	s.runner.SetPods(callers.Pods, callers.AsOf)
+	s.verifier.Store(verifier)
+	return nil
+}
+
+func (s *server) serveReady(w http.ResponseWriter, _ *http.Request) {
+	switch {
+	case s.stopping.Load():
+		http.Error(w, "stopping", http.StatusServiceUnavailable)
+	case !s.hasGrants.Load():
+		http.Error(w, "waiting for "+snapshot.GrantsFile, http.StatusServiceUnavailable)
+	case s.verifier.Load() == nil:
+		http.Error(w, "waiting for "+snapshot.CallersFile, http.StatusServiceUnavailable)
+	}
+}

@@ -1,0 +1,59 @@
+package runner
+
+import (
+	"net"
+	"os"
+	"os/exec"
+	"strconv"
+	"testing"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+)
+
+// TestTheReferenceServer runs when MCP_EVERYTHING is the path of the program
+// in the npm package @modelcontextprotocol/server-everything.
+func TestTheReferenceServer(t *testing.T) {
+	program := os.Getenv("MCP_EVERYTHING")
+	if program == "" {
+		t.Skip("MCP_EVERYTHING is not set")
+	}
+	tools := []catalog.Definition{
+		taking(`"a":{"type":"number"},"b":{"type":"number"}`, define("sum", catalog.Run{MCPTool: "get-sum"})),
+		define("image", catalog.Run{MCPTool: "get-tiny-image"}),
+		taking(`"location":{"type":"string"}`, define("weather", catalog.Run{MCPTool: "get-structured-content"})),
+		taking(`"duration":{"type":"number"}`, define("slow", catalog.Run{MCPTool: "trigger-long-running-operation", Timeout: 200 * time.Millisecond})),
+	}
+	exercise := func(t *testing.T, f *fixture) {
+		eventually(t, "the server", func() bool { return f.call("sum", `{"a":1,"b":1}`).Status == call.OK })
+		want(t, f.call("sum", `{"a":"2","b":3}`), call.OK, "is 5")
+		want(t, f.call("weather", `{"location":"Atlantis"}`), call.Failed, "Chicago")
+		want(t, f.call("slow", `{"duration":5}`), call.Timeout)
+		if image, weather := f.call("image", ""), f.call("weather", `{"location":"Chicago"}`); len(image.Media) != 1 || len(weather.Structured) == 0 {
+			t.Errorf("got %+v and %+v", image, weather)
+		}
+	}
+	t.Run("stdio", func(t *testing.T) {
+		exercise(t, newFixture(t, Config{MCPServer: &MCPServer{Command: []string{program, "stdio"}}}, Options{}, tools...))
+	})
+	t.Run("http, across a restart", func(t *testing.T) {
+		free, err := net.Listen("tcp", "127.0.0.1:0")
+		if err != nil {
+			t.Fatal(err)
+		}
+		_ = free.Close()
+		f := newFixture(t, Config{MCPServer: &MCPServer{URL: "http://" + free.Addr().String() + "/mcp"}}, Options{}, tools...)
+		for range 2 {
+			server := exec.CommandContext(t.Context(), program, "streamableHttp")
+			server.Env = append(os.Environ(), "PORT="+strconv.Itoa(free.Addr().(*net.TCPAddr).Port))
+			if err := server.Start(); err != nil {
+				t.Fatal(err)
+			}
+			exercise(t, f)
+			_ = server.Process.Kill()
+			_ = server.Wait()
+			want(t, f.call("image", ""), call.Failed)
+		}
+	})
+}

@@ -1,0 +1,260 @@
+package runner
+
+import (
+	"context"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+func TestBackEnds(t *testing.T) {
+	const properties = `"text":{"type":"string"},"n":{"type":"integer"}`
+	f := newFixture(t, Config{}, Options{}, shellTool,
+		taking(properties, define("print", catalog.Run{Command: []string{"printf", "--", "[%s]", "$(args.text)", "$(args.n)"}})),
+		taking(properties, define("script", catalog.Run{Script: `printf '[%s]' "$ARG_N" "$(cat)"`, Stdin: "$(args.text)"})),
+		readOnly(taking(properties, define("exit", catalog.Run{Script: `exit "$ARG_N"`, SuccessExitCodes: []int{1}}))),
+		define("write", catalog.Run{Builtin: catalog.Write}), define("read", catalog.Run{Builtin: catalog.Read}))
+
+	want(t, f.call("print", `{"text":"a b; $(id)","n":"12345678901234567890"}`), call.OK, "[a b; $(id)][12345678901234567890]")
+	want(t, f.call("script", `{"text":"'; exit 1","n":5}`), call.OK, "[5]['; exit 1]")
+	want(t, f.call("print", `{"n":"many"}`), call.InvalidArguments, `"n" must be of type integer`)
+	want(t, f.call("exit", `{"n":1,"extra":true}`), call.OK, `Ignored the unknown arguments: "extra"`)
+	want(t, f.call("exit", `{"n":0}`), call.Failed)
+	want(t, f.call("write", `{"path":"f","content":"written"}`), call.OK)
+	want(t, f.shell("cat f; echo again > f"), call.OK, "written")
+	want(t, f.call("read", `{"path":"f"}`), call.OK, "again")
+	want(t, f.shell("--version"), call.Failed, "not found")
+	want(t, f.call("shell", `{"command":"a\u0000"}`), call.InvalidArguments, "NUL")
+}
+
+func TestTheRunnersLimitsAreDefaultsAndCeilings(t *testing.T) {
+	f := newFixture(t, Config{Limits: Limits{Timeout: time.Second, KillAfterOutput: 1 << 20, KeepOutput: 1000}}, Options{},
+		define("slow", catalog.Run{Script: "echo partial; sleep 600 & wait", Timeout: time.Hour}),
+		define("loud", catalog.Run{Command: []string{"yes"}, KeepOutput: 100}))
+	want(t, f.call("slow", ""), call.Timeout, "partial")
+	loud := f.call("loud", "")
+	want(t, loud, call.OutputLimit)
+	if kept := len(loud.Stdout.Head) + len(loud.Stdout.Tail); kept == 0 || kept > 100 {
+		t.Errorf("kept %d bytes, want up to 100", kept)
+	}
+}
+
+func TestOnlyWhatIsGrantedRuns(t *testing.T) {
+	r, err := New(Config{}, Options{Workspaces: t.TempDir()})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer r.Close()
+	try := func(policy, account, tool string) (call.Result, error) {
+		return r.Call(t.Context(), Caller{Policy: policy, ID: "a", ServiceAccount: account}, call.Request{Tool: tool})
+	}
+	_, err = try("new", "", "which")
+	wantCode(t, err, call.Unavailable)
+
+	r.SetGrants(&snapshot.Grants{
+		Policies: map[string]snapshot.Access{"new": {}, "pinned": {ServiceAccountNames: []string{"bot"}}, "empty": {}},
+		Tools: []snapshot.Grant{
+			{Policies: []string{"new", "deleted"}, Definition: define("which", catalog.Run{Script: "echo new"})},
+			{Policies: []string{"pinned"}, Definition: define("which", catalog.Run{Script: "echo old"})},
+			{Policies: []string{"new"}, Definition: define("remote", catalog.Run{MCPTool: "x"})},
+		},
+	})
+	for policy, text := range map[string]string{"new": "new", "pinned": "old"} {
+		result, _ := try(policy, "bot", "which")
+		want(t, result, call.OK, text)
+	}
+	for _, c := range []struct {
+		policy, tool string
+		code         call.Code
+	}{
+		{"pinned", "which", call.Forbidden}, {"empty", "which", call.UnknownTool}, {"deleted", "which", call.UnknownTool},
+		{"new", "other", call.UnknownTool}, {"new", "remote", call.NotRunnable},
+	} {
+		_, err := try(c.policy, "default", c.tool)
+		wantCode(t, err, c.code)
+	}
+}
+
+func TestValidatorsOutliveAReload(t *testing.T) {
+	f := newFixture(t, Config{}, Options{}, shellTool)
+	binder := func() *catalog.Binder { return f.grants.Load().tools[grantKey{policy, "shell"}].binder }
+	if binder() != nil {
+		t.Error("a tool was compiled before its first call")
+	}
+	f.shell("true")
+	compiled := binder()
+	f.grant(define("other", catalog.Run{Script: "true"}), shellTool)
+	if compiled == nil || binder() != compiled {
+		t.Error("an unchanged tool lost its validator")
+	}
+}
+
+func TestQueuedCallsFollowAReload(t *testing.T) {
+	f := newFixture(t, Config{Limits: Limits{Concurrency: 1}}, Options{}, shellTool,
+		define("revoked", catalog.Run{Script: "true"}), define("edited", catalog.Run{Script: "echo before"}))
+	running := f.start(t.Context(), "a", "shell", commandOf(pause))
+	f.awaitPause()
+	revoked, edited := f.start(t.Context(), "a", "revoked", ""), f.start(t.Context(), "a", "edited", "")
+	f.awaitWaiting(2)
+	f.grant(define("edited", catalog.Run{Script: "echo after"}))
+	f.resume()
+	want(t, (<-running).Result, call.OK)
+	wantCode(t, (<-revoked).err, call.UnknownTool)
+	want(t, (<-edited).Result, call.OK, "after")
+}
+
+func TestAFullQueueIsBusyAndADrainedOneUnavailable(t *testing.T) {
+	f := newFixture(t, Config{Limits: Limits{Concurrency: 1}}, Options{}, shellTool)
+	running := f.start(t.Context(), "a", "shell", commandOf(pause))
+	f.awaitPause()
+	ctx, leave := context.WithCancel(t.Context())
+	var waiting []<-chan outcome
+	for range f.queue.maxPerCaller - 1 {
+		waiting = append(waiting, f.start(ctx, "a", "shell", commandOf("true")))
+	}
+	f.awaitWaiting(len(waiting))
+	want(t, f.shell("true"), call.Busy, "did not run")
+	leave()
+	for _, done := range waiting {
+		want(t, (<-done).Result, call.Cancelled)
+	}
+
+	other := f.start(t.Context(), "b", "shell", commandOf("true"))
+	f.awaitWaiting(1)
+	f.Drain()
+	wantCode(t, (<-other).err, call.Unavailable)
+	f.resume()
+	want(t, (<-running).Result, call.OK)
+}
+
+func variablesOf(f *fixture, pod string) environment {
+	return strings.Split(strings.TrimSpace(f.callAs(pod, "env", "").Stdout.Head), "\n")
+}
+
+var envTool = define("env", catalog.Run{Command: []string{"env"}})
+
+func TestInAPodCommandsGetNothingOfKubernetesOrToolcrib(t *testing.T) {
+	withheld := []string{"KUBERNETES_PORT_443_TCP", "KUBERNETES_SERVICE_PORT_HTTPS", "POD_NAME", "TOOLCRIB_X", "OTEL_EXPORTER_OTLP_HEADERS"}
+	for _, name := range append(withheld, "DECLARED") {
+		t.Setenv(name, "set")
+	}
+	f := newFixture(t, Config{Workspace: Workspace{Shared: true}}, Options{}, envTool, shellTool)
+	a, b := variablesOf(f, "a"), variablesOf(f, "b")
+	if i := slices.IndexFunc(withheld, func(name string) bool { return a.get(name) != "" }); i >= 0 {
+		t.Errorf("a command got %s", withheld[i])
+	}
+	if a.get("DECLARED") != "set" || a.get("HOME") == b.get("HOME") || a.get("TMPDIR") == b.get("TMPDIR") {
+		t.Errorf("the callers got HOME %s and %s, and DECLARED %q", a.get("HOME"), b.get("HOME"), a.get("DECLARED"))
+	}
+	want(t, f.shell(`touch "$HOME/x" "$TMPDIR/x"`), call.OK)
+	if passesInPod("KUBERNETES_SERVICE_HOST", false) || !passesInPod("KUBERNETES_SERVICE_HOST", true) {
+		t.Error("the API server's address must pass only with a token for it")
+	}
+}
+
+func TestLocallyCommandsWorkInTheUsersDirectoryWithoutTheirKeys(t *testing.T) {
+	t.Setenv("OPENAI_API_KEY", "hush")
+	t.Setenv("LC_TIME", "C")
+	dir := t.TempDir()
+	config := Config{Workspace: Workspace{Setup: []string{"false"}}}
+	f := newFixture(t, config, Options{LocalWorkspace: dir, Env: []string{"DECLARED=set"}}, envTool, shellTool)
+	got := variablesOf(f, "local")
+	if got.get("OPENAI_API_KEY") != "" || got.get("LC_TIME") != "C" || got.get("DECLARED") != "set" || got.get("PATH") != os.Getenv("PATH") {
+		t.Errorf("got %q", got)
+	}
+	want(t, f.shell(`touch made "$TMPDIR/x"`), call.OK)
+	f.Close()
+	if !exists(filepath.Join(dir, "made")) || exists(got.get("TMPDIR")) {
+		t.Error("want the user's directory kept, and the temporary one removed")
+	}
+}
+
+func TestLandlockKeepsCommandsToTheirOwnDirectories(t *testing.T) {
+	needLandlock(t)
+	secrets := t.TempDir()
+	writeFile(t, filepath.Join(secrets, "key"), "hush")
+	// In most images /var/run is a link.
+	link := filepath.Join(t.TempDir(), "link")
+	if err := os.Symlink(secrets, link); err != nil {
+		t.Fatal(err)
+	}
+	look := readOnly(define("look", catalog.Run{Builtin: catalog.Shell}))
+	f := newFixture(t, Config{}, Options{Hidden: []string{link, "/var/run/no-such-directory"}}, shellTool, look)
+	theirs := strings.Fields(f.callAs("b", "shell", commandOf(`for d in "$PWD" "$HOME" "$TMPDIR"; do echo hush > "$d/key"; echo "$d"; done`)).Stdout.Head)
+	if len(theirs) != 3 {
+		t.Fatalf("got %q", theirs)
+	}
+	for _, dir := range append(theirs, secrets, link) {
+		want(t, f.shell("cat "+dir+"/key"), call.Failed, "Permission denied")
+		want(t, f.shell("touch "+dir+"/new"), call.Failed, "Permission denied")
+	}
+	want(t, f.shell("echo {} > ../workspace.json"), call.Failed, "Permission denied")
+	want(t, f.shell("echo mine > f"), call.OK)
+	want(t, f.call("look", commandOf(`cat f && touch "$HOME/x" "$TMPDIR/x"`)), call.OK, "mine")
+	want(t, f.call("look", commandOf("rm f")), call.Failed, "Permission denied")
+}
+
+func TestSetupFailureIsReportedAndTriedAgain(t *testing.T) {
+	setup := []string{"sh", "-c", `echo ran >> "$OUTSIDE/runs"; cp "$OUTSIDE/source" .`}
+	f := newFixture(t, Config{Limits: Limits{Concurrency: 1}, Workspace: Workspace{Setup: setup}}, Options{}, shellTool)
+	want(t, f.shell("cat source"), call.Failed, "source", "workspace's setup", "tries it again")
+	writeFile(t, filepath.Join(f.outside, "source"), "cloned")
+	var racing []<-chan outcome
+	for range 8 {
+		racing = append(racing, f.start(t.Context(), "a", "shell", commandOf("cat source")))
+	}
+	for _, done := range racing {
+		want(t, (<-done).Result, call.OK, "cloned")
+	}
+	want(t, f.shell(`echo runs: $(wc -l < "$OUTSIDE/runs")`), call.OK, "runs: 2")
+}
+
+func TestAWorkspaceThatIsMadeAnewSaysSo(t *testing.T) {
+	root := t.TempDir()
+	f := newFixture(t, Config{}, Options{Workspaces: root}, shellTool)
+	first := f.shell("touch f; pwd")
+	dir := strings.TrimSpace(first.Stdout.Head)
+	if err := os.RemoveAll(filepath.Join(dir, "..", "home")); err != nil {
+		t.Fatal(err)
+	}
+	for _, same := range []*fixture{f, newFixture(t, Config{}, Options{Workspaces: root}, shellTool)} {
+		kept := same.shell(`cat f && touch "$HOME/x"`)
+		if want(t, kept, call.OK); first.Workspace == "" || kept.Workspace != first.Workspace {
+			t.Errorf("the workspace %q became %q", first.Workspace, kept.Workspace)
+		}
+	}
+
+	f.SetPods(nil, time.Now().Add(time.Hour))
+	eventually(t, "the pod's directory and seat to go", func() bool {
+		f.seats.mu.Lock()
+		defer f.seats.mu.Unlock()
+		return !exists(dir) && len(f.seats.byCaller) == 0
+	})
+	f.SetPods([]string{"a"}, time.Now().Add(2*time.Hour))
+	anew := f.shell("touch g && ! cat f")
+	if want(t, anew, call.OK); anew.Workspace == first.Workspace {
+		t.Error("a new workspace has the old one's name")
+	}
+}
+
+func TestNewRefusesABadConfiguration(t *testing.T) {
+	for text, c := range map[string]struct {
+		Config
+		Options
+	}{
+		"negative":           {Config{Limits: Limits{Concurrency: -1}}, Options{Workspaces: t.TempDir()}},
+		"a command or a url": {Config{MCPServer: &MCPServer{}}, Options{Workspaces: t.TempDir()}},
+		"no such file":       {Config{}, Options{LocalWorkspace: filepath.Join(t.TempDir(), "absent")}},
+	} {
+		if _, err := New(c.Config, c.Options); err == nil || !strings.Contains(err.Error(), text) {
+			t.Errorf("got %v, want %q", err, text)
+		}
+	}
+}

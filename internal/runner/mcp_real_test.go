@@ -4,6 +4,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"strconv"
 	"testing"
 	"time"
@@ -44,9 +45,13 @@ func TestTheReferenceServer(t *testing.T) {
 		}
 		_ = free.Close()
 		f := newFixture(t, Config{MCPServer: &MCPServer{URL: "http://" + free.Addr().String() + "/mcp"}}, Options{}, tools...)
+		// The server would listen on every address, and has a tool that prints its environment.
+		onLoopback := filepath.Join(t.TempDir(), "loopback.cjs")
+		writeFile(t, onLoopback, `const {prototype} = require("net").Server, {listen} = prototype;
+			prototype.listen = function (port, done) { return listen.call(this, port, "127.0.0.1", done) }`)
 		for range 2 {
 			server := exec.CommandContext(t.Context(), program, "streamableHttp")
-			server.Env = append(os.Environ(), "PORT="+strconv.Itoa(free.Addr().(*net.TCPAddr).Port))
+			server.Env = []string{"PATH=" + os.Getenv("PATH"), "NODE_OPTIONS=--require " + onLoopback, "PORT=" + strconv.Itoa(free.Addr().(*net.TCPAddr).Port)}
 			if err := server.Start(); err != nil {
 				t.Fatal(err)
 			}

@@ -138,6 +138,7 @@ func (s *Selector) resolve(names []string) []int {
 }
 
 // choose adds to the pins what was found, and then what stays of the active tools.
+// They come at Full or not at all, except for one that is too large even alone.
 func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 	wanted := found
 	if len(found) == 0 || request.Mode == Add {
@@ -155,6 +156,7 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 	for _, tool := range set.omitted {
 		decided[tool] = true
 	}
+	mayShorten := true
 	for place, tool := range wanted {
 		switch {
 		case decided[tool]:
@@ -162,8 +164,10 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 			if tool < len(s.view.Plan.Tools) { // The stable bytes lack call_tool and its twin.
 				set.tools = append(set.tools, placed{tool: tool})
 			}
-		case place == 0: // The best one is worth having at any level.
+		case mayShorten && (place == 0 || place >= len(found)) && s.cost(placed{tool, full}) > s.spare(&s.pins):
+			// Otherwise it could never be selected, nor stay so from turn to turn.
 			s.admit(&set, tool, full, stub)
+			mayShorten = false
 		default:
 			s.admit(&set, tool, full, full)
 		}

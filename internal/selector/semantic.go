@@ -3,14 +3,13 @@ package selector
 import (
 	"context"
 	"fmt"
+	"math"
+	"slices"
 	"strconv"
 
 	"github.com/toolcrib/toolcrib/internal/selector/remote"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
-
-// semanticShare is the embeddings' part of a fused score.
-const semanticShare = 0.5
 
 // vectors are the embeddings of a catalogue's tools, in its order.
 type vectors struct {
@@ -35,7 +34,7 @@ func loadVectors(cfg snapshot.Embeddings, c *snapshot.Catalogue) vectors {
 	return v
 }
 
-// fuseEmbeddings mixes each tool's likeness to the query into its keyword score.
+// fuseEmbeddings averages each tool's keyword score and its likeness to the query.
 func (s *Selector) fuseEmbeddings(ctx context.Context, query string, scores []float32, report *Report) error {
 	vector, err := s.queryVector(ctx, query, report)
 	if err != nil {
@@ -47,16 +46,15 @@ func (s *Selector) fuseEmbeddings(ctx context.Context, query string, scores []fl
 	likeness := s.borrowScores()
 	defer s.scores.Put(likeness)
 	s.vectors.compare(vector, *likeness)
-	var best float32
-	for _, score := range scores {
-		best = max(best, score)
-	}
-	for i := range scores {
-		if scores[i] > 0 {
-			scores[i] /= best
-		}
+	// The best keyword score nears 1 only as it passes that of one rare word,
+	// so that a lone chance match cannot outvote the embeddings.
+	best := slices.Max(scores)
+	scale := best + float32(math.Log(float64(len(scores)+1)))/2
+	for i, score := range scores {
 		if s.vectors.of[i] != nil {
-			scores[i] += semanticShare * ((*likeness)[i] - scores[i])
+			scores[i] = (score/scale + (*likeness)[i]) / 2
+		} else if score > 0 {
+			scores[i] = score / best
 		}
 	}
 	return nil

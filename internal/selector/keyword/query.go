@@ -54,8 +54,8 @@ func (p *parser) guess(word string) {
 		p.add(sense{term: t, weight: 1})
 		return
 	}
-	if p.guesses = p.vocabulary.appendForms(p.guesses[:0], stem); len(p.guesses) == 0 {
-		p.guesses = p.vocabulary.appendCorrections(p.guesses, stem)
+	if p.guesses = p.vocabulary.appendCorrections(p.guesses[:0], stem); len(p.guesses) == 0 {
+		p.guesses = p.vocabulary.appendForms(p.guesses, stem)
 	}
 	for _, t := range p.guesses {
 		p.add(sense{term: t, weight: kinWeight / float32(len(p.guesses))})

@@ -26,7 +26,7 @@ func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.R
 		reply = c.fit(call.Result{Status: call.Failed, Stdout: call.Output{Head: err.Error()}}, false)
 	}
 	// Clients reject a success that lacks the promised structure, and the text with it.
-	unkept := reply.Structured == nil && v.listsOutputSchema(name)
+	unkept := !isObject(reply.Structured) && v.listsOutputSchema(name)
 	return mcp.Result{Text: reply.Text, Media: reply.Media, Structured: reply.Structured, IsError: reply.IsError || unkept}, nil
 }
 

@@ -71,15 +71,23 @@ func (c invocation) fit(r call.Result, promised bool) CallReply {
 	reply.Media, room = c.keepMedia(&r, room, max(min(textCost, room/2), leftOutTokens))
 	reply.Text, reply.Truncated = r.Text(max(room, 1))
 	reply.Truncated = reply.Truncated || len(r.Notes) > notes
+	if c.overMCP && onlyMedia(r) {
+		reply.Text = ""
+	}
 	return reply
+}
+
+// onlyMedia reports whether the result's text would merely say that it has none.
+func onlyMedia(r call.Result) bool {
+	return r.Status == call.OK && r.Stdout == call.Output{} && r.Stderr == call.Output{} && len(r.Notes) == 0 && r.Structured == nil
 }
 
 // withStructure takes a command's output as the structure that its tool promised.
 func withStructure(r call.Result) call.Result {
-	if output := strings.TrimSpace(r.Stdout.String()); r.Stdout.Omitted == 0 && json.Valid([]byte(output)) {
+	if output := strings.TrimSpace(r.Stdout.String()); r.Stdout.Omitted == 0 && isObject([]byte(output)) && json.Valid([]byte(output)) {
 		r.Structured = json.RawMessage(strings.ToValidUTF8(output, "\uFFFD"))
 	} else {
-		r.Notes = append(slices.Clip(r.Notes), "the call succeeded, but its output is not the JSON that the tool declares")
+		r.Notes = append(slices.Clip(r.Notes), "the call succeeded, but its output is not the JSON object that the tool declares")
 	}
 	return r
 }

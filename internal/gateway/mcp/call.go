@@ -11,6 +11,9 @@ import (
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
+// progressEvery is how often a long call reports that it still runs.
+const progressEvery = time.Second
+
 // CallFunc calls a tool. Its error is for a request that is at fault, such as
 // one for an unknown tool; whatever a model should read is a Result.
 type CallFunc func(ctx context.Context, name string, arguments json.RawMessage) (Result, error)
@@ -26,17 +29,20 @@ type Result struct {
 
 func (s *Server) callTool(ctx context.Context, p peer, r *request) reply {
 	meta := r.Params.Meta
-	stop := s.reportProgress(ctx, p, meta.ProgressToken)
+	stop := reportProgress(ctx, p, meta.ProgressToken)
 	result, err := s.call(telemetry.Join(ctx, meta.Traceparent, meta.Tracestate), r.Params.Name, r.Params.Arguments)
 	stop()
 	if err != nil {
 		return failure(r.ID, codeInvalidParams, "%v", err)
 	}
-	members := fmt.Appendf(nil, `"content":[{"type":"text","text":%s}`, encode(result.Text))
-	for _, block := range result.Media {
-		members = append(append(members, ','), encode(block)...)
+	var blocks [][]byte
+	if result.Text != "" {
+		blocks = append(blocks, fmt.Appendf(nil, `{"type":"text","text":%s}`, encode(result.Text)))
 	}
-	members = fmt.Appendf(members, `],"isError":%t`, result.IsError)
+	for _, block := range result.Media {
+		blocks = append(blocks, encode(block))
+	}
+	members := fmt.Appendf(nil, `"content":[%s],"isError":%t`, bytes.Join(blocks, []byte(",")), result.IsError)
 	if result.Structured != nil {
 		// Legacy clients reject anything but an object here.
 		if structured := encode(result.Structured); r.modern() || bytes.HasPrefix(structured, []byte("{")) {
@@ -48,10 +54,10 @@ func (s *Server) callTool(ctx context.Context, p peer, r *request) reply {
 
 // reportProgress tells the client how long its call has run, or, if it did not
 // ask for that, keeps its connection alive. Nothing is sent once stop has returned.
-func (s *Server) reportProgress(ctx context.Context, p peer, token json.RawMessage) (stop func()) {
+func reportProgress(ctx context.Context, p peer, token json.RawMessage) (stop func()) {
 	every := keepAliveEvery
 	if isID(token) {
-		every = s.progressEvery
+		every = progressEvery
 	}
 	var (
 		mu      sync.Mutex

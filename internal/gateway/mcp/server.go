@@ -15,7 +15,6 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"time"
 	"unicode/utf8"
 )
 
@@ -28,8 +27,6 @@ const maxBatch = 64
 type Server struct {
 	call CallFunc
 	info []byte
-	// progressEvery is how often a long call reports that it still runs.
-	progressEvery time.Duration
 
 	list    atomic.Pointer[toolList]
 	pending pending
@@ -41,7 +38,7 @@ type Server struct {
 
 // NewServer returns a server that has no tools yet.
 func NewServer(name, version string, call CallFunc) *Server {
-	s := &Server{call: call, progressEvery: time.Second}
+	s := &Server{call: call}
 	s.info = fmt.Appendf(nil, `{"name":%s,"version":%s}`, encode(name), encode(version))
 	s.streams, s.endStreams = context.WithCancel(context.Background())
 	s.list.Store(newToolList(nil))

@@ -1,0 +1,131 @@
+package mcp
+
+import (
+	"bufio"
+	"bytes"
+	"io"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+)
+
+// conversation is a client on pipes, for use in a synctest bubble.
+type conversation struct {
+	t     *testing.T
+	in    io.WriteCloser
+	lines chan string
+}
+
+func converse(t *testing.T, s *Server) conversation {
+	serverIn, clientOut := io.Pipe()
+	clientIn, serverOut := io.Pipe()
+	c := conversation{t, clientOut, make(chan string, 4*maxInFlight)}
+	go func() { serverOut.CloseWithError(s.ServeStdio(t.Context(), serverIn, serverOut)) }()
+	go func() {
+		defer close(c.lines)
+		for scanner := bufio.NewScanner(clientIn); scanner.Scan(); {
+			c.lines <- scanner.Text()
+		}
+	}()
+	t.Cleanup(func() {
+		clientOut.Close()
+		for range c.lines { //nolint:revive // It waits for the server to end.
+		}
+	})
+	return c
+}
+
+func (c conversation) say(lines ...string) {
+	for _, line := range lines {
+		_, _ = io.WriteString(c.in, line+"\n")
+	}
+}
+
+// expect requires that the server has written just one line with each text since the last time.
+func (c conversation) expect(texts ...string) {
+	c.t.Helper()
+	synctest.Wait()
+	if len(c.lines) != len(texts) {
+		c.t.Fatalf("got %d lines, want %q", len(c.lines), texts)
+	}
+	for _, text := range texts {
+		if line := <-c.lines; !strings.Contains(line, text) {
+			c.t.Errorf("got %s, want %s", line, text)
+		}
+	}
+}
+
+func TestOnlyThoseWhoListenHearOfAChangeAndOnlyOfAChange(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newServer()
+		legacy, listener, silent := converse(t, s), converse(t, s), converse(t, s)
+		legacy.say(initialize)
+		legacy.expect("serverInfo")
+		listener.say(rpc("sub", "subscriptions/listen", modernMeta+`,"notifications":{"toolsListChanged":true,"promptsListChanged":true}`))
+		listener.expect(`subscriptionId":"sub"},"notifications":{"toolsListChanged":true}}`)
+		silent.say(rpc(1, "subscriptions/listen", modernMeta))
+		silent.expect(`"notifications":{}`)
+
+		s.SetTools(tools(1))
+		time.Sleep(time.Minute)
+		legacy.expect()
+		listener.expect()
+
+		s.SetTools(tools(2))
+		legacy.expect("list_changed")
+		listener.expect(`list_changed","params":{"_meta":{"io.modelcontextprotocol/subscriptionId":"sub"}}`)
+		silent.expect()
+
+		listener.say(cancelled("sub"))
+		listener.expect()
+		s.SetTools(tools(3))
+		listener.expect()
+		s.EndStreams()
+		silent.expect(`"id":1,"result":{"resultType":"complete"`)
+	})
+}
+
+func TestProgressRisesAndStopsWithTheCall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newServer()
+		c := converse(t, s)
+		c.say(rpc(1, "tools/call", `"name":"wait","_meta":{"progressToken":7}`), rpc(2, "tools/call", `"name":"wait"`))
+		time.Sleep(2 * progressEvery)
+		c.expect(`"progressToken":7,"progress":1,`, `"progressToken":7,"progress":2,`)
+		c.say(cancelled(1))
+		time.Sleep(time.Minute)
+		c.expect()
+	})
+}
+
+func TestTheEndOfInputAnswersQuickCallsAndCancelsSlowOnes(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newServer()
+		input := "\r\n" + rpc(1, "tools/call", `"name":"wait"`) + "\r\n" + rpc(2, "tools/call", `"name":"echo","arguments":{"quick":1}`)
+		var out bytes.Buffer
+		if err := s.ServeStdio(t.Context(), strings.NewReader(input), &out); err != nil {
+			t.Fatal(err)
+		}
+		if first, second, _ := strings.Cut(out.String(), "\n"); !strings.Contains(first, "quick") || !strings.Contains(second, "cancelled") {
+			t.Errorf("got %s", out.String())
+		}
+	})
+}
+
+func TestLimitsRefuseOneMessageNotThePipe(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newServer()
+		c := converse(t, s)
+		c.say(strings.Repeat("x", MaxMessageBytes+100), "not JSON", rpc(1, "ping", ""))
+		c.expect("8 MiB", "-32700", `"result"`)
+		for id := range maxInFlight + 1 {
+			c.say(rpc(id, "tools/call", `"name":"wait"`))
+		}
+		c.expect("already in flight")
+		c.say(cancelled(0))
+		c.expect()
+		c.say(rpc("last", "ping", ""))
+		c.expect(`"result"`)
+	})
+}

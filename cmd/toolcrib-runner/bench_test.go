@@ -1,0 +1,225 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
+)
+
+const (
+	serveMCP   = "serve-mcp"
+	textSchema = `{"type":"object","properties":{"text":{"type":"string","maxLength":100}},"required":["text"]}`
+)
+
+func serveEcho() {
+	server := mcp.NewServer(&mcp.Implementation{Name: "echo", Version: "1"}, nil)
+	server.AddTool(&mcp.Tool{Name: "echo", InputSchema: json.RawMessage(textSchema)}, func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+		return &mcp.CallToolResult{Content: []mcp.Content{&mcp.TextContent{Text: string(r.Params.Arguments)}}}, nil
+	})
+	_ = server.Run(context.Background(), &mcp.StdioTransport{})
+}
+
+// build returns the program as it is released.
+func build(b *testing.B) string {
+	program := filepath.Join(b.TempDir(), "toolcrib-runner")
+	compiler := exec.Command("go", "build", "-ldflags=-s -w", "-o", program, ".")
+	compiler.Env = append(os.Environ(), "CGO_ENABLED=0")
+	if output, err := compiler.CombinedOutput(); err != nil {
+		b.Fatalf("%v: %s", err, output)
+	}
+	return program
+}
+
+func textTool(name string, run catalog.Run) catalog.Definition {
+	description := strings.Repeat("What the tool "+name+" does. ", 25)
+	return catalog.Definition{Tool: catalog.Tool{Name: name, Description: description, InputSchema: []byte(textSchema)}, Run: &run}
+}
+
+var trueTool = textTool("true", catalog.Run{Command: []string{"/bin/true", "$(args.text)"}})
+
+const trueCall = `{"tool":"true","arguments":{"text":"hello"}}`
+
+func (s *served) mustCall(b *testing.B, body string) {
+	if result, err := s.call(b.Context(), body); err != nil || result.Status != call.OK {
+		b.Fatalf("got %.300v and %v", result, err)
+	}
+}
+
+// compare times the two in turn, so that the machine's load falls on both alike.
+func compare(b *testing.B, ours, floor func()) {
+	var times [2][]time.Duration
+	for b.Loop() {
+		for i, work := range []func(){ours, floor} {
+			start := time.Now()
+			work()
+			times[i] = append(times[i], time.Since(start))
+		}
+	}
+	microseconds := func(i int, quantile float64) float64 {
+		slices.Sort(times[i])
+		return times[i][int(quantile*float64(len(times[i])))].Seconds() * 1e6
+	}
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(microseconds(0, 0.5), "median-µs")
+	b.ReportMetric(microseconds(0, 0.99), "p99-µs")
+	b.ReportMetric(microseconds(1, 0.5), "floor-µs")
+	b.ReportMetric(microseconds(0, 0.5)/microseconds(1, 0.5), "times-floor")
+}
+
+// BenchmarkTrue's floor is a bare os/exec.
+func BenchmarkTrue(b *testing.B) {
+	s := startRunner(b, build(b), runner.Config{}, trueTool)
+	compare(b, func() { s.mustCall(b, trueCall) }, func() { check(b, exec.Command("/bin/true", "hello").Run()) })
+}
+
+// BenchmarkMCPCall's floor is the same stdio server, called directly.
+func BenchmarkMCPCall(b *testing.B) {
+	command := []string{self(b), serveMCP}
+	s := startRunner(b, build(b), runner.Config{MCPServer: &runner.MCPServer{Command: command}}, textTool("echo", catalog.Run{MCPTool: "echo"}))
+	server := exec.Command(command[0], command[1:]...)
+	stdin, err := server.StdinPipe()
+	check(b, err)
+	stdout, err := server.StdoutPipe()
+	check(b, err)
+	check(b, server.Start())
+	direct, err := mcpclient.OverStdio(b.Context(), stdin, stdout)
+	check(b, err)
+	defer func() { direct.Close(); _ = server.Wait() }()
+	compare(b, func() { s.mustCall(b, `{"tool":"echo","arguments":{"text":"hello"}}`) }, func() {
+		_, err := direct.CallTool(b.Context(), mcpclient.Call{Name: "echo", Arguments: []byte(`{"text":"hello"}`), MaxBytes: 1 << 20})
+		check(b, err)
+	})
+}
+
+// BenchmarkOutput's floor is a pipe into cat.
+func BenchmarkOutput(b *testing.B) {
+	const flood = "head -c 268435456 /dev/zero"
+	s := startRunner(b, build(b), runner.Config{Limits: runner.Limits{KillAfterOutput: 1 << 30}}, shellTool)
+	compare(b, func() { s.mustCall(b, shell(flood)) }, func() { check(b, exec.Command("sh", "-c", flood+" | cat >/dev/null").Run()) })
+	b.ReportMetric(s.proportionalMiB(b), "PSS-MiB")
+}
+
+// family returns a process and its descendants.
+func family(pid string) []string {
+	pids := []string{pid}
+	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
+	for _, list := range lists {
+		children, _ := os.ReadFile(list)
+		for child := range strings.FieldsSeq(string(children)) {
+			pids = append(pids, family(child)...)
+		}
+	}
+	return pids
+}
+
+func (s *served) proportionalMiB(b *testing.B) (total float64) {
+	for _, pid := range family(strconv.Itoa(s.Process.Pid)) {
+		rollup, err := os.ReadFile("/proc/" + pid + "/smaps_rollup")
+		if err != nil {
+			b.Skipf("a runner's memory is open only to root, on Linux: %v", err)
+		}
+		var kibibytes float64
+		_, line, _ := strings.Cut(string(rollup), "\nPss:")
+		_, err = fmt.Sscan(line, &kibibytes)
+		check(b, err)
+		total += kibibytes / 1024
+	}
+	return total
+}
+
+// settle is long enough for a runner to give up what a burst made it take.
+const settle = 12 * time.Second
+
+// BenchmarkIdleMemory counts the supervisors too.
+func BenchmarkIdleMemory(b *testing.B) {
+	program := build(b)
+	for _, count := range []int{20, 1000} {
+		b.Run(fmt.Sprint(count, "-tools"), func(b *testing.B) {
+			tools := []catalog.Definition{trueTool}
+			for i := range count - 1 {
+				tools = append(tools, textTool(fmt.Sprint("tool", i), *trueTool.Run))
+			}
+			s := startRunner(b, program, runner.Config{}, tools...)
+			time.Sleep(settle)
+			fresh := s.proportionalMiB(b)
+			for b.Loop() {
+				for range 1000 {
+					s.mustCall(b, trueCall)
+				}
+			}
+			busy := s.proportionalMiB(b)
+			time.Sleep(settle)
+			b.ReportMetric(0, "ns/op")
+			b.ReportMetric(fresh, "fresh-MiB")
+			b.ReportMetric(busy, "busy-MiB")
+			b.ReportMetric(s.proportionalMiB(b), "after-MiB")
+		})
+	}
+}
+
+// BenchmarkSoak makes its calls 64 at a time, a third of them killed or
+// cancelled, and fails if a process or a descriptor is left.
+func BenchmarkSoak(b *testing.B) {
+	impatient := catalog.Definition{Tool: catalog.Tool{Name: "impatient"}, Run: &catalog.Run{Script: "setsid sleep 600 & sleep 600", Timeout: 20 * time.Millisecond}}
+	s := startRunner(b, build(b), runner.Config{Limits: runner.Limits{KillAfterOutput: 1 << 20}}, trueTool, shellTool, impatient)
+	held := func() [2]int {
+		s.client.CloseIdleConnections()
+		time.Sleep(settle)
+		pid := strconv.Itoa(s.Process.Pid)
+		descriptors, err := os.ReadDir("/proc/" + pid + "/fd")
+		if err != nil {
+			b.Skipf("a runner's descriptors are open only to root, on Linux: %v", err)
+		}
+		return [2]int{len(family(pid)), len(descriptors)}
+	}
+	mix := []struct {
+		body string
+		want call.Status
+	}{
+		{trueCall, call.OK}, {shell("(sleep 600 &); echo up"), call.OK}, {`{"tool":"impatient"}`, call.Timeout},
+		{shell("exit 1"), call.Failed}, {`{"tool":"true"}`, call.InvalidArguments}, {shell("yes"), call.OutputLimit},
+		{trueCall, call.OK}, {shell("ls | wc"), call.OK}, {shell("sleep 600 | cat"), call.Cancelled},
+	}
+	s.mustCall(b, trueCall)
+	before := held()
+	b.ResetTimer()
+	var next atomic.Int64
+	var clients sync.WaitGroup
+	for range 64 {
+		clients.Go(func() {
+			for i := int(next.Add(1)); i <= b.N; i = int(next.Add(1)) {
+				c, patience := mix[i%len(mix)], time.Minute
+				if c.want == call.Cancelled {
+					patience = time.Duration(i%400) * time.Millisecond
+				}
+				ctx, cancel := context.WithTimeout(b.Context(), patience)
+				if result, err := s.call(ctx, c.body); result.Status != c.want && (c.want != call.Cancelled || ctx.Err() == nil) {
+					b.Errorf("%s: got %.300v and %v", c.body, result, err)
+				}
+				cancel()
+			}
+		})
+	}
+	clients.Wait()
+	b.StopTimer()
+	if after := held(); after != before {
+		b.Errorf("the runner had %v processes and descriptors, and now has %v", before, after)
+	}
+}

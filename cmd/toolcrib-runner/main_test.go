@@ -1,0 +1,178 @@
+package main
+
+import (
+	"bufio"
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// TestMain lets the test program stand for the runner, or for an MCP server.
+func TestMain(m *testing.M) {
+	switch {
+	case len(os.Args) < 2 || strings.HasPrefix(os.Args[1], "-"):
+		os.Exit(m.Run())
+	case os.Args[1] == serveMCP:
+		serveEcho()
+	default:
+		main()
+	}
+}
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func self(t testing.TB) string {
+	path, err := os.Executable()
+	check(t, err)
+	return path
+}
+
+// served is a runner's process, with identity on.
+type served struct {
+	*exec.Cmd
+	url, token, mount string
+	client            *http.Client
+}
+
+func startRunner(t testing.TB, program string, config runner.Config, tools ...catalog.Definition) *served {
+	issuer := identitytest.NewRSA(t)
+	s := &served{
+		mount: t.TempDir(), token: issuer.Sign(identitytest.ClaimsFor("coding", "uid-1")),
+		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
+	}
+	grants := snapshot.Grants{Policies: map[string]snapshot.Access{"coding": {}}}
+	for _, tool := range tools {
+		grants.Tools = append(grants.Tools, snapshot.Grant{Policies: []string{"coding"}, Definition: tool})
+	}
+	grantFiles, err := snapshot.EncodeGrants(grants, new(snapshot.Packer))
+	check(t, err)
+	callerFiles, err := snapshot.EncodeCallers(issuer.Callers())
+	check(t, err)
+	configJSON, err := json.Marshal(config)
+	check(t, errors.Join(err, grantFiles.Write(s.mount), callerFiles.Write(s.mount)))
+
+	s.Cmd = exec.CommandContext(t.Context(), program, "serve", "--listen", "127.0.0.1:0", "--config", string(configJSON), "--grants", s.mount, "--workspaces", t.TempDir())
+	s.Cancel = func() error { return s.Process.Signal(syscall.SIGTERM) }
+	log, err := s.StderrPipe()
+	check(t, err)
+	check(t, s.Start())
+	t.Cleanup(func() { s.client.CloseIdleConnections(); _ = s.Wait() })
+	for lines := bufio.NewScanner(log); s.url == ""; {
+		var line struct{ Address, Error string }
+		if !lines.Scan() || json.Unmarshal(lines.Bytes(), &line) != nil || line.Error != "" {
+			t.Fatalf("the runner logged %q", lines.Text())
+		}
+		if line.Address != "" {
+			s.url = "http://" + line.Address
+		}
+	}
+	go func() { _, _ = io.Copy(io.Discard, log) }()
+	for deadline := time.Now().Add(20 * time.Second); !s.isReady(); time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the runner never became ready")
+		}
+	}
+	return s
+}
+
+func (s *served) isReady() bool {
+	response, err := s.client.Get(s.url + "/readyz")
+	if err != nil {
+		return false
+	}
+	defer response.Body.Close()
+	return response.StatusCode == http.StatusOK
+}
+
+func (s *served) call(ctx context.Context, body string) (result call.Result, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, s.url+call.Path, strings.NewReader(body))
+	if err != nil {
+		return result, err
+	}
+	request.Header.Set("Authorization", "Bearer "+s.token)
+	response, err := s.client.Do(request)
+	if err != nil {
+		return result, err
+	}
+	defer response.Body.Close()
+	reply, err := io.ReadAll(response.Body)
+	if err != nil || response.StatusCode != http.StatusOK {
+		return result, errors.Join(err, errors.New(string(reply)))
+	}
+	return result, json.Unmarshal(reply, &result)
+}
+
+var shellTool = catalog.Definition{Tool: catalog.Tool{Name: "shell"}, Run: &catalog.Run{Builtin: catalog.Shell}}
+
+func shell(command string) string {
+	quoted, _ := json.Marshal(command)
+	return `{"tool":"shell","arguments":{"command":` + string(quoted) + `}}`
+}
+
+func TestAnInstalledCopyServesAndFinishesItsCallOnSIGTERM(t *testing.T) {
+	dir := t.TempDir()
+	report := filepath.Join(dir, "report")
+	check(t, exec.Command(self(t), "install", dir, "--report", report).Run())
+	var reported struct{ LandlockABI *int }
+	data, err := os.ReadFile(report)
+	check(t, errors.Join(err, json.Unmarshal(data, &reported)))
+	if reported.LandlockABI == nil || *reported.LandlockABI != process.Landlock() {
+		t.Errorf("reported %s", data)
+	}
+
+	s := startRunner(t, filepath.Join(dir, "toolcrib-runner"), runner.Config{}, shellTool)
+	check(t, exec.Command(self(t), "install", dir).Run())
+	if result, err := s.call(t.Context(), shell("cat "+s.mount+"/*")); err != nil || (result.Status == call.OK) != (process.Landlock() == 0) {
+		t.Errorf("reading the grants gave %s and %v", result.Status, err)
+	}
+	started := filepath.Join(dir, "started")
+	go func() {
+		for t.Context().Err() == nil && os.Remove(started) != nil {
+			time.Sleep(time.Millisecond)
+		}
+		_ = s.Cancel()
+	}()
+	result, err := s.call(t.Context(), shell("touch "+started+"; sleep 1; echo finished"))
+	if err != nil || result.Stdout.Head != "finished\n" {
+		t.Errorf("got %+v and %v", result, err)
+	}
+	check(t, s.Wait())
+}
+
+func TestMistakesAreNamed(t *testing.T) {
+	for args, want := range map[string]string{
+		"serve --config {":                "--config",
+		"serve extra":                     `unexpected argument \"extra\"`,
+		"serve --workspaces /no/such/dir": "/no/such/dir",
+		"install /no/such/dir":            "/no/such/dir",
+		"run":                             "Usage:",
+		"serve --listen 127.0.0.1:0 --workspaces " + t.TempDir() + " --tls-dir /no/such/dir": "the TLS certificate",
+	} {
+		output, err := exec.Command(self(t), strings.Fields(args)...).CombinedOutput()
+		if err == nil || !bytes.Contains(output, []byte(want)) {
+			t.Errorf("%s: got %v and %s", args, err, output)
+		}
+	}
+}

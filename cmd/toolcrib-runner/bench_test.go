@@ -113,7 +113,7 @@ func BenchmarkOutput(b *testing.B) {
 	const flood = "head -c 268435456 /dev/zero"
 	s := startRunner(b, build(b), runner.Config{Limits: runner.Limits{KillAfterOutput: 1 << 30}}, shellTool)
 	compare(b, func() { s.mustCall(b, shell(flood)) }, func() { check(b, exec.Command("sh", "-c", flood+" | cat >/dev/null").Run()) })
-	b.ReportMetric(s.proportionalMiB(b), "PSS-MiB")
+	b.ReportMetric(s.mebibytes(b, "Pss"), "PSS-MiB")
 }
 
 // family returns a process and its descendants.
@@ -129,14 +129,14 @@ func family(pid string) []string {
 	return pids
 }
 
-func (s *served) proportionalMiB(b *testing.B) (total float64) {
+func (s *served) mebibytes(b *testing.B, field string) (total float64) {
 	for _, pid := range family(strconv.Itoa(s.Process.Pid)) {
 		rollup, err := os.ReadFile("/proc/" + pid + "/smaps_rollup")
 		if err != nil {
 			b.Skipf("a runner's memory is open only to root, on Linux: %v", err)
 		}
 		var kibibytes float64
-		_, line, _ := strings.Cut(string(rollup), "\nPss:")
+		_, line, _ := strings.Cut(string(rollup), "\n"+field+":")
 		_, err = fmt.Sscan(line, &kibibytes)
 		check(b, err)
 		total += kibibytes / 1024
@@ -145,7 +145,7 @@ func (s *served) proportionalMiB(b *testing.B) (total float64) {
 }
 
 // settle is long enough for a runner to give up what a burst made it take.
-const settle = 12 * time.Second
+const settle = 7 * time.Second
 
 // BenchmarkIdleMemory counts the supervisors too.
 func BenchmarkIdleMemory(b *testing.B) {
@@ -158,18 +158,19 @@ func BenchmarkIdleMemory(b *testing.B) {
 			}
 			s := startRunner(b, program, runner.Config{}, tools...)
 			time.Sleep(settle)
-			fresh := s.proportionalMiB(b)
+			fresh := s.mebibytes(b, "Pss")
 			for b.Loop() {
 				for range 1000 {
 					s.mustCall(b, trueCall)
 				}
 			}
-			busy := s.proportionalMiB(b)
+			busy := s.mebibytes(b, "Pss")
 			time.Sleep(settle)
 			b.ReportMetric(0, "ns/op")
 			b.ReportMetric(fresh, "fresh-MiB")
 			b.ReportMetric(busy, "busy-MiB")
-			b.ReportMetric(s.proportionalMiB(b), "after-MiB")
+			b.ReportMetric(s.mebibytes(b, "Pss"), "after-MiB")
+			b.ReportMetric(s.mebibytes(b, "Pss_Anon"), "after-anonymous-MiB")
 		})
 	}
 }

@@ -29,6 +29,8 @@ var (
 	// ErrNotDelivered means that the server certainly did not act on the
 	// request, which may be sent again by a new Client.
 	ErrNotDelivered = errors.New("the request was not delivered")
+	// ErrRepeatedCursor comes with the tools that were listed before the pages went round in a circle.
+	ErrRepeatedCursor = errors.New("tools/list gave the same cursor twice")
 )
 
 // maxListingBytes bounds a handshake's reply, and all the pages of a list together.
@@ -47,6 +49,7 @@ type transport interface {
 type Client struct {
 	transport transport
 	revision  string
+	server    implementation
 	// meta is what each request of the stateless revision carries.
 	meta   *requestMeta
 	lastID atomic.Int64
@@ -87,6 +90,9 @@ func (c *Client) discover(ctx context.Context) error {
 	c.revision, c.meta = statelessRevision, &requestMeta{Revision: statelessRevision, Client: self()}
 	var reply struct {
 		SupportedVersions []string `json:"supportedVersions"`
+		Meta              struct {
+			Server implementation `json:"io.modelcontextprotocol/serverInfo"`
+		} `json:"_meta"`
 	}
 	if err := c.ask(ctx, request{Method: methodDiscover, Params: params{Meta: c.meta}, maxBytes: maxListingBytes}, &reply); err != nil {
 		return err
@@ -94,6 +100,7 @@ func (c *Client) discover(ctx context.Context) error {
 	if !slices.Contains(reply.SupportedVersions, statelessRevision) {
 		return unsupportedRevision(strings.Join(reply.SupportedVersions, ", "))
 	}
+	c.server = reply.Meta.Server
 	return nil
 }
 
@@ -105,7 +112,8 @@ func (c *Client) initialize(ctx context.Context) error {
 		Client       implementation `json:"clientInfo"`
 	}{Revision: sessionRevisions[0], Client: self()}
 	var reply struct {
-		Revision string `json:"protocolVersion"`
+		Revision string         `json:"protocolVersion"`
+		Server   implementation `json:"serverInfo"`
 	}
 	if err := c.ask(ctx, request{Method: methodInitialize, Params: hello, maxBytes: maxListingBytes}, &reply); err != nil {
 		return err
@@ -113,7 +121,7 @@ func (c *Client) initialize(ctx context.Context) error {
 	if !slices.Contains(sessionRevisions, reply.Revision) {
 		return unsupportedRevision(reply.Revision)
 	}
-	c.revision = reply.Revision
+	c.revision, c.server = reply.Revision, reply.Server
 	return c.transport.notify(ctx, request{Method: "notifications/initialized", revision: c.revision})
 }
 
@@ -132,6 +140,9 @@ func (c *Client) ask(ctx context.Context, r request, reply any) error {
 	}
 	return nil
 }
+
+// ServerName is what the server calls itself, if anything.
+func (c *Client) ServerName() string { return c.server.Name }
 
 // ListTools returns the tools of every page, each as the server wrote it.
 func (c *Client) ListTools(ctx context.Context) ([]json.RawMessage, error) {
@@ -158,7 +169,7 @@ func (c *Client) ListTools(ctx context.Context) ([]json.RawMessage, error) {
 			remaining -= int64(len(tool))
 		}
 	}
-	return nil, errors.New("tools/list gave the same cursor twice")
+	return tools, ErrRepeatedCursor
 }
 
 // Call is a call of one of the server's tools.

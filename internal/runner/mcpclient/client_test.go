@@ -102,8 +102,8 @@ func eachTransport(t *testing.T, test func(*testing.T, *sdkServer, *Client)) {
 		t.Run(name, func(t *testing.T) {
 			server := newSDKServer()
 			client := must(t)(c.connect(t, server))
-			if client.revision != c.revision {
-				t.Errorf("settled on %s, want %s", client.revision, c.revision)
+			if client.revision != c.revision || client.ServerName() != "test" {
+				t.Errorf("settled on %s with %q, want %s", client.revision, client.ServerName(), c.revision)
 			}
 			test(t, server, client)
 		})

@@ -111,9 +111,9 @@ func TestAServerThatStopsReadingHoldsNoCaller(t *testing.T) {
 }
 
 func TestPagesThatNeverEndAreRefused(t *testing.T) {
-	client := must(t)(scripted(t, "2025-06-18", answerWith(`{"tools":[],"nextCursor":"again"}`)))
-	if _, err := client.ListTools(t.Context()); err == nil {
-		t.Error("got no error")
+	client := must(t)(scripted(t, "2025-06-18", answerWith(`{"tools":[{}],"nextCursor":"again"}`)))
+	if tools, err := client.ListTools(t.Context()); !errors.Is(err, ErrRepeatedCursor) || len(tools) == 0 {
+		t.Errorf("got %s and %v", tools, err)
 	}
 }
 

@@ -25,6 +25,7 @@ func (s *server) serveCall(w http.ResponseWriter, r *http.Request) {
 	connection := http.NewResponseController(w)
 	_ = connection.SetReadDeadline(time.Now().Add(transferTimeout))
 	result, err := s.call(connection, w, r)
+	s.trim.Reset(trimDelay)
 	status, reply := http.StatusOK, any(&result)
 	if err != nil {
 		refusal := asCallError(err)

@@ -9,6 +9,7 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"runtime"
 	"runtime/debug"
 	"sync"
 	"sync/atomic"
@@ -37,12 +38,17 @@ type Options struct {
 	Registry prometheus.Registerer
 }
 
+// trimDelay is how long a runner has had no call or reload when it counts as idle.
+const trimDelay = 5 * time.Second
+
 type server struct {
 	runner    *runner.Runner
 	log       *slog.Logger
 	verifier  atomic.Pointer[identity.Verifier]
 	hasGrants atomic.Bool
 	stopping  atomic.Bool
+	// trim returns memory to the system once the runner is idle, which Go alone does after minutes.
+	trim *time.Timer
 
 	refusals, reloads *prometheus.CounterVec
 }
@@ -50,6 +56,7 @@ type server struct {
 // Serve answers calls until ctx ends, and returns when the last one has finished.
 func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Options) error {
 	s := newServer(r, o)
+	defer s.trim.Stop()
 	if o.TLSDir != "" {
 		certificate := &certificateFiles{dir: o.TLSDir, log: o.Logger}
 		if _, err := certificate.get(nil); err != nil {
@@ -99,6 +106,7 @@ func newServer(r *runner.Runner, o Options) *server {
 	return &server{
 		runner: r,
 		log:    o.Logger,
+		trim:   time.AfterFunc(trimDelay, trimMemory),
 		refusals: factory.NewCounterVec(prometheus.CounterOpts{
 			Name: runner.MetricPrefix + "refusals_total", Help: "Requests that were answered with an error.",
 		}, []string{"code"}),
@@ -108,12 +116,19 @@ func newServer(r *runner.Runner, o Options) *server {
 	}
 }
 
+func trimMemory() {
+	// What a sync.Pool holds is freed only by the second collection.
+	runtime.GC()
+	debug.FreeOSMemory()
+}
+
 func (s *server) watch(ctx context.Context, dir, file string, load func(snapshot.Source) error) {
 	snapshot.Watch(ctx, dir, file, func(read snapshot.Source) error {
 		if err := load(read); err != nil {
 			return err
 		}
 		s.reloads.WithLabelValues(file, "ok").Inc()
+		s.trim.Reset(trimDelay)
 		return nil
 	}, func(err error) {
 		if !errors.Is(err, snapshot.ErrIncomplete) {
@@ -133,8 +148,6 @@ func (s *server) loadGrants(read snapshot.Source) error {
 	s.runner.SetGrants(grants)
 	s.hasGrants.Store(true)
 	s.log.Info("loaded the grants", "policies", len(grants.Policies), "tools", len(grants.Tools))
-	// An idle runner would keep what decoding left behind for minutes.
-	debug.FreeOSMemory()
 	return nil
 }
 

@@ -47,6 +47,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newBuildCommand(),
 		newExplainCommand(),
+		newSearchCommand(),
 		newVersionCommand(),
 	)
 	return root

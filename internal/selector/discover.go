@@ -14,8 +14,8 @@ import (
 )
 
 const (
-	// MaxDiscoverQuery is the longest query of a discovery, in characters.
-	MaxDiscoverQuery = 512
+	// maxDiscoverQuery is the longest query of a discovery, in characters.
+	maxDiscoverQuery = 512
 	// maxDiscovery is the size of the largest reply, in bytes.
 	maxDiscovery = 32 << 10
 	// frameBytes is set aside for a reply's keys, its notice's words and its report.
@@ -70,7 +70,7 @@ type Match struct {
 
 // Discover finds the tools that match a query. Its errors are *call.Error.
 func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Discovery, error) {
-	q, err := newSearch(request.Query, request.Group, request.Limit, MaxDiscoverQuery)
+	q, err := newSearch(request.Query, request.Group, request.Limit, maxDiscoverQuery)
 	if err != nil {
 		return Discovery{}, err
 	}
@@ -81,10 +81,7 @@ func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Disco
 	if err != nil {
 		return Discovery{}, err
 	}
-	found := Discovery{Names: make([]string, len(hits)), Report: report}
-	for i, h := range hits {
-		found.Names[i] = s.tools[h.tool].Name
-	}
+	found := Discovery{Names: s.namesOf(hits), Report: report}
 	switch {
 	case len(hits) > 0:
 		err = s.describe(&found, hits)

@@ -26,6 +26,24 @@ type search struct {
 	limit int
 }
 
+// Rank returns the names of the best matches for a query as long as a selection's, best first.
+func (s *Selector) Rank(ctx context.Context, query string, limit int) ([]string, Report, error) {
+	q, err := newSearch(query, "", limit, maxSelectQuery)
+	if err != nil {
+		return nil, Report{}, err
+	}
+	hits, report, err := s.rank(ctx, q)
+	return s.namesOf(hits), report, err
+}
+
+func (s *Selector) namesOf(hits []hit) []string {
+	names := make([]string, len(hits))
+	for i, h := range hits {
+		names[i] = s.tools[h.tool].Name
+	}
+	return names
+}
+
 // rank returns the best matches that may be shown, best first.
 func (s *Selector) rank(ctx context.Context, q search) ([]hit, Report, error) {
 	var report Report

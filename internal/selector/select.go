@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
 )
 
 const (
@@ -57,6 +58,8 @@ type Selection struct {
 	// Names are the callable tools: the pins, then the others, each by name.
 	// So the same tools always make the same bytes.
 	Names []string
+	// Levels are those of Names in a Subset.
+	Levels []catalog.Level
 	// Tools is the provider's tools array. It may be shared, and must not be changed.
 	Tools json.RawMessage
 	// Tokens is the cost of Tools.
@@ -103,7 +106,7 @@ func (s *Selector) Select(ctx context.Context, request SelectRequest) (Selection
 		selection.Omitted = append(selection.Omitted, s.tools[tool].Name)
 	}
 	if request.Transport != Stable {
-		selection.Tokens = s.total(&set)
+		selection.Levels, selection.Tokens = levelsOf(set.tools), s.total(&set)
 		selection.Tools, err = s.join(set.tools)
 		return selection, err
 	}
@@ -111,6 +114,14 @@ func (s *Selector) Select(ctx context.Context, request SelectRequest) (Selection
 	selection.ToolChoice = s.view.Manifest.Format.ToolChoice(selection.Names)
 	selection.AvailabilityMessage = availability(selection.Names, request.Active)
 	return selection, nil
+}
+
+func levelsOf(tools []placed) []catalog.Level {
+	named := make([]catalog.Level, len(tools))
+	for i, p := range tools {
+		named[i] = levels[p.level]
+	}
+	return named
 }
 
 func (r *SelectRequest) check() (search, error) {

@@ -48,6 +48,7 @@ func newRootCommand() *cobra.Command {
 		newBuildCommand(),
 		newExplainCommand(),
 		newSearchCommand(),
+		newImportCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,113 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/internal/importer"
+	"github.com/toolcrib/toolcrib/internal/manifest"
+	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
+	"github.com/toolcrib/toolcrib/internal/runner/process"
+)
+
+// shownStderr is how much of a failed server's standard error is kept.
+const shownStderr = 4 << 10
+
+// fetch returns the definitions of the one source that args name.
+func (im *importing) fetch(cmd *cobra.Command, args []string) ([]importer.Definition, error) {
+	ctx, cancel := context.WithTimeout(cmd.Context(), im.timeout)
+	defer cancel()
+	var definitions []importer.Definition
+	var err error
+	switch dash := cmd.ArgsLenAtDash(); {
+	case dash == 0 && len(args) > 0:
+		definitions, err = im.fromCommand(ctx, cmd, args)
+	case len(args) != 1:
+		return nil, errors.New("name one file, one URL, or a command after --")
+	case strings.HasPrefix(args[0], "http://") || strings.HasPrefix(args[0], "https://"):
+		definitions, err = im.fromURL(ctx, cmd, args[0])
+	default:
+		return fromFile(cmd, args[0])
+	}
+	if err != nil && errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		err = fmt.Errorf("the server took more than %s, which --timeout can raise: %w", im.timeout, err)
+	}
+	return definitions, err
+}
+
+func fromFile(cmd *cobra.Command, path string) ([]importer.Definition, error) {
+	data, err := manifest.ReadFile(path, cmd.InOrStdin())
+	if err != nil {
+		return nil, err
+	}
+	definitions, err := importer.Read(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return definitions, nil
+}
+
+func (im *importing) fromURL(ctx context.Context, cmd *cobra.Command, url string) ([]importer.Definition, error) {
+	client, err := mcpclient.OverHTTP(ctx, url, func(header http.Header) error {
+		for _, line := range im.headers {
+			name, value, found := strings.Cut(line, ":")
+			if !found {
+				return errors.New(`write --header as "Name: value"`) // The line may be a secret.
+			}
+			header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+		}
+		return nil
+	})
+	if err != nil {
+		return nil, err
+	}
+	return im.list(ctx, cmd, client)
+}
+
+// fromCommand runs the server as the user's shell would, but leaves none of its processes behind.
+func (im *importing) fromCommand(ctx context.Context, cmd *cobra.Command, args []string) (definitions []importer.Definition, err error) {
+	pool, err := process.NewPool()
+	if err != nil {
+		return nil, err
+	}
+	defer pool.Close()
+	server, err := pool.Start(ctx, process.Command{Args: args, Env: os.Environ(), Limits: process.Limits{KeepOutput: shownStderr}})
+	if err != nil {
+		return nil, err
+	}
+	client, err := mcpclient.OverStdio(ctx, server.Stdin, server.Stdout)
+	if err == nil {
+		definitions, err = im.list(ctx, cmd, client)
+	}
+	_ = server.Close()
+	if err != nil {
+		ending := server.Wait()
+		ending.Notes = nil // They are about this command's own ending of it.
+		text, _ := ending.Text(0)
+		return nil, fmt.Errorf("%s: %w\n%s", args[0], err, strings.TrimSpace(text))
+	}
+	return definitions, nil
+}
+
+func (im *importing) list(ctx context.Context, cmd *cobra.Command, client *mcpclient.Client) ([]importer.Definition, error) {
+	defer client.Close()
+	tools, err := client.ListTools(ctx)
+	if errors.Is(err, mcpclient.ErrRepeatedCursor) {
+		im.partial = true
+		warn(cmd.ErrOrStderr(), "the server repeated a page's cursor, so its list ends there")
+	} else if err != nil {
+		return nil, err
+	}
+	im.DefaultGroup = client.ServerName()
+	definitions := make([]importer.Definition, len(tools))
+	for i, tool := range tools {
+		definitions[i].JSON = tool
+	}
+	return definitions, nil
+}

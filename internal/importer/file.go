@@ -1,0 +1,137 @@
+package importer
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"go.yaml.in/yaml/v3"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/manifest"
+)
+
+// File is a file of manifests that can be edited a document at a time. The
+// other documents keep every byte.
+type File struct {
+	Path      string
+	documents []*document
+	crlf      bool
+	edited    bool
+}
+
+// document starts with its separator line, if it has one.
+type document struct {
+	file  *File
+	text  []byte
+	tools []v1alpha1.Tool
+}
+
+var separatorLine = regexp.MustCompile(`(?m)^---.*\n?`)
+
+// ParseFile reads the Tools in a file, and fails on any manifest that kubectl would refuse to read.
+func ParseFile(path string, data []byte) (*File, error) {
+	text, err := decodeText(data)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	f := &File{Path: path, crlf: bytes.Contains(text, []byte("\r\n"))}
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	start, lines := 0, 0
+	for _, next := range append(separatorLine.FindAllIndex(text, -1), []int{len(text)}) {
+		d := &document{file: f, text: text[start:next[0]]}
+		if fault := d.parse(); fault != nil {
+			fault.Line += lines
+			return nil, fault
+		}
+		f.documents = append(f.documents, d)
+		start, lines = next[0], lines+bytes.Count(d.text, []byte("\n"))
+	}
+	return f, nil
+}
+
+func (d *document) parse() *manifest.Fault {
+	parsed, faults := manifest.Parse(d.file.Path, d.text)
+	var resources manifest.Resources
+	for _, p := range parsed {
+		if p.Kind == manifest.ToolKind {
+			resources.Namespace = p.Namespace
+			faults = append(faults, resources.Add(p))
+		}
+	}
+	d.tools = resources.Tools
+	return cmp.Or(faults...)
+}
+
+// HasTools reports whether the file held a Tool when it was read.
+func (f *File) HasTools() bool {
+	return slices.ContainsFunc(f.documents, func(d *document) bool { return len(d.tools) > 0 })
+}
+
+// Edited reports whether Bytes differs from what was read.
+func (f *File) Edited() bool { return f.edited }
+
+// Bytes returns the file as it is now.
+func (f *File) Bytes() []byte {
+	var text []byte
+	for _, d := range f.documents {
+		text = append(text, d.text...)
+	}
+	if f.crlf {
+		return bytes.ReplaceAll(text, []byte("\n"), []byte("\r\n"))
+	}
+	return text
+}
+
+var errNotPlain = errors.New("only YAML with one Tool in each document, and no anchors, can be merged into")
+
+// tree returns a document's separator line and its content.
+func (d *document) tree() (start []byte, root *yaml.Node, err error) {
+	if found := separatorLine.FindIndex(d.text); found != nil {
+		start = d.text[:found[1]]
+	}
+	root = &yaml.Node{}
+	if err := yaml.Unmarshal(d.text[len(start):], root); err != nil || len(root.Content) == 0 {
+		return nil, nil, fmt.Errorf("%s: %w", d.file.Path, errNotPlain)
+	}
+	// An edit to an anchored value would change its aliases too.
+	if top := root.Content[0]; top.Style&yaml.FlowStyle != 0 || find(top, "spec") < 0 || hasAlias(top) {
+		return nil, nil, fmt.Errorf("%s: %w", d.file.Path, errNotPlain)
+	}
+	return start, root, nil
+}
+
+func hasAlias(node *yaml.Node) bool {
+	return node.Kind == yaml.AliasNode || slices.ContainsFunc(node.Content, hasAlias)
+}
+
+func (d *document) edit(change func(tool *yaml.Node)) error {
+	start, root, err := d.tree()
+	if err != nil {
+		return err
+	}
+	change(root.Content[0])
+	text, err := encode(root)
+	d.text, d.file.edited = slices.Concat(start, text), true
+	return err
+}
+
+func (d *document) remove() error {
+	if _, _, err := d.tree(); err != nil {
+		return err
+	}
+	d.text, d.file.edited = nil, true
+	return nil
+}
+
+func (f *File) add(t v1alpha1.Tool) error {
+	text, err := Encode([]v1alpha1.Tool{t})
+	if last := f.documents[len(f.documents)-1]; len(last.text) > 0 && !bytes.HasSuffix(last.text, []byte("\n")) {
+		text = append([]byte("\n"), text...)
+	}
+	f.documents, f.edited = append(f.documents, &document{file: f, text: text}), true
+	return err
+}

@@ -13,7 +13,6 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
@@ -74,10 +73,7 @@ func TestCachesHoldOnlyWhatIsOurs(t *testing.T) {
 
 func TestAStoppingLeaderHandsOverItsLease(t *testing.T) {
 	env := testenv.New(t)
-	options := controllers.ManagerOptions{
-		Namespaces: []string{env.Namespace},
-		Lease:      client.ObjectKey{Namespace: testenv.OperatorNamespace, Name: testenv.OperatorName},
-	}
+	options := controllers.ManagerOptions{Namespaces: []string{env.Namespace}, Lease: home}
 	var leaders atomic.Int32
 	count := func(m *controllers.Manager) error {
 		return m.Add(manager.RunnableFunc(func(ctx context.Context) error {

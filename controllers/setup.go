@@ -80,16 +80,24 @@ func (m *Manager) setupWebhook(o Options) error {
 		return fmt.Errorf("watch ToolTierPolicies (are the CRDs installed?): %w", err)
 	}
 	options := server.Options{Host: o.Webhook.Host, Port: o.Webhook.Port, CertDir: o.Webhook.CertDir}
+	hasCertificate := healthz.Ping
 	if o.Webhook.CertDir == "" {
 		certificate, err := m.keepCertificate(o.Webhook.Service)
 		if err != nil {
 			return err
 		}
 		options.TLSOpts = append(options.TLSOpts, func(c *tls.Config) { c.GetCertificate = certificate.Get })
+		hasCertificate = certificate.Check
 	}
 	listener := server.NewServer(options)
 	listener.Register(webhook.Path, &server.Admission{Handler: injector})
-	return errors.Join(m.Add(listener), m.AddReadyzCheck("webhook", listener.StartedChecker()))
+	listens := listener.StartedChecker()
+	return errors.Join(m.Add(listener), m.AddReadyzCheck("webhook", func(request *http.Request) error {
+		if err := hasCertificate(request); err != nil {
+			return err
+		}
+		return listens(request)
+	}))
 }
 
 func (m *Manager) keepCertificate(service client.ObjectKey) (*webhook.Certificate, error) {
@@ -98,5 +106,5 @@ func (m *Manager) keepCertificate(service client.ObjectKey) (*webhook.Certificat
 	if err != nil {
 		return nil, err
 	}
-	return certificate, errors.Join(certificate.Setup(m, objects), m.AddReadyzCheck("certificate", certificate.Check))
+	return certificate, certificate.Setup(m, objects)
 }

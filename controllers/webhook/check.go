@@ -69,7 +69,7 @@ func warnings(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view compile.Vie
 	if !compile.GatewayEnabled(policy) {
 		return found
 	}
-	account, allowed := cmp.Or(pod.Spec.ServiceAccountName, "default"), policy.Spec.ServiceAccountNames
+	account, allowed := cmp.Or(pod.Spec.ServiceAccountName, defaultAccount), policy.Spec.ServiceAccountNames
 	if len(allowed) > 0 && !slices.Contains(allowed, account) {
 		found = append(found, fmt.Sprintf("runners will refuse this pod's calls: add %q to the policy's serviceAccountNames, or use one of those", account))
 	}

@@ -28,7 +28,8 @@ const (
 	credentialsVolume = "toolcrib-credentials"
 	credentialsDir    = "/var/run/toolcrib-gateway"
 
-	tokenSeconds = 3600
+	tokenSeconds   = 3600
+	defaultAccount = "default"
 
 	// injectedAnnotation is the digest of the container and the volumes that a pod was given.
 	injectedAnnotation = "toolcrib.dev/injected"

@@ -5,7 +5,6 @@ import (
 	"slices"
 	"strings"
 
-	"gomodules.xyz/jsonpatch/v2"
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
@@ -13,7 +12,15 @@ import (
 
 // patch is built step by step rather than by comparing two pods, which would
 // lose or misplace the fields of a Kubernetes that is newer than our types.
-type patch []jsonpatch.Operation
+type patch []step
+
+// step is a JSON Patch operation. controller-runtime's type for it cannot express a move.
+type step struct {
+	Op    string `json:"op"`
+	From  string `json:"from,omitempty"`
+	Path  string `json:"path"`
+	Value any    `json:"value,omitempty"`
+}
 
 // patch returns the steps that give the pod its injection. It has none for a pod that has it.
 func (add injection) patch(pod *corev1.Pod) patch {
@@ -35,6 +42,10 @@ func (add injection) patch(pod *corev1.Pod) patch {
 		replace(&p, "/spec/volumes", pod.Spec.Volumes, isOurVolume, add.volumes...)
 	}
 	insert(&p, "/spec/imagePullSecrets", pod.Spec.ImagePullSecrets, len(pod.Spec.ImagePullSecrets), add.pullSecrets...)
+	// A token needs an account, and not every API server has the plugin that fills this in.
+	if pod.Spec.ServiceAccountName == "" && pod.Spec.DeprecatedServiceAccount == "" {
+		p.add("/spec/serviceAccountName", defaultAccount)
+	}
 	if len(pod.Annotations) == 0 {
 		p.add("/metadata/annotations", struct{}{})
 	}
@@ -73,8 +84,7 @@ func (add injection) equip(p *patch, path string, c corev1.Container) {
 // putFirst moves our container ahead of any that a later webhook put before it.
 func putFirst(p *patch, containers []corev1.Container) {
 	if at := slices.IndexFunc(containers, isOurs); at > 0 {
-		*p = append(*p, jsonpatch.NewOperation("remove", fmt.Sprintf("/spec/initContainers/%d", at), nil))
-		p.add("/spec/initContainers/0", containers[at])
+		*p = append(*p, step{Op: "move", From: fmt.Sprintf("/spec/initContainers/%d", at), Path: "/spec/initContainers/0"})
 	}
 }
 
@@ -82,7 +92,7 @@ func putFirst(p *patch, containers []corev1.Container) {
 func replace[T any](p *patch, path string, list []T, stale func(T) bool, fresh ...T) {
 	for i, element := range slices.Backward(list) {
 		if stale(element) {
-			*p = append(*p, jsonpatch.NewOperation("remove", fmt.Sprintf("%s/%d", path, i), nil))
+			*p = append(*p, step{Op: "remove", Path: fmt.Sprintf("%s/%d", path, i)})
 		}
 	}
 	insert(p, path, list, 0, fresh...)
@@ -106,5 +116,5 @@ func (p *patch) annotate(pod *corev1.Pod, key, value string) {
 }
 
 func (p *patch) add(path string, value any) {
-	*p = append(*p, jsonpatch.NewOperation("add", path, value))
+	*p = append(*p, step{Op: "add", Path: path, Value: value})
 }

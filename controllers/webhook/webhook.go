@@ -7,8 +7,10 @@ import (
 	"fmt"
 	"net/http"
 
+	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/util/validation"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
@@ -44,8 +46,8 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 	if !labelled {
 		return admission.Allowed("")
 	}
-	if name == "" {
-		return admission.Denied("the label " + v1alpha1.PolicyLabel + " is empty: set it to the name of a ToolTierPolicy, or remove it")
+	if len(validation.IsDNS1123Label(name)) > 0 {
+		return admission.Denied(fmt.Sprintf("the label %s is %.70q: set it to the name of a ToolTierPolicy, or remove it", v1alpha1.PolicyLabel, name))
 	}
 	policy, err := i.policy(ctx, client.ObjectKey{Namespace: request.Namespace, Name: name})
 	if apierrors.IsNotFound(err) {
@@ -62,7 +64,14 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 	if err := add.fits(&pod); err != nil {
 		return admission.Denied(err.Error())
 	}
-	return admission.Patched("", add.patch(&pod)...).WithWarnings(warnings(&pod, policy, view)...)
+	response := admission.Allowed("").WithWarnings(warnings(&pod, policy, view)...)
+	if steps := add.patch(&pod); len(steps) > 0 {
+		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
+		if response.Patch, err = json.Marshal(steps); err != nil {
+			return admission.Errored(http.StatusInternalServerError, err)
+		}
+	}
+	return response
 }
 
 // policy asks the API server before giving up, as one `kubectl apply` often makes the policy and the pod.

@@ -39,6 +39,10 @@ image: programs-linux-$(ARCH) ## Write the image IMAGE to bin/image.tar, with no
 push: $(addprefix programs-linux-,$(ARCHES)) ## Push the image IMAGE, for each of ARCHES
 	go run ./hack/image -name '$(IMAGE)' -architectures '$(ARCHES)' -push
 
+.PHONY: demo
+demo: build ## Show the main job on a local control plane, with processes playing the pods
+	$(WITH_ENVTEST) CGO_ENABLED=0 go run -trimpath ./hack/demo
+
 .PHONY: test
 test: ## Run the unit tests, and the controllers on envtest
 	$(WITH_ENVTEST) go test -race ./...

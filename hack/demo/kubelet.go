@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"maps"
+	"path/filepath"
+	"strings"
+	"time"
+
+	appsv1 "k8s.io/api/apps/v1"
+	authenticationv1 "k8s.io/api/authentication/v1"
+	corev1 "k8s.io/api/core/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// playRunner makes the pod of the runner's Deployment, runs its container's
+// command on this machine, and returns its URL.
+func (c *cluster) playRunner(ctx context.Context) (string, error) {
+	var deployment appsv1.Deployment
+	if err := await(ctx, "the runner's Deployment", func() error {
+		return c.api.Get(ctx, client.ObjectKey{Name: v1alpha1.RunnerWorkloadName(example)}, &deployment)
+	}); err != nil {
+		return "", err
+	}
+	pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
+	pod.Name = "runner"
+	dir, err := c.admit(ctx, pod)
+	if err != nil {
+		return "", err
+	}
+	var args []string
+	for _, arg := range pod.Spec.Containers[0].Args {
+		args = append(args, strings.ReplaceAll(arg, "$$", "$"))
+	}
+	args = append(args, "--grants", dir("grants"), "--workspaces", dir("workspace"))
+	address, err := freeAddress()
+	if err != nil {
+		return "", err
+	}
+	return "http://" + address, c.serve(ctx, pod.Name, address, "--listen", "bin/toolcrib-runner", args...)
+}
+
+// playAgent makes a pod with only the label and an annotation, and runs the gateway that the webhook adds to it.
+func (c *cluster) playAgent(ctx context.Context, name, model, runnerURL string) (*agent, error) {
+	pod := &corev1.Pod{Spec: corev1.PodSpec{ServiceAccountName: "default", Containers: []corev1.Container{{Name: "agent", Image: "agent"}}}}
+	pod.Name = name
+	pod.Labels = map[string]string{v1alpha1.PolicyLabel: example}
+	pod.Annotations = map[string]string{v1alpha1.ModelAnnotation: model}
+	dir, err := c.admit(ctx, pod)
+	if err != nil {
+		return nil, err
+	}
+	address, err := freeAddress()
+	if err != nil {
+		return nil, err
+	}
+	a := &agent{url: "http://" + address, mount: dir("toolcrib-snapshot")}
+	if err := await(ctx, "the snapshot", func() error { _, err := a.snapshot(); return err }); err != nil {
+		return nil, err
+	}
+	return a, c.serve(ctx, name, address, "--listen", "bin/toolcrib-gateway", "serve", "--snapshot", a.mount,
+		"--identity-token", filepath.Join(dir("toolcrib-credentials"), "token"), "--runner-url", example+"="+runnerURL)
+}
+
+// admit creates a pod and fills its volumes, again whenever the operator
+// touches it. It returns a function from a volume's name to its directory.
+func (c *cluster) admit(ctx context.Context, pod *corev1.Pod) (func(volume string) string, error) {
+	dir := func(volume string) string { return filepath.Join(c.dir, pod.Name, volume) }
+	if err := c.api.Create(ctx, pod); err != nil {
+		return nil, err
+	}
+	if err := c.fillVolumes(ctx, pod, dir); err != nil {
+		return nil, err
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	done := make(chan error, 1)
+	go func() { done <- c.followTouches(ctx, pod.DeepCopy(), dir) }()
+	c.cleanups = append(c.cleanups, func() error {
+		cancel()
+		if err := <-done; !errors.Is(err, context.Canceled) {
+			return err
+		}
+		return nil
+	})
+	return dir, nil
+}
+
+func (c *cluster) followTouches(ctx context.Context, pod *corev1.Pod, dir func(string) string) error {
+	for ; ; time.Sleep(25 * time.Millisecond) {
+		seen := pod.ResourceVersion
+		if err := c.api.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil {
+			return err
+		}
+		if pod.ResourceVersion == seen {
+			continue
+		}
+		if err := c.fillVolumes(ctx, pod, dir); err != nil {
+			return err
+		}
+	}
+}
+
+func (c *cluster) fillVolumes(ctx context.Context, pod *corev1.Pod, dir func(string) string) error {
+	for _, volume := range pod.Spec.Volumes {
+		files := snapshot.Files{}
+		if volume.Projected != nil {
+			for _, source := range volume.Projected.Sources {
+				projected, err := c.project(ctx, pod, source)
+				if err != nil {
+					return err
+				}
+				maps.Copy(files, projected)
+			}
+		}
+		if err := files.Write(dir(volume.Name)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *cluster) project(ctx context.Context, pod *corev1.Pod, source corev1.VolumeProjection) (snapshot.Files, error) {
+	if token := source.ServiceAccountToken; token != nil {
+		account := &corev1.ServiceAccount{}
+		account.Name, account.Namespace = pod.Spec.ServiceAccountName, namespace
+		request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+			Audiences:         []string{token.Audience},
+			ExpirationSeconds: token.ExpirationSeconds,
+			BoundObjectRef:    &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name, UID: pod.UID},
+		}}
+		err := c.api.SubResource("token").Create(ctx, account, request)
+		return snapshot.Files{token.Path: []byte(request.Status.Token)}, err
+	}
+	var configMap corev1.ConfigMap
+	err := c.api.Get(ctx, client.ObjectKey{Name: source.ConfigMap.Name}, &configMap)
+	files := snapshot.Files{}
+	maps.Copy(files, configMap.BinaryData)
+	for name, text := range configMap.Data {
+		files[name] = []byte(text)
+	}
+	return files, client.IgnoreNotFound(err)
+}

@@ -46,9 +46,11 @@ func newRootCommand() *cobra.Command {
 	}
 	root.AddCommand(
 		newBuildCommand(),
+		newCallCommand(),
 		newExplainCommand(),
-		newSearchCommand(),
 		newImportCommand(),
+		newSearchCommand(),
+		newServeCommand(),
 		newVersionCommand(),
 	)
 	return root

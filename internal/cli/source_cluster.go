@@ -24,8 +24,8 @@ type cluster struct {
 	namespace   string
 }
 
-// connect returns a client for Toolcrib's and the core resources, and the namespace to use.
-func (c *cluster) connect() (client.Client, string, error) {
+// config returns the way to the API server, and the namespace to use.
+func (c *cluster) config() (*rest.Config, string, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()
 	rules.ExplicitPath = c.kubeconfig
 	overrides := &clientcmd.ConfigOverrides{CurrentContext: c.kubeContext}
@@ -42,6 +42,15 @@ func (c *cluster) connect() (client.Client, string, error) {
 		return nil, "", err
 	}
 	config.QPS, config.WarningHandler = -1, rest.NoWarnings{}
+	return config, namespace, nil
+}
+
+// connect returns a client for Toolcrib's and the core resources, and the namespace to use.
+func (c *cluster) connect() (client.Client, string, error) {
+	config, namespace, err := c.config()
+	if err != nil {
+		return nil, "", err
+	}
 	scheme := runtime.NewScheme()
 	if err := errors.Join(corev1.AddToScheme(scheme), v1alpha1.AddToScheme(scheme)); err != nil {
 		return nil, "", err

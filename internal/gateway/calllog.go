@@ -9,8 +9,8 @@ import (
 	"time"
 )
 
-// sessionHeader names the agent's session in the call log.
-const sessionHeader = "Toolcrib-Session"
+// SessionHeader names the agent's session in the call log.
+const SessionHeader = "Toolcrib-Session"
 
 // The most that a caller's own text can add to a log line.
 const (

@@ -81,7 +81,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Allow", route.method)
 		err = call.Errorf(call.MethodNotAllowed, "%s takes %s", r.URL.Path, route.method)
 	case err == nil:
-		ctx := withSession(telemetry.Extract(r.Context(), r.Header), r.Header.Get(sessionHeader))
+		ctx := withSession(telemetry.Extract(r.Context(), r.Header), r.Header.Get(SessionHeader))
 		err = route.serve(g, v, w, r.WithContext(ctx))
 	}
 	if err != nil {

@@ -1,0 +1,115 @@
+package cli
+
+import (
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/gateway"
+	"github.com/toolcrib/toolcrib/internal/manifest"
+)
+
+type callCommand struct {
+	src            source
+	rank           ranking
+	out            output
+	workspace, pod string
+}
+
+func newCallCommand() *cobra.Command {
+	var c callCommand
+	cmd := &cobra.Command{
+		Use:   "call TOOL [JSON]",
+		Short: "Call a tool, and print what the model would read",
+		Long: `Call a tool with a JSON object of arguments (- reads them from the standard
+input), and print what the model would read. The exit code is 1 if the call fails.
+
+With -f, the tool runs on this machine, as you, in --workspace. Without it, the
+call is made by an agent pod's gateway, so it runs in the cluster, in that pod's
+workspace. That needs the right to forward the pod's ports.`,
+		Example: `  toolcrib call grep '{"pattern": "TODO"}' -f examples/coding
+  toolcrib call shell '{"command": "ls"}' --pod my-agent`,
+		Args:              cobra.RangeArgs(1, 2),
+		ValidArgsFunction: c.src.completeTool,
+		RunE:              c.run,
+	}
+	c.src.addFlags(cmd)
+	c.out.addFlag(cmd)
+	c.rank.addFlags(cmd)
+	addWorkspaceFlag(cmd, &c.workspace)
+	cmd.Flags().StringVar(&c.pod, "pod", "", "the agent pod that makes the call, if the policy has several")
+	cmd.MarkFlagsMutuallyExclusive("pod", "filename")
+	return cmd
+}
+
+func (c *callCommand) run(cmd *cobra.Command, args []string) (err error) {
+	request := gateway.CallRequest{Name: args[0]}
+	if len(args) > 1 {
+		if request.Arguments, err = c.arguments(cmd, args[1]); err != nil {
+			return err
+		}
+	}
+	send := c.inPod
+	if len(c.src.paths) > 0 {
+		send = c.here
+	}
+	reply, err := send(cmd, request)
+	switch {
+	case err != nil:
+		return errors.New(printable(err.Error()))
+	case c.out.json:
+		err = printJSON(cmd.OutOrStdout(), reply)
+	default:
+		_, err = fmt.Fprintln(cmd.OutOrStdout(), strings.TrimSuffix(reply.Text, "\n"))
+	}
+	if err == nil && reply.IsError {
+		return errReported
+	}
+	return err
+}
+
+func (c *callCommand) arguments(cmd *cobra.Command, given string) (arguments json.RawMessage, err error) {
+	data := []byte(given)
+	if given == manifest.Stdin {
+		if slices.Contains(c.src.paths, manifest.Stdin) {
+			return nil, errors.New("the standard input cannot hold both the files and the arguments")
+		}
+		if data, err = io.ReadAll(cmd.InOrStdin()); err != nil {
+			return nil, err
+		}
+	}
+	if err := json.Unmarshal(bytes.TrimPrefix(data, []byte("\uFEFF")), &arguments); err != nil {
+		return nil, fmt.Errorf(`the arguments must be JSON, such as '{"path": "a.txt"}': %w`, err)
+	}
+	return arguments, nil
+}
+
+func (c *callCommand) here(cmd *cobra.Command, request gateway.CallRequest) (gateway.CallReply, error) {
+	view, err := c.src.compile(cmd)
+	if err != nil {
+		return gateway.CallReply{}, err
+	}
+	// Only discovery is worth embedding the catalogue for.
+	if request.Name == catalog.DiscoverTools {
+		if err := c.rank.prepare(cmd, view.Snapshot); err != nil {
+			return gateway.CallReply{}, err
+		}
+	}
+	l, err := newLocalGateway(c.workspace, gateway.Options{KeyDir: c.rank.keys, Logger: newLogger(cmd.ErrOrStderr(), slog.LevelWarn)})
+	if err != nil {
+		return gateway.CallReply{}, err
+	}
+	defer l.close()
+	if err := l.load(cmd, view); err != nil {
+		return gateway.CallReply{}, err
+	}
+	return l.Call(cmd.Context(), request)
+}

@@ -48,6 +48,8 @@ func newRootCommand() *cobra.Command {
 		newBuildCommand(),
 		newCallCommand(),
 		newExplainCommand(),
+		newSearchCommand(),
+		newEvalCommand(),
 		newImportCommand(),
 		newSearchCommand(),
 		newServeCommand(),

@@ -1,0 +1,204 @@
+package eval
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/provider"
+	"github.com/toolcrib/toolcrib/internal/selector"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+const (
+	maxTurns     = 4
+	systemPrompt = "You do what the user asks by calling a tool. Make up any argument that the user left out. " +
+		"If none of your tools fits, search for one with discover_tools."
+)
+
+// Outcome is how a task ended.
+type Outcome string
+
+// The outcomes. All but the first are failures.
+const (
+	// Succeeded is a call of a relevant tool, with arguments that its schema takes.
+	Succeeded Outcome = "succeeded"
+	// GaveUp is an answer with no call.
+	GaveUp     Outcome = "gaveUp"
+	OutOfTurns Outcome = "outOfTurns"
+	// Errored is a failure of the endpoint or of a ranking service.
+	Errored Outcome = "error"
+)
+
+// Task is one query, given to a model under one strategy.
+type Task struct {
+	Query    string   `json:"query"`
+	Strategy Strategy `json:"strategy"`
+	// Withheld says that the first turn could not call a relevant tool directly.
+	Withheld bool    `json:"withheld"`
+	Outcome  Outcome `json:"outcome"`
+	Error    string  `json:"error,omitempty"`
+	Turns    int     `json:"turns"`
+	// Calls names the tools that the model called, in order.
+	Calls []string `json:"calls,omitempty"`
+	// The endpoint's own counts, over all the turns.
+	PromptTokens     int `json:"promptTokens"`
+	CachedTokens     int `json:"cachedTokens"`
+	CompletionTokens int `json:"completionTokens"`
+	// CountedToolTokens is our count for the first turn's tools. ReportedToolTokens is the endpoint's:
+	// the first prompt, less the same without tools. It is nil if the endpoint reports no usage.
+	CountedToolTokens  int  `json:"countedToolTokens"`
+	ReportedToolTokens *int `json:"reportedToolTokens,omitempty"`
+}
+
+// Tasks gives each query to the model under each strategy that fits the budget.
+// Every second query has its relevant tools left out of the first shortlist. No tool is run.
+func (s Subject) Tasks(ctx context.Context, chat Chat, queries []Query) ([]Task, error) {
+	if format := s.Snapshot.Manifest.Format; format != provider.OpenAI && format != provider.Ollama {
+		return nil, fmt.Errorf("agent tasks send chat completions, and this view's format is %s: choose openai", format)
+	}
+	sel, err := s.selector(s.Snapshot.Catalogue.Settings.Discovery)
+	if err != nil {
+		return nil, err
+	}
+	var tasks []Task
+	for _, strategy := range Strategies() {
+		_, err := s.next(ctx, sel, strategy, selector.SelectRequest{})
+		if refused, _ := refusal(err); refused != "" {
+			continue
+		}
+		for i, query := range queries {
+			a := agent{Subject: s, selector: sel, chat: chat, query: query, task: Task{Query: query.Text, Strategy: strategy}}
+			if err := a.run(ctx, i%2 == 1); ctx.Err() != nil {
+				return nil, ctx.Err()
+			} else if err != nil {
+				a.task.Outcome, a.task.Error = Errored, err.Error()
+			}
+			tasks = append(tasks, a.task)
+		}
+	}
+	return tasks, nil
+}
+
+// agent is the loop that an agent's author would write, for one task.
+type agent struct {
+	Subject
+	selector *selector.Selector
+	chat     Chat
+	query    Query
+
+	task     Task
+	messages []message
+	tools    selector.Selection
+	// discovered is what discover_tools found in this turn.
+	discovered []string
+}
+
+func (a *agent) run(ctx context.Context, withhold bool) error {
+	var err error
+	if a.discovered, _, err = a.selector.Rank(ctx, a.query.Text, a.K); err != nil {
+		return err
+	}
+	if withhold {
+		a.discovered = slices.DeleteFunc(a.discovered, func(name string) bool { return a.query.Grades[name] > 0 })
+	}
+	a.messages = []message{{Role: "system", Content: systemPrompt}, {Role: "user", Content: a.query.Text}}
+	for a.task.Outcome == "" {
+		if err := a.turn(ctx); err != nil {
+			return err
+		}
+		if a.task.Outcome == "" && a.task.Turns == maxTurns {
+			a.task.Outcome = OutOfTurns
+		}
+	}
+	return nil
+}
+
+func (a *agent) turn(ctx context.Context) (err error) {
+	request := selector.SelectRequest{Discovered: a.discovered, Active: a.tools.Names}
+	if a.tools, err = a.next(ctx, a.selector, a.task.Strategy, request); err != nil {
+		return err
+	}
+	if a.discovered = nil; a.tools.AvailabilityMessage != "" {
+		a.messages = append(a.messages, message{Role: "user", Content: a.tools.AvailabilityMessage})
+	}
+	if a.task.Turns++; a.task.Turns == 1 {
+		a.task.Withheld, a.task.CountedToolTokens = a.query.recall(a.tools.Names) == 0, a.tools.Tokens
+	}
+	reply, usage, err := a.chat.complete(ctx, chatRequest{Messages: a.messages, Tools: a.tools.Tools, ToolChoice: a.tools.ToolChoice})
+	if err != nil {
+		return fmt.Errorf("the chat endpoint %w", err)
+	}
+	a.task.PromptTokens += usage.Prompt
+	a.task.CachedTokens += usage.Details.Cached
+	a.task.CompletionTokens += usage.Completion
+	if a.task.Turns == 1 && usage.Prompt > 0 {
+		a.task.ReportedToolTokens = a.toolTokens(ctx, usage.Prompt)
+	}
+	if a.messages = append(a.messages, reply); len(reply.ToolCalls) == 0 {
+		a.task.Outcome = GaveUp
+	}
+	for _, c := range reply.ToolCalls {
+		a.task.Calls = append(a.task.Calls, c.Function.Name)
+		result := fmt.Sprintf("%s cannot be called now.", c.Function.Name)
+		if slices.Contains(a.tools.Names, c.Function.Name) {
+			result = a.answer(ctx, c.Function.Name, json.RawMessage(c.Function.Arguments))
+		}
+		a.messages = append(a.messages, message{Role: "tool", ToolCallID: c.ID, Content: result})
+	}
+	return nil
+}
+
+// toolTokens sends the first prompt again without its tools, to learn what the endpoint charged for them.
+func (a *agent) toolTokens(ctx context.Context, withTools int) *int {
+	const fewTokens = 16
+	probe := a.chat
+	probe.MaxTokens = fewTokens
+	_, usage, err := probe.complete(ctx, chatRequest{Messages: a.messages})
+	if err != nil || usage.Prompt == 0 {
+		return nil
+	}
+	return new(withTools - usage.Prompt)
+}
+
+// answer is what the model reads of a call.
+func (a *agent) answer(ctx context.Context, name string, arguments json.RawMessage) string {
+	switch name {
+	case catalog.DiscoverTools:
+		var request selector.DiscoverRequest
+		if json.Unmarshal(arguments, &request) != nil {
+			return "Give a query."
+		}
+		found, err := a.selector.Discover(ctx, request)
+		if err != nil {
+			return err.Error()
+		}
+		a.discovered = append(a.discovered, found.Names...)
+		return found.Text()
+	case catalog.CallTool, catalog.CallReadOnlyTool:
+		var inner struct {
+			Name      string          `json:"name"`
+			Arguments json.RawMessage `json:"arguments"`
+		}
+		if json.Unmarshal(arguments, &inner) != nil {
+			return "Give a name and arguments."
+		}
+		name, arguments = inner.Name, inner.Arguments
+	}
+	tools := a.Snapshot.Catalogue.Tools
+	at := slices.IndexFunc(tools, func(e snapshot.Entry) bool { return e.Name == name })
+	if at < 0 || a.query.Grades[name] == 0 {
+		return name + " cannot do this task."
+	}
+	binder, err := catalog.Definition{Tool: tools[at].Tool}.Binder()
+	if err == nil {
+		_, err = binder.Bind(arguments)
+	}
+	if err != nil {
+		return err.Error()
+	}
+	a.task.Outcome = Succeeded
+	return "Done."
+}

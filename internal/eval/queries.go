@@ -1,0 +1,99 @@
+// Package eval measures how well tools are chosen for labelled queries: the
+// rankers, the ways of sending tools from turn to turn, and a real model's use of them.
+package eval
+
+import (
+	"bytes"
+	"cmp"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// Query is a request, with the tools that would serve it.
+type Query struct {
+	Text string
+	// Grades has each relevant tool, with how relevant it is: 1 unless the file says more.
+	Grades map[string]float64
+}
+
+// ParseQueries reads JSON lines of {query, relevant: [name], grades?: {name: number}}.
+func ParseQueries(data []byte) ([]Query, error) {
+	var queries []Query
+	number := 0
+	for line := range bytes.Lines(bytes.TrimPrefix(data, []byte("\ufeff"))) {
+		if number++; len(bytes.TrimSpace(line)) == 0 {
+			continue
+		}
+		query, err := parseQuery(line)
+		if err != nil {
+			return nil, fmt.Errorf("line %d: %w", number, err)
+		}
+		queries = append(queries, query)
+	}
+	if len(queries) == 0 {
+		return nil, errors.New("there are no queries")
+	}
+	return queries, nil
+}
+
+func parseQuery(line []byte) (Query, error) {
+	const form = `write {"query": "...", "relevant": ["tool_name"]} on each line`
+	var written struct {
+		Query    string             `json:"query"`
+		Relevant []string           `json:"relevant"`
+		Grades   map[string]float64 `json:"grades"`
+	}
+	if err := json.Unmarshal(line, &written); err != nil {
+		return Query{}, fmt.Errorf("%w: %s", err, form)
+	}
+	if strings.TrimSpace(written.Query) == "" || len(written.Relevant) == 0 {
+		return Query{}, fmt.Errorf("query or relevant is empty: %s", form)
+	}
+	query := Query{Text: written.Query, Grades: map[string]float64{}}
+	for _, name := range written.Relevant {
+		if query.Grades[name] = cmp.Or(written.Grades[name], 1); query.Grades[name] < 0 {
+			return Query{}, fmt.Errorf("the grade of %q is negative", name)
+		}
+	}
+	return query, nil
+}
+
+// Relabel changes the queries' labels to the names under which a snapshot shows
+// those tools, after renamed and after folds. It returns the labels that name
+// no tool. They stay, and count as misses.
+func Relabel(queries []Query, snap *snapshot.Snapshot, renamed map[string]string) (unknown []string) {
+	shownAs, strangers := map[string]string{}, map[string]bool{}
+	for i := range snap.Catalogue.Tools {
+		tool := &snap.Catalogue.Tools[i]
+		shownAs[tool.Name] = cmp.Or(tool.FoldInto.Tool, tool.Name)
+	}
+	for i, query := range queries {
+		queries[i].Grades = map[string]float64{}
+		for label, grade := range query.Grades {
+			name := cmp.Or(shownAs[label], shownAs[renamed[label]])
+			if name == "" {
+				name, strangers[label] = label, true
+			}
+			queries[i].Grades[name] = max(queries[i].Grades[name], grade)
+		}
+	}
+	return slices.Sorted(maps.Keys(strangers))
+}
+
+// Sample returns count queries, evenly spaced, or all of them if count is 0.
+func Sample(queries []Query, count int) []Query {
+	if count == 0 || count >= len(queries) {
+		return queries
+	}
+	sample := make([]Query, count)
+	for i := range sample {
+		sample[i] = queries[i*len(queries)/count]
+	}
+	return sample
+}

@@ -119,3 +119,22 @@ func checkFixed(inputSchema json.RawMessage, fixed map[string]json.RawMessage) e
 	}
 	return nil
 }
+
+// StrayFixed returns the fixed arguments that neither the schema nor the
+// command names. A misspelt one leaves the real parameter to the model.
+func (d Definition) StrayFixed() []string {
+	if len(d.Arguments.Fixed) == 0 {
+		return nil
+	}
+	compiled, err := schema.Compile(d.withStock().InputSchema)
+	if err != nil {
+		return nil
+	}
+	declared, templates := shapeOf(compiled).names(), ""
+	if r := d.Run; r != nil {
+		templates = strings.Join(r.Command, " ") + r.Stdin + r.Script
+	}
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Arguments.Fixed)), func(name string) bool {
+		return slices.Contains(declared, name) || strings.Contains(templates, "$(args."+name+")") || strings.Contains(templates, argumentVariable(name))
+	})
+}

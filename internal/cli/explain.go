@@ -12,6 +12,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/provider"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/store"
 	"github.com/toolcrib/toolcrib/internal/tier"
 )
 
@@ -130,7 +131,7 @@ func printField(w io.Writer, colours palette, label, value string) {
 }
 
 func printViewHead(w io.Writer, colours palette, m snapshot.Manifest) {
-	revision := fmt.Sprintf("%.19s", m.Digest)
+	revision := store.ShortDigest(m.Digest)
 	if m.Revision != 0 {
 		revision = fmt.Sprintf("revision %d, %s", m.Revision, revision)
 	}

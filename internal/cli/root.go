@@ -53,6 +53,7 @@ func newRootCommand() *cobra.Command {
 		newImportCommand(),
 		newSearchCommand(),
 		newServeCommand(),
+		newLintCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -86,6 +86,10 @@ func (s *source) choosePolicy(r *manifest.Resources) (*v1alpha1.ToolTierPolicy, 
 	return nil, fmt.Errorf("there is no policy %q in %s: choose one of %s", s.policyName, where, strings.Join(names, ", "))
 }
 
+func (s *source) checkRequest() error {
+	return s.request.Check("--model", "--context-window", "--format")
+}
+
 // compiled is one view of one policy, with all that it was made from.
 type compiled struct {
 	*manifest.Resources
@@ -102,7 +106,7 @@ type compiled struct {
 
 // compile returns the view that the flags choose, and prints its warnings on the standard error.
 func (s *source) compile(cmd *cobra.Command) (*compiled, error) {
-	if err := s.request.Check("--model", "--context-window", "--format"); err != nil {
+	if err := s.checkRequest(); err != nil {
 		return nil, err
 	}
 	resources, err := s.load(cmd)
@@ -146,6 +150,13 @@ func (s *source) revise(cmd *cobra.Command, c *compiled) (number int64, err erro
 	if c.Revision, c.Problems, err = s.compiler.Revise(c.Policy, c.Tools, nil); err != nil {
 		return 0, errors.New(c.locate(manifest.PolicyKind, c.Policy.Name, err.Error()))
 	}
+	if pin := c.Policy.Spec.PinnedRevision; len(s.paths) == 0 {
+		if number, err = s.followCluster(cmd.Context(), c); err != nil {
+			return 0, err
+		}
+	} else if pin != "" && !strings.HasPrefix(c.Revision.Digest, pin) {
+		c.Warnings = append(c.Warnings, fmt.Sprintf("policy %q is pinned to revision %s, which only a cluster has: the files are shown instead", c.Policy.Name, pin))
+	}
 	for _, problem := range c.Problems {
 		message := c.locate(manifest.ToolKind, problem.Resource, problem.Message)
 		// Files have no age by which to settle a name.
@@ -154,13 +165,7 @@ func (s *source) revise(cmd *cobra.Command, c *compiled) (number int64, err erro
 		}
 		c.Warnings = append(c.Warnings, message)
 	}
-	if len(s.paths) == 0 {
-		return s.followCluster(cmd.Context(), c)
-	}
-	if pin := c.Policy.Spec.PinnedRevision; pin != "" && !strings.HasPrefix(c.Revision.Digest, pin) {
-		c.Warnings = append(c.Warnings, fmt.Sprintf("policy %q is pinned to revision %s, which only a cluster has: the files are shown instead", c.Policy.Name, pin))
-	}
-	return 0, nil
+	return number, nil
 }
 
 // locate says which resource a message of the compiler is about, and where in a file.

@@ -14,7 +14,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/manifest"
+	"github.com/toolcrib/toolcrib/internal/store"
 )
 
 // cluster is what kubectl's flags choose.
@@ -77,10 +79,42 @@ func (c *cluster) list(ctx context.Context) (*manifest.Resources, error) {
 	return &manifest.Resources{Namespace: namespace, Tools: tools.Items, Policies: policies.Items, Runners: runners.Items}, nil
 }
 
-// followCluster returns the number of c's revision, if it is the one being served.
-func (c *cluster) followCluster(_ context.Context, view *compiled) (int64, error) {
-	if status := view.Policy.Status; status.Digest == view.Revision.Digest {
+// followCluster makes c's revision the one that the operator serves, which a
+// pin or a last good definition can set apart from the Tools as they are now.
+// It returns that revision's number, or 0 if it is not published yet.
+func (s *source) followCluster(ctx context.Context, c *compiled) (int64, error) {
+	status, pin := c.Policy.Status, c.Policy.Spec.PinnedRevision
+	if pin == "" && status.Digest == c.Revision.Digest {
 		return status.Revision, nil
 	}
+	kube, _, err := s.connect()
+	if err != nil {
+		return 0, err
+	}
+	revisions := store.New(kube, kube)
+	history, err := revisions.History(ctx, c.Policy)
+	if err != nil {
+		return 0, err
+	}
+	record := history.Latest()
+	if pin != "" {
+		if record, err = history.Find(pin); err != nil {
+			return 0, fmt.Errorf("policy %q is pinned, but %w", c.Policy.Name, err)
+		}
+	}
+	var stored *compile.Revision
+	if record.Number != 0 {
+		if stored, err = revisions.Read(ctx, c.Policy, record); err != nil {
+			return 0, err
+		}
+	}
+	if pin != "" {
+		c.Revision = stored.Restrict(c.Policy, c.Tools)
+		return record.Number, nil
+	}
+	if c.Revision, c.Problems, err = s.compiler.Revise(c.Policy, c.Tools, stored); err != nil || c.Revision.Digest == record.Digest {
+		return record.Number, err
+	}
+	c.Warnings = append(c.Warnings, fmt.Sprintf("the operator has not published this state of policy %q yet", c.Policy.Name))
 	return 0, nil
 }

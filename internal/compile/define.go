@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -118,7 +119,7 @@ func defineSchema(field string, structured *runtime.RawExtension, text string) (
 		return nil, catalog.InField(field, fmt.Errorf("set %s or %[1]sJSON, not both", field))
 	case structured != nil:
 		data, err := schema.Canonical(structured.Raw)
-		return data, catalog.InField(field, err)
+		return data, catalog.InField(field, cmp.Or(err, checkBooleanNames(field, data)))
 	case text != "":
 		root, err := schema.Parse([]byte(text))
 		if err != nil {
@@ -127,6 +128,23 @@ func defineSchema(field string, structured *runtime.RawExtension, text string) (
 		return root.Marshal(), nil
 	}
 	return nil, nil
+}
+
+// checkBooleanNames refuses what kubectl makes of a parameter named y, n, on or off.
+func checkBooleanNames(field string, data []byte) error {
+	if !bytes.Contains(data, []byte(`"true":`)) && !bytes.Contains(data, []byte(`"false":`)) {
+		return nil
+	}
+	root, err := schema.Parse(data)
+	if err != nil {
+		return err
+	}
+	root.Walk(func(s *schema.Node) {
+		if properties := s.Get("properties"); properties.Get("true") != nil || properties.Get("false") != nil {
+			err = fmt.Errorf("a property is named true or false, which is how YAML reads y, n, on and off: put its name in quotes, or use %sJSON if that is its name", field)
+		}
+	})
+	return err
 }
 
 func defineArguments(spec *v1alpha1.Arguments, readOnly bool) (catalog.ArgumentRules, error) {

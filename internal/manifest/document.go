@@ -25,8 +25,8 @@ type Document struct {
 
 // Position is a line of a file, counted from 1.
 type Position struct {
-	File string `json:"file"`
-	Line int    `json:"line"`
+	File string `json:"file,omitempty"`
+	Line int    `json:"line,omitempty"`
 }
 
 func (p Position) String() string { return fmt.Sprintf("%s:%d", p.File, p.Line) }
@@ -103,9 +103,10 @@ func find(node *yaml.Node, path string) (label, value *yaml.Node) {
 
 func step(node *yaml.Node, path string) (label, value *yaml.Node, rest string) {
 	if node.Kind == yaml.SequenceNode {
-		index, rest, _ := strings.Cut(strings.TrimPrefix(path, "["), "]")
-		if i, err := strconv.Atoi(index); err == nil && i >= 0 && i < len(node.Content) {
-			return node.Content[i], node.Content[i], rest
+		path = strings.TrimPrefix(path, "[")
+		rest = strings.TrimLeft(path, "0123456789")
+		if i, err := strconv.Atoi(path[:len(path)-len(rest)]); err == nil && i < len(node.Content) {
+			return node.Content[i], node.Content[i], strings.TrimPrefix(rest, "]")
 		}
 		return nil, nil, ""
 	}

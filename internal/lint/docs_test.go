@@ -1,0 +1,73 @@
+package lint_test
+
+import (
+	"bytes"
+	"os"
+	"path/filepath"
+	"regexp"
+	"testing"
+
+	"github.com/toolcrib/toolcrib/internal/lint"
+	"github.com/toolcrib/toolcrib/internal/manifest"
+)
+
+const root = "../.."
+
+var (
+	fencedYAML = regexp.MustCompile("(?ms)^ *```ya?ml\n(.*?)^ *```")
+	// hereDocument is YAML that a shell example gives to kubectl.
+	hereDocument = regexp.MustCompile(`(?ms)<<-? ?'?EOF'?[^\n]*\n(.*?)^EOF$`)
+)
+
+func TestTheDocsYAMLHasNoErrors(t *testing.T) {
+	pages, err := filepath.Glob(root + "/docs/*.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	readme, _ := filepath.Glob(root + "/README.md")
+	checked := 0
+	for _, page := range append(pages, readme...) {
+		text, err := os.ReadFile(page)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for _, match := range append(fencedYAML.FindAllSubmatchIndex(text, -1), hereDocument.FindAllSubmatchIndex(text, -1)...) {
+			block := text[match[2]:match[3]]
+			if !bytes.Contains(block, []byte("apiVersion: toolcrib.dev/")) {
+				continue
+			}
+			// Blank lines make the positions those of the page.
+			padding := bytes.Repeat([]byte("\n"), bytes.Count(text[:match[2]], []byte("\n")))
+			documents, unreadable := manifest.Parse(page, append(padding, block...))
+			report := check(t, documents, unreadable)
+			checked += report.Resources
+			for _, f := range report.Findings {
+				if f.Severity == lint.Error {
+					t.Error(f.Error())
+				}
+			}
+		}
+	}
+	if checked == 0 {
+		t.Error("found no resource in the docs")
+	}
+}
+
+func TestTheExamplesHaveNoFindings(t *testing.T) {
+	documents, unreadable, err := manifest.Read([]string{root + "/examples"}, nil)
+	if err != nil || len(documents) == 0 {
+		t.Fatalf("read %d documents: %v", len(documents), err)
+	}
+	for _, f := range check(t, documents, unreadable).Findings {
+		t.Error(f.Error())
+	}
+}
+
+func check(t *testing.T, documents []*manifest.Document, unreadable []*manifest.Fault) *lint.Report {
+	t.Helper()
+	report, err := lint.Documents(documents, unreadable, lint.Options{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return report
+}

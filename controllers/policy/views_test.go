@@ -272,7 +272,7 @@ func TestDemotionsAreInStatusMetricsAndEventsOnce(t *testing.T) {
 	f.Edit(f.policy, func() {
 		f.policy.Spec.Tiers = []v1alpha1.Tier{{Name: "all", Others: "Full", Compact: []v1alpha1.ToolName{"ghost"}}}
 		f.policy.Spec.DefaultContextWindow = 100_000
-		f.policy.Spec.Models = []v1alpha1.Model{{Name: "small", ContextWindow: 6000}, {Name: "tiny", ContextWindow: 3000}}
+		f.policy.Spec.Models = []v1alpha1.Model{{Name: "small", ContextWindow: 10_000}, {Name: "tiny", ContextWindow: 3000}}
 	})
 	f.start()
 	f.waitRevision(1)

@@ -95,7 +95,7 @@ func BenchmarkDeletedToolIsRefused(b *testing.B) {
 		ns.apply(resource("Tool", doomed.Name, `description: Succeed., readOnly: true, run: {runner: coding, command: ["true"]}`))
 		ns.promptly("the grant", func() error { return equal(agent.runnerStatus(token, doomed.Name), "200") })
 		time.Sleep(burstGap)
-		times = append(times, agent.timeUntil(ns.runnerRequest(token, doomed.Name)+" | grep -qx 403", func() error {
+		times = append(times, agent.timeUntil(ns.runnerRequest(token, doomed.Name)+" | grep -qx 404", func() error {
 			return api.Delete(b.Context(), doomed)
 		}))
 	}

@@ -57,9 +57,9 @@ func TestRunnerRefusesWhatIsNotGranted(t *testing.T) {
 		{"another namespace", elsewhere.token("default", "coding", "agent"), "403"},
 		{"no pod claim", ns.token("default", "coding", ""), "401"},
 		{"a token for a year", ns.token("default", "coding", "agent", "--duration=8760h"), "401"},
-		{"a policy that grants nothing here", ns.token("default", "absent", "agent"), "403"},
+		{"a policy that grants nothing here", ns.token("default", "absent", "agent"), "404"},
 		{"an account that is not listed", ns.token("default", "listed", "agent"), "403"},
-		{"a tool that is not granted", ns.token("default", "readers", "agent"), "403"},
+		{"a tool that is not granted", ns.token("default", "readers", "agent"), "404"},
 	} {
 		ns.check(c.what, equal(agent.runnerStatus(c.token, "shell"), c.want))
 	}
@@ -90,11 +90,11 @@ func TestDeletedToolIsRevokedEvenWhenPinned(t *testing.T) {
 
 	token := ns.token("default", "coding", "agent")
 	ns.kubectl("delete", "tool/greet")
-	ns.promptly("the runner to refuse it", func() error { return equal(agent.runnerStatus(token, "greet"), "403") })
+	ns.promptly("the runner to refuse it", func() error { return equal(agent.runnerStatus(token, "greet"), "404") })
 	ns.check("the tool that remains", agent.shell("echo on").is(call.OK, "on"))
 
 	ns.kubectl("delete", "ttp/coding")
-	ns.promptly("the runner to refuse the policy", func() error { return equal(agent.runnerStatus(token, "shell"), "403") })
+	ns.promptly("the runner to refuse the policy", func() error { return equal(agent.runnerStatus(token, "shell"), "404") })
 }
 
 func TestGatewayReachesRunnerOverTLS(t *testing.T) {

@@ -67,7 +67,7 @@ func helm(verb, image string) error {
 
 func removeToolcrib() error {
 	_, uninstall := run("", "helm", "uninstall", "toolcrib", "--namespace", operatorNamespace, "--ignore-not-found")
-	_, definitions := run("", "kubectl", "delete", "--ignore-not-found", "-f", "config/crd")
+	_, definitions := run("", "kubectl", "delete", "--ignore-not-found", "-k", "config/crd")
 	_, namespace := run("", "kubectl", "delete", "namespace", operatorNamespace, "--ignore-not-found")
 	return errors.Join(uninstall, definitions, namespace)
 }

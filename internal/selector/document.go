@@ -17,7 +17,10 @@ func document(tool catalog.Tool) keyword.Document {
 		keyword.Keywords:    tool.Keywords,
 		keyword.Description: {tool.Title, tool.Summary, tool.Description},
 		keyword.Examples:    tool.Examples,
-		keyword.Group:       {tool.Group},
+	}
+	// A name such as git_log has said it already, and twice would favour the group over the task.
+	if !strings.Contains(" "+keyword.Spell(tool.Name)+" ", " "+keyword.Spell(tool.Group)+" ") {
+		doc[keyword.Group] = []string{tool.Group}
 	}
 	root, err := schema.Parse(tool.InputSchema)
 	if err != nil {

@@ -47,9 +47,8 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newBuildCommand(),
 		newCallCommand(),
-		newExplainCommand(),
-		newSearchCommand(),
 		newEvalCommand(),
+		newExplainCommand(),
 		newImportCommand(),
 		newSearchCommand(),
 		newServeCommand(),

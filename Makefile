@@ -64,6 +64,7 @@ generate: $(CONTROLLER_GEN) $(HELM) ## Rewrite the generated files
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=config/crd
 	$(CONTROLLER_GEN) rbac:roleName=operator paths=./controllers/... output:rbac:dir=charts/toolcrib/files
 	hack/manifests.sh $(HELM)
+	go run ./hack/apidocs docs/api.md
 
 .PHONY: check-generated
 check-generated: generate ## Fail if a generated file, go.mod or go.sum is out of date

@@ -37,5 +37,8 @@ func SlotConfigMapName(owner, slot string) string { return "toolcrib." + owner +
 // RunnerWorkloadName names a runner's Deployment, Service and NetworkPolicy.
 func RunnerWorkloadName(runner string) string { return "toolcrib-runner-" + runner }
 
+// MaxViews is the most views that a policy has, and that its status can list.
+const MaxViews = 64
+
 // RunnerPort is the port of a runner's Service.
 const RunnerPort = 7421

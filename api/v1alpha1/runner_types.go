@@ -226,6 +226,7 @@ type Mount struct {
 	// mountPath is the directory's absolute path.
 	// +kubebuilder:validation:MaxLength=512
 	// +kubebuilder:validation:Pattern=`^/.+`
+	// +kubebuilder:validation:XValidation:rule="!self.matches('^/(workspace(/.*)?|tmp/?|(var/)?run/toolcrib-.*)$')",message="choose another mountPath: /workspace, /tmp and /var/run/toolcrib-* are the runner's own"
 	MountPath string `json:"mountPath"`
 
 	// secretName is the Secret whose keys become files.

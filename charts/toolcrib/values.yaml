@@ -68,3 +68,14 @@ tracing:
   # {OTEL_EXPORTER_OTLP_ENDPOINT: "http://collector.observability:4318"}.
   # Whoever can read those pods can read the values.
   env: {}
+
+monitoring:
+  # A ServiceMonitor for the operator, and PodMonitors for the ports that are
+  # on above. This and the alerts need the Prometheus Operator's CRDs.
+  monitors: false
+  alerts: false
+  # A ConfigMap with the label that Grafana's sidecar looks for.
+  dashboard: false
+  interval: 30s
+  # For all of these, such as {release: prometheus}.
+  labels: {}

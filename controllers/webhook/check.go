@@ -63,8 +63,8 @@ func (add injection) listensOn(port corev1.ContainerPort) bool {
 func warnings(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view compile.ViewRequest) []string {
 	_, found := compile.Resolve(policy, view)
 	found = append(found, strayKeys(pod)...)
-	if stalled := meta.FindStatusCondition(policy.Status.Conditions, v1alpha1.ConditionStalled); stalled != nil && policy.Status.Revision == 0 {
-		found = append(found, fmt.Sprintf("the pod will wait, as ToolTierPolicy %q has published nothing: %q", policy.Name, stalled.Message))
+	if reason := whyItWaits(policy, view); reason != "" {
+		found = append(found, fmt.Sprintf("the pod may not start, as ToolTierPolicy %q %s", policy.Name, reason))
 	}
 	if !compile.GatewayEnabled(policy) {
 		return found
@@ -77,6 +77,17 @@ func warnings(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view compile.Vie
 		found = append(found, "with a shared process namespace, containers that run as the gateway's user can read its token and keys")
 	}
 	return found
+}
+
+func whyItWaits(policy *v1alpha1.ToolTierPolicy, view compile.ViewRequest) string {
+	s, configMap := policy.Status, v1alpha1.ViewConfigMapName(policy.Name, view.Name())
+	if stalled := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionStalled); stalled != nil && s.Revision == 0 {
+		return fmt.Sprintf("has published nothing: %q", stalled.Message)
+	}
+	if len(s.Views) >= v1alpha1.MaxViews && !slices.ContainsFunc(s.Views, func(v v1alpha1.ViewStatus) bool { return v.ConfigMap == configMap }) {
+		return fmt.Sprintf("is at its limit of %d views: use a model, window and format that other pods use", v1alpha1.MaxViews)
+	}
+	return ""
 }
 
 // strayKeys finds settings that would silently have no effect.

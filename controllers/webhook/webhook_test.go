@@ -265,6 +265,25 @@ func TestWarnings(t *testing.T) {
 	}
 }
 
+func TestAPodIsToldWhenItWouldWaitForItsView(t *testing.T) {
+	stalled := v1alpha1.CommonStatus{Conditions: []metav1.Condition{{Type: v1alpha1.ConditionStalled, Message: "bad pin"}}}
+	full := make([]v1alpha1.ViewStatus, v1alpha1.MaxViews)
+	withItsView := append(slices.Clone(full[1:]), v1alpha1.ViewStatus{ConfigMap: v1alpha1.ViewConfigMapName("coding", "default")})
+	for _, c := range []struct {
+		status v1alpha1.ToolTierPolicyStatus
+		want   string
+	}{
+		{v1alpha1.ToolTierPolicyStatus{CommonStatus: stalled}, "bad pin"},
+		{v1alpha1.ToolTierPolicyStatus{Revision: 1, Views: full}, "limit of 64 views"},
+		{v1alpha1.ToolTierPolicyStatus{CommonStatus: stalled, Revision: 1, Views: withItsView}, ""},
+	} {
+		policy := &v1alpha1.ToolTierPolicy{ObjectMeta: metav1.ObjectMeta{Name: "coding"}, Status: c.status}
+		if got := strings.Join(warnings(agent("coding"), policy, compile.ViewRequest{}), ""); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+			t.Errorf("the warning is %q, want %q", got, c.want)
+		}
+	}
+}
+
 func TestAPolicyThatTheCacheLacksIsLookedUp(t *testing.T) {
 	injector := newInjector()
 	injector.Cached = holding(nil).Build()

@@ -24,7 +24,9 @@ metadata:
 
 {{- define "toolcrib.image" -}}
 {{- with .Values.image -}}
-{{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ end -}}
+{{- /* A values file makes a float of a tag such as 20300101, which would print as 2.0300101e+07. */ -}}
+{{- $tag := ternary (int64 .tag) .tag (kindIs "float64" .tag) | toString | default $.Chart.AppVersion -}}
+{{- if .digest }}{{ .repository }}@{{ .digest }}{{ else }}{{ .repository }}:{{ $tag }}{{ end -}}
 {{- end -}}
 {{- end }}
 

@@ -1,0 +1,167 @@
+package crd_test
+
+import (
+	"cmp"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"regexp"
+	"strings"
+	"testing"
+
+	"k8s.io/apimachinery/pkg/api/validation"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/yaml"
+
+	"github.com/toolcrib/toolcrib/config/crd"
+	"github.com/toolcrib/toolcrib/controllers/testenv"
+)
+
+func TestMain(m *testing.M) { testenv.Main(m) }
+
+// A client-side apply keeps a copy of the whole object in an annotation.
+func TestEachDefinitionAppliesClientSide(t *testing.T) {
+	files, err := fs.Glob(crd.Files, "*.yaml")
+	if err != nil || len(files) != 3 {
+		t.Fatalf("found %v (%v), want three definitions", files, err)
+	}
+	for _, file := range files {
+		data, _ := crd.Files.ReadFile(file)
+		copied, err := yaml.YAMLToJSON(data)
+		if limit := validation.TotalAnnotationSizeLimitB / 2; err != nil || len(copied) > limit {
+			t.Errorf("%s is %d bytes as JSON (%v), want at most %d", file, len(copied), err, limit)
+		}
+	}
+}
+
+const (
+	tool   = "Tool"
+	policy = "ToolTierPolicy"
+	runner = "ToolRunner"
+)
+
+// try asks the API server about a resource, and returns it as it would be stored.
+func try(t *testing.T, env *testenv.Env, kind, name, spec string) (*unstructured.Unstructured, error) {
+	t.Helper()
+	objects, err := testenv.Decode(fmt.Appendf(nil, "{apiVersion: toolcrib.dev/v1alpha1, kind: %s, metadata: {name: %q, namespace: %s}, spec: {%s}}",
+		kind, name, env.Namespace, spec))
+	env.Must(err)
+	return objects[0], env.Client.Create(t.Context(), objects[0], client.DryRunAll, client.FieldValidation("Strict"))
+}
+
+func run(fields string) string { return "description: d, run: {runner: r, " + fields + "}" }
+
+var long = strings.Repeat("n", 41)
+
+// rules has, for each rule, a resource that breaks it and the nearest one that does not.
+var rules = []struct{ kind, message, bad, good, badName string }{
+	{tool, "set spec.name", "description: d", "description: d", "a.b"},
+	{tool, "set description", "run: {runner: r, script: s}", "run: {runner: r, builtin: Shell}", ""},
+	{tool, "inputSchema or inputSchemaJSON", "description: d, inputSchema: {}, inputSchemaJSON: '{}'", "description: d, inputSchema: {type: object}", ""},
+	{tool, "outputSchema or outputSchemaJSON", "description: d, outputSchema: {}, outputSchemaJSON: '{}'", "description: d, outputSchemaJSON: '{}'", ""},
+	{tool, "remove the input schema", "inputSchema: {}, " + run("builtin: Read"), "inputSchema: {}, " + run("script: s"), ""},
+	{tool, "exactly one of", run("script: s, command: [c]"), run("command: [c]"), ""},
+	{tool, "exactly one of", run(""), run("mcp: {tool: t}"), ""},
+	{tool, "stdin needs", run("builtin: Shell, stdin: s"), run("script: s, stdin: s"), ""},
+	{tool, "is for the Shell builtin", run("script: s, cache: {prefixes: [{prefix: p, ttl: 1s}]}"), run("builtin: Shell, cache: {prefixes: [{prefix: p, ttl: 1s}]}"), ""},
+	{tool, "set ttl for", run("script: s, cache: {}"), run("script: s, cache: {ttl: 1m30s}"), ""},
+	{tool, "is literal", run("command: ['$(args.a)']"), run("command: [c, '$(args.a)']"), ""},
+	{tool, "positive duration", run("script: s, timeout: '30'"), run("script: s, timeout: 1.5h"), ""},
+	{tool, "positive duration", run("script: s, cache: {ttl: 0s}"), run("script: s, cache: {ttl: 1ms}"), ""},
+	{policy, "at most 40 characters", "selector: {}", "selector: {}", long},
+	{policy, "no dot", "selector: {}", "selector: {}", "a.b"},
+	{policy, "spec.selector: Required", "", "selector: {matchLabels: {a: b}}", ""},
+	{policy, "its own minContextWindow", "selector: {}, tiers: [{name: a}, {name: b}]", "selector: {}, tiers: [{name: a}, {name: b, minContextWindow: 1}]", ""},
+	{policy, "not both", "selector: {}, tiers: [{name: a, full: [t], compact: [t]}]", "selector: {}, tiers: [{name: a, full: [t], compact: [u]}]", ""},
+	{policy, "revision's number", "selector: {}, pinnedRevision: latest", "selector: {}, pinnedRevision: '7'", ""},
+	{policy, "12 digits", "selector: {}, pinnedRevision: 'sha256:abc'", "selector: {}, pinnedRevision: 'sha256:0123456789ab'", ""},
+	{policy, "put a key in apiKey", "selector: {}, discovery: {embeddings: {url: 'https://u:p@h/e'}}", "selector: {}, discovery: {embeddings: {url: 'http://h:80/@e'}}", ""},
+	{runner, "at most 40 characters", "image: i", "image: i", long},
+	{runner, "set image", "mcpServer: {command: [c]}", "mcpServer: {url: 'https://h/mcp'}", ""},
+	{runner, "remove sizeLimit", "image: i, workspace: {claimName: c, sizeLimit: 1Gi}", "image: i, workspace: {sizeLimit: 1Gi}", ""},
+	{runner, "or url for", "image: i, mcpServer: {command: [c], url: 'http://h'}", "image: i, mcpServer: {command: [c]}", ""},
+	{runner, "headers need a url", "image: i, mcpServer: {command: [c], headers: [{name: h, value: v}]}", "mcpServer: {url: 'http://h', headers: [{name: h, value: v}]}", ""},
+	{runner, "put credentials in headers", "mcpServer: {url: 'ftp://h'}", "mcpServer: {url: 'http://h'}", ""},
+	{runner, "secretKeyRef or both", "mcpServer: {url: 'http://h', headers: [{name: h}]}", "mcpServer: {url: 'http://h', headers: [{name: h, secretKeyRef: {name: s, key: k}}]}", ""},
+	{runner, "secretName or configMapName", "image: i, mounts: [{mountPath: /m}]", "image: i, mounts: [{mountPath: /m, configMapName: c}]", ""},
+	{runner, "the runner's own", "image: i, mounts: [{mountPath: /var/run/toolcrib-runner/x, secretName: s}]", "image: i, mounts: [{mountPath: /var/run/secrets/x, secretName: s}]", ""},
+	{runner, "the runner's own", "image: i, mounts: [{mountPath: /workspace, secretName: s}]", "image: i, mounts: [{mountPath: /workspace-data, secretName: s}]", ""},
+}
+
+func TestRulesRefuseWithTheFix(t *testing.T) {
+	env := testenv.New(t)
+	var said strings.Builder
+	for _, rule := range rules {
+		if _, err := try(t, env, rule.kind, "good", rule.good); err != nil {
+			t.Errorf("%s {%s} is refused: %v", rule.kind, rule.good, err)
+		}
+		_, err := try(t, env, rule.kind, cmp.Or(rule.badName, "bad"), rule.bad)
+		if err == nil || !strings.Contains(err.Error(), rule.message) {
+			t.Errorf("%s {%s} gave %v, want %q", rule.kind, rule.bad, err, rule.message)
+		}
+		fmt.Fprintln(&said, err)
+	}
+	for _, message := range messages(t) {
+		if !strings.Contains(said.String(), message) {
+			t.Errorf("no case breaks the rule %q", message)
+		}
+	}
+}
+
+// messages returns those of every CEL rule.
+func messages(t *testing.T) (all []string) {
+	files, _ := fs.Glob(crd.Files, "*.yaml")
+	for _, file := range files {
+		data, _ := crd.Files.ReadFile(file)
+		text, _ := yaml.YAMLToJSON(data)
+		for _, match := range regexp.MustCompile(`"message":("(?:[^"\\]|\\.)*"),"rule"`).FindAllSubmatch(text, -1) {
+			var message string
+			if err := json.Unmarshal(match[1], &message); err != nil {
+				t.Fatal(err)
+			}
+			all = append(all, message)
+		}
+	}
+	if len(all) == 0 {
+		t.Fatal("found no rule")
+	}
+	return all
+}
+
+// One stored resource that the Go types cannot read would stop the operator's
+// list of its kind, for every namespace.
+func TestNothingIsStoredThatTheOperatorCannotRead(t *testing.T) {
+	env := testenv.New(t)
+	places := []struct{ kind, spec, good string }{
+		{tool, run("script: s, keepOutput: %s"), "64Ki"},
+		{tool, run("script: s, timeout: %s"), "1s"},
+		{policy, "selector: {}, reservedTokens: %s", "100"},
+		{policy, "selector: {}, gateway: {resources: {limits: {cpu: %s}}}", "'0.5'"},
+		{runner, "image: i, replicas: %s", "3"},
+		{runner, "image: i, limits: {memory: %s}", "'129e6'"},
+		{runner, "image: i, env: [{name: e, valueFrom: {resourceFieldRef: {resource: limits.cpu, divisor: %s}}}]", "1m"},
+		{runner, "image: i, egress: {rules: [{ports: [{port: %s}]}]}", "443"},
+		{runner, "image: i, egress: {rules: [{ports: [{port: %s}]}]}", "https"},
+		{runner, "image: i, placement: {tolerations: [{tolerationSeconds: %s}]}", "60"},
+	}
+	for _, place := range places {
+		if _, err := try(t, env, place.kind, "good", fmt.Sprintf(place.spec, place.good)); err != nil {
+			t.Errorf("%s is refused: %v", place.good, err)
+		}
+		for _, value := range []string{"'1e1.5'", "'1e99999999999999999999'", "99999999999", "-99999999999", "1.5", "1.0e+30", "9999999999999h"} {
+			spec := fmt.Sprintf(place.spec, value)
+			stored, err := try(t, env, place.kind, "odd", spec)
+			if err != nil {
+				continue
+			}
+			typed, err := env.Client.Scheme().New(stored.GroupVersionKind())
+			env.Must(err)
+			data, err := stored.MarshalJSON()
+			env.Must(err)
+			if err := json.Unmarshal(data, typed); err != nil {
+				t.Errorf("%s {%s} is stored, but: %v", place.kind, spec, err)
+			}
+		}
+	}
+}

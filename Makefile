@@ -62,6 +62,7 @@ lint: $(GOLANGCI_LINT) ## Run go vet and golangci-lint
 .PHONY: generate
 generate: $(CONTROLLER_GEN) $(HELM) ## Rewrite the generated files
 	$(CONTROLLER_GEN) object crd paths=./api/... output:crd:dir=config/crd
+	go run ./hack/crdbounds config/crd/toolcrib.dev_*.yaml
 	$(CONTROLLER_GEN) rbac:roleName=operator paths=./controllers/... output:rbac:dir=charts/toolcrib/files
 	hack/manifests.sh $(HELM)
 	go run ./hack/apidocs docs/api.md

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/http"
 	"os"
 	"strings"
@@ -63,15 +62,8 @@ type replica struct {
 	stop                    func()
 }
 
-func (i *installation) freePort() int {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	i.Must(err)
-	defer listener.Close()
-	return listener.Addr().(*net.TCPAddr).Port
-}
-
 func (i *installation) startReplica() replica {
-	r := replica{webhookPort: i.freePort(), healthPort: i.freePort()}
+	r := replica{webhookPort: i.FreePort(), healthPort: i.FreePort()}
 	r.stop = i.StartWith(
 		controllers.ManagerOptions{Namespaces: []string{i.Namespace}, Lease: home, HealthAddress: fmt.Sprint("127.0.0.1:", r.healthPort)},
 		func(m *controllers.Manager) error {

@@ -149,7 +149,7 @@ func TestNothingIsStoredThatTheOperatorCannotRead(t *testing.T) {
 		if _, err := try(t, env, place.kind, "good", fmt.Sprintf(place.spec, place.good)); err != nil {
 			t.Errorf("%s is refused: %v", place.good, err)
 		}
-		for _, value := range []string{"'1e1.5'", "'1e99999999999999999999'", "99999999999", "-99999999999", "1.5", "1.0e+30", "9999999999999h"} {
+		for _, value := range []string{"'1e1.5'", "'1e99999999999999999999'", "99999999999", "-99999999999", "1.5", "9223372036854775808", "1.0e+30", "9999999999999h"} {
 			spec := fmt.Sprintf(place.spec, value)
 			stored, err := try(t, env, place.kind, "odd", spec)
 			if err != nil {

@@ -94,6 +94,8 @@ spec:
                                   is not defined or if the port field is defined as a named (string) port.
                                   The endPort must be equal or greater than port.
                                 format: int32
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 type: integer
                               port:
                                 anyOf:
@@ -104,6 +106,8 @@ spec:
                                   port on a pod. If this field is not provided, this matches all port names and
                                   numbers.
                                   If present, only traffic on the specified protocol AND port will be matched.
+                                maximum: 2147483647
+                                minimum: -2147483648
                                 x-kubernetes-int-or-string: true
                               protocol:
                                 description: |-
@@ -382,7 +386,8 @@ spec:
                               - type: string
                               description: Specifies the output format of the exposed
                                 resources, defaults to "1"
-                              pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                              minimum: 0
+                              pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                               x-kubernetes-int-or-string: true
                             resource:
                               description: 'Required: resource to select'
@@ -523,7 +528,8 @@ spec:
                     - type: string
                     description: keepOutput is how many bytes of the output's head
                       and tail are kept. A runner's default is 64Ki.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    minimum: 0
+                    pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
                   killAfterOutput:
                     anyOf:
@@ -531,7 +537,8 @@ spec:
                     - type: string
                     description: killAfterOutput ends a command that has printed this
                       many bytes. A runner's default is 16Mi.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    minimum: 0
+                    pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
                   memory:
                     anyOf:
@@ -539,12 +546,14 @@ spec:
                     - type: string
                     description: memory ends a command whose processes together hold
                       more than this.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    minimum: 0
+                    pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
                   processes:
                     description: processes ends a command that has more processes
                       than this at once.
                     format: int32
+                    maximum: 2147483647
                     minimum: 1
                     type: integer
                   timeout:
@@ -648,6 +657,10 @@ spec:
                       maxLength: 512
                       pattern: ^/.+
                       type: string
+                      x-kubernetes-validations:
+                      - message: 'choose another mountPath: /workspace, /tmp and /var/run/toolcrib-*
+                          are the runner''s own'
+                        rule: '!self.matches(''^/(workspace(/.*)?|tmp/?|(var/)?run/toolcrib-.*)$'')'
                     secretName:
                       description: secretName is the Secret whose keys become files.
                       maxLength: 253
@@ -809,6 +822,8 @@ spec:
                             to topologies that satisfy it.
                             It's a required field. Default value is 1 and 0 is not allowed.
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         minDomains:
                           description: |-
@@ -832,6 +847,8 @@ spec:
                             because computed skew will be 3(3 - 0) if new Pod is scheduled to any of the three zones,
                             it will violate MaxSkew.
                           format: int32
+                          maximum: 2147483647
+                          minimum: -2147483648
                           type: integer
                         nodeAffinityPolicy:
                           description: |-
@@ -900,6 +917,7 @@ spec:
                 description: replicas is the number of pods. A caller sticks to one
                   of them.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               resources:
@@ -941,7 +959,8 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      minimum: 0
+                      pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     description: |-
                       Limits describes the maximum amount of compute resources allowed.
@@ -952,7 +971,8 @@ spec:
                       anyOf:
                       - type: integer
                       - type: string
-                      pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                      minimum: 0
+                      pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                       x-kubernetes-int-or-string: true
                     description: |-
                       Requests describes the minimum amount of compute resources required.
@@ -1030,7 +1050,8 @@ spec:
                     - type: string
                     description: sizeLimit bounds all of one pod's directories together.
                       Past it, the kubelet evicts the pod.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    minimum: 0
+                    pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
                 type: object
                 x-kubernetes-validations:
@@ -1113,10 +1134,14 @@ spec:
               readyReplicas:
                 description: readyReplicas is how many take calls.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               replicas:
                 description: replicas is how many pods exist.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               selector:
                 description: selector picks the pods, for autoscalers.
@@ -1124,6 +1149,8 @@ spec:
               tools:
                 description: tools is how many tools are granted on this runner.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
             type: object
         required:

@@ -288,7 +288,8 @@ spec:
                     - type: string
                     description: keepOutput is how many bytes of the output's head
                       and tail are kept. A runner's default is 64Ki.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    minimum: 0
+                    pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
                   killAfterOutput:
                     anyOf:
@@ -296,7 +297,8 @@ spec:
                     - type: string
                     description: killAfterOutput ends a command that has printed this
                       many bytes. A runner's default is 16Mi.
-                    pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                    minimum: 0
+                    pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
                   mcp:
                     description: mcp passes the call to the runner's MCP server.
@@ -459,15 +461,21 @@ spec:
                   compact:
                     description: compact is the cost with shortened prose.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   full:
                     description: full is the cost of the definition as written.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                   stub:
                     description: stub is the cost with one sentence and no parameter
                       prose.
                     format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
                     type: integer
                 required:
                 - compact

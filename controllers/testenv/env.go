@@ -4,8 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"slices"
 	"sync"
 	"testing"
@@ -109,6 +111,23 @@ func (e *Env) OperatorConfig() *rest.Config {
 	cfg := running.as(e.account.Namespace, e.account.Name)
 	cfg.Wrap(func(next http.RoundTripper) http.RoundTripper { return observer{env: e, next: next} })
 	return cfg
+}
+
+// Kubeconfig returns the path of an administrator's kubeconfig.
+func (e *Env) Kubeconfig() string {
+	e.t.Helper()
+	file := filepath.Join(e.t.TempDir(), "kubeconfig")
+	e.Must(os.WriteFile(file, running.KubeConfig, 0o600))
+	return file
+}
+
+// FreePort returns a port of loopback that nothing listens on.
+func (e *Env) FreePort() int {
+	e.t.Helper()
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	e.Must(err)
+	defer listener.Close()
+	return listener.Addr().(*net.TCPAddr).Port
 }
 
 // Start runs a manager on the test's namespace, with whatever setup adds to

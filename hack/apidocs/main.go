@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"log"
 	"maps"
+	"math"
 	"os"
 	"slices"
 	"strings"
@@ -140,8 +141,9 @@ func limits(field schema) []string {
 	}
 	add(field.Default != nil, "default `%s`", field.Default)
 	add(len(field.Enum) > 0, "one of %s", field.Enum)
-	add(field.Minimum != nil, "at least %s", field.Minimum)
-	add(field.Maximum != nil, "at most %s", field.Maximum)
+	// The bounds of the type itself tell the reader nothing.
+	add(field.Minimum != nil && *field.Minimum > math.MinInt32, "at least %s", field.Minimum)
+	add(field.Maximum != nil && *field.Maximum < math.MaxInt32, "at most %s", field.Maximum)
 	add(field.MaxLength != nil, "up to %s characters", field.MaxLength)
 	add(field.MaxItems != nil, "up to %s items", field.MaxItems)
 	if field.Pattern != "" && !field.XIntOrString {

@@ -14,7 +14,7 @@ func TestTheReferenceHasFieldsLimitsAndWorkingLinks(t *testing.T) {
 	for _, want := range []string{
 		"| `priority` | string | default `Medium`; one of Critical, High, Medium, Low |",
 		"| `selector` | LabelSelector | required |",
-		"at most 2147483647",
+		"up to 262144 characters",
 		"- set exactly one of command, script, builtin and mcp",
 	} {
 		if !strings.Contains(text, want) {

@@ -82,6 +82,7 @@ spec:
                 description: defaultContextWindow is the window of a model for which
                   nobody stated one.
                 format: int32
+                maximum: 2147483647
                 minimum: 256
                 type: integer
               discovery:
@@ -310,7 +311,8 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          minimum: 0
+                          pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: |-
                           Limits describes the maximum amount of compute resources allowed.
@@ -321,7 +323,8 @@ spec:
                           anyOf:
                           - type: integer
                           - type: string
-                          pattern: ^(\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))(([KMGTPE]i)|[numkMGTPE]|([eE](\+|-)?(([0-9]+(\.[0-9]*)?)|(\.[0-9]+))))?$
+                          minimum: 0
+                          pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                           x-kubernetes-int-or-string: true
                         description: |-
                           Requests describes the minimum amount of compute resources required.
@@ -336,6 +339,7 @@ spec:
                   maxTools limits how many tools are advertised, the gateway's own included.
                   The provider's limit applies in any case.
                 format: int32
+                maximum: 2147483647
                 minimum: 1
                 type: integer
               models:
@@ -349,6 +353,7 @@ spec:
                       description: contextWindow is the window, in tokens, with which
                         the model is really served.
                       format: int32
+                      maximum: 2147483647
                       minimum: 256
                       type: integer
                     format:
@@ -396,6 +401,7 @@ spec:
                 description: reservedTokens is taken off the budget, for tool guidance
                   in the system prompt.
                 format: int32
+                maximum: 2147483647
                 minimum: 0
                 type: integer
               revisionHistoryLimit:
@@ -502,6 +508,7 @@ spec:
                       description: minContextWindow is the smallest window, in tokens,
                         that gets this tier.
                       format: int32
+                      maximum: 2147483647
                       minimum: 0
                       type: integer
                     name:
@@ -624,6 +631,8 @@ spec:
               tools:
                 description: tools is how many tools are granted.
                 format: int32
+                maximum: 2147483647
+                minimum: -2147483648
                 type: integer
               views:
                 description: views are those of spec.models and of running pods.
@@ -633,10 +642,14 @@ spec:
                     advertised:
                       description: advertised is how many tools are in tools.json.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     budget:
                       description: budget is the most tokens that the view may cost.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     configMap:
                       description: configMap holds the view's tools.json and manifest.json,
@@ -647,11 +660,15 @@ spec:
                       description: contextWindow is the window that the view was fitted
                         to.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     demoted:
                       description: demoted is how many tools the budget took below
                         their tier's level.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     format:
                       description: format is the shape of tools.json.
@@ -660,6 +677,8 @@ spec:
                       description: hidden is how many tools can be reached only through
                         discovery.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                     message:
                       description: message says what was demoted or hidden.
@@ -674,6 +693,8 @@ spec:
                     tokens:
                       description: tokens is what the view costs.
                       format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
                       type: integer
                   required:
                   - advertised

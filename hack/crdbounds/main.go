@@ -1,0 +1,68 @@
+// Command crdbounds narrows generated CustomResourceDefinitions to the values
+// that the Go types can read. One stored resource that they cannot, such as
+// one with the quantity "1e1.5", would stop the operator's list of its kind for
+// every namespace. Markers cannot do this, as they do not reach Kubernetes' own types.
+package main
+
+import (
+	"log"
+	"math"
+	"os"
+
+	"sigs.k8s.io/yaml"
+)
+
+// quantityPattern has no sign, and only exponents that are whole and small.
+const quantityPattern = `^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$`
+
+func main() {
+	for _, file := range os.Args[1:] {
+		if err := rewrite(file); err != nil {
+			log.Fatalf("%s: %v", file, err)
+		}
+	}
+}
+
+func rewrite(file string) error {
+	data, err := os.ReadFile(file)
+	if err != nil {
+		return err
+	}
+	var definition any
+	if err := yaml.Unmarshal(data, &definition); err != nil {
+		return err
+	}
+	walk(definition)
+	if data, err = yaml.Marshal(definition); err != nil {
+		return err
+	}
+	return os.WriteFile(file, append([]byte("---\n"), data...), 0o644)
+}
+
+func walk(node any) {
+	switch node := node.(type) {
+	case []any:
+		for _, element := range node {
+			walk(element)
+		}
+	case map[string]any:
+		narrow(node)
+		for _, value := range node {
+			walk(value)
+		}
+	}
+}
+
+func narrow(schema map[string]any) {
+	intOrString := schema["x-kubernetes-int-or-string"] == true
+	switch {
+	case intOrString && schema["pattern"] != nil:
+		schema["pattern"], schema["minimum"] = quantityPattern, 0
+	case intOrString || schema["format"] == "int32":
+		for keyword, bound := range map[string]int{"minimum": math.MinInt32, "maximum": math.MaxInt32} {
+			if schema[keyword] == nil {
+				schema[keyword] = bound
+			}
+		}
+	}
+}

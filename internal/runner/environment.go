@@ -13,31 +13,13 @@ const defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbi
 // serviceAccountToken is there only when the ToolRunner names an account.
 const serviceAccountToken = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 
-// environment is a list of NAME=value.
+// environment is a list of NAME=value, in which the last of a name counts.
 type environment []string
 
-func variableName(variable string) string {
-	name, _, _ := strings.Cut(variable, "=")
-	return name
-}
-
-// with returns a copy in which the variables replace any of the same name.
-func (e environment) with(variables ...string) environment {
-	merged := make(environment, 0, len(e)+len(variables))
-	replaced := make(map[string]bool, len(variables))
-	for _, variable := range variables {
-		replaced[variableName(variable)] = true
-	}
-	for _, variable := range e {
-		if !replaced[variableName(variable)] {
-			merged = append(merged, variable)
-		}
-	}
-	return append(merged, variables...)
-}
+func (e environment) with(variables ...string) environment { return slices.Concat(e, variables) }
 
 func (e environment) get(name string) string {
-	for _, variable := range e {
+	for _, variable := range slices.Backward(e) {
 		if value, ok := strings.CutPrefix(variable, name+"="); ok {
 			return value
 		}
@@ -52,7 +34,10 @@ func commandEnvironment(o Options) environment {
 		_, err := os.Stat(serviceAccountToken)
 		passes = func(name string) bool { return passesInPod(name, err == nil) }
 	}
-	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool { return !passes(variableName(variable)) })
+	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
+		name, _, _ := strings.Cut(variable, "=")
+		return !passes(name)
+	})
 	return environment{defaultPath}.with(inherited...).with(o.Env...)
 }
 

@@ -2,14 +2,11 @@ package catalog
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-	"strconv"
-	"strings"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
@@ -123,9 +120,6 @@ func (b *Binder) Bind(raw json.RawMessage) (Bound, error) {
 	}
 	bound := Bound{Arguments: arguments}
 	b.mendObject(arguments)
-	if err := checkDepth(arguments, maxDepth); err != nil {
-		return bound, err
-	}
 	if unknown := b.removeUnknown(arguments); len(unknown) > 0 {
 		names := fmt.Sprintf("%s. The parameters are: %s.", listNames(unknown), listNames(b.visible))
 		if !b.lenient {
@@ -149,7 +143,7 @@ func parseArguments(raw json.RawMessage) (*schema.Node, error) {
 	if len(bytes.TrimSpace(raw)) == 0 {
 		return schema.NewObject(), nil
 	}
-	arguments, err := schema.Parse(raw)
+	arguments, err := parseBounded(raw)
 	switch {
 	case err != nil:
 		return nil, advice("The arguments cannot be read: %.200s.", err)
@@ -159,22 +153,6 @@ func parseArguments(raw json.RawMessage) (*schema.Node, error) {
 		return nil, advice("Give the arguments as a JSON object.")
 	}
 	return arguments, nil
-}
-
-// maxDepth bounds the nesting of arguments, since a recursive oneOf can cost twice as much for each level.
-const maxDepth = 32
-
-func checkDepth(n *schema.Node, levels int) (err error) {
-	if levels < 0 {
-		return advice("The arguments are nested more than %d levels deep.", maxDepth)
-	}
-	for _, item := range n.Items {
-		err = cmp.Or(err, checkDepth(item, levels-1))
-	}
-	for _, member := range n.Members {
-		err = cmp.Or(err, checkDepth(member.Value, levels-1))
-	}
-	return err
 }
 
 // advice is an error written for the model, in whole sentences.
@@ -197,6 +175,9 @@ func (b *Binder) removeUnknown(arguments *schema.Node) (unknown []string) {
 }
 
 func (b *Binder) validate(arguments *schema.Node) error {
+	if left := steps(maxSteps); !left.cover(b.validator, arguments) {
+		return advice("The arguments are too large or too deeply nested to check: make several smaller calls.")
+	}
 	value, err := plainValue(arguments)
 	if err != nil {
 		return err
@@ -240,16 +221,4 @@ func plainValue(n *schema.Node) (value any, err error) {
 	default:
 		return nil, nil
 	}
-}
-
-// maxDigits bounds a number's length and exponent: the validator writes 1e999999 out in full.
-const maxDigits = 400
-
-func isModest(number string) bool {
-	e := strings.IndexAny(number, "eE")
-	if e < 0 || len(number) > maxDigits {
-		return len(number) <= maxDigits
-	}
-	exponent, err := strconv.Atoi(number[e+1:])
-	return err == nil && -maxDigits <= exponent && exponent <= maxDigits
 }

@@ -78,15 +78,17 @@ func locate(location []string) string {
 	if len(location) == 0 {
 		return "the set of arguments"
 	}
-	place := location[0]
-	for _, step := range location[1:] {
-		if _, err := strconv.Atoi(step); err == nil {
-			place += "[" + step + "]"
+	var place strings.Builder
+	for i, step := range location {
+		if _, err := strconv.Atoi(step); i == 0 {
+			place.WriteString(step)
+		} else if err == nil {
+			place.WriteString("[" + step + "]")
 		} else {
-			place += "." + step
+			place.WriteString("." + step)
 		}
 	}
-	return fmt.Sprintf("%.200q", place)
+	return fmt.Sprintf("%.200q", place.String())
 }
 
 func requirement(k jsonschema.ErrorKind) string {

@@ -77,7 +77,7 @@ func mendType(value *schema.Node, s shape) *schema.Node {
 		if text == "True" || text == "False" {
 			text = strings.ToLower(text)
 		}
-		if meant, err := schema.Parse([]byte(text)); err == nil && hasType(meant, types) {
+		if meant, err := parseBounded([]byte(text)); err == nil && hasType(meant, types) {
 			return withoutZeroFraction(meant, types)
 		}
 	} else if value.Is(schema.Number) && slices.Contains(types, "string") {

@@ -2,8 +2,13 @@ package catalog
 
 import (
 	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
 const argumentSchema = `{"type":"object","$defs":{"count":{"type":"integer","minimum":1,"maximum":50}},"properties":{
@@ -70,7 +75,7 @@ func TestErrorsSayWhatToChange(t *testing.T) {
 		`{"cursor":true}`:                   `"cursor" must be of type integer, not boolean, or else "cursor" must be of type null`,
 		`{"ratio":1e999999999}`:             "out of range",
 		`{"query":"123456789012345678901"}`: "at most 20 characters, not 21",
-		`{"any":` + strings.Repeat("[", 40) + strings.Repeat("]", 40) + `}`: "nested more than 32",
+		`{"any":` + "[" + strings.Repeat("1,", maxValues) + `1]}`: "more than 100000 values",
 	} {
 		_, err := binder.Bind([]byte(given))
 		wantError(t, given, err, want)
@@ -121,6 +126,41 @@ func TestFixedValuesCannotBeSetOrLearnt(t *testing.T) {
 	_, err := strict.Bind([]byte(`{"repo":"r"}`))
 	if want := "The arguments are invalid: " + ownersProblem + "."; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
+	}
+}
+
+func TestArgumentsThatWouldTakeAgesToValidateAreRefused(t *testing.T) {
+	const branch = `{"type":"object","properties":{"kind":{"const":%q},"inner":{"$ref":"#/$defs/node"}}}`
+	union := fmt.Sprintf(`{"type":"object","properties":{"inner":{"$ref":"#/$defs/node"}},"$defs":{"node":{"oneOf":[`+branch+`,`+branch+`]}}}`, "a", "b")
+	nested := func(depth int) []byte {
+		return []byte(`{"inner":` + strings.Repeat(`{"kind":"b","inner":`, depth) + `{"kind":"a"}` + strings.Repeat("}", depth+1))
+	}
+	_, err := argumentBinder(t, union, ArgumentRules{}).Bind(nested(8))
+	wantError(t, "8 levels", err, "")
+	_, err = argumentBinder(t, union, ArgumentRules{}).Bind(nested(60))
+	wantError(t, "60 levels", err, "too deeply nested")
+	_, err = argumentBinder(t, argumentSchema, ArgumentRules{}).Bind([]byte(`{"any":"` + strings.Repeat(`\",`, 2*maxValues) + `","tags":[` + strings.Repeat("1,", maxValues-5) + `1]}`))
+	wantError(t, "a long text and a long list", err, "")
+}
+
+// TestPublishedToolsAskOnlyForWhatIsMissing shows that no default of theirs makes a call fail.
+func TestPublishedToolsAskOnlyForWhatIsMissing(t *testing.T) {
+	data, err := os.ReadFile(filepath.Join(os.Getenv("DATA"), "mcp-large", "tools.json"))
+	if err != nil {
+		t.Skip("DATA has no mcp-large")
+	}
+	var list struct{ Tools []Tool }
+	if err := json.Unmarshal(data, &list); err != nil || len(list.Tools) == 0 {
+		t.Fatalf("got %d tools and %v", len(list.Tools), err)
+	}
+	for _, tool := range list.Tools {
+		if schema.Check(tool.InputSchema) != nil {
+			continue
+		}
+		_, err := argumentBinder(t, string(tool.InputSchema), ArgumentRules{}).Bind(nil)
+		if err != nil && strings.Count(err.Error(), " is required") <= strings.Count(err.Error(), "; ") {
+			t.Errorf("%s: %v", tool.Name, err)
+		}
 	}
 }
 

@@ -70,9 +70,6 @@ func (s shape) property(name string) shape {
 // items is the shape of a list's elements. A tuple's is left open.
 func (s shape) items() shape {
 	return s.child(func(schema *jsonschema.Schema) *jsonschema.Schema {
-		if items, ok := schema.Items.(*jsonschema.Schema); ok {
-			return items
-		}
 		if len(schema.PrefixItems) > 0 {
 			return nil
 		}

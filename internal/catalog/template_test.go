@@ -106,7 +106,7 @@ func TestCommandsAreFilledIn(t *testing.T) {
 		{"cp $(args.list) $(args.must)", `{"must":"d","list":[]}`, "", `Give a value for "list"`},
 		{"x $(args.must)", `{"must":"a\u0000b"}`, "", "NUL"},
 		{"x $(args.must)", `{"must":"` + long + `"}`, "", "under 128 KiB"},
-		{"x $(args.must)$(args.list)", `{"must":"` + long[:100_000] + `","list":[` + strings.Repeat("1,", 100_000) + `1]}`, "", "too long for one command"},
+		{"x $(args.must)$(args.list)", `{"must":"` + long[:100_000] + `","list":[` + strings.Repeat("1,", 50_000) + `1]}`, "", "too long for one command"},
 	} {
 		bound, err := templateBinder(t, Run{Command: strings.Fields(c.command)}).Bind([]byte(c.arguments))
 		wantError(t, c.command, err, c.problem)

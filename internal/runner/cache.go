@@ -16,11 +16,36 @@ const (
 	entryOverhead = 512
 )
 
-// scope is a workspace, or an MCP server, as the cache sees it. The cache's mutex guards it.
+// scope is a workspace, or an MCP server, as the cache sees it.
 type scope struct {
+	mu sync.Mutex
 	// epoch moves on at the start and the end of each write. An entry of an earlier one is dead.
 	epoch   uint64
 	writers int
+}
+
+// localScope serves all of a program's local runners, because they write to one directory.
+var localScope scope
+
+// addWriters clears the scope, as a write starts (+1) or ends (-1).
+func (s *scope) addWriters(n int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.epoch++
+	s.writers += n
+}
+
+// now is taken before a read, for its entry.
+func (s *scope) now() uint64 {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.epoch
+}
+
+func (s *scope) quietSince(epoch uint64) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.epoch == epoch && s.writers == 0
 }
 
 type cacheKey struct {
@@ -67,7 +92,7 @@ func (c *cache) get(key cacheKey, stamp files.Stamp, now time.Time) (call.Result
 		return call.Result{}, false
 	}
 	entry := element.Value.(*cacheEntry)
-	if entry.epoch != key.scope.epoch || !now.Before(entry.expires) || entry.stamp != stamp {
+	if !key.scope.quietSince(entry.epoch) || !now.Before(entry.expires) || entry.stamp != stamp {
 		c.remove(element)
 		return call.Result{}, false
 	}
@@ -75,18 +100,11 @@ func (c *cache) get(key cacheKey, stamp files.Stamp, now time.Time) (call.Result
 	return entry.result, true
 }
 
-// epoch is taken before a read, for its entry.
-func (c *cache) epoch(s *scope) uint64 {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return s.epoch
-}
-
 // put keeps nothing that overlapped a write.
 func (c *cache) put(entry *cacheEntry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if s := entry.key.scope; s.writers > 0 || s.epoch != entry.epoch || entry.size() > maxCacheBytes/8 {
+	if !entry.key.scope.quietSince(entry.epoch) || entry.size() > maxCacheBytes/8 {
 		return
 	}
 	if element := c.entries[entry.key]; element != nil {
@@ -102,12 +120,4 @@ func (c *cache) remove(element *list.Element) {
 	entry := c.recent.Remove(element).(*cacheEntry)
 	delete(c.entries, entry.key)
 	c.bytes -= entry.size()
-}
-
-// addWriters clears the scope, as a write starts (+1) or ends (-1).
-func (c *cache) addWriters(s *scope, n int) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	s.epoch++
-	s.writers += n
 }

@@ -69,6 +69,16 @@ func TestAnyCallersWriteClearsASharedWorkspace(t *testing.T) {
 	wantCached(t, f.callAs("b", "cat", ""), false, "three")
 }
 
+func TestLocalRunnersClearEachOthersCache(t *testing.T) {
+	local := Options{LocalWorkspace: t.TempDir()}
+	reader, writer := newFixture(t, Config{}, local, catTool), newFixture(t, Config{}, local, shellTool)
+	for _, text := range []string{"one", "two"} {
+		writer.shell("echo " + text + " > f")
+		wantCached(t, reader.call("cat", ""), false, text)
+		wantCached(t, reader.call("cat", ""), true, text)
+	}
+}
+
 func TestAResultThatOverlappedAWriteIsNotKept(t *testing.T) {
 	t.Run("a read within a write", func(t *testing.T) {
 		f := newFixture(t, Config{}, Options{}, shellTool, catTool)

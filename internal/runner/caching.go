@@ -59,7 +59,7 @@ func (r *Runner) entryFor(j *job, ttl time.Duration) *cacheEntry {
 	text := arguments.Marshal()
 	entry := &cacheEntry{
 		key:     cacheKey{scope: j.scope, tool: j.tool.digest, arguments: sha256.Sum256(text)},
-		epoch:   r.cache.epoch(j.scope),
+		epoch:   j.scope.now(),
 		expires: time.Now().Add(ttl),
 	}
 	if j.seat == nil {
@@ -100,13 +100,15 @@ func (r *Runner) recall(j *job) (call.Result, bool) {
 func (r *Runner) runAndRemember(ctx context.Context, j *job) call.Result {
 	writes, ttl := j.tool.effect(j.bound.Arguments)
 	if writes {
-		r.cache.addWriters(j.scope, +1)
-		defer r.cache.addWriters(j.scope, -1)
+		j.scope.addWriters(+1)
+		defer j.scope.addWriters(-1)
 	}
 	entry := r.entryFor(j, ttl)
 	result := r.run(ctx, j)
 	if entry != nil && result.Status == call.OK {
 		entry.result = result
+		// The two ends would otherwise keep all of a long text in memory.
+		entry.result.Stdout.Head, entry.result.Stdout.Tail = strings.Clone(result.Stdout.Head), strings.Clone(result.Stdout.Tail)
 		r.cache.put(entry)
 	}
 	return result

@@ -44,11 +44,11 @@ func commandEnvironment(o Options) environment {
 // passesInPod lets through the image's variables and the declared ones, which
 // is all of a container's but those of Kubernetes and of this program.
 func passesInPod(name string, hasToken bool) bool {
-	switch {
-	case name == "KUBERNETES_SERVICE_HOST" || name == "KUBERNETES_SERVICE_PORT":
+	switch name {
+	case "KUBERNETES_SERVICE_HOST", "KUBERNETES_SERVICE_PORT":
 		// A client finds the API server by these.
 		return hasToken
-	case name == "HOSTNAME" || name == "POD_NAME":
+	case "HOSTNAME", "POD_NAME":
 		return false
 	}
 	return !hasAnyPrefix(name, "KUBERNETES_SERVICE_", "KUBERNETES_PORT", "TOOLCRIB_", "OTEL_")

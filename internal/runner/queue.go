@@ -9,6 +9,12 @@ import (
 
 var errStopping = errors.New("the runner is stopping")
 
+// Arguments over smallBytes share maxHeldBytes, so that a full queue is not a full memory.
+const (
+	smallBytes   = 64 << 10
+	maxHeldBytes = 64 << 20
+)
+
 // queue lets a fixed number of calls run at once. A free turn goes to the
 // caller that has the fewest running, so that one caller's backlog delays
 // another by one call at most.
@@ -17,11 +23,12 @@ type queue struct {
 	stopping                            chan struct{}
 	stopOnce                            sync.Once
 
-	mu       sync.Mutex
-	callers  map[string]*load
-	waiting  []*ticket
-	admitted int
-	running  int
+	mu        sync.Mutex
+	callers   map[string]*load
+	waiting   []*ticket
+	admitted  int
+	running   int
+	heldBytes int
 	// turns counts the turns ever given.
 	turns uint64
 }
@@ -39,6 +46,7 @@ type ticket struct {
 	load    *load
 	turn    chan struct{}
 	running bool
+	bytes   int
 }
 
 func newQueue(concurrency int) *queue {
@@ -50,9 +58,14 @@ func newQueue(concurrency int) *queue {
 }
 
 // admit returns nil when the queue is full. Its last quarter is kept for callers that have nothing in it.
-func (q *queue) admit(caller string) *ticket {
+func (q *queue) admit(caller string, bytes int) *ticket {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if bytes <= smallBytes {
+		bytes = 0
+	} else if q.heldBytes+bytes > maxHeldBytes {
+		return nil
+	}
 	l, present := q.callers[caller]
 	if q.admitted >= q.maxTotal || present && (l.admitted >= q.maxPerCaller || q.admitted >= q.maxTotal-q.maxPerCaller) {
 		return nil
@@ -63,7 +76,8 @@ func (q *queue) admit(caller string) *ticket {
 	}
 	l.admitted++
 	q.admitted++
-	return &ticket{queue: q, caller: caller, load: l, turn: make(chan struct{})}
+	q.heldBytes += bytes
+	return &ticket{queue: q, caller: caller, load: l, bytes: bytes, turn: make(chan struct{})}
 }
 
 // wait blocks until the call may run.
@@ -99,6 +113,7 @@ func (t *ticket) leave() {
 		q.waiting = slices.DeleteFunc(q.waiting, func(other *ticket) bool { return other == t })
 	}
 	q.admitted--
+	q.heldBytes -= t.bytes
 	if t.load.admitted--; t.load.admitted == 0 {
 		delete(q.callers, t.caller)
 	}

@@ -12,7 +12,7 @@ import (
 
 // enqueue leaves a ticket waiting, or running, without blocking.
 func enqueue(q *queue, caller string) *ticket {
-	t := q.admit(caller)
+	t := q.admit(caller, 0)
 	if t != nil {
 		ctx, cancel := context.WithCancel(context.Background())
 		cancel()
@@ -43,17 +43,28 @@ func TestGreedyCallersLeaveRoomForANewOne(t *testing.T) {
 	q := newQueue(1)
 	for caller := range 10 {
 		for range 2 * q.maxPerCaller {
-			q.admit(strconv.Itoa(caller))
+			q.admit(strconv.Itoa(caller), 0)
 		}
 	}
-	if q.admit("new") == nil {
+	if q.admit("new", 0) == nil {
 		t.Error("a caller with nothing in the queue was turned away")
 	}
 	for caller := range q.maxTotal {
-		q.admit("pod" + strconv.Itoa(caller))
+		q.admit("pod"+strconv.Itoa(caller), 0)
 	}
 	if q.admitted != q.maxTotal {
 		t.Errorf("%d calls were admitted, want %d", q.admitted, q.maxTotal)
+	}
+}
+
+func TestLargeArgumentsAreBoundedTogether(t *testing.T) {
+	q := newQueue(1)
+	large := q.admit("a", maxHeldBytes)
+	if q.admit("b", 1<<20) != nil || q.admit("b", 100) == nil {
+		t.Error("want a large call turned away, and a small one admitted")
+	}
+	if large.leave(); q.admit("b", 1<<20) == nil {
+		t.Error("the room was not given back")
 	}
 }
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -67,7 +68,7 @@ type Runner struct {
 	local      workspace.Lease
 	seats      seats
 	// sharedScope is the cache's view of the workspace, or MCP server, that all callers have.
-	sharedScope scope
+	sharedScope *scope
 	closeOnce   sync.Once
 }
 
@@ -82,7 +83,11 @@ func New(config Config, options Options) (*Runner, error) {
 		log:   cmp.Or(options.Logger, slog.New(slog.DiscardHandler)),
 		env:   commandEnvironment(options),
 		queue: newQueue(config.Limits.Concurrency),
-		cache: newCache(),
+		cache: newCache(), sharedScope: new(scope),
+		seats: seats{byCaller: map[string]*seat{}},
+	}
+	if r.isLocal() {
+		r.sharedScope = &localScope
 	}
 	r.metrics = newMetrics(options.Registry, r.queue)
 	r.shell = r.env.preferredShell()
@@ -125,7 +130,7 @@ func (r *Runner) SetPods(uids []string, asOf time.Time) {
 // those that would have to wait, so that another replica can take them.
 func (r *Runner) Drain() { r.queue.stop() }
 
-// Close cancels every call, and returns when none of their processes is left.
+// Close ends every command and MCP server, and returns when nothing is left of them.
 func (r *Runner) Close() {
 	r.closeOnce.Do(func() {
 		r.Drain()
@@ -148,27 +153,28 @@ func (r *Runner) Call(ctx context.Context, caller Caller, request call.Request) 
 	arrived := time.Now()
 	j := job{caller: caller, request: request}
 	result, err := r.serve(ctx, &j)
-	if ending, ok := errors.AsType[*earlyResult](err); ok {
-		result = ending.Result
-	} else if refusal, ok := errors.AsType[*call.Error](err); ok {
-		return call.Result{}, refusal
-	} else if err != nil {
-		if result, err = r.interrupted(ctx, err); err != nil {
+	if err != nil {
+		if result, err = r.explain(ctx, err); err != nil {
 			return call.Result{}, err
 		}
 	}
-	// The result may be the cache's own, whose notes must not be written to.
-	result.Notes = append(j.bound.Notes, result.Notes...)
+	result.Notes = slices.Concat(j.bound.Notes, result.Notes)
 	r.metrics.observeCall(j.tool, result.Status, time.Since(arrived))
 	return result, nil
 }
 
-// interrupted explains a call that ended before its tool ran.
-func (r *Runner) interrupted(ctx context.Context, cause error) (call.Result, error) {
-	switch {
-	case ctx.Err() != nil:
+// explain tells the model, or else the caller, why a tool did not run.
+func (r *Runner) explain(ctx context.Context, cause error) (call.Result, error) {
+	if ending, ok := errors.AsType[*earlyResult](cause); ok {
+		return ending.Result, nil
+	}
+	if refusal, ok := errors.AsType[*call.Error](cause); ok {
+		return call.Result{}, refusal
+	}
+	if errors.Is(cause, ctx.Err()) {
 		return noted(call.Cancelled, "The call was cancelled before it ran."), nil
-	case errors.Is(cause, errStopping) || errors.Is(cause, context.Canceled):
+	}
+	if errors.Is(cause, errStopping) || errors.Is(cause, context.Canceled) {
 		return call.Result{}, call.Errorf(call.Unavailable, "%v", errStopping)
 	}
 	r.log.Error("cannot prepare a workspace", "error", cause)
@@ -190,13 +196,13 @@ func (r *Runner) serve(ctx context.Context, j *job) (call.Result, error) {
 	if err := r.authorize(j); err != nil {
 		return call.Result{}, err
 	}
-	ticket := r.queue.admit(j.caller.ID)
+	ticket := r.queue.admit(j.caller.ID, len(j.request.Arguments))
 	if ticket == nil {
 		return call.Result{}, errBusy
 	}
 	defer ticket.leave()
 
-	j.scope = &r.sharedScope
+	j.scope = r.sharedScope
 	if r.mcp == nil {
 		lease, err := r.lease(ctx, j.caller)
 		if err != nil {

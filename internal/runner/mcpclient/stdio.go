@@ -177,15 +177,17 @@ const maxSkippedBytes = 256 << 20
 const edgeBytes = 128
 
 // A reply's ID stands before or after its result, with at most the version beside it.
-var edgeID = sync.OnceValue(func() *regexp.Regexp {
-	const version, id = `\s*"jsonrpc"\s*:\s*"2.0"\s*`, `\s*"id"\s*:\s*(\d+)\s*`
-	return regexp.MustCompile(`^\s*\{(?:` + version + `,)?` + id + `,|,` + id + `(?:,` + version + `)?\}\s*$`)
-})
+const versionMember, idMember = `\s*"jsonrpc"\s*:\s*"2.0"\s*`, `\s*"id"\s*:\s*(\d+)\s*`
+
+var (
+	leadingID  = regexp.MustCompile(`^\s*\{(?:` + versionMember + `,)?` + idMember + `,`)
+	trailingID = regexp.MustCompile(`,` + idMember + `(?:,` + versionMember + `)?\}\s*$`)
+)
 
 // skip passes over the rest of a line that is too long, and fails only the
 // request that it answers. It reports whether the line had an end.
 func (s *stdio) skip(reader *bufio.Reader, start []byte) bool {
-	s.refuse(start[:edgeBytes])
+	s.refuse(leadingID.FindSubmatch(start[:edgeBytes]))
 	tail := bytes.Clone(start[len(start)-edgeBytes:])
 	for skipped := 0; tail[len(tail)-1] != '\n'; {
 		chunk, err := reader.ReadSlice('\n')
@@ -195,13 +197,13 @@ func (s *stdio) skip(reader *bufio.Reader, start []byte) bool {
 		tail = append(tail, chunk[max(0, len(chunk)-edgeBytes):]...)
 		tail = tail[len(tail)-edgeBytes:]
 	}
-	s.refuse(tail)
+	s.refuse(trailingID.FindSubmatch(tail))
 	return true
 }
 
-func (s *stdio) refuse(edge []byte) {
-	if match := edgeID().FindSubmatch(edge); match != nil {
-		id, _ := strconv.ParseInt(string(match[1])+string(match[2]), 10, 64)
+func (s *stdio) refuse(match [][]byte) {
+	if match != nil {
+		id, _ := strconv.ParseInt(string(match[1]), 10, 64)
 		if w, ok := s.take(id); ok {
 			w.outcome <- outcome{err: ErrTooLarge}
 		}

@@ -86,7 +86,7 @@ func (s *site) prepare(ctx context.Context, setup func(context.Context, Dirs) er
 	}
 	if current.Generation == "" || !isDir(s.Work) {
 		// Files that were put on a claim beforehand are somebody's work: they are used as they are.
-		if current.Unfinished || !hasContent(s.Work) {
+		if current.Unfinished && setup != nil || !hasContent(s.Work) {
 			if err := s.makeAnew(ctx, setup); err != nil {
 				return "", nil, err
 			}

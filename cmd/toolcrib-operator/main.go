@@ -44,7 +44,7 @@ func newCommand(run func(context.Context, settings) error) *cobra.Command {
 }
 
 func run(ctx context.Context, s settings) error {
-	slog.SetDefault(slog.New(slog.NewJSONHandler(os.Stderr, &slog.HandlerOptions{Level: s.logLevel})))
+	slog.SetDefault(newLogger(os.Stderr, s.logLevel))
 	logger := logr.FromSlogHandler(slog.Default().Handler())
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)

@@ -3,6 +3,7 @@ package main
 import (
 	"context"
 	"io"
+	"log/slog"
 	"os"
 	"strings"
 	"testing"
@@ -62,6 +63,19 @@ func TestTheShippedArgumentsAreUnderstood(t *testing.T) {
 	}
 	if diff := cmp.Diff(want, got, cmp.AllowUnexported(settings{})); diff != "" {
 		t.Errorf("(-want +got):\n%s", diff)
+	}
+}
+
+func TestNarrationIsLeftForTheDebugLevel(t *testing.T) {
+	for level, want := range map[slog.Level]int{slog.LevelInfo: 2, slog.LevelDebug: 3} {
+		var out strings.Builder
+		logger := newLogger(&out, level).With("controller", "tool")
+		logger.Info("Starting EventSource")
+		logger.Error("Starting failed")
+		logger.Info("published")
+		if got := strings.Count(out.String(), "\n"); got != want {
+			t.Errorf("at %s, %d lines, want %d: %s", level, got, want, &out)
+		}
 	}
 }
 

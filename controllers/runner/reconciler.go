@@ -14,12 +14,12 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/labels"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 	"github.com/toolcrib/toolcrib/controllers/internal/status"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -35,8 +35,8 @@ type reconciler struct {
 	census   *census
 }
 
-// conflictDelay gives a cache that was behind the time to catch up.
-const conflictDelay = 100 * time.Millisecond
+// leastDelay is the shortest wait before another pass.
+const leastDelay = 100 * time.Millisecond
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var runner v1alpha1.ToolRunner
@@ -53,24 +53,19 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	next, callersErr := r.publishCallers(ctx, &runner)
 	deployment, workloadErr := r.ensureWorkload(ctx, &runner)
 	err := errors.Join(callersErr, workloadErr)
-	if !raced(err) {
+	if !benign.Error(err) {
 		err = r.report(ctx, &runner, deployment, err)
 	}
-	switch {
-	case raced(err):
-		return ctrl.Result{RequeueAfter: conflictDelay}, nil
-	case err != nil:
+	if err != nil {
 		return ctrl.Result{}, err
 	}
 	// No event tells of new keys, or that a stranger's object has left our name free.
 	wait := r.signer.period
 	if callersErr == nil {
-		wait = max(min(wait, time.Until(next)), conflictDelay)
+		wait = max(min(wait, time.Until(next)), leastDelay)
 	}
 	return ctrl.Result{RequeueAfter: wait}, nil
 }
-
-func raced(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
 // publishCallers writes callers.json if it changed, and returns when it may next.
 func (r *reconciler) publishCallers(ctx context.Context, runner *v1alpha1.ToolRunner) (time.Time, error) {

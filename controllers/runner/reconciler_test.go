@@ -212,6 +212,27 @@ func TestADeletedRunnersObjectsAreNotMadeAgain(t *testing.T) {
 	}
 }
 
+func TestANamespaceThatIsBeingDeletedIsLeftToEmpty(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain)
+	f.start()
+	f.settle()
+	f.Must(f.Client.Delete(t.Context(), &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}}))
+	f.Eventually(func() error {
+		probe := &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: "probe"}}
+		if err := f.Client.Create(t.Context(), probe, client.DryRunAll); !apierrors.IsForbidden(err) {
+			return errors.New("the namespace still takes new objects")
+		}
+		return nil
+	})
+	for _, object := range f.objects() {
+		f.Must(f.Client.Delete(t.Context(), object))
+	}
+	// Retries, which come four times a second here, would never leave a quiet second.
+	f.Idle()
+	expect(t, "the reason", f.WaitReady(f.runner, metav1.ConditionFalse).Reason, "RollingOut")
+}
+
 // A new runner takes five writes: its callers, NetworkPolicy, Service, Deployment and status.
 func TestEachWriteMayFailOrBeTheLast(t *testing.T) {
 	t.Parallel()

@@ -20,6 +20,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
@@ -64,14 +65,14 @@ func Setup(mgr ctrl.Manager, o Options) error {
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ToolRunner{}).
 		// The default backoff grows to a quarter of an hour, which is too long to go without new keys.
-		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](conflictDelay, timing.Keys)}).
+		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](leastDelay, timing.Keys)}).
 		Watches(&appsv1.Deployment{}, toOwner).
 		Watches(&corev1.Service{}, toOwner).
 		Watches(&networkingv1.NetworkPolicy{}, toOwner).
 		Watches(&corev1.ConfigMap{}, toOwner).
 		Watches(&corev1.Pod{}, r.onAgents()).
 		WatchesRawSource(source.Kind[client.Object](o.RunnerPods, &corev1.Pod{}, toRunner)).
-		Complete(r)
+		Complete(benign.Reconciler(r))
 }
 
 func enqueueNamed(runnerOf func(client.Object) (string, bool)) handler.EventHandler {

@@ -24,6 +24,8 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/source"
+
+	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 )
 
 // A server-side apply, unlike a plain creation, can be limited to a name. Setting an owner takes delete.
@@ -83,7 +85,7 @@ func (c *Certificate) Setup(mgr ctrl.Manager, objects cache.Cache) error {
 		WithOptions(controller.Options{NeedLeaderElection: new(false)}).
 		WatchesRawSource(source.Kind[client.Object](objects, &corev1.Secret{}, wake)).
 		WatchesRawSource(source.Kind[client.Object](objects, &admissionv1.MutatingWebhookConfiguration{}, wake)).
-		Complete(c)
+		Complete(benign.Reconciler(c))
 }
 
 // Get is a tls.Config's GetCertificate.

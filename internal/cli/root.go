@@ -50,9 +50,9 @@ func newRootCommand() *cobra.Command {
 		newEvalCommand(),
 		newExplainCommand(),
 		newImportCommand(),
+		newLintCommand(),
 		newSearchCommand(),
 		newServeCommand(),
-		newLintCommand(),
 		newVersionCommand(),
 	)
 	return root

@@ -1,0 +1,127 @@
+package tier_test
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/tier"
+)
+
+const unlimited = 1 << 30
+
+// usual costs 100 tokens at Full, 50 at Compact and 20 as a stub.
+func usual(name, group string, priority catalog.Priority) tier.Tool {
+	return tier.Tool{Name: name, Group: group, Priority: priority, Tokens: tier.Cost{Full: 100, Compact: 50, Stub: 20}, Bytes: tier.Cost{Full: 400, Compact: 200, Stub: 80}}
+}
+
+func costing(tool tier.Tool, full, compact, stub int) tier.Tool {
+	tool.Tokens = tier.Cost{Full: full, Compact: compact, Stub: stub}
+	return tool
+}
+
+func readOnly(tool tier.Tool) tier.Tool {
+	tool.ReadOnly = true
+	return tool
+}
+
+func tokens(n int) tier.Size { return tier.Size{Tokens: n, Tools: unlimited, Bytes: unlimited} }
+
+var (
+	allFull = tier.Tier{Name: "large", Others: catalog.Full}
+	gateway = &tier.Gateway{Pair: tier.Size{Tokens: 10, Tools: 2, Bytes: 40}, Twin: tier.Size{Tokens: 5, Tools: 1, Bytes: 20}}
+)
+
+// outline gives each tool's level by its initial, and then the gateway's tools.
+func outline(result tier.Result) string {
+	var text strings.Builder
+	for _, p := range result.Placements {
+		text.WriteByte(p.Level[0])
+	}
+	if result.Pair {
+		text.WriteString("+pair")
+	}
+	if result.Twin {
+		text.WriteString("+twin")
+	}
+	return text.String()
+}
+
+func TestFit(t *testing.T) {
+	critical, high, medium, low := usual("c", "", catalog.Critical), usual("h", "", catalog.High), usual("m", "", catalog.Medium), usual("l", "", catalog.Low)
+	ranked := []tier.Tool{critical, high, medium, low}
+	grouped := []tier.Tool{
+		usual("a1", "a", catalog.Medium), usual("a2", "a", catalog.Medium), usual("a3", "a", catalog.Medium), usual("a4", "a", catalog.Medium),
+		usual("b1", "b", catalog.Medium),
+	}
+	naming := tier.Tier{Name: "edge", Full: []string{"l"}, Others: catalog.Full}
+	for _, c := range []struct {
+		name    string
+		request tier.Request
+		want    string
+	}{
+		{"an exact fit touches nothing", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(400), Gateway: gateway}, "FFFF"},
+		{"the overhead counts", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(400), Overhead: 1, Gateway: gateway}, "FFFC"},
+		{"Low is a stub before Medium is touched", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(330), Gateway: gateway}, "FFFS+pair"},
+		{"then Medium steps down", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(280), Gateway: gateway}, "FFCS+pair"},
+		{"all are stubs before one is hidden", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(170), Gateway: gateway}, "FSSS+pair"},
+		{"Low is hidden first", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(169), Gateway: gateway}, "FSSH+pair"},
+		{"all are hidden before Critical is touched", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(110), Gateway: gateway}, "FHHH+pair"},
+		{"a named tool outlasts a higher priority", tier.Request{Tier: naming, Tools: ranked, Limits: tokens(210), Gateway: gateway}, "FHHF+pair"},
+		{"a named tool gives way before Critical", tier.Request{Tier: naming, Tools: ranked, Limits: tokens(190), Gateway: gateway}, "FHHC+pair"},
+		{"a group goes whole, and its room goes back", tier.Request{Tier: allFull, Tools: grouped, Limits: tokens(109), Gateway: gateway}, "HHHHC+pair"},
+		{"with no gateway, tools go one at a time", tier.Request{Tier: allFull, Tools: grouped, Limits: tokens(99)}, "SSSSH"},
+		{"the gateway's tools count as tools", tier.Request{Tier: allFull, Tools: ranked, Limits: tier.Size{Tokens: unlimited, Tools: 3, Bytes: unlimited}, Gateway: gateway}, "FHHH+pair"},
+		{"bytes are a limit", tier.Request{Tier: allFull, Tools: ranked, Limits: tier.Size{Tokens: unlimited, Tools: unlimited, Bytes: 1400}, Gateway: gateway}, "FFFC"},
+		{"Compact for all beats hiding", tier.Request{Tier: allFull, Tools: ranked, Limits: tier.Size{Tokens: 330, Tools: 4, Bytes: unlimited}, Gateway: gateway}, "FFCC"},
+		{"a giant takes no other with it", tier.Request{Tier: allFull, Tools: []tier.Tool{costing(critical, 9000, 8000, 7000), low}, Limits: tokens(200), Gateway: gateway}, "HF+pair"},
+		{"nor does one that only fits shortened", tier.Request{Tier: allFull, Tools: []tier.Tool{costing(critical, 9000, 50, 20), low}, Limits: tokens(200), Gateway: gateway}, "CF"},
+		{"a step that saves nothing is not taken", tier.Request{Tier: allFull, Tools: []tier.Tool{high, costing(low, 30, 40, 40)}, Limits: tokens(80), Gateway: gateway}, "CF"},
+		{"a read-only stub brings the twin", tier.Request{Tier: allFull, Tools: []tier.Tool{high, readOnly(low)}, Limits: tokens(135), Gateway: gateway}, "FS+pair+twin"},
+		{"Critical does not give way to the twin", tier.Request{Tier: allFull, Tools: []tier.Tool{critical, readOnly(low)}, Limits: tokens(112), Gateway: gateway}, "FH+pair"},
+		{"no room for the pair leaves nothing", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(9), Gateway: gateway}, "HHHH"},
+		{"the default edge tier", tier.Request{Tier: tier.Choose(nil, 16_383), Tools: ranked, Limits: tokens(unlimited), Gateway: gateway}, "FSSS+pair"},
+		{"the default standard tier", tier.Request{Tier: tier.Choose(nil, 16_384), Tools: ranked, Limits: tokens(unlimited), Gateway: gateway}, "FFCS+pair"},
+		{"the default large tier", tier.Request{Tier: tier.Choose(nil, 128_000), Tools: ranked, Limits: tokens(unlimited), Gateway: gateway}, "FFFF"},
+	} {
+		if got := outline(tier.Fit(c.request)); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+}
+
+func TestReasonsNameTheTierAndTheLimit(t *testing.T) {
+	tools := []tier.Tool{usual("a1", "a", catalog.Low), usual("a2", "a", catalog.Low), usual("b", "", catalog.High), usual("c", "", catalog.Medium)}
+	result := tier.Fit(tier.Request{
+		Tier: tier.Tier{Name: "edge", Compact: []string{"c"}, Others: catalog.Full}, Tools: tools,
+		Limits: tier.Size{Tokens: 120, Tools: 5, Bytes: unlimited}, Gateway: gateway,
+	})
+	for i, want := range []string{
+		"tier edge gives other tools Full; hidden with group a (2 Low tools) to fit the limit of 5 tools",
+		"tier edge gives other tools Full; hidden with group a (2 Low tools) to fit the limit of 5 tools",
+		"tier edge gives other tools Full; lowered to Compact to fit the budget of 120 tokens",
+		"tier edge lists it under compact",
+	} {
+		if got := result.Placements[i].Reason; got != want {
+			t.Errorf("%s: got %q, want %q", tools[i].Name, got, want)
+		}
+	}
+}
+
+func TestAWindowBelowEveryTierGetsTheLowest(t *testing.T) {
+	tiers := []tier.Tier{{Name: "low", MinContextWindow: 4096}, {Name: "high", MinContextWindow: 8192}}
+	for window, want := range map[int]string{256: "low", 8191: "low", 8192: "high"} {
+		if got := tier.Choose(tiers, window).Name; got != want {
+			t.Errorf("window %d: got %s, want %s", window, got, want)
+		}
+	}
+}
+
+func TestBudgetRoundsDownAndIsNeverNegative(t *testing.T) {
+	if got := tier.Budget(8191, 25, 47); got != 2000 {
+		t.Errorf("got %d, want 2000", got)
+	}
+	if got := tier.Budget(8192, 25, 5000); got != 0 {
+		t.Errorf("got %d, want 0", got)
+	}
+}

@@ -1,0 +1,195 @@
+package tier_test
+
+import (
+	"flag"
+	"fmt"
+	"slices"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/tier"
+)
+
+var ladder = []catalog.Level{catalog.Hidden, catalog.Stub, catalog.Compact, catalog.Full}
+
+func drawRequest(t *rapid.T) tier.Request {
+	r := tier.Request{
+		Tier:     tier.Tier{Name: "t", Others: rapid.SampledFrom([]catalog.Level{catalog.Full, catalog.Compact, catalog.Stub, catalog.Hidden}).Draw(t, "others")},
+		Overhead: rapid.IntRange(0, 50).Draw(t, "overhead"),
+		Limits:   tier.Size{Tokens: rapid.IntRange(0, 2000).Draw(t, "budget"), Tools: 31 - rapid.IntRange(1, 30).Draw(t, "tools"), Bytes: 8000 - rapid.IntRange(0, 8000).Draw(t, "bytes")},
+	}
+	if rapid.IntRange(0, 3).Draw(t, "gateway") < 3 {
+		r.Gateway = gateway
+	}
+	for i := range rapid.IntRange(0, 25).Draw(t, "count") {
+		stub := rapid.IntRange(1, 80).Draw(t, "stub")
+		compact := stub + rapid.IntRange(0, 60).Draw(t, "compact")
+		full := compact + rapid.IntRange(0, 200).Draw(t, "full")
+		tool := tier.Tool{
+			Name: fmt.Sprint("t", i), Group: rapid.SampledFrom([]string{"", "a", "b", "c"}).Draw(t, "group"),
+			Priority: catalog.Priorities()[3-rapid.IntRange(0, 3).Draw(t, "priority")], ReadOnly: rapid.Bool().Draw(t, "readOnly"),
+			Tokens: tier.Cost{Full: full, Compact: compact, Stub: stub}, Bytes: tier.Cost{Full: 4 * full, Compact: 4 * compact, Stub: 4 * stub},
+		}
+		switch rapid.IntRange(0, 15).Draw(t, "kind") {
+		case 12:
+			r.Tier.Full = append(r.Tier.Full, tool.Name)
+		case 13:
+			r.Tier.Compact = append(r.Tier.Compact, tool.Name)
+		case 14:
+			tool.Excluded = catalog.Folded
+		case 15:
+			tool.Excluded = catalog.Hidden
+		}
+		r.Tools = append(r.Tools, tool)
+	}
+	return r
+}
+
+func forAllRequests(t *testing.T, property func(*rapid.T, tier.Request, tier.Result)) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	rapid.Check(t, func(t *rapid.T) {
+		request := drawRequest(t)
+		property(t, request, tier.Fit(request))
+	})
+}
+
+func sizeAt(tool tier.Tool, level catalog.Level) tier.Size {
+	if !level.Advertised() {
+		return tier.Size{}
+	}
+	return tier.Size{Tokens: tool.Tokens.At(level), Tools: 1, Bytes: tool.Bytes.At(level)}
+}
+
+func fits(r tier.Request, result tier.Result) bool {
+	var used tier.Size
+	for i, p := range result.Placements {
+		used = used.Plus(sizeAt(r.Tools[i], p.Level))
+	}
+	if result.Pair {
+		used = used.Plus(r.Gateway.Pair)
+	}
+	if result.Twin {
+		used = used.Plus(r.Gateway.Twin)
+	}
+	return used.Tools == 0 || used.Tokens+r.Overhead <= r.Limits.Tokens && used.Tools <= r.Limits.Tools && used.Bytes <= r.Limits.Bytes
+}
+
+func tierLevel(r tier.Request, tool tier.Tool) (level catalog.Level, protected bool) {
+	switch {
+	case tool.Excluded != "":
+		return tool.Excluded, false
+	case slices.Contains(r.Tier.Full, tool.Name):
+		return catalog.Full, true
+	case slices.Contains(r.Tier.Compact, tool.Name):
+		return catalog.Compact, true
+	}
+	return r.Tier.Others, tool.Priority == catalog.Critical
+}
+
+func TestAViewKeepsWithinItsLimitsAndItsTier(t *testing.T) {
+	forAllRequests(t, func(t *rapid.T, r tier.Request, result tier.Result) {
+		if !fits(r, result) {
+			t.Fatalf("%s passes its limits", outline(result))
+		}
+		for i, p := range result.Placements {
+			wanted, _ := tierLevel(r, r.Tools[i])
+			if slices.Index(ladder, p.Level) > slices.Index(ladder, wanted) || p.Demoted != (p.Level != wanted) || p.Reason == "" && r.Tools[i].Excluded == "" {
+				t.Fatalf("%s, which its tier gives %s: %+v", r.Tools[i].Name, wanted, p)
+			}
+		}
+	})
+}
+
+func TestWhatIsWithheldCanBeDiscovered(t *testing.T) {
+	forAllRequests(t, func(t *rapid.T, r tier.Request, result tier.Result) {
+		withheld := slices.ContainsFunc(result.Placements, func(p tier.Placement) bool { return p.Level == catalog.Hidden || p.Level == catalog.Stub })
+		if want := withheld && r.Gateway != nil && result.Starved == ""; result.Pair != want || result.Twin && !result.Pair {
+			t.Fatalf("got %s", outline(result))
+		}
+	})
+}
+
+func TestAGroupOfOnePriorityIsHiddenWholeOrNotAtAll(t *testing.T) {
+	forAllRequests(t, func(t *rapid.T, r tier.Request, result tier.Result) {
+		hidden := map[string]bool{}
+		for i, tool := range r.Tools {
+			wanted, protected := tierLevel(r, tool)
+			if r.Gateway == nil || tool.Group == "" || !wanted.Advertised() {
+				continue
+			}
+			unit, isHidden := fmt.Sprint(tool.Group, tool.Priority, protected), result.Placements[i].Level == catalog.Hidden
+			if before, seen := hidden[unit]; seen && before != isHidden {
+				t.Fatalf("%s splits %s", outline(result), unit)
+			}
+			hidden[unit] = isHidden
+		}
+	})
+}
+
+func TestNoAdvertisedToolCouldBeRaised(t *testing.T) {
+	forAllRequests(t, func(t *rapid.T, r tier.Request, result tier.Result) {
+		for i, p := range result.Placements {
+			if !p.Demoted || p.Level == catalog.Hidden {
+				continue
+			}
+			result.Placements[i].Level = ladder[slices.Index(ladder, p.Level)+1]
+			if fits(r, result) {
+				t.Fatalf("%s fits, with %s raised", outline(result), r.Tools[i].Name)
+			}
+			result.Placements[i] = p
+		}
+	})
+}
+
+func TestNoOtherToolTakesAProtectedOnesRoom(t *testing.T) {
+	forAllRequests(t, func(t *rapid.T, r tier.Request, result tier.Result) {
+		without := tier.Result{Placements: slices.Clone(result.Placements), Pair: r.Gateway != nil}
+		for i, tool := range r.Tools {
+			if _, protected := tierLevel(r, tool); !protected {
+				without.Placements[i].Level = catalog.Hidden
+			}
+		}
+		for i, p := range without.Placements {
+			if !p.Demoted || p.Level == catalog.Hidden {
+				continue
+			}
+			without.Placements[i].Level = ladder[slices.Index(ladder, p.Level)+1]
+			if fits(r, without) {
+				t.Fatalf("in %s, hiding the others would raise %s", outline(result), r.Tools[i].Name)
+			}
+			without.Placements[i] = p
+		}
+	})
+}
+
+func TestOrderChangesNothing(t *testing.T) {
+	forAllRequests(t, func(t *rapid.T, r tier.Request, result tier.Result) {
+		shuffled := r
+		shuffled.Tools = rapid.Permutation(r.Tools).Draw(t, "order")
+		for i, p := range tier.Fit(shuffled).Placements {
+			if want := result.Placements[slices.Index(r.Tools, shuffled.Tools[i])]; p != want {
+				t.Fatalf("%s: got %+v, want %+v", shuffled.Tools[i].Name, p, want)
+			}
+		}
+	})
+}
+
+func BenchmarkFit(b *testing.B) {
+	for _, count := range []int{1000, 10_000} {
+		r := tier.Request{Tier: allFull, Limits: tokens(count * 15), Gateway: gateway}
+		for i := range count {
+			r.Tools = append(r.Tools, readOnly(costing(usual(fmt.Sprint("t", i), fmt.Sprint("g", i/8), catalog.Priorities()[1+i%3]), 100+i%97, 50, 20+i%7)))
+		}
+		b.Run(fmt.Sprint(count), func(b *testing.B) {
+			for b.Loop() {
+				tier.Fit(r)
+			}
+		})
+	}
+}

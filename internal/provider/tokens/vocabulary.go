@@ -2,6 +2,7 @@ package tokens
 
 import (
 	"hash/maphash"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"unicode"
@@ -17,8 +18,8 @@ var (
 	o200k  = &vocabulary{tokenize: func(word string) float64 { return exact(o200kCodec(), word) }}
 	cl100k = &vocabulary{tokenize: func(word string) float64 { return exact(cl100kCodec(), word) }}
 	// Llama 3's and Qwen's vocabularies are cl100k plus words of other scripts.
-	llama = &vocabulary{tokenize: func(word string) float64 { return extended(word, 1.2) }}
-	qwen  = &vocabulary{tokenize: func(word string) float64 { return extended(word, 1.05) + splitDigits(word) }}
+	llama = &vocabulary{tokenize: func(word string) float64 { return extended(word, scriptOf(word).llama) }}
+	qwen  = &vocabulary{tokenize: func(word string) float64 { return extended(word, scriptOf(word).qwen) + splitDigits(word) }}
 	// sentencePiece stands for Gemini's, which is at least as large as o200k, and has single digits.
 	sentencePiece = &vocabulary{tokenize: func(word string) float64 { return exact(o200kCodec(), word) + splitDigits(word) }}
 )
@@ -31,15 +32,43 @@ func exact(c *codec.Codec, text string) float64 {
 	return float64(n)
 }
 
-// extended counts for a vocabulary that adds to cl100k.
-func extended(word string, factor float64) float64 {
-	bound := exact(cl100kCodec(), word)
-	for _, r := range word {
-		if unicode.Is(unicode.Han, r) {
-			return min(bound, exact(o200kCodec(), word)*factor)
+// extended counts for a vocabulary that adds to cl100k, so it needs no more
+// tokens. How many it saves is taken as a share of what o200k saves.
+func extended(word string, share float64) float64 {
+	tokens := exact(cl100kCodec(), word)
+	if share > 0 {
+		tokens -= share * max(0, tokens-exact(o200kCodec(), word))
+	}
+	return tokens
+}
+
+// script holds, for each vocabulary, the share that it reached or passed in
+// about 49 of 50 passages of translated software messages.
+type script struct {
+	letters     *unicode.RangeTable
+	qwen, llama float64
+}
+
+// scriptOf picks by the first entry that has any of the word's letters.
+func scriptOf(word string) script {
+	vietnamese := &unicode.RangeTable{R16: []unicode.Range16{{Lo: 0x1EA0, Hi: 0x1EF9, Stride: 1}}}
+	for _, s := range [...]script{
+		{unicode.Hiragana, 0.75, 0.85},
+		{unicode.Katakana, 0.75, 0.85},
+		{unicode.Han, 0.7, 0.55},
+		{unicode.Hangul, 0.45, 0.7},
+		{unicode.Cyrillic, 0.2, 0.38},
+		{unicode.Arabic, 0.2, 0.73},
+		{unicode.Thai, 0.55, 0.7},
+		{unicode.Devanagari, 0, 0.6},
+		{unicode.Greek, 0, 0.9},
+		{vietnamese, 0.85, 0.95},
+	} {
+		if strings.ContainsFunc(word, func(r rune) bool { return r > unicode.MaxLatin1 && unicode.Is(s.letters, r) }) {
+			return s
 		}
 	}
-	return bound
+	return script{}
 }
 
 // splitDigits returns the tokens added by writing digits one to a token, instead of three.

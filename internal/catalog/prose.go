@@ -1,8 +1,10 @@
 package catalog
 
 import (
+	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 )
 
 // shorten returns as many whole sentences as fit the width. If those say too
@@ -11,7 +13,7 @@ func shorten(text string, width int) string {
 	if width == 0 {
 		return ""
 	}
-	runes := []rune(oneLine(text, 4*width))
+	runes := []rune(oneLine(text, width))
 	sentence, word, letter, used := 0, 0, 0, 0
 	for i, r := range runes {
 		if endsSentence(runes, i) {
@@ -37,12 +39,12 @@ func shorten(text string, width int) string {
 	return string(runes)
 }
 
-// oneLine joins the words of a text with single spaces, stopping once it has
-// enough characters to cut from.
-func oneLine(text string, enough int) string {
+// oneLine joins the words of a text with single spaces, stopping once it is
+// certain to be wider than the width.
+func oneLine(text string, width int) string {
 	var line strings.Builder
 	for word := range strings.FieldsSeq(text) {
-		if line.Len() > 4*enough {
+		if line.Len() > utf8.UTFMax*width {
 			break
 		}
 		if line.Len() > 0 {
@@ -56,7 +58,9 @@ func oneLine(text string, enough int) string {
 // firstSentence ends at the first full stop, or with the first line that the
 // next one does not continue, as in a docstring.
 func firstSentence(text string) string {
-	runes := []rune(strings.TrimSpace(text))
+	const searched = 2048 // Bytes: far more than a stub keeps.
+	text = strings.TrimSpace(text)
+	runes := []rune(text[:min(len(text), searched)])
 	for i, r := range runes {
 		if endsSentence(runes, i) || r == '\n' && endsLine(runes[:i], runes[i+1:]) {
 			return string(runes[:i])
@@ -67,12 +71,26 @@ func firstSentence(text string) string {
 
 func endsLine(before, after []rune) bool {
 	const shortestLine = 12 // Less is a heading, such as "Purpose:".
-	for _, r := range after {
-		if r == '\n' || !unicode.IsSpace(r) {
-			return len(before) >= shortestLine && !unicode.IsLower(r)
-		}
+	next := slices.IndexFunc(after, func(r rune) bool { return r == '\n' || !unicode.IsSpace(r) })
+	return len(before) >= shortestLine && next >= 0 && !unicode.IsLower(after[next]) && !endsMidClause(before)
+}
+
+// endsMidClause recognises a wrapped line, although the next may start with a capital.
+func endsMidClause(line []rune) bool {
+	switch word := lastWord(line); word {
+	case "a", "an", "the", "of", "in", "on", "to", "for", "from", "with", "by", "and", "or":
+		return true
+	default:
+		return strings.HasSuffix(word, ",")
 	}
-	return false
+}
+
+func lastWord(runes []rune) string {
+	start := len(runes)
+	for start > 0 && !unicode.IsSpace(runes[start-1]) && runes[start-1] != '(' {
+		start--
+	}
+	return string(runes[start:])
 }
 
 // endsSentence reports whether a sentence ends just before runes[i].
@@ -93,15 +111,11 @@ func endsSentence(runes []rune, i int) bool {
 
 // endsInAbbreviation recognises what stands before the dot of "e.g.", "vs." or a list's "1.".
 func endsInAbbreviation(runes []rune) bool {
-	start := len(runes)
-	for start > 0 && !unicode.IsSpace(runes[start-1]) && runes[start-1] != '(' {
-		start--
-	}
-	switch word := strings.ToLower(string(runes[start:])); word {
+	switch word := strings.ToLower(lastWord(runes)); word {
 	case "e.g", "i.e", "eg", "ie", "ex", "vs", "cf", "approx", "incl", "u.s", "z.b", "mr", "mrs", "dr":
 		return true
 	default:
-		return word == "1" && (start < 2 || runes[start-1] == '\n' || runes[start-2] == ':')
+		return word == "1" && (len(runes) < 3 || slices.ContainsFunc(runes[len(runes)-3:], func(r rune) bool { return r == '\n' || r == ':' }))
 	}
 }
 

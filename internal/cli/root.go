@@ -51,6 +51,7 @@ func newRootCommand() *cobra.Command {
 		newExplainCommand(),
 		newImportCommand(),
 		newLintCommand(),
+		newModelsCommand(),
 		newSearchCommand(),
 		newServeCommand(),
 		newVersionCommand(),

@@ -8,13 +8,14 @@ import (
 // forGemini writes for "parametersJsonSchema", which takes what the older
 // "parameters" refuses: type lists, numeric enums, additionalProperties and recursion.
 func (r *rewriter) forGemini() error {
+	declareRequired(r.root) // First, so that these are renamed too.
 	if err := r.renameParameters(func(name string) bool { return catalog.SafeParameterName(name) == name }); err != nil {
 		return err
 	}
-	if err := r.inlineAllButRecursion(); err != nil {
+	if err := r.inline(); err != nil {
 		return err
 	}
-	r.noteRules(takeRules(r.root, geminiIgnores))
+	r.noteRules(geminiIgnores)
 	r.root.Walk(func(s *schema.Node) {
 		spellOut(s)
 		useCommonKeywords(s)
@@ -22,16 +23,6 @@ func (r *rewriter) forGemini() error {
 		describe(s, takeRules(s, geminiIgnores)...)
 		isolateRef(s)
 	})
-	return nil
-}
-
-// inlineAllButRecursion leaves only the references that cannot be inlined, with their targets under $defs.
-func (r *rewriter) inlineAllButRecursion() error {
-	inlined := rewriter{root: r.root.Clone()}
-	if err := inlined.inline(func(_, _ *schema.Node) {}); err != nil {
-		return err
-	}
-	r.root.Rearrange(func() { r.root.Members = inlined.root.Members })
 	return nil
 }
 
@@ -72,6 +63,6 @@ func isolateRef(s *schema.Node) {
 	if s.Get("$ref") == nil || len(s.Members) == 1 {
 		return
 	}
-	describe(s, takeRules(s, func(m schema.Member) bool { return m.Key == "anyOf" })...)
+	describe(s, takeRules(s, isOneOf("anyOf"))...)
 	s.Set("anyOf", schema.NewArray(schema.NewObject(schema.Member{Key: "$ref", Value: s.Delete("$ref")})))
 }

@@ -1,35 +1,58 @@
 package provider
 
 import (
+	"bytes"
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// maxInlined is far above what schema.Check lets through. It keeps a schema
-// that was never checked from filling the memory.
+// maxInlined keeps mutually recursive definitions, each of which is expanded
+// on its own, from filling the memory.
 const maxInlined = 50_000
 
-// inliner replaces each $ref, and each allOf, by what it stands for.
+// inline replaces each $ref and allOf by what it stands for. Only recursive
+// references remain, and those point straight into $defs, so the rest of the
+// schema can then be changed freely.
+func (r *rewriter) inline() error {
+	if r.inlined {
+		return nil
+	}
+	r.inlined = true
+	needed := false
+	r.root.Walk(func(s *schema.Node) {
+		needed = needed || s.Get("$ref") != nil || s.Get("allOf") != nil || s.Get("$defs") != nil
+	})
+	if !needed {
+		return nil
+	}
+	in := inliner{source: r.root.Clone(), open: map[string]bool{}, defs: schema.NewObject()}
+	in.expand(r.root, "#")
+	for i := 0; i < len(in.recursive); i++ {
+		in.expand(in.defs.Members[i].Value, in.recursive[i])
+	}
+	if in.schemas > maxInlined {
+		return fmt.Errorf("it holds more than %d schemas once each $ref is inlined", maxInlined)
+	}
+	if len(in.recursive) > 0 {
+		r.root.Set("$defs", in.defs)
+	}
+	return nil
+}
+
 type inliner struct {
 	// source is an untouched copy of the root.
 	source *schema.Node
 	// open holds the pointers of the schemas around the present one.
 	open    map[string]bool
 	schemas int
-	// recursion is given a schema whose $ref points to one around it.
-	recursion func(s, target *schema.Node)
-}
-
-func (r *rewriter) inline(recursion func(s, target *schema.Node)) error {
-	in := inliner{source: r.root.Clone(), open: map[string]bool{}, recursion: recursion}
-	r.root.Delete("$defs")
-	in.expand(r.root, "#")
-	if in.schemas > maxInlined {
-		return fmt.Errorf("it holds more than %d schemas once each $ref is inlined", maxInlined)
-	}
-	return nil
+	// recursive holds the pointer in source of each member of defs.
+	recursive []string
+	defs      *schema.Node
 }
 
 func (in *inliner) expand(s *schema.Node, pointer string) {
@@ -47,7 +70,7 @@ func (in *inliner) expand(s *schema.Node, pointer string) {
 	parts := s.Delete("allOf").Elements()
 	ref := s.Get("$ref").Str()
 	if target := in.source.Resolve(ref); target != nil && in.open[ref] {
-		in.recursion(s, target)
+		s.Set("$ref", schema.NewString("#/$defs/"+in.define(ref, target)))
 	} else if target != nil {
 		s.Delete("$ref")
 		target = target.Clone()
@@ -59,15 +82,74 @@ func (in *inliner) expand(s *schema.Node, pointer string) {
 	}
 }
 
-// describeRecursion ends a recursive schema with words, for a provider that has no $ref.
-func describeRecursion(s, target *schema.Node) {
-	ref := s.Delete("$ref").Str()
-	if types := target.Get("type"); types != nil && s.Get("type") == nil {
-		s.Set("type", types.Clone())
+// define returns the name under $defs of a recursive schema.
+func (in *inliner) define(ref string, target *schema.Node) string {
+	if i := slices.Index(in.recursive, ref); i >= 0 {
+		return in.defs.Members[i].Key
 	}
-	name := ref[strings.LastIndex(ref, "/")+1:]
-	if ref == "#" {
-		name = "arguments"
+	name := cmp.Or(ref[strings.LastIndexAny(ref, "#/")+1:], "arguments")
+	name = in.defs.FreeKey(catalog.SafeParameterName(name))
+	in.defs.Set(name, target.Clone())
+	in.recursive = append(in.recursive, ref)
+	return name
+}
+
+// merge moves into s the keywords of another schema that applies to the same
+// value. Those that s has with another value go under allOf.
+func merge(s, other *schema.Node) {
+	addPart := func(members ...schema.Member) {
+		all := s.Ensure("allOf", schema.Array)
+		all.Items = append(all.Items, schema.NewObject(members...))
 	}
-	describe(s, "recursive: same schema as the enclosing "+name)
+	for _, group := range [...][]string{{"if", "then", "else"}, {"contains", "minContains", "maxContains"}} {
+		// These mean something only beside their own "if" or "contains".
+		if s.Get(group[0]) != nil && other.Get(group[0]) != nil {
+			addPart(take(other, isOneOf(group...))...)
+		}
+	}
+	for _, m := range other.Members {
+		switch own := s.Get(m.Key); {
+		case own == nil:
+			s.Set(m.Key, m.Value)
+		case m.Key == "required":
+			require(s, m.Value.Strings())
+		case m.Key == "allOf":
+			own.Items = append(own.Items, m.Value.Items...)
+		case m.Key == "properties":
+			mergeProperties(own, m.Value)
+		case m.Key == "description" || m.Key == "default" || m.Key == "examples" || !isWorthSaying(m):
+			// The outer schema's word stands.
+		case !bytes.Equal(own.Marshal(), m.Value.Marshal()):
+			addPart(m)
+		}
+	}
+}
+
+func mergeProperties(properties, more *schema.Node) {
+	for _, p := range more.Members {
+		switch own := properties.Get(p.Key); {
+		case own == nil || own.IsTrue() || p.Value.IsFalse():
+			properties.Set(p.Key, p.Value)
+		case own.Is(schema.Object):
+			merge(own, p.Value)
+		}
+	}
+}
+
+func require(s *schema.Node, names []string) {
+	present := setOf(s.Get("required").Strings())
+	for _, name := range names {
+		if !present[name] {
+			required := s.Ensure("required", schema.Array)
+			required.Items = append(required.Items, schema.NewString(name))
+		}
+	}
+}
+
+func setOf(names []string) map[string]bool {
+	set := make(map[string]bool, len(names))
+	for _, name := range names {
+		set[name] = true
+	}
+	return set
 }

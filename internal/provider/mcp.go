@@ -35,7 +35,7 @@ func renderMCP(t catalog.Tool) (_ Rendered, err error) {
 		}
 		b = append(append(b, `,"annotations":`...), encoded...)
 	}
-	return Rendered{JSON: append(b, '}'), Tool: t}, nil
+	return Rendered{Format: MCP, JSON: append(b, '}'), Tool: t}, nil
 }
 
 // mcpSchema leaves a schema as it was written, unless it is in a draft that

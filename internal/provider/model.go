@@ -77,9 +77,10 @@ func Lookup(name string) Model {
 }
 
 // Patterns are compiled on first use, so a program that looks up no model pays nothing.
-var namePatterns = sync.OnceValue(func() (p struct{ bedrock, version, packaging, joint *regexp.Regexp }) {
+var namePatterns = sync.OnceValue(func() (p struct{ bedrock, route, version, packaging, joint *regexp.Regexp }) {
 	p.bedrock = regexp.MustCompile(`^(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen|google|minimax|moonshotai|zai)\.(.+?)(?:-v\d+(?::\d+)?|-\d+:\d+)?$`)
-	p.version = regexp.MustCompile(`(?:[-@]20\d\d-?\d\d-?\d\d|[-:@]latest|:free|:nitro|:floor|\.gguf)+$`)
+	p.route = regexp.MustCompile(`:(?:free|nitro|floor|online|thinking)$`)
+	p.version = regexp.MustCompile(`(?:[-@]20\d\d-?\d\d-?\d\d|[-:@]latest|\.gguf)+$`)
 	p.packaging = regexp.MustCompile(`(?:-(?:instruct|it|instant|versatile|cloud|gguf|mlx|awq|gptq|qat|ud|\d+e|\d+bit|(?:mx|nv)?(?:b?fp?|int)\d+|i?q\d(?:-(?:[01kmsl]|x[sl]))*))+$`)
 	p.joint = regexp.MustCompile(`^([a-z]+)-(\d)`)
 	return p
@@ -92,14 +93,17 @@ func stripHost(name string) (bare string, format Format) {
 			name, format = name[i+1:], hostFormat
 		}
 	}
-	name = namePatterns().version.ReplaceAllString(name[strings.LastIndex(name, "/")+1:], "")
-	if match := namePatterns().bedrock.FindStringSubmatch(name); match != nil {
-		return namePatterns().version.ReplaceAllString(match[1], ""), Bedrock
+	if tuned, ok := strings.CutPrefix(name, "ft:"); ok {
+		name, _, _ = strings.Cut(tuned, ":") // ft:BASE:ORGANIZATION:SUFFIX:ID
 	}
-	if strings.Contains(name, ":") && !strings.HasPrefix(name, "ft:") {
+	patterns := namePatterns()
+	name = patterns.route.ReplaceAllString(name[strings.LastIndex(name, "/")+1:], "")
+	if match := patterns.bedrock.FindStringSubmatch(name); match != nil {
+		name, format = match[1], Bedrock
+	} else if strings.Contains(name, ":") {
 		format = cmp.Or(format, Ollama) // Only Ollama has tags.
 	}
-	return name, format
+	return patterns.version.ReplaceAllString(name, ""), format
 }
 
 // hostFormat knows the prefixes of client libraries. "" leaves the format to the model.
@@ -113,7 +117,7 @@ func hostFormat(prefix string) (format Format, isHost bool) {
 		return OpenAIResponses, true
 	case "openrouter", "groq":
 		return OpenAI, true
-	case "openai", "azure", "azure_openai", "anthropic", "google", "google-gla", "google-vertex", "google_genai", "gemini", "vertex_ai", "mistral", "deepseek", "xai":
+	case "openai", "azure", "azure_openai", "anthropic", "google", "google-gla", "google-vertex", "google_genai", "gemini", "vertex_ai", "xai":
 		return "", true
 	default:
 		return "", false

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
@@ -9,16 +10,17 @@ import (
 // forOllama leaves only the keywords that Ollama's request types have. It
 // drops any other with no error, so those are said in descriptions instead.
 func (r *rewriter) forOllama() error {
-	if err := r.inline(describeRecursion); err != nil {
+	if err := r.inline(); err != nil {
 		return err
+	}
+	if defs := r.root.Delete("$defs"); defs != nil {
+		r.root.Walk(func(s *schema.Node) { describeRecursion(s, defs) })
 	}
 	spellOut(r.root)
 	if text := r.root.Delete("description").Str(); text != "" {
 		r.notes = slices.Insert(r.notes, 0, text)
 	}
-	r.noteRules(takeRules(r.root, func(m schema.Member) bool {
-		return m.Key != "type" && m.Key != "properties" && m.Key != "required"
-	}))
+	r.noteRules(isNoneOf("type", "properties", "required"))
 	for _, p := range r.root.Get("properties").Members {
 		ollamaProperty(p.Value)
 	}
@@ -28,12 +30,22 @@ func (r *rewriter) forOllama() error {
 func ollamaProperty(s *schema.Node) {
 	spellOut(s)
 	useCommonKeywords(s)
-	describe(s, takeRules(s, func(m schema.Member) bool {
-		return !slices.Contains([]string{"type", "description", "enum", "anyOf", "properties", "required", "items"}, m.Key)
-	})...)
+	describe(s, takeRules(s, isNoneOf("type", "description", "enum", "anyOf", "properties", "required", "items"))...)
 	for step, inner := range s.Subschemas() {
 		if step.Keyword != "items" { // Ollama passes on whatever items holds.
 			ollamaProperty(inner)
 		}
 	}
+}
+
+// describeRecursion ends a recursive schema with words.
+func describeRecursion(s, defs *schema.Node) {
+	name, recursive := strings.CutPrefix(s.Delete("$ref").Str(), "#/$defs/")
+	if !recursive {
+		return
+	}
+	if types := defs.Get(name).Get("type"); types != nil && s.Get("type") == nil {
+		s.Set("type", types.Clone())
+	}
+	describe(s, "recursive: same schema as the enclosing "+name)
 }

@@ -11,6 +11,7 @@ import (
 
 // Rendered is one tool in a provider's format.
 type Rendered struct {
+	Format Format
 	// JSON is compact, and is what Format.Join takes.
 	JSON json.RawMessage
 	// Tool has the description and input schema that JSON holds.
@@ -56,7 +57,7 @@ func (f Format) render(t catalog.Tool, level catalog.Level) (Rendered, error) {
 		t.Description = strings.TrimSpace(t.Description + "\n" + strings.Join(r.notes, " "))
 	}
 	t.InputSchema = root.Marshal()
-	return Rendered{JSON: f.envelope(t), Tool: t, Renamed: r.renamed}, nil
+	return Rendered{Format: f, JSON: f.envelope(t), Tool: t, Renamed: r.renamed}, nil
 }
 
 func (f Format) checkName(name string) error {

@@ -5,7 +5,6 @@ import (
 	"flag"
 	"fmt"
 	"maps"
-	"slices"
 	"strings"
 	"testing"
 
@@ -85,7 +84,7 @@ func (g generator) combine(root, value object) {
 		value["id"] = extra
 	case 3:
 		root["not"] = object{"required": []string{"forbidden"}}
-		root["if"], root["then"] = object{"required": []string{"url"}}, object{"required": slices.Sorted(maps.Keys(value))}
+		root["if"], root["then"] = object{"required": []string{"url"}}, object{"properties": object{"depth": object{"type": "integer"}}}
 	case 4:
 		root["properties"].(object)["parent"] = object{"$ref": "#", "description": "The parent."}
 		value["parent"] = maps.Clone(value)

@@ -174,8 +174,7 @@ func valueFault(keyword string, v *Node) string {
 		ok = len(names) > 0 && (v.Kind == String || isNameList(v)) && !slices.ContainsFunc(names, isUnknownType)
 		want = `"string", "number", "integer", "boolean", "array", "object", "null" or a list of them`
 	case regularExpression:
-		_, err := compilePattern(v.Str())
-		ok, want = v.Kind == String && err == nil, "a regular expression"
+		ok, want = v.Kind == String && isPattern(v.Text), "a regular expression"
 	}
 	if ok {
 		return ""

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"regexp"
+	"regexp/syntax"
 	"sync/atomic"
 	"time"
 
@@ -23,6 +24,19 @@ func compilePattern(pattern string) (matcher, error) {
 	if re, err := regexp.Compile(pattern); err == nil {
 		return re, nil
 	}
+	return compileBacktracker(pattern)
+}
+
+// isPattern reports whether compilePattern would succeed, without unrolling any repetition.
+func isPattern(pattern string) bool {
+	_, err := syntax.Parse(pattern, syntax.Perl)
+	if err != nil {
+		_, err = compileBacktracker(pattern)
+	}
+	return err == nil
+}
+
+func compileBacktracker(pattern string) (matcher, error) {
 	re, err := regexp2.Compile(pattern, regexp2.ECMAScript|regexp2.Unicode)
 	if err != nil {
 		return nil, err

@@ -1,7 +1,8 @@
 package tokens
 
 import (
-	"strings"
+	"bytes"
+	"encoding/json"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
@@ -10,6 +11,8 @@ import (
 type function struct {
 	name, description string
 	parameters        *schema.Node
+	// escapesHTML is set for Ollama, whose JSON reaches the model with \u003c in place of <.
+	escapesHTML bool
 }
 
 func (f function) declaration() *schema.Node {
@@ -32,7 +35,13 @@ func buffer() []byte { return make([]byte, 0, 1024) }
 
 // jsonLine is Qwen's layout.
 func (f function) jsonLine() []byte {
-	return append(appendJSON(buffer(), f.chatTool(), spaced), '\n')
+	line := append(appendJSON(buffer(), f.chatTool(), spaced), '\n')
+	if !f.escapesHTML {
+		return line
+	}
+	var escaped bytes.Buffer
+	json.HTMLEscape(&escaped, line)
+	return escaped.Bytes()
 }
 
 // indentedJSON is Llama's layout.
@@ -48,7 +57,7 @@ func (f function) taggedJSON() []byte {
 // xml is Qwen3-Coder's layout: elements for the tool and its parameters, and JSON below them.
 func (f function) xml() []byte {
 	b := appendElement(append(buffer(), "<function>\n"...), "name", schema.NewString(f.name))
-	b = appendElement(b, "description", schema.NewString(strings.TrimSpace(f.description)))
+	b = appendElement(b, "description", schema.NewString(f.description))
 	b = append(b, "<parameters>\n"...)
 	for _, p := range f.parameters.Get("properties").Fields() {
 		b = appendElement(append(b, "<parameter>\n"...), "name", schema.NewString(p.Key))

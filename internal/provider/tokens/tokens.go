@@ -18,7 +18,7 @@ const (
 	claudeMargin       = claudeLegacyMargin * 1.35
 	geminiMargin       = 1.15
 	// Gemini unrolls a recursive schema, to a depth that it does not state.
-	geminiRecursionCopies = 4
+	geminiRecursionCopies = 3
 	// Servers write the same tool with small differences, such as in key order.
 	openMargin = 1.02
 )
@@ -30,7 +30,8 @@ func Count(family provider.Family, tool provider.Rendered) int {
 	if err != nil {
 		return len(tool.JSON) // Too large or deep to lay out. No token is shorter than a byte.
 	}
-	return int(math.Ceil(function{tool.Tool.Name, tool.Tool.Description, parameters}.cost(family)))
+	f := function{tool.Tool.Name, tool.Tool.Description, parameters, tool.Format == provider.Ollama}
+	return int(math.Ceil(f.cost(family)))
 }
 
 func (f function) cost(family provider.Family) float64 {
@@ -83,7 +84,7 @@ func Overhead(model provider.Model, format provider.Format) int {
 		if strings.HasPrefix(strings.ReplaceAll(model.ID, "-", ""), "llama4") {
 			return 680 // As billed by Groq, which adds a prompt of its own.
 		}
-		return 112
+		return 96
 	default:
 		if format == provider.Anthropic || format == provider.Bedrock {
 			return 870 // Amazon Nova's, the highest on record.
@@ -92,14 +93,18 @@ func Overhead(model provider.Model, format provider.Format) int {
 	}
 }
 
-// longestTemplate is the fixed text of Qwen 3.5, the longest among open chat templates.
-const longestTemplate = 260
+// longestTemplate covers the fixed text of Qwen3-Coder, and of Qwen 3.5 and later.
+const longestTemplate = 240
 
 func qwenOverhead(model provider.Model) int {
-	if model.Family == provider.QwenCoder || strings.HasPrefix(model.ID, "qwen3.") {
+	switch {
+	case model.Family == provider.QwenCoder, strings.HasPrefix(model.ID, "qwen3."):
 		return longestTemplate
+	case strings.HasPrefix(model.ID, "qwen3"):
+		return 96
+	default:
+		return 112 // Qwen 2.5 adds a system prompt of its own.
 	}
-	return 112
 }
 
 func gptOverhead(id string, format provider.Format) int {

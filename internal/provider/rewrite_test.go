@@ -1,0 +1,197 @@
+package provider
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+)
+
+func object(properties string, more ...string) string {
+	return `{"type":"object","properties":{` + properties + "}" + strings.Join(append([]string{""}, more...), ",") + "}"
+}
+
+func toolWith(inputSchema string) catalog.Tool {
+	return catalog.Tool{Name: "tool", Description: "Does it.", InputSchema: json.RawMessage(inputSchema)}
+}
+
+var (
+	allButMCP = []Format{OpenAI, OpenAIResponses, Anthropic, Gemini, Bedrock, Ollama}
+	keepsAll  = []Format{OpenAI, OpenAIResponses, Anthropic, Gemini, Bedrock, MCP}
+)
+
+const (
+	idAndURL = `"id":{"type":"string"},"url":{"type":"string"}`
+	tree     = `"dir":{"type":"object","properties":{"parent":{"$ref":"#/properties/dir","description":"Up."}}}`
+)
+
+// rewrites are the kinds of schema that have broken providers. An empty want
+// means that the schema is unchanged.
+var rewrites = []struct {
+	name, schema string
+	formats      []Format
+	want, note   string
+}{
+	{
+		"anyOf at the root", object(idAndURL, `"anyOf":[{"required":["id"]},{"required":["url"]}]`), allButMCP,
+		object(idAndURL), "Give at least one of: id; url.",
+	},
+	{"MCP takes a combinator at the root", object(idAndURL, `"anyOf":[{"required":["id"]},{"required":["url"]}]`), []Format{MCP}, "", ""},
+	{
+		"a tagged union at the root",
+		`{"type":"object","oneOf":[{"properties":{"kind":{"const":"file"},"path":{"type":"string"}},"required":["kind","path"]},` +
+			`{"properties":{"kind":{"const":"url"},"depth":{"type":"integer"}},"required":["kind"]}]}`,
+		[]Format{OpenAI, Anthropic},
+		object(`"kind":{"anyOf":[{"const":"file"},{"const":"url"}]},"path":{"type":"string"},"depth":{"type":"integer"}`, `"required":["kind"]`),
+		`Give exactly one of: kind = "file", path; kind = "url", depth (optional).`,
+	},
+	{
+		"allOf and $ref at the root",
+		`{"type":"object","$ref":"#/$defs/a","allOf":[{"properties":{"id":{"type":"string"}},"required":["id"]}],"$defs":{"a":{"properties":{"url":{"type":"string"}}}}}`,
+		allButMCP, object(idAndURL, `"required":["id"]`), "",
+	},
+	{
+		"a choice inside allOf", object(idAndURL, `"allOf":[{"anyOf":[{"required":["id"]},{"required":["url"]}]},{"anyOf":[{"minProperties":2},true]}]`),
+		allButMCP, object(idAndURL), "Give at least one of: id; url. Give at least one of: minProperties: 2; no parameter in particular.",
+	},
+	{
+		"not and if at the root", object(`"id":{"type":"string"}`, `"not":{"required":["x"]},"if":{"required":["id"]},"then":{"properties":{"url":{"type":"string"}}}`),
+		allButMCP, object(idAndURL),
+		`Rules for the arguments: not: {"required":["x"]}, if: {"required":["id"]}, then: {"properties":{"url":{"type":"string"}}}.`,
+	},
+	{
+		"brackets in a key", object(`"page[size]":{"type":"integer"}`, `"required":["page[size]"]`), []Format{Anthropic, Bedrock, Gemini},
+		object(`"page_size":{"type":"integer"}`, `"required":["page_size"]`), "",
+	},
+	{"brackets are fine elsewhere", object(`"page[size]":{"type":"integer"}`), []Format{OpenAI, OpenAIResponses, Ollama, MCP}, "", ""},
+	{"nested keys are not checked", object(`"a.b-c":` + object(`"page[size]":{}`)), []Format{Anthropic, Bedrock}, "", ""},
+	{
+		"a recursive root keeps its keys below the top", object(`"a[]":{"$ref":"#"}`), []Format{Anthropic},
+		object(`"a_":{"$ref":"#/$defs/arguments"}`, `"$defs":{"arguments":`+object(`"a[]":{"$ref":"#/$defs/arguments"}`)+`}`), "",
+	},
+	{
+		"arrays without items", object(`"tags":{"type":"array"},"o":{"anyOf":[{"type":["array","null"],"items":true}]}`), []Format{OpenAI, OpenAIResponses, Gemini, Ollama},
+		object(`"tags":{"type":"array","items":{}},"o":{"anyOf":[{"type":["array","null"],"items":{}}]}`), "",
+	},
+	{"no arguments", `{"type":"object"}`, allButMCP, object(""), ""},
+	{"an empty nested object", object(`"opts":` + object("")), Formats(), "", ""},
+	{"boolean schemas", object(`"any":true,"never":false`), []Format{OpenAI, OpenAIResponses, Gemini, Ollama}, object(`"any":{}`), ""},
+	{
+		"draft 4 bounds", object(`"n":{"minimum":0,"exclusiveMinimum":true,"maximum":9,"exclusiveMaximum":false}`), []Format{OpenAI, Anthropic, Bedrock, MCP},
+		object(`"n":{"exclusiveMinimum":0,"maximum":9}`), "",
+	},
+	{
+		"a draft 7 tuple", object(`"p":{"type":"array","items":[{"type":"number"}],"additionalItems":false}`), []Format{Anthropic, Bedrock, MCP},
+		object(`"p":{"type":"array","prefixItems":[{"type":"number"}],"items":false}`), "",
+	},
+	{
+		"a closed tuple", object(`"p":{"type":"array","items":[{"type":"number"}],"additionalItems":false}`), []Format{OpenAI, OpenAIResponses, Gemini},
+		object(`"p":{"type":"array","prefixItems":[{"type":"number"}],"maxItems":1,"items":{}}`), "",
+	},
+	{
+		"what only Gemini's older field refuses", object(`"level":{"type":"integer","enum":[1,2]},"note":{"type":["string","null"]}`, `"additionalProperties":false`),
+		keepsAll, "", "",
+	},
+	{
+		"keywords that Gemini does not list", object(`"a":{"const":1,"x-order":2},"b":{"type":"number","multipleOf":0.5}`), []Format{Gemini, Ollama},
+		object(`"a":{"enum":[1]},"b":{"type":"number","description":"(multipleOf: 0.5)"}`), "",
+	},
+	{
+		"required but not declared", object(`"a":{"type":"object","required":["c"]}`, `"required":["a","b"]`), []Format{Gemini},
+		object(`"a":{"type":"object","required":["c"],"properties":{"c":{}}},"b":{}`, `"required":["a","b"]`), "",
+	},
+	{
+		"parameters named like keywords",
+		object(`"pattern":{"type":"string"},"title":{"type":"string"},"properties":{"type":"string"},"anyOf":{},"definitions":{},"default":{"enum":[{"$ref":"x","const":1}]}`),
+		Formats(), "", "",
+	},
+	{"recursion as written", object(tree), []Format{OpenAIResponses, Anthropic, Bedrock, MCP}, "", ""},
+	{
+		"recursion through $defs", object(tree), []Format{Gemini},
+		object(`"dir":`+object(`"parent":{"description":"Up.","anyOf":[{"$ref":"#/$defs/dir"}]}`),
+			`"$defs":{"dir":`+object(`"parent":{"description":"Up.","anyOf":[{"$ref":"#/$defs/dir"}]}`)+`}`), "",
+	},
+	{
+		"recursion in words", object(tree), []Format{Ollama},
+		object(`"dir":` + object(`"parent":{"description":"Up. (recursive: same schema as the enclosing dir)","type":"object"}`)), "",
+	},
+	{
+		"references are inlined", object(`"a":{"description":"Own.","allOf":[{"$ref":"#/definitions/c~1d"}]}`, `"definitions":{"c/d":{"description":"Shared.","enum":["x"]}}`),
+		[]Format{OpenAI, Gemini, Ollama}, object(`"a":{"description":"Own.","enum":["x"]}`), "",
+	},
+	{
+		"constraints that Ollama drops",
+		object(`"limit":{"type":"integer","description":"How many.","maximum":50,"default":10},"o":`+object(`"s":{"oneOf":[{"pattern":"^\\d$","format":"x"}]}`), `"minProperties":1`),
+		[]Format{Ollama},
+		object(`"limit":{"type":"integer","description":"How many. (maximum: 50, default: 10)"},"o":` + object(`"s":{"anyOf":[{"description":"(pattern: ^\\d$, format: x)"}]}`)),
+		"Rules for the arguments: minProperties: 1.",
+	},
+	{
+		"what llama.cpp cannot compile",
+		object(`"id":{"pattern":"[a-f]+"},"n":{"pattern":"^\\d+$"},"o":` + object(`"s":{"maxLength":2000},"l":{"maxItems":1000}`)), []Format{OpenAI},
+		object(`"id":{"description":"(pattern: [a-f]+)"},"n":{"description":"(pattern: ^\\d+$)"},"o":` +
+			object(`"s":{"description":"(maxLength: 2000)"},"l":{"description":"(maxItems: 1000)"}`)), "",
+	},
+	{"what llama.cpp can compile", object(`"id":{"pattern":"^0x[a-f0-9]{40}$","maxLength":1999},"l":{"maxItems":999}`), keepsAll, "", ""},
+	{"key order, digits and markup", object(`"z":{"enum":[12345678901234567890,1.50]},"a":{"description":"<b> & é"}`), Formats(), "", ""},
+	{"draft 7 over MCP", object(`"a":{"$ref":"#/definitions/a"}`, `"definitions":{"a":{}},"$schema":"http://json-schema.org/draft-07/schema#"`), []Format{MCP}, "", ""},
+	{"draft 4 and headers over MCP", object(`"a":{"x-mcp-header":"A"}`, `"$schema":"http://json-schema.org/draft-04/schema#"`), []Format{MCP}, object(`"a":{}`), ""},
+}
+
+func TestRewrites(t *testing.T) {
+	for _, c := range rewrites {
+		t.Run(c.name, func(t *testing.T) {
+			if err := schema.Check([]byte(c.schema)); err != nil {
+				t.Fatal(err)
+			}
+			want := c.want
+			if want == "" {
+				want = c.schema
+			}
+			for _, f := range c.formats {
+				r, err := f.Render(toolWith(c.schema), catalog.Full)
+				if err != nil {
+					t.Fatal(err)
+				}
+				if got := string(r.Tool.InputSchema); got != want {
+					t.Errorf("%s:\n got %s\nwant %s", f, got, want)
+				}
+				if got := strings.TrimSpace(strings.TrimPrefix(r.Tool.Description, "Does it.")); got != c.note {
+					t.Errorf("%s: got the note %q, want %q", f, got, c.note)
+				}
+			}
+		})
+	}
+}
+
+func TestRenamedParametersMapBack(t *testing.T) {
+	r, err := Anthropic.Render(toolWith(object(`"page[size]":{},"q":{}`)), catalog.Stub)
+	if err != nil || len(r.Renamed) != 1 || r.Renamed["page_size"] != "page[size]" {
+		t.Errorf("got %v, %v", r.Renamed, err)
+	}
+}
+
+func TestWhatCannotBeExpressedGivesAReason(t *testing.T) {
+	named := func(name string) catalog.Tool { return catalog.Tool{Name: name} }
+	for _, c := range []struct {
+		tool    catalog.Tool
+		formats []Format
+		reason  string
+	}{
+		{toolWith(object(`"page[size]":{},"page_size":{}`)), []Format{Anthropic, Bedrock, Gemini}, `both be shown as "page_size"`},
+		{named("files.read"), []Format{OpenAI, OpenAIResponses, Anthropic, Bedrock}, "a name takes"},
+		{named(strings.Repeat("a", 65)), []Format{OpenAI, OpenAIResponses, Anthropic, Bedrock}, "1 to 64"},
+		{named("3d"), []Format{Gemini}, "starts with a letter"},
+		{named(""), Formats(), "a name takes"},
+		{toolWith(`{"type":"string"}`), allButMCP, "not an object's"},
+		{named("a"), []Format{"cohere"}, "no such format"},
+	} {
+		for _, f := range c.formats {
+			if _, err := f.Render(c.tool, catalog.Full); err == nil || !strings.Contains(err.Error(), c.reason) {
+				t.Errorf("%s: got %v, want %q", f, err, c.reason)
+			}
+		}
+	}
+}

@@ -1,0 +1,77 @@
+package provider
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+)
+
+// keywordFilter picks among a schema's members.
+type keywordFilter func(m schema.Member) bool
+
+func isOneOf(keywords ...string) keywordFilter {
+	return func(m schema.Member) bool { return slices.Contains(keywords, m.Key) }
+}
+
+func isNoneOf(keywords ...string) keywordFilter {
+	return func(m schema.Member) bool { return !slices.Contains(keywords, m.Key) }
+}
+
+// take removes the members that the filter picks, and returns them.
+func take(s *schema.Node, picks keywordFilter) (taken []schema.Member) {
+	s.Members = slices.DeleteFunc(s.Members, func(m schema.Member) bool {
+		picked := picks(m)
+		if picked {
+			taken = append(taken, m)
+		}
+		return picked
+	})
+	return taken
+}
+
+// takeRules is take, but returns in words the members that tell a model something.
+func takeRules(s *schema.Node, picks keywordFilter) (rules []string) {
+	for _, m := range take(s, picks) {
+		switch {
+		case !isWorthSaying(m):
+		case m.Value.Is(schema.String) && m.Key != "default" && m.Key != "const":
+			rules = append(rules, m.Key+": "+m.Value.Text) // Quoting would double a pattern's backslashes.
+		default:
+			rules = append(rules, m.Key+": "+string(m.Value.Marshal()))
+		}
+	}
+	return rules
+}
+
+func isWorthSaying(m schema.Member) bool {
+	switch m.Key {
+	case "title", "$comment", "$defs", "readOnly", "writeOnly":
+		return false
+	case "default":
+		return m.Value.Kind != schema.Null
+	case "additionalProperties", "unevaluatedProperties":
+		// Models keep to the listed properties without being told.
+		return len(m.Value.Members) > 0
+	case "uniqueItems", "deprecated":
+		return m.Value.IsTrue()
+	default:
+		return schema.IsKeyword(m.Key)
+	}
+}
+
+// describe adds rules to the end of a schema's description.
+func describe(s *schema.Node, rules ...string) {
+	if len(rules) > 0 {
+		text := s.Get("description").Str() + " (" + strings.Join(rules, ", ") + ")"
+		s.Set("description", schema.NewString(strings.TrimSpace(text)))
+	}
+}
+
+// asSentence states rules about the arguments as a whole, in at most one sentence.
+func asSentence(rules []string) []string {
+	if len(rules) == 0 {
+		return nil
+	}
+	return []string{"Rules for the arguments: " + strings.Join(rules, ", ") + "."}
+}

@@ -83,3 +83,8 @@ $(GOLANGCI_LINT):
 $(HELM):
 	GOBIN='$(TOOLS)' go install helm.sh/helm/v4/cmd/helm@v4.2.0
 	mv '$(TOOLS)/helm' '$@'
+
+.PHONY: test-sdks
+test-sdks: ## Pass each format's tools through the providers' Go SDKs (with DATA set, real catalogues too)
+	RENDERED=$$(mktemp -d) && export RENDERED && trap 'rm -rf "$$RENDERED"' EXIT && \
+		go test -count=1 -run SuitEveryProvider ./internal/provider && go test -C test/sdks -count=1 ./...

@@ -88,3 +88,8 @@ $(HELM):
 test-sdks: ## Pass each format's tools through the providers' Go SDKs (with DATA set, real catalogues too)
 	RENDERED=$$(mktemp -d) && export RENDERED && trap 'rm -rf "$$RENDERED"' EXIT && \
 		go test -count=1 -run SuitEveryProvider ./internal/provider && go test -C test/sdks -count=1 ./...
+
+.PHONY: test-sdks
+test-sdks: ## Pass each format's tools through the providers' Go SDKs (with DATA set, real catalogues too)
+	RENDERED=$$(mktemp -d) && export RENDERED && trap 'rm -rf "$$RENDERED"' EXIT && \
+		go test -count=1 -run SuitEveryProvider ./internal/provider && go test -C test/sdks -count=1 ./...

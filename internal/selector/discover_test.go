@@ -101,6 +101,14 @@ func TestEveryFieldIsSearched(t *testing.T) {
 	}
 }
 
+func TestGroupInTheNameCountsOnce(t *testing.T) {
+	grouped := tool("git_push", "Publish.")
+	grouped.Group = "Git"
+	if found := find(t, over(t, grouped, tool("git_pull", "Download.")), "git"); found.Matches[0].Score != found.Matches[1].Score {
+		t.Errorf("got %s", found.AppendJSON(nil))
+	}
+}
+
 func TestExactNameComesFirst(t *testing.T) {
 	s := over(t, tool("search", "Look a word up in the dictionary of a language, and give its meanings."),
 		tool("search_search", "Search, search."), tool("About", "Credits."), tool("about", "Version."))

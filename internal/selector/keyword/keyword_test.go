@@ -1,6 +1,7 @@
 package keyword
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"strings"
@@ -80,6 +81,18 @@ func TestRepeatingAWordAddsNothing(t *testing.T) {
 	docs := []Document{about("rotate keys"), about("paint fences")}
 	if once, often := score("rotate paint", docs...), score("rotate rotating rotate paint", docs...); !slices.Equal(once, often) {
 		t.Errorf("scores went from %v to %v", once, often)
+	}
+}
+
+func TestIndexGrowsNoFasterThanItsCatalogue(t *testing.T) {
+	size := func(count int) (postings int) {
+		for _, list := range NewIndex(count, func(i int) Document { return Document{Name: {fmt.Sprint("tool", i)}} }).postings {
+			postings += len(list)
+		}
+		return postings
+	}
+	if small, large := size(200), size(2000); large > 15*small {
+		t.Errorf("ten times the tools took the postings from %d to %d", small, large)
 	}
 }
 

@@ -16,6 +16,11 @@ const (
 	minPrefix = 4
 	// maxSuffix is how much longer the other stem may be.
 	maxSuffix = 6
+	// maxForms is the most stems that may start with an abbreviation. It also keeps
+	// names such as tool1 to tool9999 from each taking on all the postings of "tool".
+	maxForms = 16
+	// maxNeighbours is the most stems that a misspelt one is compared with.
+	maxNeighbours = 512
 	// minMisspelt is the shortest stem that is corrected. Shorter ones are too often one letter from another word.
 	minMisspelt = 6
 )
@@ -99,11 +104,11 @@ func (v *vocabulary) appendForms(forms []term, stem string) []term {
 		return forms
 	}
 	for size := max(minPrefix, len(stem)-maxSuffix); size < len(stem); size++ {
-		if t, ok := v.stems[stem[:size]]; ok && int(t) < len(v.written) {
+		if t, ok := v.stems[stem[:size]]; ok && int(t) < len(v.written) && v.family(stem[:size]) != nil {
 			forms = append(forms, t)
 		}
 	}
-	for _, longer := range v.startingWith(stem) {
+	for _, longer := range v.family(stem) {
 		if longer != stem && len(longer)-len(stem) <= maxSuffix {
 			forms = append(forms, v.stems[longer])
 		}
@@ -117,7 +122,7 @@ func (v *vocabulary) appendCorrections(corrections []term, stem string) []term {
 	if len(stem) < minMisspelt || asciiClasses[stem[0]] != lower {
 		return corrections
 	}
-	for _, other := range v.startingWith(stem[:2]) {
+	for _, other := range v.startingWith(stem[:2], maxNeighbours) {
 		if oneSlipApart(stem, other) {
 			corrections = append(corrections, v.stems[other])
 		}
@@ -125,13 +130,19 @@ func (v *vocabulary) appendCorrections(corrections []term, stem string) []term {
 	return corrections
 }
 
-// startingWith returns the first maxScanned stems of the catalogue that have a prefix.
-func (v *vocabulary) startingWith(prefix string) []string {
-	// Far above what a language has, so that generated names cannot make the work quadratic.
-	const maxScanned = 512
+// family returns the catalogue's stems that start with one, unless it is too common a start to mean anything.
+func (v *vocabulary) family(stem string) []string {
+	if family := v.startingWith(stem, maxForms+1); len(family) <= maxForms {
+		return family
+	}
+	return nil
+}
+
+// startingWith returns at most limit of the catalogue's stems that have a prefix.
+func (v *vocabulary) startingWith(prefix string, limit int) []string {
 	from, _ := slices.BinarySearch(v.written, prefix)
 	to := from
-	for to < min(len(v.written), from+maxScanned) && strings.HasPrefix(v.written[to], prefix) {
+	for to < min(len(v.written), from+limit) && strings.HasPrefix(v.written[to], prefix) {
 		to++
 	}
 	return v.written[from:to]

@@ -1,0 +1,34 @@
+package selectortest
+
+import (
+	"cmp"
+	"os"
+	"path/filepath"
+	"testing"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/importer"
+)
+
+// Import returns the tools in $DATA/set/tools.json, and maps their names there
+// to their names as imported. It skips the test if DATA is not set.
+func Import(t testing.TB, set string) (specs []v1alpha1.ToolSpec, renamed map[string]string) {
+	t.Helper()
+	if os.Getenv("DATA") == "" {
+		t.Skip("DATA names no folder of real catalogues")
+	}
+	data, err := os.ReadFile(filepath.Join(os.Getenv("DATA"), set, "tools.json"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	definitions, err := importer.Read(data)
+	if err != nil {
+		t.Fatal(err)
+	}
+	renamed = map[string]string{}
+	for _, tool := range importer.Convert(definitions, importer.Options{}).Tools {
+		tool.Spec.Name = cmp.Or(tool.Spec.Name, v1alpha1.ToolName(tool.Name))
+		specs, renamed[tool.Annotations["toolcrib.dev/imported-name"]] = append(specs, tool.Spec), string(tool.Spec.Name)
+	}
+	return specs, renamed
+}

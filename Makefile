@@ -93,3 +93,18 @@ test-sdks: ## Pass each format's tools through the providers' Go SDKs (with DATA
 test-sdks: ## Pass each format's tools through the providers' Go SDKs (with DATA set, real catalogues too)
 	RENDERED=$$(mktemp -d) && export RENDERED && trap 'rm -rf "$$RENDERED"' EXIT && \
 		go test -count=1 -run SuitEveryProvider ./internal/provider && go test -C test/sdks -count=1 ./...
+
+CLIENTS := $(CURDIR)/bin/clients
+
+$(CLIENTS)/installed: test/clients/package.json test/clients/requirements.txt
+	mkdir -p '$(CLIENTS)' && cp test/clients/package.json '$(CLIENTS)'
+	npm install --prefix '$(CLIENTS)' --engine-strict --ignore-scripts --no-audit --no-fund
+	python3 -m venv '$(CLIENTS)/.venv' && '$(CLIENTS)/.venv/bin/pip' install -q -r test/clients/requirements.txt
+	touch '$@'
+
+.PHONY: test-clients
+test-clients: export PATH := $(CURDIR)/bin:$(CLIENTS)/.venv/bin:$(CLIENTS)/node_modules/.bin:$(PATH)
+test-clients: build $(CLIENTS)/installed ## Test with MCP's Python and TypeScript clients and conformance suite; needs Python 3.11 and Node.js 22.18
+	cp test/clients/* '$(CLIENTS)'
+	cd '$(CLIENTS)' && mypy --strict *.py && pytest -q test_clients.py
+	cd '$(CLIENTS)' && tsc && node --test *.test.ts

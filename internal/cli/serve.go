@@ -97,7 +97,7 @@ func (s *serveCommand) run(cmd *cobra.Command) error {
 			}
 		})
 	})
-	defer context.AfterFunc(cmd.Context(), func() { closeOnNextSignal(l) })()
+	defer context.AfterFunc(cmd.Context(), func() { closeOnNextSignal(l, log) })()
 	if s.stdio {
 		return l.ServeStdio(ctx, cmd.InOrStdin(), cmd.OutOrStdout())
 	}
@@ -144,9 +144,10 @@ func (s *serveCommand) warnOfSelfEditing(cmd *cobra.Command, c *compiled) {
 }
 
 // closeOnNextSignal lets a second interrupt cancel the calls that the first one waits for.
-func closeOnNextSignal(l *localGateway) {
+func closeOnNextSignal(l *localGateway, log *slog.Logger) {
 	signals := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	log.Info("stopping once the calls in flight have finished; interrupt again to cancel them")
 	<-signals
 	l.close()
 }

@@ -1,0 +1,139 @@
+package cli_test
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"fmt"
+	"io"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+)
+
+// localServer is toolcrib serve, on a folder with one file.
+type localServer struct {
+	t                    *testing.T
+	file, workspace, url string
+	cmd                  *exec.Cmd
+	log                  *bufio.Scanner
+}
+
+func serveFiles(t *testing.T, content string, env ...string) *localServer {
+	dir := t.TempDir()
+	s := &localServer{t: t, file: filepath.Join(dir, "tools.yaml"), workspace: t.TempDir()}
+	s.write(content)
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	s.cmd = exec.CommandContext(ctx, "toolcrib", "serve", "-f", dir, "--workspace", s.workspace, "--listen", "127.0.0.1:0")
+	s.cmd.Env = append(append(os.Environ(), "GORACE=atexit_sleep_ms=0"), env...)
+	s.cmd.Cancel, s.cmd.WaitDelay = func() error { return s.cmd.Process.Signal(os.Interrupt) }, 10*time.Second
+	stderr, err := s.cmd.StderrPipe()
+	if err != nil || s.cmd.Start() != nil {
+		t.Fatal("cannot start toolcrib", err)
+	}
+	t.Cleanup(func() { cancel(); _ = s.cmd.Wait() })
+	s.log = bufio.NewScanner(stderr)
+	var listening struct{ Address string }
+	if err := json.Unmarshal([]byte(s.await(`"listening"`)), &listening); err != nil {
+		t.Fatal(err)
+	}
+	s.url = "http://" + listening.Address
+	return s
+}
+
+func (s *localServer) write(content string) {
+	if err := os.WriteFile(s.file, []byte(content), 0o644); err != nil {
+		s.t.Fatal(err)
+	}
+}
+
+// await returns the next line of the log that holds text.
+func (s *localServer) await(text string) string {
+	s.t.Helper()
+	for s.log.Scan() {
+		if strings.Contains(s.log.Text(), text) {
+			return s.log.Text()
+		}
+	}
+	s.t.Fatalf("the log ended with no %s", text)
+	return ""
+}
+
+func (s *localServer) wantCall(tool, want string) {
+	s.t.Helper()
+	response, err := http.Post(s.url+"/v1/call", "application/json", strings.NewReader(`{"name":"`+tool+`"}`))
+	if err != nil {
+		s.t.Error(err)
+		return
+	}
+	defer response.Body.Close()
+	if body, _ := io.ReadAll(response.Body); !strings.Contains(string(body), want) {
+		s.t.Errorf("%s: got %s, want %s", tool, body, want)
+	}
+}
+
+func scriptTool(name, script string) string {
+	return fmt.Sprintf("---\napiVersion: toolcrib.dev/v1alpha1\nkind: Tool\nmetadata: {name: %s}\n"+
+		"spec: {description: A script., run: {runner: main, script: %q}}\n", name, script)
+}
+
+func runnerWith(name, spec string) string {
+	return fmt.Sprintf("---\napiVersion: toolcrib.dev/v1alpha1\nkind: ToolRunner\nmetadata: {name: %s}\nspec: {%s}\n", name, spec)
+}
+
+func TestServeFollowsEditsAndKeepsTheLastGood(t *testing.T) {
+	s := serveFiles(t, scriptTool("say", "echo one"))
+	s.wantCall("say", "one")
+	s.write(scriptTool("say", "echo two") + scriptTool("new", "echo new"))
+	s.await(`"revision":2`)
+	s.wantCall("new", `"new\n"`)
+	for _, faulty := range []string{"kind: [", "", strings.Replace(scriptTool("say", "echo three"), "run:", "inputSchema: {type: nonsense}, run:", 1)} {
+		s.write(faulty)
+		s.await("keeping the last good")
+		s.wantCall("say", "two")
+	}
+	s.write(scriptTool("say", "echo four"))
+	s.await(`"revision":3`)
+	s.wantCall("say", "four")
+	s.wantCall("new", "unknownTool")
+}
+
+func TestServeFinishesACallOnARunnerThatIsReplaced(t *testing.T) {
+	tools := scriptTool("slow", "touch started; until [ -e release ]; do sleep 0.01; done; echo $COLOUR") +
+		scriptTool("sync", "until [ -e started ]; do sleep 0.01; done") + scriptTool("release", "touch release; echo $COLOUR")
+	painted := func(colour string) string {
+		return tools + runnerWith("main", "image: busybox, env: [{name: COLOUR, value: "+colour+"}]")
+	}
+	s := serveFiles(t, painted("red"))
+	done := make(chan struct{})
+	go func() { defer close(done); s.wantCall("slow", `"red\n"`) }()
+	s.wantCall("sync", `"ok"`)
+	s.write(painted("green"))
+	s.await("serving tools")
+	s.wantCall("release", `"green\n"`)
+	<-done
+}
+
+func TestServeCancelsCallsOnASecondInterrupt(t *testing.T) {
+	s := serveFiles(t, scriptTool("slow", "touch started; sleep 50")+scriptTool("sync", "until [ -e started ]; do sleep 0.01; done"))
+	done := make(chan struct{})
+	go func() { defer close(done); s.wantCall("slow", `"cancelled"`) }()
+	s.wantCall("sync", `"ok"`)
+	_ = s.cmd.Process.Signal(os.Interrupt)
+	s.await("interrupt again")
+	_ = s.cmd.Process.Signal(os.Interrupt)
+	<-done
+}
+
+func TestServeTakesAHeadersSecretFromTheEnvironment(t *testing.T) {
+	upstream := serveFiles(t, scriptTool("say", "echo let in"), "TOOLCRIB_TOKEN=s3cret")
+	s := serveFiles(t, runnerWith("relay", `mcpServer: {url: "`+upstream.url+`/mcp", headers: `+
+		`[{name: Authorization, value: "Bearer ", secretKeyRef: {name: my-api, key: token}}]}`)+
+		"---\napiVersion: toolcrib.dev/v1alpha1\nkind: Tool\nmetadata: {name: relay}\nspec: {description: Relay., run: {runner: relay, mcp: {tool: say}}}\n",
+		"TOOLCRIB_SECRET_MY_API_TOKEN=s3cret")
+	s.wantCall("relay", "let in")
+}

@@ -1,0 +1,43 @@
+// The official conformance suite against `toolcrib serve`, with a real MCP server behind it.
+// Its scenarios for logging, sampling and elicitation are left out: the gateway offers none of those.
+import assert from "node:assert/strict";
+import { execFile, execFileSync } from "node:child_process";
+import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { test } from "node:test";
+import { promisify } from "node:util";
+
+import { serve } from "./serve.ts";
+
+const scenarios = [
+  "server-initialize",
+  "ping",
+  "tools-list",
+  "tools-call-simple-text",
+  "tools-call-image",
+  "tools-call-audio",
+  "tools-call-embedded-resource",
+  "tools-call-mixed-content",
+  "tools-call-error",
+  "tools-call-with-progress",
+  "json-schema-2020-12",
+  "server-sse-multiple-streams",
+  "dns-rebinding-protection",
+];
+
+test("conformance", { timeout: 300_000 }, async (t) => {
+  const home = mkdtempSync(join(tmpdir(), "toolcrib-"));
+  t.after(() => rmSync(home, { recursive: true }));
+  const file = join(home, "tools.yaml");
+  const upstream = ["python", join(import.meta.dirname, "conformance_server.py")];
+  writeFileSync(file, execFileSync("toolcrib", ["import", "--runner", "upstream", "--", ...upstream]));
+  const url = await serve(t, ["serve", "-f", file, "--context-window", "200000"]);
+
+  for (const scenario of scenarios) {
+    await t.test(scenario, async () => {
+      const { stdout } = await promisify(execFile)("conformance", ["server", "--url", url.href, "--scenario", scenario], { cwd: home });
+      assert.match(stdout, /Passed: [1-9]\d*\/\d+, 0 failed, 0 warnings/);
+    });
+  }
+});

@@ -58,7 +58,7 @@ func (c *callCommand) inPod(cmd *cobra.Command, request gateway.CallRequest) (re
 	if err != nil {
 		return reply, fmt.Errorf("reach pod %s: %w", pod.Name, err)
 	}
-	return postCall(stream, request)
+	return postCall(stream, pod.Name, request)
 }
 
 // choosePod returns the running agent pod that the flags name, or else the only one.
@@ -137,7 +137,7 @@ func openGatewayStream(connection httpstream.Connection) (io.ReadWriter, error) 
 	return open(corev1.StreamTypeData)
 }
 
-func postCall(stream io.ReadWriter, request gateway.CallRequest) (reply gateway.CallReply, err error) {
+func postCall(stream io.ReadWriter, pod string, request gateway.CallRequest) (reply gateway.CallReply, err error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return reply, err
@@ -151,7 +151,7 @@ func postCall(stream io.ReadWriter, request gateway.CallRequest) (reply gateway.
 	_ = post.Write(stream)
 	response, err := http.ReadResponse(bufio.NewReader(stream), post)
 	if err != nil {
-		return reply, fmt.Errorf("no answer came from the pod's gateway, which the policy may have turned off: %w", err)
+		return reply, fmt.Errorf("no answer came from pod %s, whose policy may have turned the gateway off: %w", pod, err)
 	}
 	defer response.Body.Close()
 	var answer struct {

@@ -1,0 +1,281 @@
+openapi: 3.1.0
+info:
+  title: Toolcrib gateway
+  version: "1"
+  license: {name: Apache-2.0, identifier: Apache-2.0}
+  description: >-
+    An agent's way to its tools. Request bodies are JSON, of at most 8 MiB, and
+    an unknown field is refused. Replies may gain fields.
+servers:
+- url: http://127.0.0.1:7420
+security:
+- {}
+- token: []
+paths:
+  /v1/tools:
+    get:
+      operationId: listTools
+      summary: The view's tools.json
+      parameters:
+      - {name: If-None-Match, in: header, schema: {type: string}}
+      responses:
+        "200":
+          description: The array to send as the provider's `tools`.
+          headers:
+            ETag: {required: true, description: Changes only when the bytes do., schema: {type: string}}
+            Toolcrib-Revision: {$ref: "#/components/headers/Revision"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Tools"}
+        "304": {description: The tools are those that the ETag names.}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/call:
+    post:
+      operationId: callTool
+      summary: Call a tool
+      description: Hanging up cancels the call.
+      parameters:
+      - {name: Toolcrib-Session, in: header, description: Names the session in the call log., schema: {type: string}}
+      - {name: traceparent, in: header, description: The W3C trace to join., schema: {type: string}}
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/CallRequest"}
+            example: {name: discover_tools, arguments: {query: unpack an archive}}
+      responses:
+        "200":
+          description: How the call ended, failures included. Give `text` to the model.
+          headers:
+            Toolcrib-Revision: {$ref: "#/components/headers/Revision"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/CallReply"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/discover:
+    post:
+      operationId: discoverTools
+      summary: Find tools for a task
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/DiscoverRequest"}
+            example: {query: unpack an archive, limit: 5}
+      responses:
+        "200":
+          description: The matches, best first.
+          headers:
+            Toolcrib-Revision: {$ref: "#/components/headers/Revision"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Discovery"}
+        default: {$ref: "#/components/responses/Error"}
+  /v1/select:
+    post:
+      operationId: selectTools
+      summary: Choose the tools for the next turn
+      requestBody:
+        content:
+          application/json:
+            schema: {$ref: "#/components/schemas/SelectRequest"}
+            example: {query: unpack an archive, mode: add, transport: stable}
+      responses:
+        "200":
+          description: The selection, within the view's budget.
+          headers:
+            Toolcrib-Revision: {$ref: "#/components/headers/Revision"}
+          content:
+            application/json:
+              schema: {$ref: "#/components/schemas/Selection"}
+        default: {$ref: "#/components/responses/Error"}
+  /mcp:
+    post:
+      operationId: mcp
+      summary: MCP over streamable HTTP
+      description: MCP's specification describes the messages, their headers and the GET stream of older revisions.
+      requestBody:
+        required: true
+        content:
+          application/json:
+            schema: {type: [object, array]}
+            example: {jsonrpc: "2.0", id: 1, method: tools/list}
+      responses:
+        "200":
+          description: The JSON-RPC response, alone or at the end of a stream.
+          content:
+            application/json:
+              schema: {type: [object, array]}
+            text/event-stream:
+              schema: {type: string}
+        "202": {description: A notification was accepted.}
+        default:
+          description: A JSON-RPC error, or an Error if the request was refused before it was read.
+          content:
+            application/json:
+              schema: {type: object}
+  /readyz:
+    get:
+      operationId: ready
+      summary: Whether a snapshot is being served
+      security: []
+      responses:
+        "200":
+          description: It is.
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [ready]
+                properties:
+                  ready: {const: true}
+        default: {$ref: "#/components/responses/Error"}
+components:
+  securitySchemes:
+    token:
+      type: http
+      scheme: bearer
+      description: Needed only by a gateway that was started with a token.
+  headers:
+    Revision:
+      required: true
+      description: The revision from which the whole reply was made.
+      schema: {type: integer}
+  responses:
+    Error:
+      description: The request was refused, or could not be served.
+      content:
+        application/json:
+          schema: {$ref: "#/components/schemas/Error"}
+  schemas:
+    Names:
+      type: array
+      items: {type: string}
+    Tools:
+      description: Tool definitions in the view's format.
+      type: array
+      items: {type: object}
+    Limit:
+      description: The most matches; 0 means the default.
+      type: integer
+      minimum: 0
+      maximum: 64
+      default: 8
+    CallRequest:
+      type: object
+      required: [name]
+      additionalProperties: false
+      properties:
+        name: {type: string}
+        arguments: {type: [object, string, "null"], description: "An object, or its JSON text."}
+        active:
+          $ref: "#/components/schemas/Names"
+          description: If given, a tool outside it is refused, also inside call_tool.
+    CallReply:
+      type: object
+      required: [text, isError, status, truncated, cached]
+      properties:
+        text: {type: string}
+        isError: {type: boolean, description: The status is not ok.}
+        status:
+          enum: [ok, failed, timeout, outputLimit, memoryLimit, processLimit, invalidArguments, busy, cancelled]
+        exitCode: {type: integer}
+        truncated: {type: boolean, description: "Something was left out, and the text says what."}
+        cached: {type: boolean}
+        structured: {description: "The result as JSON, if the tool gave one and it fits."}
+        media:
+          description: MCP content blocks, such as images, that fit.
+          type: array
+          items: {type: object}
+    DiscoverRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        query: {type: string, maxLength: 512}
+        group: {type: string, description: "With no query, the group is listed."}
+        limit: {$ref: "#/components/schemas/Limit"}
+    Discovery:
+      type: object
+      required: [names, matches]
+      properties:
+        names: {$ref: "#/components/schemas/Names"}
+        matches:
+          description: The definitions that there was room for.
+          type: array
+          items:
+            type: object
+            required: [name, inputSchema, score]
+            properties:
+              name: {type: string}
+              description: {type: string}
+              inputSchema: {type: object}
+              group: {type: string}
+              readOnly: {type: boolean}
+              level: {enum: [Compact, Stub], description: Set when the definition was shortened.}
+              score: {type: number}
+        notice: {type: string}
+        degraded: {type: boolean, description: A ranking service that the policy names took no part.}
+        degradedReason: {type: string}
+        usage: {$ref: "#/components/schemas/Usage"}
+    SelectRequest:
+      type: object
+      additionalProperties: false
+      properties:
+        query: {type: string}
+        group: {type: string}
+        limit: {$ref: "#/components/schemas/Limit"}
+        active: {$ref: "#/components/schemas/Names", description: The last selection's names.}
+        discovered: {$ref: "#/components/schemas/Names", description: "A discovery's names, in place of a query."}
+        mode: {enum: [replace, add], default: replace}
+        transport: {enum: [subset, stable], default: subset}
+    Selection:
+      type: object
+      required: [names, tools, tokens, budget, revision]
+      properties:
+        names: {$ref: "#/components/schemas/Names"}
+        tools: {$ref: "#/components/schemas/Tools"}
+        tokens: {type: integer}
+        budget: {type: integer}
+        revision: {type: integer}
+        omitted: {$ref: "#/components/schemas/Names", description: "Wanted, but over the budget."}
+        toolChoice: {type: object, description: "With the stable transport, the provider's way to name the callable tools."}
+        availabilityMessage: {type: string, description: "With the stable transport, a note to append when the callable tools change."}
+        degraded: {type: boolean}
+        degradedReason: {type: string}
+        usage: {$ref: "#/components/schemas/Usage"}
+    Usage:
+      description: What the ranking services said that the answer cost.
+      type: object
+      properties:
+        embeddings: {$ref: "#/components/schemas/Tokens"}
+        decisionModel: {$ref: "#/components/schemas/Tokens"}
+    Tokens:
+      type: object
+      required: [inputTokens]
+      properties:
+        inputTokens: {type: integer}
+        outputTokens: {type: integer}
+    Error:
+      type: object
+      required: [error]
+      properties:
+        error:
+          type: object
+          required: [code, message]
+          properties:
+            code:
+              enum:
+              - badRequest
+              - unauthenticated
+              - forbidden
+              - notActive
+              - unknownTool
+              - notFound
+              - methodNotAllowed
+              - tooLarge
+              - notRunnable
+              - overBudget
+              - internal
+              - providerFailed
+              - unavailable
+            message: {type: string}

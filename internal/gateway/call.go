@@ -79,7 +79,7 @@ func (g *Gateway) call(ctx context.Context, c invocation) (CallReply, error) {
 		reply, err = g.run(ctx, c)
 	}
 	if m, ok := errors.AsType[mistake](err); ok {
-		reply, err = c.fit(call.Result{Status: call.InvalidArguments, Stdout: call.Output{Head: string(m)}}, false), nil
+		reply, err = c.fit(call.Result{Status: call.InvalidArguments, Stdout: call.Output{Head: string(m)}}), nil
 	}
 
 	status := cmp.Or(string(reply.Status), outcome(err))
@@ -154,10 +154,14 @@ func asObject(arguments json.RawMessage) (json.RawMessage, error) {
 	return arguments, nil
 }
 
+// find returns a tool's index in the catalogue, which is also its index in the plan.
+func (v *view) find(name string) (int, bool) {
+	return slices.BinarySearchFunc(v.Plan.Tools, name, func(p snapshot.Placement, name string) int { return cmp.Compare(p.Name, name) })
+}
+
 func (v *view) entry(name string) *snapshot.Entry {
-	tools := v.Catalogue.Tools
-	if i, ok := slices.BinarySearchFunc(tools, name, func(e snapshot.Entry, name string) int { return cmp.Compare(e.Name, name) }); ok {
-		return &tools[i]
+	if i, ok := v.find(name); ok {
+		return &v.Catalogue.Tools[i]
 	}
 	return nil
 }
@@ -181,7 +185,7 @@ func (g *Gateway) run(ctx context.Context, c invocation) (CallReply, error) {
 	if result.Status == call.OK {
 		g.memory.Used(c.Name)
 	}
-	return c.fit(result, entry.OutputSchema != nil), nil
+	return c.fit(withStructure(result, entry.OutputSchema)), nil
 }
 
 func (g *Gateway) discoverTools(ctx context.Context, c invocation) (CallReply, error) {
@@ -195,7 +199,7 @@ func (g *Gateway) discoverTools(ctx context.Context, c invocation) (CallReply, e
 		// The selector has fitted it to the model, and a schema must not be cut.
 		return CallReply{Text: found.Text(), Status: call.OK}, nil
 	case ctx.Err() != nil:
-		return c.fit(call.Result{Status: call.Cancelled}, false), nil
+		return c.fit(call.Result{Status: call.Cancelled}), nil
 	case asError(err).Code == call.BadRequest:
 		return CallReply{}, mistake(err.Error())
 	}

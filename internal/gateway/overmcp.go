@@ -3,12 +3,10 @@ package gateway
 import (
 	"context"
 	"encoding/json"
-	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
-	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.RawMessage) (mcp.Result, error) {
@@ -23,17 +21,18 @@ func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.R
 			return mcp.Result{}, err
 		}
 		// Many clients end the agent's run on a protocol error, while a model can work around a tool that is down.
-		reply = c.fit(call.Result{Status: call.Failed, Stdout: call.Output{Head: err.Error()}}, false)
+		reply = c.fit(call.Result{Status: call.Failed, Stdout: call.Output{Head: err.Error()}})
 	}
 	// Clients reject a success that lacks the promised structure, and the text with it.
-	unkept := !isObject(reply.Structured) && v.listsOutputSchema(name)
+	unkept := !isObject(reply.Structured) && c.promise() != nil
 	return mcp.Result{Text: reply.Text, Media: reply.Media, Structured: reply.Structured, IsError: reply.IsError || unkept}, nil
 }
 
-// listsOutputSchema reports whether an MCP client has been given the tool's output schema.
-func (v *view) listsOutputSchema(name string) bool {
-	if entry := v.entry(name); entry == nil || entry.OutputSchema == nil {
-		return false
+// promise returns the tool's output schema if the client was given it, and so will insist on it.
+func (c invocation) promise() json.RawMessage {
+	i, known := c.find(c.Name)
+	if !known || !c.overMCP || c.via != "" || c.Plan.Tools[i].Level != catalog.Full {
+		return nil
 	}
-	return slices.ContainsFunc(v.Plan.Tools, func(p snapshot.Placement) bool { return p.Name == name && p.Level == catalog.Full })
+	return c.Catalogue.Tools[i].OutputSchema
 }

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"slices"
@@ -41,14 +42,10 @@ func (b block) tokens(raw json.RawMessage) int {
 }
 
 // fit makes a reply whose text, structured content and media together fit the
-// model. Text can be cut; the others are kept whole or left out with a note.
-// A tool with an output schema has promised structure, which then comes first.
-func (c invocation) fit(r call.Result, promised bool) CallReply {
+// model. Whatever is cut or left out, the text says so.
+func (c invocation) fit(r call.Result) CallReply {
 	budget := max(c.Manifest.ContextWindow/windowShare, 1)
 	reply := CallReply{Status: r.Status, IsError: r.Status != call.OK, ExitCode: r.ExitCode, Cached: r.Cached}
-	if promised && r.Status == call.OK && r.Structured == nil {
-		r = withStructure(r)
-	}
 	reply.Text, reply.Truncated = r.Text(budget)
 	if r.Structured == nil && len(r.Media) == 0 {
 		return reply
@@ -58,15 +55,11 @@ func (c invocation) fit(r call.Result, promised bool) CallReply {
 	r.Notes = slices.Clip(r.Notes)
 	textCost, notes, room := call.EstimateTokens(reply.Text), len(r.Notes), budget
 	if r.Structured != nil {
-		forText := textCost
-		if promised {
-			forText = min(textCost, leftOutTokens)
+		var note string
+		if reply.Structured, note = keepStructure(validUTF8(r.Structured), c.promise(), room, textCost); note != "" {
+			r.Notes = append(r.Notes, note)
 		}
-		if cost := call.EstimateTokens(string(r.Structured)); cost+forText <= room {
-			reply.Structured, room = r.Structured, room-cost
-		} else {
-			r.Notes = append(r.Notes, "the result was too large to be given in structured form as well")
-		}
+		room -= call.EstimateTokens(string(reply.Structured))
 	}
 	reply.Media, room = c.keepMedia(&r, room, max(min(textCost, room/2), leftOutTokens))
 	reply.Text, reply.Truncated = r.Text(max(room, 1))
@@ -77,19 +70,13 @@ func (c invocation) fit(r call.Result, promised bool) CallReply {
 	return reply
 }
 
+func validUTF8(data json.RawMessage) json.RawMessage {
+	return bytes.ToValidUTF8(data, []byte("\uFFFD"))
+}
+
 // onlyMedia reports whether the result's text would merely say that it has none.
 func onlyMedia(r call.Result) bool {
 	return r.Status == call.OK && r.Stdout == call.Output{} && r.Stderr == call.Output{} && len(r.Notes) == 0 && r.Structured == nil
-}
-
-// withStructure takes a command's output as the structure that its tool promised.
-func withStructure(r call.Result) call.Result {
-	if output := strings.TrimSpace(r.Stdout.String()); r.Stdout.Omitted == 0 && isObject([]byte(output)) && json.Valid([]byte(output)) {
-		r.Structured = json.RawMessage(strings.ToValidUTF8(output, "\uFFFD"))
-	} else {
-		r.Notes = append(slices.Clip(r.Notes), "the call succeeded, but its output is not the JSON object that the tool declares")
-	}
-	return r
 }
 
 // keepMedia returns the blocks that leave forText of room, and the room left.
@@ -98,6 +85,7 @@ func (c invocation) keepMedia(r *call.Result, room, forText int) (kept []json.Ra
 	var embedded strings.Builder
 	dropped := 0
 	for _, raw := range r.Media {
+		raw = validUTF8(raw)
 		var b block
 		if json.Unmarshal(raw, &b) != nil || b.Type == "" {
 			dropped++

@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -19,6 +20,22 @@ func forWindow(window int, overMCP bool) invocation {
 	s.Manifest.ContextWindow = window
 	return invocation{view: &view{Snapshot: s}, overMCP: overMCP}
 }
+
+// fitWith fits the result of a tool that is advertised with this output schema, if there is one.
+func (c invocation) fitWith(outputSchema string, r call.Result) CallReply {
+	entry := snapshot.Entry{}
+	if outputSchema != "" {
+		entry.OutputSchema = json.RawMessage(outputSchema)
+	}
+	c.Catalogue.Tools, c.Plan.Tools = []snapshot.Entry{entry}, []snapshot.Placement{{Level: catalog.Full}}
+	return c.fit(withStructure(r, entry.OutputSchema))
+}
+
+const (
+	anyObject = `{"type":"object"}`
+	// uncuttable refuses a string with the mark of a cut.
+	uncuttable = `{"type":"object","properties":{"text":{"pattern":"^[a-z\\s]*$"}}}`
+)
 
 const image = `{"type":"image","mimeType":"image/png","data":"aGk="}`
 
@@ -39,22 +56,24 @@ func TestWhatIsKeptOfAResult(t *testing.T) {
 	for name, c := range map[string]struct {
 		invocation
 		result                call.Result
-		promised              bool
+		schema                string
 		structured, truncated bool
 		media                 int
 		says                  []string
 	}{
 		"all of a small one":            {invocation: forWindow(32768, true), result: with("hi", structure(1), []byte(image), embedded(1)), structured: true, media: 2, says: []string{"hi"}},
 		"text before structure":         {invocation: forWindow(8192, true), result: with(words(150), structure(150)), truncated: true, says: []string{words(150), "structured form"}},
-		"promised structure first":      {invocation: forWindow(8192, true), result: with(words(150), structure(150)), promised: true, structured: true, truncated: true, says: []string{"omitted"}},
-		"not even a promise overflows":  {invocation: forWindow(8192, true), result: with("", structure(5000)), promised: true, truncated: true, says: []string{`{"text":"some`, "structured form"}},
-		"a command's JSON as structure": {invocation: forWindow(8192, true), result: printed("{\"a\": 1}\n"), promised: true, structured: true},
-		"a broken promise":              {invocation: forWindow(8192, true), result: printed("sunny"), promised: true, says: []string{"sunny", "not the JSON"}},
+		"a promise is kept by cutting":  {invocation: forWindow(8192, true), result: with(words(5000), structure(5000)), schema: anyObject, structured: true, truncated: true, says: []string{words(30), "long strings"}},
+		"or else by cutting the text":   {invocation: forWindow(8192, true), result: with(words(150), structure(150)), schema: uncuttable, structured: true, truncated: true, says: []string{"omitted"}},
+		"but never overflows":           {invocation: forWindow(8192, true), result: with("", structure(5000)), schema: uncuttable, truncated: true, says: []string{`{"text":"some`, "structured form"}},
+		"plain HTTP has no promise":     {invocation: forWindow(8192, false), result: with(words(150), structure(150)), schema: anyObject, truncated: true, says: []string{words(150)}},
+		"a command's JSON as structure": {invocation: forWindow(8192, true), result: printed("{\"a\": 1}\n"), schema: anyObject, structured: true},
+		"a broken promise":              {invocation: forWindow(8192, true), result: printed("sunny"), schema: anyObject, says: []string{"sunny", "not the JSON"}},
 		"no image for a small model":    {invocation: forWindow(8192, true), result: with("hi", nil, []byte(image)), truncated: true, says: []string{"1 of 1 attachments left out"}},
 		"a large file is cut":           {invocation: forWindow(8192, true), result: with("got it", nil, embedded(5000)), truncated: true, says: []string{"got it\n[file:///a]\nfirst", "omitted", "last"}},
 		"a file is text on plain HTTP":  {invocation: forWindow(8192, false), result: with("got it", nil, embedded(0)), says: []string{"got it\n[file:///a]\nfirst\nlast"}},
 	} {
-		got := c.fit(c.result, c.promised)
+		got := c.fitWith(c.schema, c.result)
 		if (got.Structured != nil) != c.structured || len(got.Media) != c.media || got.Truncated != c.truncated {
 			t.Errorf("%s: got structured %v, %d media, truncated %v", name, got.Structured != nil, len(got.Media), got.Truncated)
 		}
@@ -79,7 +98,7 @@ func TestAnyResultFitsAnEighthOfTheWindow(t *testing.T) {
 		if rapid.Bool().Draw(t, "structured") {
 			result.Structured = structure(size.Draw(t, "structure"))
 		}
-		got := c.fit(result, rapid.Bool().Draw(t, "promised"))
+		got := c.fitWith(rapid.SampledFrom([]string{"", anyObject, uncuttable}).Draw(t, "schema"), result)
 
 		cost := call.EstimateTokens(got.Text) + call.EstimateTokens(string(got.Structured))
 		for _, raw := range got.Media {

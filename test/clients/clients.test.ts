@@ -77,7 +77,9 @@ for (const [version, connect] of Object.entries(clients)) {
       await t.test("accepts results of a tool with an output schema", async () => {
         assert.deepEqual((await session.call("weather", { report: '{"sky": "clear"}' })).structuredContent, { sky: "clear" });
         const large = await session.call("weather", { report: JSON.stringify({ sky: "grey and ".repeat(2000) }) });
-        assert.match(large.content[0].text, /too large/);
+        assert.match(JSON.stringify(large.structuredContent), /bytes omitted/);
+        const many = await session.call("weather", { report: JSON.stringify({ sky: "grey", hours: Array(2000).fill(1) }) });
+        assert.match(many.content[0].text, /too large/);
       });
 
       await t.test("reports progress and cancels", async () => {

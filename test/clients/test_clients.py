@@ -79,7 +79,9 @@ async def test_accepts_results_of_a_tool_with_an_output_schema(tmp_path: Path, t
         small = await client.call_tool("weather", {"report": '{"sky": "clear"}'})
         assert small.structured_content == {"sky": "clear"}
         large = await client.call_tool("weather", {"report": json.dumps({"sky": "grey and " * 2000})})
-        assert large.structured_content is None and "too large" in text(large)
+        assert "bytes omitted" in large.structured_content["sky"] and not large.is_error
+        many = await client.call_tool("weather", {"report": json.dumps({"sky": "grey", "hours": list(range(2000))})})
+        assert many.structured_content is None and "too large" in text(many)
 
 
 async def test_reports_progress_and_cancels(tmp_path: Path, transport: str, mode: str) -> None:

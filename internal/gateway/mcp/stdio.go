@@ -20,17 +20,16 @@ const (
 	maxInFlight = 1024
 )
 
-// ServeStdio serves one client until its input or ctx ends, and then ends the
-// server's streams. Calls in flight get a few seconds more before they are cancelled.
+// ServeStdio serves one client until its input or ctx ends. It then ends the
+// server's streams and finishes the calls in flight, which are cancelled a few
+// seconds after the end of the input.
 func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	work, cancel := context.WithCancel(context.WithoutCancel(ctx))
-	defer cancel()
-	p := &pipe{server: s, id: rand.Text(), work: work, hangUp: cancel, out: bufio.NewWriter(out)}
-	err := p.serve(ctx, in)
-	s.EndStreams()
-	defer time.AfterFunc(closingGrace, cancel).Stop()
-	p.running.Wait()
-	return err
+	work, hangUp := context.WithCancel(context.WithoutCancel(ctx))
+	defer hangUp()
+	p := &pipe{server: s, id: rand.Text(), work: work, hangUp: hangUp, out: bufio.NewWriter(out)}
+	defer p.running.Wait()
+	defer s.EndStreams()
+	return p.serve(ctx, in)
 }
 
 // pipe is the client at the other end of standard input and output.
@@ -53,7 +52,16 @@ type pipe struct {
 func (p *pipe) serve(ctx context.Context, in io.Reader) error {
 	// A read cannot be interrupted, so it has a goroutine of its own.
 	lines, failed := make(chan []byte), make(chan error, 1)
-	go func() { failed <- readLines(p.work, in, lines) }()
+	ctx, stop := context.WithCancel(ctx)
+	defer stop()
+	go func() {
+		failed <- readLines(ctx, in, lines)
+		select {
+		case <-time.After(closingGrace):
+			p.hangUp()
+		case <-p.work.Done():
+		}
+	}()
 	for {
 		select {
 		case line := <-lines:
@@ -69,6 +77,7 @@ func (p *pipe) serve(ctx context.Context, in io.Reader) error {
 }
 
 // readLines sends each line that is not blank, cut to one byte over the limit.
+// Once ctx has ended, it only looks for the end of the input.
 func readLines(ctx context.Context, in io.Reader, lines chan<- []byte) error {
 	reader := bufio.NewReaderSize(in, 64<<10)
 	var line []byte
@@ -82,7 +91,6 @@ func readLines(ctx context.Context, in io.Reader, lines chan<- []byte) error {
 			select {
 			case lines <- line:
 			case <-ctx.Done():
-				return nil
 			}
 		}
 		if errors.Is(err, io.EOF) {

@@ -3,6 +3,9 @@ package mcp
 import (
 	"bufio"
 	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
 	"io"
 	"strings"
 	"testing"
@@ -127,5 +130,23 @@ func TestLimitsRefuseOneMessageNotThePipe(t *testing.T) {
 		c.expect()
 		c.say(rpc("last", "ping", ""))
 		c.expect(`"result"`)
+	})
+}
+
+func TestStoppingWaitsForCallsWhileTheClientIsThere(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := NewServer("test", "1", func(ctx context.Context, _ string, _ json.RawMessage) (Result, error) {
+			time.Sleep(time.Minute)
+			return Result{Text: "finished"}, ctx.Err()
+		})
+		in, client := io.Pipe()
+		defer client.Close()
+		go fmt.Fprintln(client, rpc(1, "tools/call", `"name":"slow"`))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Second)
+		defer cancel()
+		var out bytes.Buffer
+		if err := s.ServeStdio(ctx, in, &out); err != nil || !strings.Contains(out.String(), "finished") {
+			t.Errorf("got %s, %v", &out, err)
+		}
 	})
 }

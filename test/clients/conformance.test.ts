@@ -32,7 +32,13 @@ test("conformance", { timeout: 300_000 }, async (t) => {
   const file = join(home, "tools.yaml");
   const upstream = ["python", join(import.meta.dirname, "conformance_server.py")];
   writeFileSync(file, execFileSync("toolcrib", ["import", "--runner", "upstream", "--", ...upstream]));
-  const url = await serve(t, ["serve", "-f", file, "--context-window", "200000"]);
+  const runner = { apiVersion: "toolcrib.dev/v1alpha1", kind: "ToolRunner", metadata: { name: "upstream" } };
+  writeFileSync(join(home, "runner.json"), JSON.stringify({ ...runner, spec: { image: "python", mcpServer: { command: upstream } } }));
+  const url = await serve(t, ["serve", "-f", home, "--context-window", "200000"]);
+
+  // Some scenarios pass on any text, that of a failure to reach the server included.
+  const reply = await fetch(new URL("/v1/call", url), { method: "POST", body: '{"name": "test_simple_text"}' });
+  assert.match(await reply.text(), /"text":"Some text."/);
 
   for (const scenario of scenarios) {
     await t.test(scenario, async () => {

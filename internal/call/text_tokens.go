@@ -54,15 +54,17 @@ func letterCost(previous, r rune, word int) (cost, nextWord int) {
 	const freeLetters = 3
 	switch {
 	case previous == ' ':
-		return token / 8, 1 // The space has paid for this token.
-	case !isLetter(previous), isUpper(r) && !isUpper(previous), !commonPair(previous, r):
+		return token / 16, 1 // The space has paid for this token.
+	case !isLetter(previous), isUpper(r) && !isUpper(previous):
 		return token, 1
+	case !commonPair(previous, r):
+		return token * 7 / 8, 1
 	case isUpper(r):
 		return token / 2, word + 1
 	case word < freeLetters:
-		return token / 8, word + 1
+		return token / 16, word + 1
 	default:
-		return token / 4, word + 1
+		return token * 3 / 16, word + 1
 	}
 }
 
@@ -70,9 +72,13 @@ func letterCost(previous, r rune, word int) (cost, nextWord int) {
 func symbolCost(previous, r rune) int {
 	switch {
 	case r == previous && r == ' ':
-		return token / 4
+		return token / 8
 	case r == previous && strings.ContainsRune("-=*#._/\t\n", r):
 		return token / 2
+	case previous == ' ' && isPunctuation(r): // The space joins this token.
+		return token / 4
+	case isPunctuation(previous) && (isPunctuation(r) || r == '\n'):
+		return token * 3 / 4
 	default:
 		return token
 	}
@@ -86,6 +92,8 @@ func scriptCost(previous, r rune, width int) int {
 		return token
 	case r >= '\u3000' && r <= '\u30FF', r >= '\u4E00' && r <= '\u9FFF', r >= '\uAC00' && r <= '\uD7A3':
 		return 2 * token
+	case r >= '\u0900' && r <= '\u09FF', r >= '\u0E00' && r <= '\u0E7F': // Devanagari, Bengali and Thai.
+		return 2 * token
 	case r == previous && r >= '\u2500' && r <= '\u259F': // Rules and bars.
 		return 2 * token
 	default:
@@ -95,6 +103,8 @@ func scriptCost(previous, r rune, width int) int {
 
 func isUpper(r rune) bool  { return r >= 'A' && r <= 'Z' }
 func isLetter(r rune) bool { return isUpper(r) || r >= 'a' && r <= 'z' }
+
+func isPunctuation(r rune) bool { return r > ' ' && r <= '~' && !isLetter(r) && (r < '0' || r > '9') }
 
 func commonPair(first, second rune) bool {
 	return followerSets[(first|' ')-'a']&(1<<((second|' ')-'a')) != 0

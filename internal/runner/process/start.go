@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"os"
+	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
@@ -59,8 +60,8 @@ func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {
 
 // failure releases a process that never started, and says why.
 func (p *Process) failure() error {
-	text, _ := p.Wait().Text(0)
-	return errors.Join(errors.New(text), p.Close())
+	_ = p.Close()
+	return errors.New(strings.TrimSpace(p.result.Stderr.String() + strings.Join(p.result.Notes, " ")))
 }
 
 // Done is closed once the command and all that it started are gone.

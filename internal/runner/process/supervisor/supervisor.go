@@ -2,9 +2,10 @@
 // imports it becomes a supervisor when it is started with Marker in its
 // environment.
 //
-// That happens in init. Go initialises each package as soon as its imports are
-// ready, and this one imports nothing that imports os, so it takes over before
-// the rest of the program has cost any time or memory.
+// That happens in init, before the rest of the program has cost any time or
+// memory. Go always initialises next the first package, by name, whose imports
+// are ready. This one stays ahead by importing nothing that needs os or unicode,
+// which rules out fmt, strings, bytes and x/sys/unix.
 package supervisor
 
 import (

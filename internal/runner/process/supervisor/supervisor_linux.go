@@ -1,24 +1,42 @@
 package supervisor
 
-import "golang.org/x/sys/unix"
+import (
+	"math"
+	"syscall"
 
-// prepare names the process, and makes its commands the kernel's first choice
-// when memory runs out, ahead of the runner. Both are only conveniences.
+	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
+)
+
+// These are newer than package syscall.
+const (
+	sysCloseRange           = 436
+	closeRangeCloexec       = 4
+	sysLandlockRestrictSelf = 446
+	setNoNewPrivs           = 38
+)
+
+// prepare does what is good to have, where the kernel allows it.
 func prepare() {
-	for path, value := range map[string]string{"/proc/self/comm": "supervisor", "/proc/self/oom_score_adj": "1000"} {
-		if fd, err := unix.Open(path, unix.O_WRONLY|unix.O_CLOEXEC, 0); err == nil {
-			_, _ = unix.Write(fd, []byte(value))
-			_ = unix.Close(fd)
-		}
+	// What the runner itself inherited must not reach a command.
+	_, _, _ = syscall.RawSyscall(sysCloseRange, socket, math.MaxUint32, closeRangeCloexec)
+	writeFile("/proc/self/comm", "supervisor")
+	// If memory runs out, the kernel then picks a command ahead of the runner.
+	writeFile("/proc/self/oom_score_adj", "1000")
+}
+
+func writeFile(path, text string) {
+	if fd, err := syscall.Open(path, syscall.O_WRONLY|syscall.O_CLOEXEC, 0); err == nil {
+		_, _ = syscall.Write(fd, []byte(text))
+		_ = syscall.Close(fd)
 	}
 }
 
 // confine applies a Landlock ruleset to this thread and to whatever it starts.
 func confine(ruleset int) error {
-	if err := unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0); err != nil {
+	if err := tree.Prctl(setNoNewPrivs, 1); err != nil {
 		return err
 	}
-	if _, _, errno := unix.RawSyscall(unix.SYS_LANDLOCK_RESTRICT_SELF, uintptr(ruleset), 0, 0); errno != 0 {
+	if _, _, errno := syscall.RawSyscall(sysLandlockRestrictSelf, uintptr(ruleset), 0, 0); errno != 0 {
 		return errno
 	}
 	return nil

@@ -1,14 +1,10 @@
 package supervisor
 
 import (
-	"encoding/binary"
 	"io"
 	"slices"
 	"strconv"
-	"strings"
 	"syscall"
-
-	"golang.org/x/sys/unix"
 )
 
 // Request asks a supervisor to run a command. No string may hold a NUL.
@@ -21,16 +17,19 @@ type Request struct {
 
 const (
 	standardFiles = 3
-	lengthSize    = 4
+	wordSize      = 4
 )
 
-// Send writes the request: its length, then its strings with NULs between them.
+// Send writes the request: its length, then its strings with a NUL after each.
 func (r Request) Send(socket int) error {
-	text := strings.Join(slices.Concat([]string{r.Path, r.Dir, strconv.Itoa(len(r.Args))}, r.Args, r.Env), "\x00")
-	data := append(binary.NativeEndian.AppendUint32(nil, uint32(len(text))), text...)
-	for rights := unix.UnixRights(r.Files...); len(data) > 0; {
-		n, err := unix.SendmsgN(socket, data, rights, nil, 0)
-		if err == unix.EINTR {
+	data := make([]byte, wordSize, 512)
+	for _, field := range slices.Concat([]string{r.Path, r.Dir, strconv.Itoa(len(r.Args))}, r.Args, r.Env) {
+		data = append(append(data, field...), 0)
+	}
+	putWord(data, uint32(len(data)-wordSize))
+	for rights := syscall.UnixRights(r.Files...); len(data) > 0; {
+		n, err := syscall.SendmsgN(socket, data, rights, nil, 0)
+		if err == syscall.EINTR {
 			continue
 		}
 		if err != nil {
@@ -43,31 +42,34 @@ func (r Request) Send(socket int) error {
 
 // receiveRequest trusts what it reads: only the process that started this one holds the socket.
 func receiveRequest(socket int) (Request, error) {
-	var length [lengthSize]byte
-	rights := make([]byte, unix.CmsgSpace(4*(standardFiles+1)))
-	n, rightsSize, _, _, err := unix.Recvmsg(socket, length[:], rights, 0)
-	for err == unix.EINTR {
-		n, rightsSize, _, _, err = unix.Recvmsg(socket, length[:], rights, 0)
+	var length [wordSize]byte
+	rights := make([]byte, syscall.CmsgSpace(4*(standardFiles+1)))
+	n, rightsSize, _, _, err := syscall.Recvmsg(socket, length[:], rights, 0)
+	for err == syscall.EINTR {
+		n, rightsSize, _, _, err = syscall.Recvmsg(socket, length[:], rights, 0)
 	}
 	if err != nil || n == 0 {
 		return Request{}, io.EOF
 	}
-	header, body, _, err := unix.ParseOneSocketControlMessage(rights[:rightsSize])
-	if err != nil {
-		return Request{}, err
+	messages, err := syscall.ParseSocketControlMessage(rights[:rightsSize])
+	if err != nil || len(messages) != 1 {
+		return Request{}, syscall.EBADMSG
 	}
-	files, err := unix.ParseUnixRights(&unix.SocketControlMessage{Header: header, Data: body})
+	files, err := syscall.ParseUnixRights(&messages[0])
 	if err != nil {
 		return Request{}, err
 	}
 	if err := readFull(socket, length[n:]); err != nil {
 		return Request{}, err
 	}
-	text := make([]byte, binary.NativeEndian.Uint32(length[:]))
+	text := make([]byte, word(length[:]))
 	if err := readFull(socket, text); err != nil {
 		return Request{}, err
 	}
-	fields := strings.Split(string(text), "\x00")
+	var fields []string
+	for end := slices.Index(text, 0); end >= 0; end = slices.Index(text, 0) {
+		fields, text = append(fields, string(text[:end])), text[end+1:]
+	}
 	count, err := strconv.Atoi(fields[2])
 	return Request{Path: fields[0], Dir: fields[1], Args: fields[3 : 3+count], Env: fields[3+count:], Files: files}, err
 }
@@ -94,17 +96,25 @@ type Report struct {
 }
 
 func (r Report) send(socket int) {
-	var data [8]byte
-	binary.NativeEndian.PutUint32(data[:], uint32(r.Event))
-	binary.NativeEndian.PutUint32(data[4:], r.Value)
+	var data [2 * wordSize]byte
+	putWord(data[:], uint32(r.Event))
+	putWord(data[wordSize:], r.Value)
 	_, _ = syscall.Write(socket, data[:]) // If the runner is gone, the lifeline says so.
 }
 
 // ReceiveReport fails once the supervisor is gone.
 func ReceiveReport(socket int) (Report, error) {
-	var data [8]byte
+	var data [2 * wordSize]byte
 	err := readFull(socket, data[:])
-	return Report{Event(binary.NativeEndian.Uint32(data[:])), binary.NativeEndian.Uint32(data[4:])}, err
+	return Report{Event(word(data[:])), word(data[wordSize:])}, err
+}
+
+func putWord(data []byte, w uint32) {
+	data[0], data[1], data[2], data[3] = byte(w), byte(w>>8), byte(w>>16), byte(w>>24)
+}
+
+func word(data []byte) uint32 {
+	return uint32(data[0]) | uint32(data[1])<<8 | uint32(data[2])<<16 | uint32(data[3])<<24
 }
 
 func readFull(fd int, data []byte) error {

@@ -1,11 +1,10 @@
 package tree
 
 import (
-	"bytes"
+	"iter"
 	"slices"
 	"strconv"
-
-	"golang.org/x/sys/unix"
+	"syscall"
 )
 
 func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
@@ -16,8 +15,8 @@ func children(pid int) []int {
 	var buffer [512]byte
 	tasks := procPath(pid, "task/")
 	for _, thread := range readDir(tasks) {
-		for field := range bytes.FieldsSeq(readFile(tasks+thread+"/children", buffer[:0])) {
-			if child, err := strconv.Atoi(string(field)); err == nil {
+		for word := range words(readFile(tasks+thread+"/children", buffer[:0])) {
+			if child, err := strconv.Atoi(string(word)); err == nil {
 				pids = append(pids, child)
 			}
 		}
@@ -28,25 +27,43 @@ func children(pid int) []int {
 // kilobyteFields adds up a file's lines such as "RssAnon: 12 kB", in bytes.
 func kilobyteFields(path string, names ...string) (total int64, found bool) {
 	var buffer [2048]byte
-	for line := range bytes.Lines(readFile(path, buffer[:0])) {
-		if name, value, _ := bytes.Cut(line, []byte(":")); slices.Contains(names, string(name)) {
-			kilobytes, _ := strconv.ParseInt(string(bytes.Trim(value, " \tkB\n")), 10, 64)
-			total, found = total+kilobytes<<10, true
+	wanted := false
+	for word := range words(readFile(path, buffer[:0])) {
+		if wanted {
+			kilobytes, _ := strconv.ParseUint(string(word), 10, 40)
+			total, found = total+int64(kilobytes)<<10, true
 		}
+		wanted = slices.Contains(names, string(word))
 	}
 	return total, found
 }
 
+// words is bytes.FieldsSeq, which a supervisor cannot import.
+func words(text []byte) iter.Seq[[]byte] {
+	return func(yield func([]byte) bool) {
+		start := 0
+		for end := 0; end <= len(text); end++ {
+			if end < len(text) && text[end] > ' ' {
+				continue
+			}
+			if end > start && !yield(text[start:end]) {
+				return
+			}
+			start = end + 1
+		}
+	}
+}
+
 // readFile appends a file to data. Like readDir, it finds nothing for a process that has gone.
 func readFile(path string, data []byte) []byte {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_CLOEXEC, 0)
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return data
 	}
-	defer unix.Close(fd)
+	defer syscall.Close(fd)
 	for {
 		data = slices.Grow(data, 256)
-		n, err := unix.Read(fd, data[len(data):cap(data)])
+		n, err := syscall.Read(fd, data[len(data):cap(data)])
 		if err != nil || n == 0 {
 			return data
 		}
@@ -55,18 +72,18 @@ func readFile(path string, data []byte) []byte {
 }
 
 func readDir(path string) []string {
-	fd, err := unix.Open(path, unix.O_RDONLY|unix.O_DIRECTORY|unix.O_CLOEXEC, 0)
+	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
 	if err != nil {
 		return nil
 	}
-	defer unix.Close(fd)
+	defer syscall.Close(fd)
 	var names []string
 	var buffer [2048]byte
 	for {
-		n, err := unix.ReadDirent(fd, buffer[:])
+		n, err := syscall.ReadDirent(fd, buffer[:])
 		if err != nil || n == 0 {
 			return names
 		}
-		_, _, names = unix.ParseDirent(buffer[:n], -1, names)
+		_, _, names = syscall.ParseDirent(buffer[:n], -1, names)
 	}
 }

@@ -1,7 +1,6 @@
 // Package tree finds, measures and signals the descendants of a supervisor.
 //
-// Supervisors run this code before package os is initialised, so it imports
-// nothing that imports os.
+// Supervisors run this code, so it shares package supervisor's limits on imports.
 package tree
 
 // Tree is one command's processes: everything below Root, which is their

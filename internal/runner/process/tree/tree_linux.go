@@ -7,24 +7,29 @@ import (
 	"sync"
 	"syscall"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 // Adopt makes this process the parent of its orphaned descendants, and closes
 // its memory, environment and descriptors to them.
 func Adopt() error {
-	if unix.Access("/proc/thread-self/children", unix.R_OK) != nil {
+	if syscall.Access("/proc/thread-self/children", syscall.F_OK) != nil {
 		return errors.New("/proc does not list children: the kernel needs CONFIG_PROC_CHILDREN")
 	}
-	return errors.Join(
-		unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0),
-		unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
+	const setChildSubreaper = 36
+	return errors.Join(Prctl(setChildSubreaper, 1), Prctl(syscall.PR_SET_DUMPABLE, 0))
+}
+
+// Prctl sets one of prctl(2)'s options.
+func Prctl(option, value uintptr) error {
+	if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, option, value, 0, 0, 0, 0); errno != 0 {
+		return errno
+	}
+	return nil
 }
 
 // Signal sends a signal once to each process group in the tree.
 func (t Tree) Signal(signal syscall.Signal) {
-	sent := map[int]bool{unix.Getpgrp(): true, t.Root: true}
+	sent := map[int]bool{syscall.Getpgrp(): true, t.Root: true}
 	// A process whose parent dies during the first pass moves up, behind the walk.
 	for range 2 {
 		signalGroups(children(t.Root), signal, sent)
@@ -36,9 +41,9 @@ func (t Tree) Signal(signal syscall.Signal) {
 // no process can join another session's group.
 func signalGroups(roots []int, signal syscall.Signal, sent map[int]bool) {
 	for pid := range walk(roots) {
-		if group, err := unix.Getpgid(pid); err == nil && group > 1 && !sent[group] {
+		if group, err := syscall.Getpgid(pid); err == nil && group > 1 && !sent[group] {
 			sent[group] = true
-			_ = unix.Kill(-group, signal) // It may be gone already.
+			_ = syscall.Kill(-group, signal) // It may be gone already.
 		}
 	}
 }
@@ -63,7 +68,7 @@ func (t Tree) Measure(maxProcesses int) Usage {
 func (t Tree) ProportionalMemory() int64 {
 	var total int64
 	for pid := range walk(children(t.Root)) {
-		size, ok := kilobyteFields(procPath(pid, "smaps_rollup"), "Pss_Anon", "Pss_Shmem")
+		size, ok := kilobyteFields(procPath(pid, "smaps_rollup"), "Pss_Anon:", "Pss_Shmem:")
 		if !ok {
 			size = residentMemory(pid) // The process has made itself non-dumpable.
 		}
@@ -73,7 +78,7 @@ func (t Tree) ProportionalMemory() int64 {
 }
 
 func residentMemory(pid int) int64 {
-	size, _ := kilobyteFields(procPath(pid, "status"), "RssAnon", "RssShmem")
+	size, _ := kilobyteFields(procPath(pid, "status"), "RssAnon:", "RssShmem:")
 	return size
 }
 
@@ -107,7 +112,7 @@ func (Tree) KillStrays(patience time.Duration) bool {
 			continue
 		}
 		empty = 0
-		signalGroups(found, unix.SIGKILL, map[int]bool{})
+		signalGroups(found, syscall.SIGKILL, map[int]bool{})
 		if time.Now().After(deadline) {
 			return false
 		}
@@ -127,16 +132,16 @@ func ReapStrays() {
 // strays are the children in another session. Supervisors, and whatever else
 // this program starts and waits for, stay in its own.
 func strays() []int {
-	own, _ := unix.Getsid(0)
-	return slices.DeleteFunc(children(unix.Getpid()), func(pid int) bool {
-		session, err := unix.Getsid(pid)
-		return err != nil || session == own
+	own, _, _ := syscall.RawSyscall(syscall.SYS_GETSID, 0, 0, 0)
+	return slices.DeleteFunc(children(syscall.Getpid()), func(pid int) bool {
+		session, _, errno := syscall.RawSyscall(syscall.SYS_GETSID, uintptr(pid), 0, 0)
+		return errno != 0 || session == own
 	})
 }
 
 // reap waits by pid: a wait for any child would steal others' exit codes.
 func reap(pids []int) {
 	for _, pid := range pids {
-		_, _ = unix.Wait4(pid, nil, unix.WNOHANG, nil)
+		_, _ = syscall.Wait4(pid, nil, syscall.WNOHANG, nil)
 	}
 }

@@ -1,0 +1,149 @@
+package call
+
+import (
+	"encoding/json"
+	"flag"
+	"fmt"
+	"strconv"
+	"strings"
+	"testing"
+	"unicode/utf8"
+
+	"pgregory.net/rapid"
+)
+
+func TestText(t *testing.T) {
+	out := func(text string) Output { return Output{Head: text} }
+	for want, r := range map[string]Result{
+		"hello\n":                            {Status: OK, ExitCode: new(0), Stdout: out("hello\n")},
+		"no line end":                        {Status: OK, Stdout: Output{Head: "no line", Tail: " end"}},
+		"[no output]":                        {Status: OK, ExitCode: new(0), Stdout: out("\n")},
+		"[failed, with no output]":           {Status: Failed},
+		"[busy]":                             {Status: Busy},
+		"[exit code 1]":                      {Status: OK, ExitCode: new(1)},
+		"a\n[stderr]\nb\n[exit code 2]":      {Status: Failed, ExitCode: new(2), Stdout: out("a"), Stderr: out("b\n")},
+		"so far\n[killed by SIGTERM]\n[Up.]": {Status: Timeout, Signal: "SIGTERM", Stdout: out("so far\n"), Notes: []string{"Up."}},
+		`{"a":1}`:                            {Status: OK, Structured: json.RawMessage(`{"a":1}`)},
+		"words":                              {Status: OK, Stdout: out("words"), Structured: json.RawMessage(`{"a":1}`)},
+		"[the result is not text]":           {Status: OK, Media: []json.RawMessage{[]byte(`{}`)}},
+	} {
+		if got, truncated := r.Text(1000); got != want || truncated {
+			t.Errorf("got %q, %t, want %q", got, truncated, want)
+		}
+	}
+	got, truncated := Result{Status: OK, Stdout: Output{Head: "a", Omitted: 7, Tail: "z"}}.Text(0)
+	if got != "a\n[... 7 bytes omitted ...]\nz" || !truncated {
+		t.Errorf("got %q, %t", got, truncated)
+	}
+}
+
+func TestTextIsWhatATerminalWouldLeave(t *testing.T) {
+	var progress strings.Builder
+	for i := 1; i <= 5000; i++ {
+		fmt.Fprintf(&progress, "\r%d/5000", i)
+	}
+	for raw, want := range map[string]string{
+		"ok\xff\xfe\n":                   "ok\uFFFD\n",
+		progress.String() + "\n":         "5000/5000\n",
+		"a long frame\rdone\r\nnext\r\n": "done\nnext\n",
+		"last frame\r":                   "last frame",
+		"\x1b[1;31mred\x1b[0m \x1b[38:5:2mgreen\x1b(B\x1b[m":  "red green",
+		"\x1b[01m\x1b[Kmatch\x1b[m\x1b[K rest":                "match rest",
+		"\x1b]0;title\atext":                                  "text",
+		"\x1b]8;;https://example.com\x1b\\link\x1b]8;;\x1b\\": "link",
+		"\x1b]0;never closed\nkept":                           "\nkept",
+		"working |\b/\b-\bdone":                               "working done",
+		"spin\x1b[2K\x1b[1Gdone":                              "done",
+		"gone\r\x1b[K\nkept":                                  "\nkept",
+		"a 1%\nb 1%\n\x1b[2Aa 100%\nb 100%\n":                 "a 100%\nb 100%\n",
+		"a 1%\nb 1%\n\x1b[2A\x1b[2K\ra ok\r\x1b[2Bend":        "a ok\nb 1%\nend",
+		"keep\nx\ny\n\x1b[2A\x1b[Jz":                          "keep\nz",
+		"\x1b[?25lhidden cursor\x1b[?25h\a\u009b":             "hidden cursor",
+		"one\x00two\tthree":                                   "one two\tthree",
+		"cut short\x1b[3":                                     "cut short",
+		"\x1b[99999999999999999999Ax\x1b[99By":                "y",
+	} {
+		if got, _ := (Result{Status: OK, Stdout: Output{Head: raw}}).Text(0); got != want {
+			t.Errorf("%.60q: got %q, want %q", raw, got, want)
+		}
+	}
+}
+
+func numberedLines(count int) string {
+	var text strings.Builder
+	for i := 1; i <= count; i++ {
+		fmt.Fprintf(&text, "this is line %d\n", i)
+	}
+	return text.String()
+}
+
+func TestTextKeepsBothEndsAndCountsTheRest(t *testing.T) {
+	whole := numberedLines(5000)
+	r := Result{Status: Failed, ExitCode: new(1), Stdout: Output{Head: whole}, Stderr: Output{Head: "the cause\n"}}
+	text, truncated := r.Text(1024)
+	stdout, ending, _ := strings.Cut(text, "[stderr]\n")
+	head, rest, _ := strings.Cut(stdout, "[... ")
+	count, tail, _ := strings.Cut(rest, " bytes omitted ...]\n")
+	omitted, _ := strconv.Atoi(count)
+	switch {
+	case !truncated || ending != "the cause\n[exit code 1]":
+		t.Errorf("ends in %q, and truncated is %t", ending, truncated)
+	case !strings.HasPrefix(whole, head) || !strings.HasSuffix(whole, "\n"+tail) || len(head)+omitted+len(tail) != len(whole):
+		t.Errorf("whole lines and the count do not add up to the output:\n%s", text)
+	case EstimateTokens(head) < 450 || EstimateTokens(tail) < 450:
+		t.Errorf("the head takes %d tokens and the tail %d, of 1024", EstimateTokens(head), EstimateTokens(tail))
+	}
+}
+
+func checkText(t interface{ Fatalf(string, ...any) }, r Result, maxTokens int) string {
+	text, truncated := r.Text(maxTokens)
+	whole, _ := r.Text(0)
+	switch {
+	case !utf8.ValidString(text) || strings.ContainsFunc(text, isControl):
+		t.Fatalf("%q is not clean", text)
+	case EstimateTokens(text) > maxTokens:
+		t.Fatalf("%q takes %d tokens", text, EstimateTokens(text))
+	case text != whole && (!truncated || EstimateTokens(whole) <= maxTokens):
+		t.Fatalf("%q became %q, and truncated is %t", whole, text, truncated)
+	}
+	return text
+}
+
+func TestTextAlwaysFits(t *testing.T) {
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000"} {
+		if err := flag.Set(name, value); err != nil {
+			t.Fatal(err)
+		}
+	}
+	piece := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"\n", "word ", "\r", "\x1b[A", "\xff", "😀", "12345", "    "}))
+	text := rapid.Custom(func(t *rapid.T) string {
+		return strings.Repeat(strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), ""), rapid.IntRange(1, 30).Draw(t, "times"))
+	})
+	output := rapid.Custom(func(t *rapid.T) Output {
+		return Output{text.Draw(t, "head"), rapid.SampledFrom([]int64{0, 1, 1 << 34}).Draw(t, "omitted"), text.Draw(t, "tail")}
+	})
+	rapid.Check(t, func(t *rapid.T) {
+		r := Result{Status: Timeout, Stdout: output.Draw(t, "stdout"), Stderr: output.Draw(t, "stderr"), Notes: []string{"Timed out."}}
+		maxTokens := rapid.IntRange(1, 600).Draw(t, "maxTokens")
+		if text := checkText(t, r, maxTokens); maxTokens >= 128 && !strings.HasSuffix(text, "[Timed out.]") {
+			t.Fatalf("the note is lost from %q", text)
+		}
+	})
+}
+
+func FuzzText(f *testing.F) {
+	f.Add("a\x1b[1Ab\rc\x1b]0;t\a\xff", "\x1b[2K\b😀", uint8(40))
+	f.Fuzz(func(t *testing.T, stdout, stderr string, maxTokens uint8) {
+		checkText(t, Result{Stdout: Output{Head: stdout}, Stderr: Output{Head: stderr}}, int(maxTokens)+1)
+	})
+}
+
+func BenchmarkText(b *testing.B) {
+	for name, text := range map[string]string{"short": "hello\n", "64KiB": numberedLines(3700)} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				Result{Status: OK, Stdout: Output{Head: text}}.Text(1024)
+			}
+		})
+	}
+}

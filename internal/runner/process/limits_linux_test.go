@@ -1,0 +1,89 @@
+package process
+
+import (
+	"context"
+	"os"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+func init() {
+	// hold touches that many MiB, outside Go's heap, says so, and waits.
+	roles["hold"] = func() {
+		size, _ := strconv.Atoi(os.Args[1])
+		memory, err := unix.Mmap(-1, 0, size<<20, unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_POPULATE)
+		if err != nil || len(memory) == 0 {
+			panic(err)
+		}
+		_ = os.WriteFile("ready", nil, 0o644)
+		time.Sleep(2 * patience)
+	}
+}
+
+func holder(t *testing.T, mebibytes int) Command {
+	c := role(t, "hold", strconv.Itoa(mebibytes))
+	c.Dir = t.TempDir()
+	return c
+}
+
+func TestMemoryLimitCoversTheWholeTree(t *testing.T) {
+	p, c := newPool(t), holder(t, 40)
+	c.Args = append([]string{"sh", "-c", `trap '' TERM; echo partial; for i in 1 2 3 4; do setsid "$0" "$1" & done; wait`}, c.Args...)
+	c.Limits.Memory = 128 << 20
+	r := p.Run(t.Context(), c)
+	expect(t, r, "memoryLimit SIGKILL", "partial\n")
+	if len(r.Notes) != 1 || !strings.Contains(r.Notes[0], "128 MiB") {
+		t.Errorf("notes are %q", r.Notes)
+	}
+	expectOnlySupervisors(t, p)
+}
+
+func TestSharedPagesCountOnce(t *testing.T) {
+	c := shell(`big=$(head -c 8000000 /dev/zero | tr '\0' x); for i in $(seq 20); do (sleep 0.5; :) & done; wait`)
+	c.Limits.Memory = 100 << 20
+	expect(t, newPool(t).Run(t.Context(), c), "ok 0", "")
+}
+
+func TestOnlyTheLargestCommandPaysForAFullRunner(t *testing.T) {
+	p := newPool(t)
+	p.defaults.Memory = 256 << 20
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	large, small := holder(t, 200), holder(t, 64)
+	largeResult, smallResult := make(chan call.Result, 1), make(chan call.Result, 1)
+	go func() { largeResult <- p.Run(ctx, large) }()
+	awaitFile(t, large.Dir, "ready")
+	go func() { smallResult <- p.Run(ctx, small) }()
+	r := <-largeResult
+	if r.Status != call.MemoryLimit || !strings.Contains(r.Notes[0], "together") {
+		t.Errorf("got %+v", r)
+	}
+	awaitFile(t, small.Dir, "ready")
+	cancel()
+	if r := <-smallResult; r.Status != call.Cancelled {
+		t.Errorf("the smaller command got %+v", r)
+	}
+}
+
+func TestProcessLimit(t *testing.T) {
+	p := newPool(t)
+	for _, script := range []string{
+		"for i in $(seq 60); do sleep 600 & done; wait",
+		"trap '' TERM; for i in $(seq 60); do (setsid sleep 600 &); done; sleep 600",
+		"grow() { if [ $1 -lt 5 ]; then grow $(($1+1)) & grow $(($1+1)) & wait; else sleep 600; fi; }; grow 0",
+	} {
+		c := shell("echo partial; " + script)
+		c.Limits.Processes = 20
+		expect(t, p.Run(t.Context(), c), "processLimit SIGKILL", "partial\n")
+		expectOnlySupervisors(t, p)
+	}
+	c := shell("for i in $(seq 60); do sleep 0.002; done")
+	c.Limits.Processes = 5
+	expect(t, p.Run(t.Context(), c), "ok 0", "")
+}

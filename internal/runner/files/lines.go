@@ -82,7 +82,14 @@ func (r *lineReader) finishLong(part []byte) ([]byte, error) {
 
 // excerpt returns about width bytes of the line, from start, and says what it leaves out.
 func (r *lineReader) excerpt(start, width int) []byte {
-	start, end := boundary(r.line, start), boundary(r.line, start+width)
+	start = boundary(r.line, start)
+	end := start
+	for ; end < len(r.line) && width > 0; end++ {
+		if width--; isControl(r.line[end]) {
+			width -= utf8.RuneLen(pictures) - 1
+		}
+	}
+	end = max(boundary(r.line, end), start)
 	var text []byte
 	if start > 0 {
 		text = fmt.Appendf(text, "[%d bytes ...]", start)
@@ -104,15 +111,19 @@ func boundary(text []byte, offset int) int {
 			return i
 		}
 	}
-	return max(offset, 0)
+	return offset
 }
+
+// pictures is the first of Unicode's pictures of the control characters.
+const pictures = '\u2400'
+
+func isControl(b byte) bool { return b < ' ' && b != '\t' }
 
 // appendVisible shows control characters as their pictures, such as ␛. Left as
 // they are, they would be obeyed like a command's output, and hide text.
 func appendVisible(text, line []byte) []byte {
-	const pictures = '\u2400'
 	for _, b := range line {
-		if b < ' ' && b != '\t' {
+		if isControl(b) {
 			text = utf8.AppendRune(text, pictures+rune(b))
 		} else {
 			text = append(text, b)

@@ -1,0 +1,160 @@
+package files
+
+import (
+	"context"
+	"fmt"
+	"os/exec"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+)
+
+func project(t *testing.T) agent {
+	return newAgent(t, map[string]string{
+		".gitignore":              "node_modules/\n*.log\n",
+		".git/config":             "needle",
+		"node_modules/x/index.js": "needle",
+		"debug.log":               "needle",
+		"data.bin":                "needle\x00",
+		"main.go":                 "package main\n// Needle\n",
+		"src/app.ts":              "1\n2\nneedle\n4\n5\n6\n7\nneedle\nneedle\n",
+		"src/lib/util.js":         "needle",
+	})
+}
+
+func TestList(t *testing.T) {
+	a := project(t)
+	a.gets(catalog.List, nil, ".git/\n.gitignore\ndata.bin\ndebug.log\nmain.go\nnode_modules/\nsrc/\n")
+	a.gets(catalog.List, args{"depth": 2}, ".git/\n.gitignore\ndata.bin\ndebug.log\nmain.go\nnode_modules/\nsrc/\nsrc/app.ts\nsrc/lib/\n")
+	a.gets(catalog.List, args{"glob": "*.{js,ts}"}, "src/app.ts\nsrc/lib/util.js\n")
+	a.gets(catalog.List, args{"path": "src", "glob": "lib/*"}, "src/lib/util.js\n")
+	a.gets(catalog.List, args{"path": "src", "glob": "src/**/*.ts"}, "src/app.ts\n")
+	a.gets(catalog.List, args{"path": "node_modules", "glob": "**/*.js"}, "node_modules/x/index.js\n")
+	a.gets(catalog.List, args{"path": "main.go"}, "main.go (23 bytes)\n")
+	a.hears(catalog.List, args{"glob": "*.log"}, call.OK, "No path matches. What git ignores was skipped")
+	a.hears(catalog.List, args{"glob": "{a,b"}, call.InvalidArguments, "glob is not valid")
+	a.hears(catalog.List, args{"path": "absent"}, call.Failed, "does not exist")
+	newAgent(t, nil).gets(catalog.List, nil, "[The directory is empty.]")
+	newAgent(t, map[string]string{"two\nlines": ""}).gets(catalog.List, nil, "two␊lines\n")
+}
+
+func TestSearch(t *testing.T) {
+	a := project(t)
+	a.gets(catalog.Search, args{"pattern": "needle"}, "src/app.ts:3:needle\nsrc/app.ts:8:needle\nsrc/app.ts:9:needle\nsrc/lib/util.js:1:needle\n")
+	a.gets(catalog.Search, args{"pattern": "NEEDLE", "ignoreCase": true, "filesOnly": true}, "main.go\nsrc/app.ts\nsrc/lib/util.js\n")
+	a.gets(catalog.Search, args{"pattern": "[Nn]e+dle", "glob": "*.go"}, "main.go:2:// Needle\n")
+	a.gets(catalog.Search, args{"pattern": "eedle", "glob": "!src"}, "main.go:2:// Needle\n")
+	a.gets(catalog.Search, args{"pattern": "needle", "path": "debug.log"}, "debug.log:1:needle\n")
+	a.gets(catalog.Search, args{"pattern": "needle", "path": "node_modules"}, "node_modules/x/index.js:1:needle\n")
+	a.gets(catalog.Search, args{"pattern": "needle", "path": "src/app.ts", "context": 1},
+		strings.NewReplacer("@", "src/app.ts").Replace("@-2-2\n@:3:needle\n@-4-4\n--\n@-7-7\n@:8:needle\n@:9:needle\n"))
+	a.hears(catalog.Search, args{"pattern": "needle", "path": "data.bin"}, call.Failed, "binary")
+	a.hears(catalog.Search, args{"pattern": "f("}, call.InvalidArguments, "missing closing )")
+}
+
+func TestSearchAndListSayWhenTheyStop(t *testing.T) {
+	a := newAgent(t, map[string]string{
+		"wide":                                 strings.Repeat("x", 100_000) + "needle" + strings.Repeat("x", 2<<20),
+		strings.Repeat("d/", maxDepth+1) + "f": "deep",
+	})
+	a.hears(catalog.Search, args{"pattern": "needle"}, call.OK, "wide:1:[99925 bytes ...]xxx")
+	a.hears(catalog.Search, args{"pattern": "absent"}, call.OK, "Only the first 1 MiB of a longer line was searched, as in wide.")
+	a.hears(catalog.Search, args{"pattern": "deep"}, call.OK, "1 path could not be read whole.")
+	for i := range maxListed + 1 {
+		a.put(fmt.Sprintf("many/%04d", i), "text")
+	}
+	a.hears(catalog.List, args{"path": "many"}, call.OK, "many/0999\n[Stopped after 1000 paths.")
+	a.hears(catalog.Search, args{"pattern": "text", "path": "many"}, call.OK, "many/0099:1:text\n[Stopped at the limit of 100,")
+	a.gets(catalog.Search, args{"pattern": "text", "path": "many", "glob": "0000", "limit": 1}, "many/0000:1:text\n")
+	a.keep = 40
+	a.hears(catalog.Search, args{"pattern": "text", "path": "many"}, call.OK, "many/0001:1:text\n[Stopped after 2,")
+}
+
+func TestIgnoresAgreeWithGit(t *testing.T) {
+	files := map[string]string{
+		".gitignore":   "# comment\r\n*.o\r\n!keep.o\n/top\nbuild/\ndoc/*.txt\n**/gen/**\na/**/z\n[Tt]emp?\n[!a]x\n\\#hash\n{a,b}\ntrail  \né*\n",
+		"a/.gitignore": "!*.o\n/local\n",
+	}
+	for name := range strings.FieldsSeq(`x.o keep.o a/x.o b/x.o top b/top build/f b/build/f c/build doc/a.txt doc/sub/a.txt b/doc/a.txt
+		gen/f b/gen/c/f a/z a/b/c/z b/z Temp1 temp temp12 ax bx #hash {a,b} c/a trail a/local a/b/local local été`) {
+		files[name] = "x"
+	}
+	a := newAgent(t, files)
+	git := exec.Command("sh", "-c", "git init -q . && git ls-files -z --others --exclude-per-directory=.gitignore")
+	git.Dir, git.Env = a.dir, []string{"PATH=/usr/bin:/usr/local/bin:/bin"}
+	output, err := git.Output()
+	if err != nil {
+		t.Skipf("needs git: %v", err)
+	}
+	for _, dir := range []string{".", "a", "b"} {
+		want := slices.DeleteFunc(strings.Split(string(output), "\x00"), func(name string) bool {
+			return name == "" || dir != "." && !strings.HasPrefix(name, dir+"/")
+		})
+		got := strings.Fields(a.call(catalog.Search, args{"pattern": ".", "path": dir, "filesOnly": true}).Stdout.Head)
+		if slices.Sort(got); !slices.Equal(got, want) {
+			t.Errorf("in %s, found %q, and git %q", dir, got, want)
+		}
+	}
+}
+
+func FuzzGlob(f *testing.F) {
+	f.Add("a*.?o", "abc.go")
+	f.Add(`[a-c]\*{x,y}/**/é`, "b*x/é")
+	simple := regexp.MustCompile(`^[a-zé.*?]*$`)
+	f.Fuzz(func(t *testing.T, pattern, name string) {
+		g, err := parseGlob(pattern, true)
+		if err != nil {
+			return
+		}
+		if simple.MatchString(pattern) && simple.MatchString(name) && name != "" {
+			if want, _ := path.Match(pattern, name); g.matches(name) != want {
+				t.Errorf("%q matches %q: %t", pattern, name, !want)
+			}
+		}
+		if g.expression.MatchString(name) && !strings.HasSuffix(name, g.suffix) {
+			t.Errorf("the suffix of %q loses %q", pattern, name)
+		}
+	})
+}
+
+func FuzzCluesLoseNoMatch(f *testing.F) {
+	for _, pattern := range []string{`foo|ba+r`, `(ab)+c?\d`, `k(elvin|)`, `é`, `a|.`, `\x{FFFD}`} {
+		f.Add(pattern, "\u212Aelvin BAAR abab1 É \xff", true)
+		f.Add(pattern, "FOO ab2", true)
+	}
+	f.Fuzz(func(t *testing.T, pattern, line string, ignoreCase bool) {
+		m, err := newMatcher(context.Background(), pattern, ignoreCase)
+		if err == nil && m.find([]byte(line)) >= 0 != m.expression.MatchString(line) {
+			t.Errorf("%q in %q", pattern, line)
+		}
+	})
+}
+
+// BenchmarkSearch searches the standard library's source, beside grep.
+func BenchmarkSearch(b *testing.B) {
+	goroot, err := exec.Command("go", "env", "GOROOT").Output()
+	if err != nil {
+		b.Fatal(err)
+	}
+	a := agent{TB: b, dir: strings.TrimSpace(string(goroot)) + "/src", reads: &Reads{}, keep: 64 << 10}
+	a.workspace, err = Open(a.dir)
+	a.must(err)
+	defer a.workspace.Close()
+	for name, pattern := range map[string]string{"literal": "NoSuchIdentifier", "regexp": `func \w+Nowhere\(`} {
+		b.Run(name, func(b *testing.B) {
+			for b.Loop() {
+				a.hears(catalog.Search, args{"pattern": pattern}, call.OK, "No matches")
+			}
+		})
+		b.Run(name+"-grep", func(b *testing.B) {
+			for b.Loop() {
+				_ = exec.Command("grep", "-rnIE", pattern, a.dir).Run() // It exits 1 for no match.
+			}
+		})
+	}
+}

@@ -1,0 +1,179 @@
+package files
+
+import (
+	"fmt"
+	"os"
+	"strings"
+	"sync"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+)
+
+func TestWriteCreatesAndReplaces(t *testing.T) {
+	a := newAgent(t, nil)
+	a.gets(catalog.Write, args{"path": "a/b/file", "content": "one\ntwo"}, "Created a/b/file (2 lines).\n")
+	a.gets(catalog.Write, args{"path": "a/b/file", "content": "three\n"}, "Replaced a/b/file (1 line).\n")
+	a.holds("a/b/file", "three\n")
+	a.gets(catalog.List, args{"path": "a/b"}, "a/b/file\n")
+	a.hears(catalog.Write, args{"path": "dir/", "content": ""}, call.InvalidArguments, "slash")
+}
+
+func TestOnlyWhatWasReadCanBeChanged(t *testing.T) {
+	for _, tool := range []catalog.Builtin{catalog.Write, catalog.Edit} {
+		a := newAgent(t, map[string]string{"file": "old"})
+		change := args{"path": "file", "content": "new", "old": "old", "new": "new"}
+		a.hears(tool, change, call.Failed, "you have not read it")
+		a.read("./file")
+		stranger := a
+		stranger.reads = &Reads{}
+		stranger.hears(tool, change, call.Failed, "you have not read it")
+
+		// The same size and time of modification, as from cp -p.
+		info, err := os.Stat(a.path("file"))
+		a.must(err)
+		a.put("copy", "OLD")
+		a.must(os.Chtimes(a.path("copy"), info.ModTime(), info.ModTime()))
+		a.must(os.Rename(a.path("copy"), a.path("file")))
+		a.hears(tool, change, call.Failed, "has changed since you read it")
+		a.holds("file", "OLD")
+
+		a.put("file", "old")
+		stamp, _ := a.workspace.Stamp(a.encode(change))
+		stranger.reads.Note(stamp)
+		stranger.hears(tool, change, call.OK, "Replaced")
+		a.holds("file", "new")
+		if now, ok := a.workspace.Stamp(a.encode(change)); !ok || now == stamp {
+			t.Error("the stamp did not change")
+		}
+	}
+}
+
+func TestChangesKeepModeAndLinks(t *testing.T) {
+	a := newAgent(t, map[string]string{"script": "old", "link": "-> script", "locked": "old"})
+	a.must(os.Chmod(a.path("script"), 0o750))
+	a.must(os.Chmod(a.path("locked"), 0o444))
+	a.read("script")
+	a.hears(catalog.Edit, args{"path": "link", "old": "old", "new": "newer"}, call.OK, "in script")
+	a.hears(catalog.Write, args{"path": "link", "content": "newest"}, call.OK, "Replaced script")
+	a.holds("script", "newest")
+	if info, err := os.Stat(a.path("script")); err != nil || info.Mode() != 0o750 {
+		t.Errorf("got %v, %v", info.Mode(), err)
+	}
+	a.read("locked")
+	a.hears(catalog.Write, args{"path": "locked", "content": "new"}, call.Failed, "read-only")
+	a.gets(catalog.List, nil, "link -> script\nlocked\nscript\n")
+}
+
+func TestWritesAreAtomic(t *testing.T) {
+	a := newAgent(t, nil)
+	write := func(letter string) {
+		a.hears(catalog.Write, args{"path": "file", "content": strings.Repeat(letter, 200_000)}, call.OK, "")
+	}
+	write("a")
+	done := make(chan struct{})
+	go func() {
+		defer close(done)
+		for range 10 {
+			write("b")
+			write("a")
+		}
+	}()
+	for whole := true; whole; {
+		data, err := os.ReadFile(a.path("file"))
+		if whole = err == nil && len(data) == 200_000 && data[0] == data[len(data)-1]; !whole {
+			t.Errorf("read %d bytes, %v", len(data), err)
+		}
+		select {
+		case <-done:
+			return
+		default:
+		}
+	}
+	<-done
+}
+
+func TestConcurrentEditsAreAllKept(t *testing.T) {
+	a := newAgent(t, map[string]string{"file": "0 1 2 3 4 5 6 7"})
+	a.read("file")
+	var wg sync.WaitGroup
+	for i := range 8 {
+		wg.Go(func() { a.hears(catalog.Edit, args{"path": "file", "old": fmt.Sprint(i), "new": "x"}, call.OK, "") })
+	}
+	wg.Wait()
+	a.holds("file", "x x x x x x x x")
+}
+
+func TestReadsAreBounded(t *testing.T) {
+	var reads Reads
+	for i := range 5 * generation {
+		reads.Note(Stamp{path: fmt.Sprint(i)})
+	}
+	if held := len(reads.recent) + len(reads.older); held < generation || held > 2*generation {
+		t.Errorf("holds %d", held)
+	}
+}
+
+func TestEdit(t *testing.T) {
+	for _, c := range []struct {
+		text, old, new string
+		all            bool
+		want           string
+	}{
+		{"a b c", "b", "$1 \\n", false, "a $1 \\n c"},
+		{"a\nb\nc\n", "b\n", "", false, "a\nc\n"},
+		{"a a\na", "a", "aa", true, "aa aa\naa"},
+		{"a\r\nb\r\nc\r\n", "a\nb", "1\n2\n3", false, "1\r\n2\r\n3\r\nc\r\n"},
+		{"a\r\nb", "b", "1\n2", false, "a\r\n1\r\n2"},
+		{"a\nb\n", "a\r\nb", "1\r\n2", false, "1\n2\n"},
+		{"x\r\nx\nx\r\n", "x", "1\n2", true, "1\r\n2\r\n1\n2\n1\r\n2\r\n"},
+		{"\uFEFFa caf\xe9\n", "a c", "b c", false, "\uFEFFb caf\xe9\n"},
+	} {
+		a := newAgent(t, map[string]string{"file": c.text})
+		a.read("file")
+		a.hears(catalog.Edit, args{"path": "file", "old": c.old, "new": c.new, "all": c.all}, call.OK, "Replaced")
+		a.holds("file", c.want)
+	}
+}
+
+func TestEditShowsItsWork(t *testing.T) {
+	a := newAgent(t, map[string]string{"file": "a\nb\nc\nd\ne\nf\ng\n"})
+	a.read("file")
+	a.gets(catalog.Edit, args{"path": "file", "old": "d", "new": "D\nD"}, "Replaced 1 occurrence in file:\n2\tb\n3\tc\n4\tD\n5\tD\n6\te\n7\tf\n")
+}
+
+func TestEditRefusals(t *testing.T) {
+	const text = "func f() {\n\treturn x\n}\nx = aaa\n"
+	a := newAgent(t, map[string]string{"file": text})
+	a.read("file")
+	for old, want := range map[string]string{
+		"absent":          "old was not found. Read the file",
+		"x":               "more than once, on lines 2, 4.",
+		"aa":              "more than once, on lines 4, 4.",
+		"    return x\n}": "line 2 differs only in white space",
+		"2\t\treturn x":   "Leave out the line numbers",
+	} {
+		a.hears(catalog.Edit, args{"path": "file", "old": old, "new": "y"}, call.Failed, want)
+	}
+	a.hears(catalog.Edit, args{"path": "file", "old": "", "new": "y"}, call.InvalidArguments, "old is empty")
+	a.hears(catalog.Edit, args{"path": "file", "old": "f()", "new": "f()"}, call.InvalidArguments, "the same")
+	a.hears(catalog.Edit, args{"path": "file", "old": "a", "new": strings.Repeat("y", 3<<20), "all": true}, call.Failed, "at most 8 MiB")
+	a.holds("file", text)
+}
+
+func TestAnEditIsTheSameWhateverTheLineEnds(t *testing.T) {
+	words := rapid.StringOf(rapid.SampledFrom([]rune("ab\n")))
+	rapid.Check(t, func(t *rapid.T) {
+		old, replacement := words.Draw(t, "old")+"a", words.Draw(t, "new")
+		text := "first\n" + words.Draw(t, "before") + old + words.Draw(t, "after")
+		for _, end := range []string{"\n", "\r\n"} {
+			want := strings.ReplaceAll(strings.ReplaceAll(text, old, replacement), "\n", end)
+			if got, err := substitute(strings.ReplaceAll(text, "\n", end), old, replacement, true); got.text != want {
+				t.Fatalf("got %q, %v, want %q", got.text, err, want)
+			}
+		}
+	})
+}

@@ -142,7 +142,7 @@ func (o Options) like(siblings []held) Options {
 		if s.Spec.Group != group {
 			group = ""
 		}
-		if prefix, ok := strings.CutSuffix(toolName(s.Tool), sourceName(s.Tool)); ok {
+		if prefix, ok := strings.CutSuffix(toolName(s.Tool), illegalInName.ReplaceAllString(sourceName(s.Tool), "_")); ok {
 			if prefixes[prefix]++; prefixes[prefix] > len(siblings)/2 {
 				o.Prefix = cmp.Or(o.Prefix, prefix)
 			}

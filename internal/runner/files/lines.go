@@ -22,8 +22,9 @@ const (
 
 // lineReader reads text files of any size, one after another, in bounded memory.
 type lineReader struct {
-	ctx    context.Context
-	buffer *bufio.Reader
+	ctx context.Context
+	// buffer is raw itself, unless the file needs decoding.
+	raw, buffer *bufio.Reader
 	long   []byte
 
 	// line is without its line end, and lacks its last dropped bytes. number counts from 1.
@@ -34,13 +35,17 @@ type lineReader struct {
 }
 
 func newLineReader(ctx context.Context) *lineReader {
-	return &lineReader{ctx: ctx, buffer: bufio.NewReaderSize(nil, bufferSize)}
+	return &lineReader{ctx: ctx, raw: bufio.NewReaderSize(nil, bufferSize)}
 }
 
 // reset starts on a file, and returns its first bytes.
 func (r *lineReader) reset(file io.Reader) (start []byte) {
-	r.buffer.Reset(transform.NewReader(file, unicode.BOMOverride(transform.Nop)))
-	r.number, r.err = 0, nil
+	r.raw.Reset(file)
+	r.buffer, r.number, r.err = r.raw, 0, nil
+	// No byte order mark starts with ASCII, and most files are spared the copy.
+	if first, err := r.raw.Peek(1); err == nil && first[0] >= utf8.RuneSelf {
+		r.buffer = bufio.NewReaderSize(transform.NewReader(r.raw, unicode.BOMOverride(transform.Nop)), bufferSize)
+	}
 	start, _ = r.buffer.Peek(sniffSize) // next meets any error again.
 	return start
 }

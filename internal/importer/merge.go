@@ -71,14 +71,14 @@ func Compare(files []*File, definitions []Definition, o Options) (*Comparison, e
 	c.Skipped = result.Skipped
 	incoming, known := map[string]*v1alpha1.Tool{}, map[string]bool{}
 	for i := range result.Tools {
-		incoming[sourceName(&result.Tools[i])] = &result.Tools[i]
+		incoming[SourceName(&result.Tools[i])] = &result.Tools[i]
 	}
 	skipped := map[string]bool{}
 	for _, note := range c.Skipped {
 		skipped[note.Tool] = true
 	}
 	for _, h := range imported {
-		name := sourceName(h.Tool)
+		name := SourceName(h.Tool)
 		known[name] = true
 		switch {
 		case incoming[name] != nil:
@@ -91,10 +91,10 @@ func Compare(files []*File, definitions []Definition, o Options) (*Comparison, e
 		}
 	}
 	// Existing Tools keep their names, and the new ones are named around them.
-	added := slices.DeleteFunc(slices.Clone(result.Tools), func(t v1alpha1.Tool) bool { return known[sourceName(&t)] })
+	added := slices.DeleteFunc(slices.Clone(result.Tools), func(t v1alpha1.Tool) bool { return known[SourceName(&t)] })
 	renamed := taken.assign(added, o.Prefix)
 	for i := range added {
-		c.Changes = append(c.Changes, Change{Kind: Added, Tool: sourceName(&added[i]), incoming: &added[i]})
+		c.Changes = append(c.Changes, Change{Kind: Added, Tool: SourceName(&added[i]), incoming: &added[i]})
 	}
 	slices.SortStableFunc(c.Changes, func(a, b Change) int { return strings.Compare(a.Tool, b.Tool) })
 	c.Mended = append(slices.DeleteFunc(result.Mended, func(n Note) bool {
@@ -113,7 +113,7 @@ func importedTools(files []*File, runner string) ([]held, *names, error) {
 			for i := range d.tools {
 				t := &d.tools[i]
 				taken.take(t)
-				if sourceName(t) != "" && (runner == "" || runner == mcpRunner(t)) {
+				if SourceName(t) != "" && (runner == "" || runner == mcpRunner(t)) {
 					imported, runners[mcpRunner(t)] = append(imported, held{t, d}), true
 				}
 			}
@@ -142,7 +142,7 @@ func (o Options) like(siblings []held) Options {
 		if s.Spec.Group != group {
 			group = ""
 		}
-		if prefix, ok := strings.CutSuffix(toolName(s.Tool), illegalInName.ReplaceAllString(sourceName(s.Tool), "_")); ok {
+		if prefix, ok := strings.CutSuffix(toolName(s.Tool), illegalInName.ReplaceAllString(SourceName(s.Tool), "_")); ok {
 			if prefixes[prefix]++; prefixes[prefix] > len(siblings)/2 {
 				o.Prefix = cmp.Or(o.Prefix, prefix)
 			}
@@ -157,7 +157,7 @@ func (o Options) like(siblings []held) Options {
 }
 
 func (c *Comparison) compare(h held, incoming *v1alpha1.Tool) {
-	change := Change{Kind: Changed, Tool: sourceName(incoming), held: h, incoming: incoming}
+	change := Change{Kind: Changed, Tool: SourceName(incoming), held: h, incoming: incoming}
 	last := parseRecord(h.Annotations[recordAnnotation])
 	stale := false
 	for _, f := range fields {

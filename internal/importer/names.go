@@ -42,13 +42,13 @@ func (n *names) assign(tools []v1alpha1.Tool, prefix string) (notes []Note) {
 	}
 	wanted := make([]string, len(tools))
 	for i := range tools {
-		wanted[i] = prefix + sourceName(&tools[i])
+		wanted[i] = prefix + SourceName(&tools[i])
 	}
 	given := distribute(wanted, n.tools, legalToolName, "_")
 	for i, object := range distribute(given, n.objects, objectName, "-") {
 		tools[i].Name, tools[i].Spec.Name = object, v1alpha1.ToolName(given[i])
 		if given[i] != wanted[i] {
-			notes = append(notes, Note{sourceName(&tools[i]), "renamed it to " + given[i]})
+			notes = append(notes, Note{SourceName(&tools[i]), "renamed it to " + given[i]})
 		}
 	}
 	return notes

@@ -19,8 +19,8 @@ const (
 	recordAnnotation = "toolcrib.dev/imported"
 )
 
-// sourceName is empty for a Tool that has no source.
-func sourceName(t *v1alpha1.Tool) string {
+// SourceName is what the source calls an imported Tool. It is empty for a Tool that has none.
+func SourceName(t *v1alpha1.Tool) string {
 	if name := t.Annotations[sourceAnnotation]; name != "" || t.Spec.Run == nil || t.Spec.Run.MCP == nil {
 		return name
 	}

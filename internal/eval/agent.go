@@ -63,23 +63,29 @@ func (s Subject) Tasks(ctx context.Context, chat Chat, queries []Query) ([]Task,
 	if err != nil {
 		return nil, err
 	}
-	var tasks []Task
+	var agents []*agent
 	for _, strategy := range Strategies() {
 		_, err := s.next(ctx, sel, strategy, selector.SelectRequest{})
 		if refused, _ := refusal(err); refused != "" {
 			continue
 		}
 		for i, query := range queries {
-			a := agent{Subject: s, selector: sel, chat: chat, query: query, task: Task{Query: query.Text, Strategy: strategy}}
+			a := &agent{Subject: s, selector: sel, chat: chat, query: query, task: Task{Query: query.Text, Strategy: strategy}}
 			if err := a.run(ctx, i%2 == 1); ctx.Err() != nil {
 				return nil, ctx.Err()
 			} else if err != nil {
 				a.task.Outcome, a.task.Error = Errored, err.Error()
 			}
-			tasks = append(tasks, a.task)
+			agents = append(agents, a)
 		}
 	}
-	return tasks, nil
+	// Last, so that these requests push no task's prompt out of the endpoint's cache.
+	tasks := make([]Task, len(agents))
+	for i, a := range agents {
+		tasks[i] = a.task
+		tasks[i].ReportedToolTokens = a.toolTokens(ctx)
+	}
+	return tasks, ctx.Err()
 }
 
 // agent is the loop that an agent's author would write, for one task.
@@ -94,6 +100,9 @@ type agent struct {
 	tools    selector.Selection
 	// discovered is what discover_tools found in this turn.
 	discovered []string
+
+	firstPrompt []message
+	firstTokens int
 }
 
 func (a *agent) run(ctx context.Context, withhold bool) error {
@@ -134,8 +143,8 @@ func (a *agent) turn(ctx context.Context) (err error) {
 	a.task.PromptTokens += usage.Prompt
 	a.task.CachedTokens += usage.Details.Cached
 	a.task.CompletionTokens += usage.Completion
-	if a.task.Turns == 1 && usage.Prompt > 0 {
-		a.task.ReportedToolTokens = a.toolTokens(ctx, usage.Prompt)
+	if a.task.Turns == 1 {
+		a.firstPrompt, a.firstTokens = a.messages, usage.Prompt
 	}
 	if a.messages = append(a.messages, reply); len(reply.ToolCalls) == 0 {
 		a.task.Outcome = GaveUp
@@ -152,15 +161,18 @@ func (a *agent) turn(ctx context.Context) (err error) {
 }
 
 // toolTokens sends the first prompt again without its tools, to learn what the endpoint charged for them.
-func (a *agent) toolTokens(ctx context.Context, withTools int) *int {
+func (a *agent) toolTokens(ctx context.Context) *int {
+	if a.firstTokens == 0 {
+		return nil
+	}
 	const fewTokens = 16
 	probe := a.chat
 	probe.MaxTokens = fewTokens
-	_, usage, err := probe.complete(ctx, chatRequest{Messages: a.messages})
+	_, usage, err := probe.complete(ctx, chatRequest{Messages: a.firstPrompt})
 	if err != nil || usage.Prompt == 0 {
 		return nil
 	}
-	return new(withTools - usage.Prompt)
+	return new(a.firstTokens - usage.Prompt)
 }
 
 // answer is what the model reads of a call.

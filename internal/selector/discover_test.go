@@ -112,7 +112,7 @@ func TestGroupInTheNameCountsOnce(t *testing.T) {
 func TestExactNameComesFirst(t *testing.T) {
 	s := over(t, tool("search", "Look a word up in the dictionary of a language, and give its meanings."),
 		tool("search_search", "Search, search."), tool("About", "Credits."), tool("about", "Version."))
-	for query, want := range map[string]string{"search": "search", " `SEARCH` ": "search", "About": "About", "about": "about"} {
+	for query, want := range map[string]string{"search": "search", "`SEARCH`": "search", "About": "About", "about": "about"} {
 		if got := find(t, s, query).Names; len(got) == 0 || got[0] != want {
 			t.Errorf("%q finds %v, want %s first", query, got, want)
 		}

@@ -3,6 +3,7 @@ package selectortest
 
 import (
 	"fmt"
+	"strings"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
@@ -17,16 +18,13 @@ type T interface {
 
 // Tool returns a tool that has one optional string for each of parameters.
 func Tool(name, description string, parameters ...string) v1alpha1.ToolSpec {
-	properties := ""
+	properties := make([]string, len(parameters))
 	for i, parameter := range parameters {
-		if i > 0 {
-			properties += ","
-		}
-		properties += fmt.Sprintf(`%q:{"type":"string","description":"The value to use for this parameter, written as plain text on one line."}`, parameter)
+		properties[i] = fmt.Sprintf(`%q:{"type":"string","description":"The value to use for this parameter, written as plain text on one line."}`, parameter)
 	}
 	return v1alpha1.ToolSpec{
 		Name: v1alpha1.ToolName(name), Description: description,
-		InputSchemaJSON: `{"type":"object","properties":{` + properties + `}}`,
+		InputSchemaJSON: `{"type":"object","properties":{` + strings.Join(properties, ",") + `}}`,
 	}
 }
 

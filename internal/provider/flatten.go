@@ -11,15 +11,11 @@ import (
 // flattenRoot leaves one plain object at the root, where providers refuse or
 // ignore combinators. It gains every branch's parameters, and the rule that
 // chose between them becomes a note.
-func (r *rewriter) flattenRoot() error {
-	if !slices.ContainsFunc(r.root.Members, constrainsWhole) {
-		return nil
+func (r *rewriter) flattenRoot() {
+	if slices.ContainsFunc(r.root.Members, constrainsWhole) {
+		r.inline()
+		r.notes = flatten(r.root)
 	}
-	if err := r.inline(); err != nil {
-		return err
-	}
-	r.notes = flatten(r.root)
-	return nil
 }
 
 func constrainsWhole(m schema.Member) bool {

@@ -12,9 +12,7 @@ func (r *rewriter) forGemini() error {
 	if err := r.renameParameters(func(name string) bool { return catalog.SafeParameterName(name) == name }); err != nil {
 		return err
 	}
-	if err := r.inline(); err != nil {
-		return err
-	}
+	r.inline()
 	r.noteRules(geminiIgnores)
 	r.root.Walk(func(s *schema.Node) {
 		spellOut(s)

@@ -3,7 +3,6 @@ package provider
 import (
 	"bytes"
 	"cmp"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -11,16 +10,12 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// maxInlined keeps mutually recursive definitions, each of which is expanded
-// on its own, from filling the memory.
-const maxInlined = 50_000
-
 // inline replaces each $ref and allOf by what it stands for. Only recursive
 // references remain, and those point straight into $defs, so the rest of the
-// schema can then be changed freely.
-func (r *rewriter) inline() error {
+// schema can then be changed freely. schema.Check has bounded the work.
+func (r *rewriter) inline() {
 	if r.inlined {
-		return nil
+		return
 	}
 	r.inlined = true
 	needed := false
@@ -28,35 +23,32 @@ func (r *rewriter) inline() error {
 		needed = needed || s.Get("$ref") != nil || s.Get("allOf") != nil || s.Get("$defs") != nil
 	})
 	if !needed {
-		return nil
+		return
 	}
-	in := inliner{source: r.root.Clone(), open: map[string]bool{}, defs: schema.NewObject()}
-	in.expand(r.root, "#")
-	for i := 0; i < len(in.recursive); i++ {
-		in.expand(in.defs.Members[i].Value, in.recursive[i])
+	in := inliner{source: r.root.Clone(), unroll: r.unroll, open: map[string]bool{}, defs: schema.NewObject()}
+	in.expand(r.root, "#", true)
+	for i := 0; i < len(in.kept) && !in.unroll; i++ {
+		in.expand(in.defs.Members[i].Value, in.kept[i], false)
 	}
-	if in.schemas > maxInlined {
-		return fmt.Errorf("it holds more than %d schemas once each $ref is inlined", maxInlined)
-	}
-	if len(in.recursive) > 0 {
+	if len(in.kept) > 0 {
 		r.root.Set("$defs", in.defs)
 	}
-	return nil
 }
 
 type inliner struct {
 	// source is an untouched copy of the root.
 	source *schema.Node
+	unroll bool
 	// open holds the pointers of the schemas around the present one.
-	open    map[string]bool
-	schemas int
-	// recursive holds the pointer in source of each member of defs.
-	recursive []string
-	defs      *schema.Node
+	open map[string]bool
+	// kept holds the pointer in source of each member of defs.
+	kept []string
+	defs *schema.Node
 }
 
-func (in *inliner) expand(s *schema.Node, pointer string) {
-	if in.schemas++; in.schemas > maxInlined || !s.Is(schema.Object) {
+// expand inlines below s. At the top level it inlines a recursive schema too, which flattening needs.
+func (in *inliner) expand(s *schema.Node, pointer string, topLevel bool) {
+	if !s.Is(schema.Object) {
 		return
 	}
 	if !in.open[pointer] {
@@ -65,16 +57,18 @@ func (in *inliner) expand(s *schema.Node, pointer string) {
 	}
 	s.Delete("$defs")
 	for step, inner := range s.Subschemas() {
-		in.expand(inner, step.Below(pointer))
+		in.expand(inner, step.Below(pointer), topLevel && step.InPlace())
 	}
 	parts := s.Delete("allOf").Elements()
 	ref := s.Get("$ref").Str()
-	if target := in.source.Resolve(ref); target != nil && in.open[ref] {
-		s.Set("$ref", schema.NewString("#/$defs/"+in.define(ref, target)))
-	} else if target != nil {
+	switch target := in.source.Resolve(ref); {
+	case target == nil:
+	case in.open[ref], !topLevel && !in.unroll && in.leadsTo(target, ref, map[string]bool{}):
+		s.Set("$ref", schema.NewString("#/$defs/"+in.keep(ref, target)))
+	default:
 		s.Delete("$ref")
 		target = target.Clone()
-		in.expand(target, ref)
+		in.expand(target, ref, topLevel)
 		parts = append(parts, target)
 	}
 	for _, part := range parts {
@@ -82,15 +76,26 @@ func (in *inliner) expand(s *schema.Node, pointer string) {
 	}
 }
 
-// define returns the name under $defs of a recursive schema.
-func (in *inliner) define(ref string, target *schema.Node) string {
-	if i := slices.Index(in.recursive, ref); i >= 0 {
+// leadsTo reports whether the references in s arrive at the one that is sought.
+func (in *inliner) leadsTo(s *schema.Node, sought string, followed map[string]bool) bool {
+	s.Walk(func(inner *schema.Node) {
+		if ref := inner.Get("$ref").Str(); ref != "" && !followed[ref] && !followed[sought] {
+			followed[ref] = true
+			in.leadsTo(in.source.Resolve(ref), sought, followed)
+		}
+	})
+	return followed[sought]
+}
+
+// keep returns the name under $defs of a recursive schema.
+func (in *inliner) keep(ref string, target *schema.Node) string {
+	if i := slices.Index(in.kept, ref); i >= 0 {
 		return in.defs.Members[i].Key
 	}
 	name := cmp.Or(ref[strings.LastIndexAny(ref, "#/")+1:], "arguments")
 	name = in.defs.FreeKey(catalog.SafeParameterName(name))
 	in.defs.Set(name, target.Clone())
-	in.recursive = append(in.recursive, ref)
+	in.kept = append(in.kept, ref)
 	return name
 }
 

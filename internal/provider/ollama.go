@@ -9,10 +9,8 @@ import (
 
 // forOllama leaves only the keywords that Ollama's request types have. It
 // drops any other with no error, so those are said in descriptions instead.
-func (r *rewriter) forOllama() error {
-	if err := r.inline(); err != nil {
-		return err
-	}
+func (r *rewriter) forOllama() {
+	r.inline()
 	if defs := r.root.Delete("$defs"); defs != nil {
 		r.root.Walk(func(s *schema.Node) { describeRecursion(s, defs) })
 	}
@@ -24,7 +22,6 @@ func (r *rewriter) forOllama() error {
 	for _, p := range r.root.Get("properties").Members {
 		ollamaProperty(p.Value)
 	}
-	return nil
 }
 
 func ollamaProperty(s *schema.Node) {

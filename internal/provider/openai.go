@@ -10,15 +10,12 @@ import (
 // forOpenAIChat writes for every server that speaks this format, not only
 // OpenAI's: gpt-oss reads a $ref as any value, and llama.cpp compiles the
 // schemas to a grammar, where one keyword that it cannot take fails them all.
-func (r *rewriter) forOpenAIChat() error {
-	if err := r.inline(); err != nil {
-		return err
-	}
+func (r *rewriter) forOpenAIChat() {
+	r.inline()
 	r.root.Walk(func(s *schema.Node) {
 		spellOut(s)
 		describe(s, takeRules(s, breaksGrammar)...)
 	})
-	return nil
 }
 
 func breaksGrammar(m schema.Member) bool {

@@ -49,7 +49,7 @@ func (f Format) render(t catalog.Tool, level catalog.Level) (Rendered, error) {
 	if err != nil {
 		return Rendered{}, err
 	}
-	r := rewriter{root: root}
+	r := rewriter{root: root, unroll: f == Ollama}
 	if err := r.rewrite(f); err != nil {
 		return Rendered{}, err
 	}

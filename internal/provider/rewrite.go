@@ -17,6 +17,8 @@ type rewriter struct {
 	// notes are sentences for the tool's description.
 	notes   []string
 	renamed map[string]string
+	// unroll has a recursive schema inlined once, for a provider with no $ref at all.
+	unroll  bool
 	inlined bool
 }
 
@@ -25,25 +27,23 @@ func (r *rewriter) rewrite(f Format) error {
 		return errors.New("its input schema is not an object's")
 	}
 	r.root.Upgrade()
-	if err := r.flattenRoot(); err != nil {
-		return err
-	}
+	r.flattenRoot()
 	r.root.Ensure("properties", schema.Object)
 	switch f {
 	case OpenAI:
-		return r.forOpenAIChat()
+		r.forOpenAIChat()
 	case OpenAIResponses:
 		r.root.Rearrange(func() { r.root.Walk(spellOut) })
-		return nil
 	case Anthropic, Bedrock:
 		return r.renameParameters(func(name string) bool { return isName(name, 64, "_.-") })
 	case Gemini:
 		return r.forGemini()
 	case Ollama:
-		return r.forOllama()
+		r.forOllama()
 	default:
 		return errors.New("there is no such format")
 	}
+	return nil
 }
 
 // noteRules moves keywords from the root to the tool's description.
@@ -56,9 +56,7 @@ func (r *rewriter) renameParameters(accepted func(name string) bool) error {
 	if !slices.ContainsFunc(r.root.Get("properties").Members, func(p schema.Member) bool { return !accepted(p.Key) }) {
 		return nil
 	}
-	if err := r.inline(); err != nil {
-		return err
-	}
+	r.inline()
 	r.renamed = map[string]string{}
 	properties, owners := r.root.Get("properties").Members, map[string]string{}
 	for i, p := range properties {

@@ -118,6 +118,10 @@ var rewrites = []struct {
 		object(`"dir":` + object(`"parent":{"description":"Up. (recursive: same schema as the enclosing dir)","type":"object"}`)), "",
 	},
 	{
+		"a recursive definition at the root", `{"type":"object","$ref":"#/$defs/n","$defs":{"n":` + object(`"next":{"$ref":"#/$defs/n"}`) + "}}", []Format{OpenAI, Anthropic, Gemini},
+		object(`"next":{"$ref":"#/$defs/n"}`, `"$defs":{"n":`+object(`"next":{"$ref":"#/$defs/n"}`)+"}"), "",
+	},
+	{
 		"references are inlined", object(`"a":{"description":"Own.","allOf":[{"$ref":"#/definitions/c~1d"}]}`, `"definitions":{"c/d":{"description":"Shared.","enum":["x"]}}`),
 		[]Format{OpenAI, Gemini, Ollama}, object(`"a":{"description":"Own.","enum":["x"]}`), "",
 	},
@@ -163,6 +167,23 @@ func TestRewrites(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+func TestMutualRecursionDoesNotGrow(t *testing.T) {
+	var properties, defs []string
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		properties = append(properties, `"`+name+`":{"$ref":"#/$defs/`+name+`"}`)
+	}
+	each := object(strings.Join(properties, ","))
+	for _, name := range []string{"a", "b", "c", "d", "e"} {
+		defs = append(defs, `"`+name+`":`+each)
+	}
+	inputSchema := object(strings.Join(properties, ","), `"$defs":{`+strings.Join(defs, ",")+"}")
+	for _, f := range keepsAll {
+		if r, err := f.Render(toolWith(inputSchema), catalog.Full); err != nil || string(r.Tool.InputSchema) != inputSchema {
+			t.Errorf("%s: got %d bytes from %d, %v", f, len(r.Tool.InputSchema), len(inputSchema), err)
+		}
 	}
 }
 

@@ -71,6 +71,7 @@ var accepted = []struct{ schema, good, bad string }{
 	{withParameter(`{"pattern":"^(?!\\.)[\\u0061-z.]+$"}`), `"a.b"`, `".ab"`},
 	{withParameter(`{"type":"string","format":"uri"}`, `"$schema":"http://json-schema.org/draft-07/schema#"`), `"not a URI"`, `1`},
 	{withParameter(`{"const":{"$ref":"x","items":[],"$id":"y"}}`), `{"$ref":"x","items":[],"$id":"y"}`, `{}`},
+	{withParameter(`{"$ref":"#/$defs","type":"integer"}`, `"$defs":{"not":{"const":2}}`), `1`, `2`},
 	{doubling(5, `{"type":"integer"}`), `1`, `"x"`},
 }
 

@@ -84,8 +84,10 @@ func (n *Node) Rearrange(edit func()) {
 		}
 		if _, present := pointers[target]; !present {
 			name := n.Ensure("$defs", Object).FreeKey(ref[strings.LastIndexAny(ref, "#/")+1:])
-			n.Get("$defs").Set(name, target)
-			target.walkPointers(Step{"$defs", name, true}.Below("#"), record)
+			pointers[target] = Step{"$defs", name, true}.Below("#")
+			moved := target.Clone() // The target may be $defs itself.
+			n.Get("$defs").Set(name, moved)
+			moved.walkPointers(pointers[target], record)
 		}
 		updated[referrers[i]] = pointers[target]
 	}

@@ -18,7 +18,7 @@ const (
 	claudeMargin       = claudeLegacyMargin * 1.35
 	geminiMargin       = 1.15
 	// Gemini unrolls a recursive schema, to a depth that it does not state.
-	geminiRecursionCopies = 3
+	geminiRecursionCopies = 4
 	// Servers write the same tool with small differences, such as in key order.
 	openMargin = 1.02
 )

@@ -35,7 +35,7 @@ func TestToolsSurviveTheSDKs(t *testing.T) {
 	for format, throughSDK := range map[string]func(*testing.T, []byte) []byte{
 		"openai":           through[openai.ChatCompletionToolUnionParam],
 		"openai-responses": through[responses.ToolUnionParam],
-		"anthropic":        throughAnthropic,
+		"anthropic":        through[anthropic.ToolParam],
 		"gemini":           through[genai.Tool],
 		"bedrock":          throughBedrock,
 		"ollama":           through[ollama.Tool],
@@ -92,10 +92,6 @@ func encode(t *testing.T, value any) []byte {
 
 func through[Tool any](t *testing.T, data []byte) []byte {
 	return encode(t, decode[[]Tool](t, data))
-}
-
-func throughAnthropic(t *testing.T, data []byte) []byte {
-	return through[anthropic.ToolParam](t, data)
 }
 
 // throughMCP also adds each tool to a server, which panics on a schema that it cannot serve.

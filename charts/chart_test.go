@@ -91,6 +91,13 @@ func TestHelmAndKustomizeInstallTheSameObjects(t *testing.T) {
 	}
 }
 
+func TestTheKustomizationAppliesClientSide(t *testing.T) {
+	out := run(t, "kubectl", "apply", "-k", testenv.Path("config/default"), "--dry-run=server", "--kubeconfig", testenv.New(t).Kubeconfig())
+	if !strings.Contains(out, "deployment.apps/toolcrib created") {
+		t.Errorf("kubectl made no operator: %s", out)
+	}
+}
+
 func TestValuesAreChecked(t *testing.T) {
 	for _, value := range []string{
 		"replica=2", "image.pullPolicy=Sometimes", "image.repository=toolcrib:1", "watchNamespaces={A_B}", "imagePullSecrets={plain}",

@@ -14,6 +14,7 @@ import (
 	admissionv1 "k8s.io/api/admissionregistration/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
@@ -139,6 +140,11 @@ func TestPodsAreAdmittedAtTheRestrictedLevel(t *testing.T) {
 	if copied.Spec.String() != original.Spec.String() {
 		t.Errorf("a copied spec came out changed:\n%v\n%v", original.Spec, copied.Spec)
 	}
+
+	budgeted, small := i.agent("budgeted"), corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("128Mi")}
+	budgeted.Spec.Resources = &corev1.ResourceRequirements{Limits: small}
+	budgeted.Spec.Containers[0].Resources.Limits = small
+	i.Must(i.admit(budgeted))
 
 	files := i.agent("files")
 	files.Labels[v1alpha1.PolicyLabel] = "files"

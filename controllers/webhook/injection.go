@@ -66,7 +66,7 @@ func newInjection(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view string,
 		add.env = append(add.env, urlEnv)
 	}
 	add.container.VolumeMounts = append(add.container.VolumeMounts, snapshotMount)
-	add.container.Resources = resources(policy)
+	add.container.Resources = resources(pod, policy)
 	// Naming a user otherwise would break platforms that assign one to each namespace.
 	if shared := pod.Spec.SecurityContext; shared != nil && shared.RunAsUser != nil && *shared.RunAsUser == 0 {
 		add.container.SecurityContext.RunAsUser = new(int64(workload.User))
@@ -100,9 +100,13 @@ func gateway(settings workload.Settings) corev1.Container {
 	return c
 }
 
-func resources(policy *v1alpha1.ToolTierPolicy) corev1.ResourceRequirements {
+func resources(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy) corev1.ResourceRequirements {
 	if gateway := policy.Spec.Gateway; gateway != nil && gateway.Resources != nil {
 		return *gateway.Resources
+	}
+	// A pod with a budget of its own is refused if its containers add up to more.
+	if pod.Spec.Resources != nil {
+		return corev1.ResourceRequirements{}
 	}
 	return corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},

@@ -252,7 +252,7 @@ func TestWarnings(t *testing.T) {
 	expect(t, "a sound pod's warnings", newInjector().review(encode(t, agent("coding"))).Warnings, []string(nil))
 	for want, change := range map[string]func(*corev1.Pod){
 		`"my-own" is not in the table`:     annotate(v1alpha1.ModelAnnotation, "my-own"),
-		`"toolcrib.dev/modle" is ignored`:  annotate("toolcrib.dev/modle", "gpt-4o"),
+		`"toolcrib.dev/window" is ignored`: annotate("toolcrib.dev/window", "gpt-4o"),
 		"make it an annotation":            func(p *corev1.Pod) { p.Labels[v1alpha1.ModelAnnotation] = "gpt-4o" },
 		`add "default" to the policy's`:    func(p *corev1.Pod) { p.Labels[v1alpha1.PolicyLabel] = "keyed" },
 		"with a shared process namespace,": func(p *corev1.Pod) { p.Spec.ShareProcessNamespace = new(true) },

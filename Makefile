@@ -89,11 +89,6 @@ test-sdks: ## Pass each format's tools through the providers' Go SDKs (with DATA
 	RENDERED=$$(mktemp -d) && export RENDERED && trap 'rm -rf "$$RENDERED"' EXIT && \
 		go test -count=1 -run SuitEveryProvider ./internal/provider && go test -C test/sdks -count=1 ./...
 
-.PHONY: test-sdks
-test-sdks: ## Pass each format's tools through the providers' Go SDKs (with DATA set, real catalogues too)
-	RENDERED=$$(mktemp -d) && export RENDERED && trap 'rm -rf "$$RENDERED"' EXIT && \
-		go test -count=1 -run SuitEveryProvider ./internal/provider && go test -C test/sdks -count=1 ./...
-
 CLIENTS := $(CURDIR)/bin/clients
 
 $(CLIENTS)/installed: test/clients/package.json test/clients/requirements.txt

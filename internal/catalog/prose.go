@@ -98,10 +98,10 @@ func endsSentence(runes []rune, i int) bool {
 	if i < 2 {
 		return false
 	}
-	switch last := runes[i-1]; {
-	case last == '.':
+	switch last := runes[i-1]; last {
+	case '.':
 		return unicode.IsSpace(runes[i]) && !endsInAbbreviation(runes[:i-1])
-	case last == '!' || last == '?':
+	case '!', '?':
 		return unicode.IsSpace(runes[i]) && !unicode.IsSpace(runes[i-2])
 	default:
 		// Other scripts' full stops need no space after them, but keep their closing quote.

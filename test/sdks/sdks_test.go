@@ -5,6 +5,7 @@ package sdks
 
 import (
 	"bytes"
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -127,7 +128,10 @@ func throughBedrock(t *testing.T, data []byte) []byte {
 	}))
 	defer server.Close()
 	client := bedrockruntime.New(bedrockruntime.Options{
-		Region: "us-east-1", BaseEndpoint: &server.URL, Credentials: aws.AnonymousCredentials{}, RetryMaxAttempts: 1,
+		Region: "us-east-1", BaseEndpoint: &server.URL, RetryMaxAttempts: 1,
+		Credentials: aws.CredentialsProviderFunc(func(context.Context) (aws.Credentials, error) {
+			return aws.Credentials{AccessKeyID: "test", SecretAccessKey: "test"}, nil
+		}),
 	})
 	if _, err := client.Converse(t.Context(), &bedrockruntime.ConverseInput{ModelId: new("model"), ToolConfig: &config}); err != nil {
 		t.Fatal(err)

@@ -76,8 +76,10 @@ func (n *Node) Rearrange(edit func()) {
 	}
 	n.walkPointers("#", record)
 	updated := map[*Node]string{}
-	for i := 0; i < len(referrers); i++ {
-		ref := referrers[i].Get("$ref").Text
+	for len(referrers) > 0 { // Moving a target adds the references inside it.
+		s := referrers[0]
+		referrers = referrers[1:]
+		ref := s.Get("$ref").Text
 		target := targets[ref]
 		if target == nil {
 			continue
@@ -89,7 +91,7 @@ func (n *Node) Rearrange(edit func()) {
 			n.Get("$defs").Set(name, moved)
 			moved.walkPointers(pointers[target], record)
 		}
-		updated[referrers[i]] = pointers[target]
+		updated[s] = pointers[target]
 	}
 	for s, pointer := range updated {
 		s.Set("$ref", NewString(pointer))

@@ -113,7 +113,7 @@ func TestNeverBelowARecordedBill(t *testing.T) {
 }
 
 func TestWordsAddUpToTheWholeText(t *testing.T) {
-	pieces := []string{" ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u3000", "\u0085", "word", "Word", "'s", `":`, "{", "/", "12345", "天气", "é", "\u0301", "👩‍💻"}
+	pieces := []string{" ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u3000", "\u0085", "word", "Word", "'s", `":`, "{", "/", "<", ",", ".", "12345", "天气", "é", "\u0301", "👩‍💻"}
 	catalogtest.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 50, 300).Draw(t, "pieces"), "")
 		for v, c := range map[*vocabulary]*codec.Codec{o200k: o200kCodec(), cl100k: cl100kCodec()} {

@@ -21,7 +21,7 @@ var (
 	llama = &vocabulary{tokenize: func(word string) float64 { return extended(word, scriptOf(word).llama) }}
 	qwen  = &vocabulary{tokenize: func(word string) float64 { return extended(word, scriptOf(word).qwen) + splitDigits(word) }}
 	// sentencePiece stands for Gemini's, which is at least as large as o200k, and has single digits.
-	sentencePiece = &vocabulary{tokenize: func(word string) float64 { return exact(o200kCodec(), word) + splitDigits(word) }}
+	sentencePiece = &vocabulary{tokenize: func(word string) float64 { return o200k.count([]byte(word)) + splitDigits(word) }}
 )
 
 func exact(c *codec.Codec, text string) float64 {
@@ -35,9 +35,9 @@ func exact(c *codec.Codec, text string) float64 {
 // extended counts for a vocabulary that adds to cl100k, so it needs no more
 // tokens. How many it saves is taken as a share of what o200k saves.
 func extended(word string, share float64) float64 {
-	tokens := exact(cl100kCodec(), word)
+	tokens := cl100k.count([]byte(word))
 	if share > 0 {
-		tokens -= share * max(0, tokens-exact(o200kCodec(), word))
+		tokens -= share * max(0, tokens-o200k.count([]byte(word)))
 	}
 	return tokens
 }
@@ -119,15 +119,21 @@ func (v *vocabulary) countWord(word []byte) uint64 {
 	return sixteenths
 }
 
-// wordEnd finds the next space that has no white space after it. Each of these
-// tokenizers starts a token there, so the words' counts add up to the text's.
+// wordEnd finds the next place where each of these tokenizers is certain to
+// start a token, so that the words' counts add up to the text's.
 func wordEnd(text []byte) int {
 	for i := 1; i < len(text)-1; i++ {
-		if text[i] != ' ' || text[i+1] == ' ' {
-			continue
-		}
-		if next, _ := utf8.DecodeRune(text[i+1:]); !unicode.IsSpace(next) {
+		switch before, c := text[i-1], text[i]; {
+		case c == ' ':
+			if next, _ := utf8.DecodeRune(text[i+1:]); !unicode.IsSpace(next) {
+				return i
+			}
+		case c == '<' && before == '\n':
 			return i
+		case c == '"' || c == '<' || c == ',' || c == '.':
+			if 'a' <= before && before <= 'z' {
+				return i
+			}
 		}
 	}
 	return len(text)

@@ -155,6 +155,13 @@ func TestLandlockRefusesSignalsOutsideTheTree(t *testing.T) {
 	expect(t, newPool(t).Run(t.Context(), c), "ok 0", "refused\nrefused\nrefused\nown\n")
 }
 
+func TestKillingTheSupervisorsConfinedThreadLeavesNothing(t *testing.T) {
+	p, c := newPool(t), shell(`setsid sleep 600 & echo partial; for thread in $(ls /proc/$PPID/task); do kill -9 $thread && break; done; wait`)
+	c.Sandbox = sandboxed(t, Access{}, abiSignals)
+	expect(t, p.Run(t.Context(), c), "failed SIGKILL", "partial\n")
+	expectOnlySupervisors(t, p)
+}
+
 func TestCallsLeaveOneAnotherAlone(t *testing.T) {
 	p, dir := newPool(t), t.TempDir()
 	var wg sync.WaitGroup

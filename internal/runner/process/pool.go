@@ -114,11 +114,7 @@ func (p *Pool) begin(c Command, stdio []int) (*run, error) {
 	r := newRun(c)
 	request := supervisor.Request{Path: path, Dir: c.Dir, Args: c.Args, Env: c.environment()}
 	if request.Files, err = r.streams.open(int(p.null.Fd()), stdio); err == nil {
-		err = c.Sandbox.with(func(ruleset ...int) (err error) {
-			request.Files = append(request.Files, ruleset...)
-			r.worker, err = p.dispatch(request)
-			return err
-		})
+		r.worker, err = c.Sandbox.dispatch(request, p.dispatch)
 	}
 	if err != nil {
 		r.streams.close()
@@ -141,8 +137,8 @@ func (p *Pool) enter() bool {
 // dispatch passes over supervisors that were killed while idle. That never
 // runs a command twice: one that was not sent whole has not started.
 func (p *Pool) dispatch(request supervisor.Request) (*worker, error) {
-	for w := p.takeIdle(); w != nil; w = p.takeIdle() {
-		if request.Send(w.socket) == nil {
+	for w := p.takeIdle(request.Sandbox); w != nil; w = p.takeIdle(request.Sandbox) {
+		if w.send(request) == nil {
 			return w, nil
 		}
 		w.retire()
@@ -151,21 +147,28 @@ func (p *Pool) dispatch(request supervisor.Request) (*worker, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := request.Send(w.socket); err != nil {
+	if err := w.send(request); err != nil {
 		w.retire()
 		return nil, fmt.Errorf("reach a supervisor: %w", err)
 	}
 	return w, nil
 }
 
-func (p *Pool) takeIdle() *worker {
+// takeIdle prefers a supervisor that is in the sandbox already, and then the latest used.
+func (p *Pool) takeIdle(sandbox uint64) *worker {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if len(p.idle) == 0 {
 		return nil
 	}
-	w := p.idle[len(p.idle)-1]
-	p.idle = p.idle[:len(p.idle)-1]
+	best := len(p.idle) - 1
+	for i, w := range p.idle {
+		if w.sandbox == sandbox {
+			best = i
+		}
+	}
+	w := p.idle[best]
+	p.idle = slices.Delete(p.idle, best, best+1)
 	return w
 }
 

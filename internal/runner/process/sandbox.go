@@ -4,6 +4,9 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"sync/atomic"
+
+	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 )
 
 // Access says which directories a command may use. It may use all others freely.
@@ -25,8 +28,11 @@ type Access struct {
 // directories themselves, not their names, so one that is made anew needs a new
 // Sandbox. A nil Sandbox confines nothing.
 type Sandbox struct {
+	id      uint64
 	ruleset *os.File
 }
+
+var sandboxes atomic.Uint64
 
 // NewSandbox enforces as much of access as the kernel can, and returns nil if that is nothing.
 func NewSandbox(access Access) (*Sandbox, error) {
@@ -37,7 +43,7 @@ func NewSandbox(access Access) (*Sandbox, error) {
 	if ruleset == nil {
 		return nil, nil
 	}
-	return &Sandbox{ruleset: ruleset}, nil
+	return &Sandbox{id: sandboxes.Add(1), ruleset: ruleset}, nil
 }
 
 // Close makes later commands in this sandbox fail. Running ones stay confined.
@@ -47,17 +53,20 @@ func (s *Sandbox) Close() {
 	}
 }
 
-// with calls use with the ruleset's descriptor, if there is one, and keeps it open meanwhile.
-func (s *Sandbox) with(use func(ruleset ...int) error) error {
+// dispatch adds the sandbox to a request, and keeps its descriptor open while that is sent.
+func (s *Sandbox) dispatch(request supervisor.Request, send func(supervisor.Request) (*worker, error)) (w *worker, err error) {
 	if s == nil {
-		return use()
+		return send(request)
 	}
 	conn, err := s.ruleset.SyscallConn()
 	if err != nil {
-		return err
+		return nil, err
 	}
-	if conn.Control(func(fd uintptr) { err = use(int(fd)) }) != nil {
-		return errors.New("its sandbox is closed")
+	if conn.Control(func(fd uintptr) {
+		request.Sandbox, request.Files = s.id, append(request.Files, int(fd))
+		w, err = send(request)
+	}) != nil {
+		return nil, errors.New("its sandbox is closed")
 	}
-	return err
+	return w, err
 }

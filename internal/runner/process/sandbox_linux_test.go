@@ -91,6 +91,20 @@ func TestASandboxLastsForOneCommand(t *testing.T) {
 	}
 }
 
+func TestOneSupervisorKeepsSandboxesApart(t *testing.T) {
+	root, mine, _ := tenants(t)
+	theirs := filepath.Join(root, "b/work")
+	p := newPool(t)
+	sandboxOf := map[string]*Sandbox{}
+	for _, dir := range []string{mine, theirs} {
+		sandboxOf[dir] = sandboxed(t, Access{Hidden: []string{root}, Writable: []string{dir}}, abiUsable)
+	}
+	for _, dir := range []string{mine, mine, theirs, mine, theirs, theirs} {
+		c := Command{Args: []string{"grep", "-ls", "text", mine + "/file", theirs + "/file"}, Sandbox: sandboxOf[dir]}
+		expect(t, p.Run(t.Context(), c), "failed 2", dir+"/file\n")
+	}
+}
+
 func TestAClosedSandboxRunsNothing(t *testing.T) {
 	c := shell("echo ran")
 	c.Sandbox = sandboxed(t, Access{}, abiSignals)

@@ -24,6 +24,8 @@ type worker struct {
 	killCommand func()
 	spent       bool
 	idleSince   time.Time
+	// sandbox is that of the latest request.
+	sandbox uint64
 }
 
 func startWorker(null *os.File) (*worker, error) {
@@ -66,6 +68,11 @@ func ownExecutable() (string, error) {
 		return "/proc/self/exe", nil // This works even once the file is replaced or removed.
 	}
 	return os.Executable()
+}
+
+func (w *worker) send(request supervisor.Request) error {
+	w.sandbox = request.Sandbox
+	return request.Send(w.socket)
 }
 
 // resume undoes a command's SIGSTOP to its parent.

@@ -44,7 +44,7 @@ func init() {
 	}
 	// This goroutine keeps the main thread, which is never confined: Landlock
 	// then refuses a command's signals to its parent.
-	go serve()
+	go serve(nil)
 	_ = readFull(lifeline, make([]byte, 1))
 	for {
 		current().Signal(syscall.SIGKILL)
@@ -54,36 +54,48 @@ func init() {
 
 func current() tree.Tree { return tree.Tree{Root: syscall.Getpid(), Leader: int(leader.Load())} }
 
-// serve runs commands until the socket closes. Landlock confines a thread for
-// good, so after a confined command it carries on in a new goroutine, and this
-// one takes its thread with it. That swap happens while the command runs.
-func serve() {
+// serve runs commands on one thread, starting with request if there is one,
+// until the socket closes.
+//
+// Landlock confines a thread for good. So a request for another sandbox goes to a
+// new goroutine, and this one takes its thread with it. Keeping the thread while
+// the sandbox stays the same halves a supervisor's work. The price is
+// that a command can signal this one thread, and so end its own call.
+func serve(request *Request) {
 	runtime.LockOSThread()
-	for {
-		if leader.Load() != 0 {
-			await()
+	var thread thread
+	for ; ; request = nil {
+		if request == nil {
+			received, err := receiveRequest(socket)
+			if err != nil {
+				syscall.Exit(0)
+			}
+			request = &received
 		}
-		request, err := receiveRequest(socket)
-		if err != nil {
-			syscall.Exit(0)
-		}
-		start(request).send(socket)
-		if len(request.Files) > standardFiles {
-			go serve()
+		if thread.sandbox != 0 && thread.sandbox != request.Sandbox {
+			go serve(request)
 			return
+		}
+		report := thread.start(request)
+		if report.send(socket); report.Event == Started {
+			await()
 		}
 	}
 }
 
-func start(r Request) Report {
+// thread is the locked thread from which commands inherit their confinement.
+type thread struct{ sandbox uint64 }
+
+func (t *thread) start(r *Request) Report {
 	for _, fd := range r.Files {
 		syscall.CloseOnExec(fd)
 		defer syscall.Close(fd)
 	}
-	if len(r.Files) > standardFiles {
+	if t.sandbox != r.Sandbox {
 		if err := confine(r.Files[standardFiles]); err != nil {
 			return notStarted(err)
 		}
+		t.sandbox = r.Sandbox
 	}
 	pid, err := syscall.ForkExec(r.Path, r.Args, &syscall.ProcAttr{
 		Dir:   r.Dir,

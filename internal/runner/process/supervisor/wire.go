@@ -1,6 +1,7 @@
 package supervisor
 
 import (
+	"errors"
 	"io"
 	"slices"
 	"strconv"
@@ -11,7 +12,9 @@ import (
 type Request struct {
 	Path, Dir string
 	Args, Env []string
-	// Files are standard input, output and error, and then any Landlock ruleset.
+	// Sandbox is zero, or a number that stands for one Landlock ruleset and no other.
+	Sandbox uint64
+	// Files are standard input, output and error, and then that ruleset.
 	Files []int
 }
 
@@ -23,7 +26,8 @@ const (
 // Send writes the request: its length, then its strings with a NUL after each.
 func (r Request) Send(socket int) error {
 	data := make([]byte, wordSize, 512)
-	for _, field := range slices.Concat([]string{r.Path, r.Dir, strconv.Itoa(len(r.Args))}, r.Args, r.Env) {
+	header := []string{r.Path, r.Dir, strconv.FormatUint(r.Sandbox, 10), strconv.Itoa(len(r.Args))}
+	for _, field := range slices.Concat(header, r.Args, r.Env) {
 		data = append(append(data, field...), 0)
 	}
 	putWord(data, uint32(len(data)-wordSize))
@@ -66,12 +70,15 @@ func receiveRequest(socket int) (Request, error) {
 	if err := readFull(socket, text); err != nil {
 		return Request{}, err
 	}
-	var fields []string
+	fields := make([]string, 0, 32)
 	for end := slices.Index(text, 0); end >= 0; end = slices.Index(text, 0) {
 		fields, text = append(fields, string(text[:end])), text[end+1:]
 	}
-	count, err := strconv.Atoi(fields[2])
-	return Request{Path: fields[0], Dir: fields[1], Args: fields[3 : 3+count], Env: fields[3+count:], Files: files}, err
+	sandbox, sandboxErr := strconv.ParseUint(fields[2], 10, 64)
+	count, countErr := strconv.Atoi(fields[3])
+	return Request{
+		Path: fields[0], Dir: fields[1], Sandbox: sandbox, Args: fields[4 : 4+count], Env: fields[4+count:], Files: files,
+	}, errors.Join(sandboxErr, countErr)
 }
 
 // Event is a step in a command's life.

@@ -37,7 +37,9 @@ func BenchmarkTrue(b *testing.B) {
 			b.ReportMetric(median(bare)*1e6, "bare-µs")
 			b.ReportMetric(median(pooled)*1e6, "pool-µs")
 			b.ReportMetric(median(pooled)/median(bare), "x-bare")
-			b.ReportMetric(kilobytes(b, p.idle[0].process.Pid, "smaps_rollup", "Anonymous")/1024, "supervisor-own-MiB")
+			if len(p.idle) > 0 {
+				b.ReportMetric(kilobytes(b, p.idle[0].process.Pid, "smaps_rollup", "Anonymous")/1024, "supervisor-own-MiB")
+			}
 		})
 	}
 }

@@ -202,7 +202,7 @@ func (p *Pool) release(r *run) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	delete(p.running, r)
-	if p.closed || r.abandoned || r.worker.spent {
+	if p.closed || r.abandoned || r.worker.spent || r.worker.commands >= maxCommands {
 		return false
 	}
 	r.worker.idleSince = time.Now()

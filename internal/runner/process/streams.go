@@ -24,6 +24,7 @@ type streams struct {
 	stdin          [2]int
 	unsent         []byte
 	stdout, stderr outputPipe
+	buffer         *[readSize]byte
 }
 
 type outputPipe struct {
@@ -59,6 +60,9 @@ func (s *streams) open(null int, stdio []int) (files []int, err error) {
 
 func (s *streams) close() {
 	closeAll(s.stdin[0], s.stdin[1], s.stdout.ends[0], s.stdout.ends[1], s.stderr.ends[0], s.stderr.ends[1])
+	if s.buffer != nil {
+		readBuffers.Put(s.buffer)
+	}
 }
 
 func (s *streams) printed() int64 { return s.stdout.size + s.stderr.size }
@@ -78,10 +82,10 @@ func (s *streams) pump(socket, timeoutMillis int) bool {
 		}
 	}
 	if fds[1].Revents != 0 {
-		s.stdout.read()
+		s.read(&s.stdout)
 	}
 	if fds[2].Revents != 0 {
-		s.stderr.read()
+		s.read(&s.stderr)
 	}
 	if fds[3].Revents != 0 {
 		s.feed()
@@ -117,10 +121,11 @@ func (p *outputPipe) open() (err error) {
 	return syscall.SetNonblock(p.ends[0], true)
 }
 
-func (p *outputPipe) read() {
-	buffer := readBuffers.Get().(*[readSize]byte)
-	defer readBuffers.Put(buffer)
-	if n, err := syscall.Read(p.ends[0], buffer[:]); err == nil {
-		p.write(buffer[:n])
+func (s *streams) read(p *outputPipe) {
+	if s.buffer == nil {
+		s.buffer = readBuffers.Get().(*[readSize]byte)
+	}
+	if n, err := syscall.Read(p.ends[0], s.buffer[:]); err == nil {
+		p.write(s.buffer[:n])
 	}
 }

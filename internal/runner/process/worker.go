@@ -13,8 +13,13 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 )
 
-// sendPatience bounds the wait for a supervisor that somebody has stopped to take a request.
-const sendPatience = 10 * time.Second
+const (
+	// sendPatience bounds the wait for a supervisor that somebody has stopped to take a request.
+	sendPatience = 10 * time.Second
+	// maxCommands retires a supervisor before its first garbage collection, by
+	// which time it would have grown fourfold.
+	maxCommands = 256
+)
 
 // worker is this process's end of a supervisor.
 type worker struct {
@@ -23,6 +28,7 @@ type worker struct {
 	// killCommand has the supervisor kill its command's processes. It is no use afterwards.
 	killCommand func()
 	spent       bool
+	commands    int
 	idleSince   time.Time
 	// sandbox is that of the latest request.
 	sandbox uint64
@@ -71,7 +77,7 @@ func ownExecutable() (string, error) {
 }
 
 func (w *worker) send(request supervisor.Request) error {
-	w.sandbox = request.Sandbox
+	w.sandbox, w.commands = request.Sandbox, w.commands+1
 	return request.Send(w.socket)
 }
 

@@ -49,7 +49,7 @@ func (r *ranking) addFlags(cmd *cobra.Command) {
 	flags.StringVar(&r.decision.Model, "decision-model", "", "its model")
 	flags.StringVar(&r.decision.API, "decision-api", "Rerank", "its wire form: Rerank, TEI or JEV")
 	flags.BoolVar(&r.logits, "decision-logits", false, "it returns logits, not probabilities")
-	flags.Int32Var(&r.threshold, "decision-threshold", 50, "the lowest probability that is kept, in percent")
+	flags.Int32Var(&r.threshold, "decision-threshold", 0, "the lowest probability that is kept, in percent; the default is a policy's")
 	flags.DurationVar(&r.timeout, "service-timeout", 0, "how long a service may take over one query, in place of the policy's timeouts")
 	_ = cmd.MarkFlagDirname("keys")
 	cmd.MarkFlagsMutuallyExclusive("keywords-only", "embeddings-url")
@@ -63,7 +63,7 @@ func (r *ranking) prepare(cmd *cobra.Command, snap *snapshot.Snapshot) error {
 		return err
 	}
 	discovery := &snap.Catalogue.Settings.Discovery
-	r.override(discovery)
+	r.override(cmd, discovery)
 	if discovery.DecisionModel != nil {
 		if _, err := r.complete(&discovery.DecisionModel.Service, snapshot.DecisionModelKeyFile); err != nil {
 			return err
@@ -115,9 +115,12 @@ func checkServiceURL(flag, value string) error {
 	return nil
 }
 
-func (r *ranking) override(discovery *snapshot.Discovery) {
+func (r *ranking) override(cmd *cobra.Command, discovery *snapshot.Discovery) {
 	decision := r.decision
-	if decision.ThresholdPercent = &r.threshold; r.logits {
+	if cmd.Flags().Changed("decision-threshold") {
+		decision.ThresholdPercent = &r.threshold
+	}
+	if r.logits {
 		decision.Scores = "Logits"
 	}
 	var policy v1alpha1.ToolTierPolicy

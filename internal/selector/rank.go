@@ -161,7 +161,7 @@ func (s *Selector) fill(hits []hit, members []int, count int) []hit {
 // decide keeps the candidates that the decision model finds relevant, with their probabilities as scores.
 func (s *Selector) decide(ctx context.Context, q search, candidates []hit, report *Report) ([]hit, error) {
 	model := *s.discovery.DecisionModel
-	question := remote.Question{Query: remote.Cut(q.query, maxServiceQuery), Group: q.group}
+	question := remote.Question{Query: remote.CutTokens(q.query, maxServiceQuery), Group: q.group}
 	for _, candidate := range candidates {
 		tool := s.tools[candidate.tool].Tool
 		question.Candidates = append(question.Candidates, remote.Candidate{

@@ -87,7 +87,7 @@ func (s *Selector) queryVector(ctx context.Context, query string, report *Report
 		return nil, err
 	}
 	cfg := *s.discovery.Embeddings
-	text := cfg.QueryPrefix + remote.Cut(query, maxServiceQuery)
+	text := cfg.QueryPrefix + remote.CutTokens(query, maxServiceQuery)
 	key := vectorKey(cfg, text) + strconv.Itoa(s.vectors.dimensions)
 	return s.options.Memory.vector(ctx, key, func() (vector remote.Vector, err error) {
 		err = s.consult(Embeddings, cfg.Service, func(to remote.Endpoint) error {

@@ -25,9 +25,8 @@ var serviceNames = map[string]string{Embeddings: "the embedding service", Decisi
 
 const (
 	defaultTimeout = 5 * time.Second
-	// maxServiceQuery is how many bytes of a query a service is sent. A longer
-	// one could be refused, and a query gets no second request.
-	maxServiceQuery = 1024
+	// maxServiceQuery is how many tokens of a query a service is sent. Small models take 512.
+	maxServiceQuery = 480
 )
 
 // The failures that cost no request.

@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	// rerankText leaves room for the query within a cross-encoder's 512 tokens.
-	rerankText = 768
+	// A query and a passage share a cross-encoder's 512 tokens.
+	rerankQuery   = 200
+	rerankPassage = 300
 	// jevDescription keeps 128 candidates within JEV's 256 KiB.
 	jevDescription = 1536
 	jevQuestion    = "Would this tool help to do what the query asks for?"
@@ -64,7 +65,7 @@ func Decide(ctx context.Context, to Endpoint, cfg snapshot.DecisionModel, q Ques
 func (q Question) passages() []string {
 	texts := make([]string, len(q.Candidates))
 	for i, candidate := range q.Candidates {
-		texts[i] = Cut(candidate.Text, rerankText)
+		texts[i] = CutTokens(candidate.Text, rerankPassage)
 	}
 	return texts
 }
@@ -75,7 +76,7 @@ func askRerank(ctx context.Context, to Endpoint, cfg snapshot.DecisionModel, q Q
 		Query     string   `json:"query"`
 		Documents []string `json:"documents"`
 		TopN      int      `json:"top_n"`
-	}{cfg.Model, q.Query, q.passages(), len(q.Candidates)}
+	}{cfg.Model, CutTokens(q.Query, rerankQuery), q.passages(), len(q.Candidates)}
 	type result struct {
 		Index int      `json:"index"`
 		Score *float64 `json:"relevance_score"`
@@ -97,7 +98,7 @@ func askTEI(ctx context.Context, to Endpoint, cfg snapshot.DecisionModel, q Ques
 		Texts     []string `json:"texts"`
 		RawScores bool     `json:"raw_scores"`
 		Truncate  bool     `json:"truncate"`
-	}{q.Query, q.passages(), cfg.Logits, true}
+	}{CutTokens(q.Query, rerankQuery), q.passages(), cfg.Logits, true}
 	type result struct {
 		Index int      `json:"index"`
 		Score *float64 `json:"score"`

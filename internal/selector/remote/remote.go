@@ -13,6 +13,8 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 const (
@@ -165,6 +167,17 @@ func (e Endpoint) excerpt(body []byte) string {
 // Cut returns at most size bytes of text, as valid UTF-8.
 func Cut(text string, size int) string {
 	return strings.ToValidUTF8(text[:min(len(text), size)], "")
+}
+
+// CutTokens returns a start of text that is estimated at no more than tokens.
+// It is for requests that get no second try, since some servers refuse a long text.
+func CutTokens(text string, tokens int) string {
+	const mostBytesInToken = 8
+	text = Cut(text, tokens*mostBytesInToken)
+	for cost := call.EstimateTokens(text); cost > tokens; cost = call.EstimateTokens(text) {
+		text = Cut(text, len(text)*tokens/cost)
+	}
+	return text
 }
 
 // arrange puts each item's value at the item's index. It refuses a reply that

@@ -204,6 +204,18 @@ func TestDecideSpeaksEachWireForm(t *testing.T) {
 	}
 }
 
+func TestRerankPairsFitASmallModel(t *testing.T) {
+	to, sent := replying(t, http.StatusOK, `{"results":[{"relevance_score":1}]}`)
+	dense := strings.Repeat("!?天", 900)
+	if _, _, err := Decide(t.Context(), to, snapshot.DecisionModel{}, Question{Query: dense, Candidates: []Candidate{{Text: dense}}}); err != nil {
+		t.Fatal(err)
+	}
+	// WordPiece makes a token of each of these characters.
+	if count := strings.Count(sent.Load().(string), "天") * 3; count > 509 || count < 256 {
+		t.Errorf("the pair has %d tokens", count)
+	}
+}
+
 func TestDecideInventsNoScore(t *testing.T) {
 	for _, c := range []struct{ api, reply, want string }{
 		{"Rerank", `{"results":[{"index":0,"relevance_score":0.5}]}`, "1 results for 2"},

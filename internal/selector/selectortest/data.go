@@ -28,7 +28,7 @@ func Import(t testing.TB, set string) (specs []v1alpha1.ToolSpec, renamed map[st
 	renamed = map[string]string{}
 	for _, tool := range importer.Convert(definitions, importer.Options{}).Tools {
 		tool.Spec.Name = cmp.Or(tool.Spec.Name, v1alpha1.ToolName(tool.Name))
-		specs, renamed[tool.Annotations["toolcrib.dev/imported-name"]] = append(specs, tool.Spec), string(tool.Spec.Name)
+		specs, renamed[importer.SourceName(&tool)] = append(specs, tool.Spec), string(tool.Spec.Name)
 	}
 	return specs, renamed
 }

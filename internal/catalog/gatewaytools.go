@@ -19,14 +19,14 @@ func IsGatewayTool(name string) bool {
 
 const (
 	discoverSchema = `{"type":"object","properties":{"query":{"type":"string"},"group":{"type":"string"}},"required":["query"]}`
-	callSchema     = `{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}},"required":["name"]}`
+	callSchema     = `{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}}}`
 )
 
 // GatewayTools returns discover_tools, whose description names groups, then
 // call_tool and its read-only twin. Every word of them is paid for on every
 // turn of the smallest models.
 func GatewayTools(groups []string) []Tool {
-	discover := "Search for more tools by task."
+	discover := "Search for more tools."
 	if len(groups) > 0 {
 		discover += " Groups: " + strings.Join(groups, ", ")
 	}

@@ -6,7 +6,9 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"reflect"
+	"regexp"
 	"slices"
 	"time"
 
@@ -118,7 +120,7 @@ func defineSchema(field string, structured *runtime.RawExtension, text string) (
 	case structured != nil && text != "":
 		return nil, catalog.InField(field, fmt.Errorf("set %s or %[1]sJSON, not both", field))
 	case structured != nil:
-		data, err := schema.Canonical(structured.Raw)
+		data, err := asStored(structured.Raw)
 		return data, catalog.InField(field, cmp.Or(err, checkBooleanNames(field, data)))
 	case text != "":
 		root, err := schema.Parse([]byte(text))
@@ -128,6 +130,39 @@ func defineSchema(field string, structured *runtime.RawExtension, text string) (
 		return root.Marshal(), nil
 	}
 	return nil, nil
+}
+
+var longNumber = regexp.MustCompile(`[0-9]{16}`)
+
+// asStored returns what is sure to be left of a structured field in a cluster.
+// Besides what the API server does, kubectl apply rounds integers to a float64.
+func asStored(raw []byte) ([]byte, error) {
+	data, err := schema.Canonical(raw)
+	if err != nil || !longNumber.Match(data) {
+		return data, err
+	}
+	var rounded any
+	if err := json.Unmarshal(data, &rounded); err != nil {
+		return nil, err
+	}
+	if data, err = json.Marshal(rounded); err != nil {
+		return nil, err
+	}
+	return schema.Canonical(data)
+}
+
+// checkExact refuses a number that kubectl apply may have rounded: it would be the wrong ID in every call.
+func checkExact(n *schema.Node) (err error) {
+	if math.Abs(n.Float()) >= 1<<53 {
+		return errors.New("a number is too large for kubectl to keep exactly: write it in quotes")
+	}
+	for _, member := range n.Fields() {
+		err = cmp.Or(err, checkExact(member.Value))
+	}
+	for _, item := range n.Elements() {
+		err = cmp.Or(err, checkExact(item))
+	}
+	return err
 }
 
 // checkBooleanNames refuses what kubectl makes of a parameter named y, n, on or off.
@@ -163,10 +198,14 @@ func defineArguments(spec *v1alpha1.Arguments, readOnly bool) (catalog.ArgumentR
 		return rules, nil
 	}
 	data, err := schema.Canonical(spec.Fixed.Raw)
-	if err == nil && json.Unmarshal(data, &rules.Fixed) != nil {
-		err = errors.New("write a map from parameters to their values")
+	if err != nil {
+		return rules, catalog.InField("arguments.fixed", err)
 	}
-	return rules, catalog.InField("arguments.fixed", err)
+	values, err := schema.Parse(data)
+	if err != nil || json.Unmarshal(data, &rules.Fixed) != nil {
+		return rules, catalog.InField("arguments.fixed", errors.New("write a map from parameters to their values"))
+	}
+	return rules, catalog.InField("arguments.fixed", checkExact(values))
 }
 
 func defineRun(spec *v1alpha1.Run) (*catalog.Run, error) {

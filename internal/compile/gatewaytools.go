@@ -46,21 +46,27 @@ func groupsBySize(tools []*preparedTool) []string {
 	return groups[:min(len(groups), namedGroups)]
 }
 
-// fitGatewayTools names as many of groups as keep the pair under pairTokens.
+// fitGatewayTools names each of groups that keeps the pair under pairTokens.
 func fitGatewayTools(l layout, groups []string) (gatewayTools, error) {
-	for {
-		var g gatewayTools
+	best, err := renderGatewayTools(l, nil)
+	var named []string
+	for _, group := range groups {
 		// In alphabetical order, the text holds still when one group outgrows another.
-		for i, tool := range catalog.GatewayTools(sortedSet(groups)) {
-			rendered, err := l.format.Render(tool, catalog.Full)
-			if err != nil {
-				return g, err
-			}
-			g[i] = gatewayTool{tool, rendered, tier.Size{Tokens: tokens.Count(l.family, rendered), Tools: 1, Bytes: viewBytes(tool.Name, rendered)}}
+		more := sortedSet(append(named, group))
+		if g, err := renderGatewayTools(l, more); err == nil && g.room().Pair.Tokens < pairTokens {
+			best, named = g, more
 		}
-		if len(groups) == 0 || g.room().Pair.Tokens < pairTokens {
-			return g, nil
-		}
-		groups = groups[:len(groups)-1]
 	}
+	return best, err
+}
+
+func renderGatewayTools(l layout, groups []string) (g gatewayTools, err error) {
+	for i, tool := range catalog.GatewayTools(groups) {
+		rendered, err := l.format.Render(tool, catalog.Full)
+		if err != nil {
+			return g, err
+		}
+		g[i] = gatewayTool{tool, rendered, tier.Size{Tokens: tokens.Count(l.family, rendered), Tools: 1, Bytes: viewBytes(tool.Name, rendered)}}
+	}
+	return g, nil
 }

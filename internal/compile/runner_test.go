@@ -1,0 +1,73 @@
+package compile_test
+
+import (
+	"fmt"
+	"testing"
+	"time"
+
+	"github.com/google/go-cmp/cmp"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/manifest"
+	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+func TestGrantsKeepEachPolicyToItsOwnDefinitions(t *testing.T) {
+	c, live, pinned, other := compile.New(), policy(t, "serviceAccountNames: [b, a]"), policy(t, ""), policy(t, "")
+	pinned.Name, other.Name = "pinned", "other"
+	shared, elsewhere := tool(t, "ls", "run: {runner: r, script: ls}"), tool(t, "far", "run: {runner: far, script: ls}")
+	served := []compile.Served{
+		{Policy: live, Revision: revise(t, c, live, shared, elsewhere, tool(t, "own", ""), tool(t, "run", "run: {runner: r, script: new}"))},
+		{Policy: pinned, Revision: revise(t, c, pinned, shared, tool(t, "run", "run: {runner: r, script: old}"))},
+		{Policy: other, Revision: revise(t, c, other, elsewhere)},
+	}
+	grants := compile.Grants("r", served)
+	got := map[string]string{}
+	for _, grant := range grants.Tools {
+		got[grant.Definition.Run.Script] = fmt.Sprint(grant.Policies)
+	}
+	for _, diff := range []string{
+		cmp.Diff(map[string]string{"ls": "[pinned team]", "new": "[team]", "old": "[pinned]"}, got),
+		cmp.Diff(map[string]snapshot.Access{"team": {ServiceAccountNames: []string{"a", "b"}}, "pinned": {}}, grants.Policies),
+		cmp.Diff(grants, compile.Grants("r", []compile.Served{served[2], served[1], served[0]})),
+	} {
+		if diff != "" {
+			t.Error(diff)
+		}
+	}
+}
+
+func TestRunnerConfig(t *testing.T) {
+	spec := decode(t, manifest.RunnerKind, "r", `limits: {timeout: 10m, keepOutput: 1Ki, memory: 1Gi}, workspace: {claimName: c},
+		mcpServer: {url: "http://mcp", headers: [{name: A, value: a}, {name: B, value: "Bearer ", secretKeyRef: {name: s, key: k}}]}`).Runners[0].Spec
+	want := runner.Config{
+		Limits:    runner.Limits{Timeout: 10 * time.Minute, KeepOutput: 1024, Memory: 1 << 30},
+		Workspace: runner.Workspace{Shared: true, Claimed: true},
+		MCPServer: &runner.MCPServer{URL: "http://mcp", Headers: []runner.Header{{Name: "A", Value: "a"}, {Name: "B", Value: "Bearer ", File: compile.HeaderFile(1)}}},
+	}
+	if diff := cmp.Diff(want, compile.RunnerConfig(&spec)); diff != "" {
+		t.Error(diff)
+	}
+	wantNames(t, compile.Exceeds(&catalog.Run{Runner: "r", MCPTool: "a", Timeout: 10 * time.Minute}, &spec))
+	wantNames(t, compile.Exceeds(&catalog.Run{Runner: "r", Script: "ls", KillAfterOutput: 32 << 20}, &spec),
+		`runner "r" has an mcpServer, and serves only mcp tools`,
+		`killAfterOutput is 32Mi, but runner "r" allows only 16Mi: raise its limits.killAfterOutput`)
+}
+
+func TestSettingsApplyEveryDefault(t *testing.T) {
+	p := policy(t, `discovery: {onError: Fail, usageBoost: false,
+		embeddings: {url: "http://e", apiKey: {name: s, key: k}}, decisionModel: {url: "http://d", scores: Logits, thresholdPercent: 0}}`)
+	want := snapshot.Settings{
+		Runners: map[string]snapshot.Endpoint{"r": {URL: "https://toolcrib-runner-r.agents.svc:7421", CABundle: "PEM"}},
+		Discovery: snapshot.Discovery{
+			Embeddings:    &snapshot.Embeddings{Service: snapshot.Service{URL: "http://e", Timeout: 5 * time.Second, KeyFile: snapshot.EmbeddingsKeyFile}, API: "OpenAI", BatchSize: 32},
+			DecisionModel: &snapshot.DecisionModel{Service: snapshot.Service{URL: "http://d", Timeout: 5 * time.Second}, API: "Rerank", Logits: true, Candidates: 32},
+			FailOnError:   true, NoUsageBoost: true,
+		},
+	}
+	if diff := cmp.Diff(want, compile.Settings(p, decode(t, manifest.RunnerKind, "r", "tls: {secretName: s, caBundle: PEM}").Runners)); diff != "" {
+		t.Error(diff)
+	}
+}

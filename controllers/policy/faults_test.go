@@ -19,6 +19,16 @@ import (
 
 var errInjected = errors.New("injected fault")
 
+// failing returns an interceptor that fails the requests that match.
+func failing(matches func(*http.Request) bool) func(*http.Request) error {
+	return func(r *http.Request) error {
+		if matches(r) {
+			return errInjected
+		}
+		return nil
+	}
+}
+
 // isStateWrite leaves out Events, which are sent on a best effort.
 func isStateWrite(r *http.Request) bool {
 	return isWrite(r) && !strings.HasSuffix(r.URL.Path, "/events")
@@ -51,17 +61,12 @@ const writesPerEdit = 10
 
 func TestEachWriteFailingInTurn(t *testing.T) {
 	f := withShortHistory(t)
-	for failing := 1; failing <= writesPerEdit; failing++ {
+	for nth := 1; nth <= writesPerEdit; nth++ {
 		var writes atomic.Int64
-		f.Intercept(func(r *http.Request) error {
-			if isStateWrite(r) && writes.Add(1) == int64(failing) {
-				return errInjected
-			}
-			return nil
-		})
-		f.editUnderFault(failing+1, func() {})
-		if writes.Load() <= int64(failing) {
-			t.Errorf("write %d was not reached and tried again: there were %d", failing, writes.Load())
+		f.Intercept(failing(func(r *http.Request) bool { return isStateWrite(r) && writes.Add(1) == int64(nth) }))
+		f.editUnderFault(nth+1, func() {})
+		if writes.Load() <= int64(nth) {
+			t.Errorf("write %d was not reached and tried again: there were %d", nth, writes.Load())
 		}
 	}
 }
@@ -70,12 +75,7 @@ func TestTheOperatorStoppedBetweenAnyTwoWrites(t *testing.T) {
 	f := withShortHistory(t)
 	for allowed := range writesPerEdit {
 		var writes atomic.Int64
-		f.Intercept(func(r *http.Request) error {
-			if isStateWrite(r) && writes.Add(1) > int64(allowed) {
-				return errInjected
-			}
-			return nil
-		})
+		f.Intercept(failing(func(r *http.Request) bool { return isStateWrite(r) && writes.Add(1) > int64(allowed) }))
 		f.editUnderFault(allowed+2, func() {
 			f.Eventually(func() error { return want("having been cut off", writes.Load() > int64(allowed), true) })
 			f.stop()
@@ -88,12 +88,9 @@ func TestTheOperatorStoppedBetweenAnyTwoWrites(t *testing.T) {
 func TestAFailureIsInStatusUntilItIsOver(t *testing.T) {
 	f := published(t, "grep", "jq")
 	// As when a quota of ConfigMaps is used up.
-	f.Intercept(func(r *http.Request) error {
-		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/configmaps") {
-			return errInjected
-		}
-		return nil
-	})
+	f.Intercept(failing(func(r *http.Request) bool {
+		return r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/configmaps")
+	}))
 	f.delete(f.tool("jq"))
 	contains(t, f.waitReason(f.policy, "Retrying"), errInjected.Error())
 	f.waitGranted("agents:echo grep")

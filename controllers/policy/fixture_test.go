@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +19,7 @@ import (
 	"github.com/toolcrib/toolcrib/controllers"
 	"github.com/toolcrib/toolcrib/controllers/policy"
 	"github.com/toolcrib/toolcrib/controllers/testenv"
+	"github.com/toolcrib/toolcrib/internal/cli"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store"
@@ -25,6 +27,9 @@ import (
 )
 
 func TestMain(m *testing.M) {
+	if os.Getenv(beTheCommandLine) != "" {
+		os.Exit(cli.Main())
+	}
 	// These tests wait far more than they compute.
 	_ = flag.Set("test.parallel", "8")
 	testenv.Main(m)

@@ -20,6 +20,7 @@ func newExplainCommand() *cobra.Command {
 	var (
 		src source
 		out output
+		pod string
 	)
 	cmd := &cobra.Command{
 		Use:   "explain [TOOL]",
@@ -29,11 +30,16 @@ tokens and reason. With a tool's name, show that tool as the model reads it, or
 say why the model does not get it.`,
 		Example: `  toolcrib explain -f examples/coding --model qwen3.5:2b
   toolcrib explain grep -f examples/coding --context-window 32768
+  toolcrib explain grep --pod my-agent
   toolcrib explain --policy coding --model claude-haiku-4-5 -o json`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: src.completeTool,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			c, err := src.compile(cmd)
+			compile := src.compile
+			if pod != "" {
+				compile = func(cmd *cobra.Command) (*compiled, error) { return src.compileForPod(cmd, pod) }
+			}
+			c, err := compile(cmd)
 			if err != nil {
 				return err
 			}
@@ -44,6 +50,7 @@ say why the model does not get it.`,
 		},
 	}
 	src.addFlags(cmd)
+	cmd.Flags().StringVar(&pod, "pod", "", "explain what this agent pod is given, and what may keep it from seeing that")
 	out.addFlag(cmd)
 	return cmd
 }

@@ -135,5 +135,5 @@ func (c *compiled) whyAbsent(name string) string {
 	case !selected(c.Policy.Spec.ReadOnly):
 		return "the policy is read-only, and the Tool is not"
 	}
-	return fmt.Sprintf("it is not in revision %s, which the policy serves", cmp.Or(c.Policy.Spec.PinnedRevision, c.Revision.Digest))
+	return fmt.Sprintf("it is not in revision %s, which the policy serves", cmp.Or(c.Policy.Spec.PinnedRevision, c.Snapshot.Manifest.Digest))
 }

@@ -167,7 +167,7 @@ func due(written, now time.Time) (stamp string, next time.Time) {
 		}
 		step = delay
 	}
-	return fmt.Sprintf("%s+%s", written.Format(time.RFC3339Nano), step), next
+	return owned.TouchStamp(written, step), next
 }
 
 func (t *toucher) touch(ctx context.Context, pod *corev1.Pod, stamp string) error {

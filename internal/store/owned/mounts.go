@@ -3,6 +3,8 @@ package owned
 import (
 	"context"
 	"fmt"
+	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -30,6 +32,18 @@ func SlotNames(owner string, series ...snapshot.Series) []string {
 		}
 	}
 	return names
+}
+
+// TouchStamp is a pod's RefreshAnnotation, some time after a write.
+func TouchStamp(written time.Time, after time.Duration) string {
+	return written.UTC().Format(time.RFC3339Nano) + "+" + after.String()
+}
+
+// TouchedFor returns the time of the write for which a pod was last touched, or else the zero time.
+func TouchedFor(pod *corev1.Pod) time.Time {
+	written, _, _ := strings.Cut(pod.Annotations[v1alpha1.RefreshAnnotation], "+")
+	at, _ := time.Parse(time.RFC3339Nano, written)
+	return at
 }
 
 // Finished reports whether a pod will never read its mounts again.

@@ -1,0 +1,92 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+
+	"github.com/spf13/cobra"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/diff"
+	"github.com/toolcrib/toolcrib/internal/manifest"
+	"github.com/toolcrib/toolcrib/internal/store"
+)
+
+// revisions is a policy's history in a cluster, and the view by which to cost it.
+type revisions struct {
+	kube    client.Client
+	policy  *v1alpha1.ToolTierPolicy
+	history store.History
+
+	request  compile.ViewRequest
+	compiler *compile.Compiler
+}
+
+// openRevisions reads the history of the policy that the flags choose.
+func (s *source) openRevisions(ctx context.Context) (*revisions, error) {
+	r, policies, err := s.listPolicies(ctx)
+	if err != nil {
+		return nil, err
+	}
+	if r.policy, err = s.choosePolicy(policies); err != nil {
+		return nil, err
+	}
+	return r, r.readHistory(ctx)
+}
+
+// listPolicies leaves the Tools unread, as they can be thousands.
+func (s *source) listPolicies(ctx context.Context) (*revisions, *manifest.Resources, error) {
+	if err := s.request.Check("--model", "--context-window", "--format"); err != nil {
+		return nil, nil, err
+	}
+	kube, namespace, err := s.connect()
+	if err != nil {
+		return nil, nil, err
+	}
+	var policies v1alpha1.ToolTierPolicyList
+	if err := kube.List(ctx, &policies, client.InNamespace(namespace)); err != nil {
+		return nil, nil, fmt.Errorf("read the cluster's policies: %w", err)
+	}
+	return &revisions{kube: kube, request: s.request, compiler: compile.New()}, &manifest.Resources{Namespace: namespace, Policies: policies.Items}, nil
+}
+
+func (r *revisions) readHistory(ctx context.Context) (err error) {
+	r.history, err = store.New(r.kube, r.kube).History(ctx, r.policy)
+	return err
+}
+
+func (r *revisions) read(ctx context.Context, record store.Record) (*compile.Revision, error) {
+	return store.New(r.kube, r.kube).Read(ctx, r.policy, record)
+}
+
+// side returns a stored revision with its view. The zero record gives the empty side.
+func (r *revisions) side(ctx context.Context, record store.Record) (diff.Side, error) {
+	if record.Number == 0 {
+		return diff.Side{}, nil
+	}
+	revision, err := r.read(ctx, record)
+	if err != nil {
+		return diff.Side{}, err
+	}
+	return r.fit(r.policy, revision, record.Number)
+}
+
+func (r *revisions) fit(policy *v1alpha1.ToolTierPolicy, revision *compile.Revision, number int64) (diff.Side, error) {
+	out, err := r.compiler.Publish(compile.Input{Policy: policy, Revision: revision, Number: number, Requests: []compile.ViewRequest{r.request}})
+	if err != nil {
+		return diff.Side{}, err
+	}
+	return diff.Side{Revision: revision, View: out.Views[0].View}, nil
+}
+
+// completeRevision has the shell offer the revisions' numbers.
+func (s *source) completeRevision(cmd *cobra.Command, _ []string, _ string) (numbers []string, _ cobra.ShellCompDirective) {
+	if r, err := s.openRevisions(cmd.Context()); err == nil {
+		for _, record := range r.history {
+			numbers = append(numbers, fmt.Sprint(record.Number))
+		}
+	}
+	return numbers, cobra.ShellCompDirectiveNoFileComp
+}

@@ -103,3 +103,10 @@ test-clients: build $(CLIENTS)/installed ## Test with MCP's Python and TypeScrip
 	cp test/clients/* '$(CLIENTS)'
 	cd '$(CLIENTS)' && mypy --strict *.py && pytest -q test_clients.py
 	cd '$(CLIENTS)' && tsc && node --test *.test.ts
+
+SCALE ?= Tools|Policies|Pods
+
+.PHONY: bench-scale
+bench-scale: ## Measure the operator on envtest, with 10,000 tools, 200 policies and 1,000 pods (needs DATA)
+	CGO_ENABLED=0 go build -o bin/ ./cmd/toolcrib-operator
+	$(WITH_ENVTEST) OPERATOR='$(CURDIR)/bin/toolcrib-operator' go test ./controllers/policy -run '^$$' -bench 'Scale($(SCALE))' -benchtime 1x -timeout 60m

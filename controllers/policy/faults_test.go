@@ -9,6 +9,8 @@ import (
 	"testing"
 
 	coordinationv1 "k8s.io/api/coordination/v1"
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -152,4 +154,22 @@ func TestAnAPIServerRestart(t *testing.T) {
 	f.delete(f.tool("jq"))
 	f.waitGranted("agents:echo grep")
 	f.waitHistory(1, 2, 3)
+}
+
+func TestANamespaceThatIsBeingDeletedIsLeftInPeace(t *testing.T) {
+	f := published(t, "grep")
+	f.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}})
+	f.Eventually(func() error {
+		err := f.Client.Create(t.Context(), f.configMap("probe"), client.DryRunAll)
+		return want("the namespace refusing new objects", apierrors.IsForbidden(err), true)
+	})
+	// As the namespace controller does, which does not run here.
+	writes := f.writesDuring(func() {
+		f.Must(f.Client.DeleteAllOf(t.Context(), &corev1.ConfigMap{}, client.InNamespace(f.Namespace)))
+	})
+	for _, write := range writes {
+		if strings.HasSuffix(write, "/status") {
+			t.Errorf("the refusal was reported as a fault: %s", write)
+		}
+	}
 }

@@ -11,6 +11,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
@@ -60,7 +61,7 @@ func (o *operator) reconcilePolicy(ctx context.Context, req ctrl.Request) (ctrl.
 	p.memo.editedAt = cmp.Or(p.memo.editedAt, heldSince)
 
 	err := p.run(ctx, wait == 0)
-	if !isRace(err) {
+	if !benign.Error(err) {
 		err = errors.Join(err, p.report(ctx, err))
 	}
 	for _, since := range p.plan.unusedSince {
@@ -87,7 +88,7 @@ func (p *pass) run(ctx context.Context, settled bool) error {
 	var unrevised error
 	if settled {
 		// A revision that cannot be stored, as past a quota, must not stop the last one from being served.
-		if unrevised = p.revise(ctx); isRace(unrevised) {
+		if unrevised = p.revise(ctx); benign.Error(unrevised) {
 			return unrevised
 		}
 	}

@@ -14,7 +14,6 @@ import (
 	"sync"
 	"time"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -90,18 +89,12 @@ func controllerOptions(firstRetry, lastRetry time.Duration) controller.Options {
 func retry(err error, due time.Duration) (ctrl.Result, error) {
 	switch {
 	case err == nil:
-	case isRace(err):
-		due = soonest(due, 50*time.Millisecond)
+		return ctrl.Result{RequeueAfter: due}, nil
 	case needsAnEdit(err):
-		due = soonest(due, maxRetryDelay)
-	default:
-		return ctrl.Result{}, err
+		return ctrl.Result{RequeueAfter: soonest(due, maxRetryDelay)}, nil
 	}
-	return ctrl.Result{RequeueAfter: due}, nil
+	return ctrl.Result{}, err
 }
-
-// isRace reports a write that was based on a stale read, which is routine.
-func isRace(err error) bool { return apierrors.IsConflict(err) || apierrors.IsAlreadyExists(err) }
 
 // needsAnEdit reports whether a retry would mend none of the failures in err.
 func needsAnEdit(err error) bool {

@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 	"github.com/toolcrib/toolcrib/controllers/internal/status"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
@@ -55,7 +56,7 @@ func (o *operator) watchTools(mgr ctrl.Manager) error {
 			Watches(&v1alpha1.Tool{}, onChange(r.wakeNamesakes)).
 			Watches(&v1alpha1.ToolRunner{}, onChange(r.wakeRunnersTools)).
 			Watches(&v1alpha1.ToolTierPolicy{}, onChange(r.wakeAllNamesakes)).
-			WithOptions(options).Complete(r),
+			WithOptions(options).Complete(benign.Reconciler(r)),
 	)
 }
 
@@ -120,7 +121,7 @@ func (r *toolReporter) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Re
 	if err := r.pace.Wait(ctx); err != nil {
 		return ctrl.Result{}, err
 	}
-	return retry(status.Write(ctx, r.client, &before, tool), 0)
+	return ctrl.Result{}, status.Write(ctx, r.client, &before, tool)
 }
 
 // examine sets the Tool's token counts, and returns the first thing that is wrong with it.

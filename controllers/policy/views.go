@@ -18,9 +18,6 @@ import (
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
-// maxViews is the most views that a policy has, and that its status can list.
-const maxViews = 64
-
 // viewPlan says which views a policy is to have.
 type viewPlan struct {
 	// keep is by the view's name.
@@ -40,7 +37,7 @@ func planViews(policy *v1alpha1.ToolTierPolicy, existing map[string]compile.View
 ) viewPlan {
 	plan := viewPlan{keep: map[string]compile.ViewRequest{}, unusedSince: map[string]time.Time{}}
 	admit := func(name string, request compile.ViewRequest) bool {
-		if _, kept := plan.keep[name]; !kept && len(plan.keep) >= maxViews {
+		if _, kept := plan.keep[name]; !kept && len(plan.keep) >= v1alpha1.MaxViews {
 			return false
 		}
 		plan.keep[name] = request
@@ -133,7 +130,7 @@ func (p viewPlan) warnings() []string {
 		return nil
 	}
 	return []string{fmt.Sprintf("%s: all %d are in use, so %d pods, such as %s, wait to start. "+
-		"Let pods share a model, window and format, or give some another policy", tooManyViews, maxViews, len(p.waiting), p.waiting[0])}
+		"Let pods share a model, window and format, or give some another policy", tooManyViews, v1alpha1.MaxViews, len(p.waiting), p.waiting[0])}
 }
 
 const tooManyViews = "too many views"

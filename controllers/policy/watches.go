@@ -16,6 +16,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
@@ -107,7 +108,7 @@ func (o *operator) watchPolicies(mgr ctrl.Manager) error {
 		})).
 		WatchesRawSource(source.Channel(o.embedder.progressed, &handler.EnqueueRequestForObject{})).
 		WithOptions(controllerOptions(firstRetryDelay, maxRetryDelay)).
-		Complete(reconcile.Func(o.reconcilePolicy))
+		Complete(benign.Reconciler(reconcile.Func(o.reconcilePolicy)))
 }
 
 func (o *operator) policyChanged(_ context.Context, c change[*v1alpha1.ToolTierPolicy], q queue) error {
@@ -189,5 +190,5 @@ func (o *operator) watchGrants(mgr ctrl.Manager) error {
 			return ours
 		})).
 		WithOptions(controllerOptions(firstRetryDelay, time.Second)).
-		Complete(reconcile.Func(o.reconcileGrants))
+		Complete(benign.Reconciler(reconcile.Func(o.reconcileGrants)))
 }

@@ -71,7 +71,7 @@ func letterCost(previous, r rune, word int) (cost, nextWord int) {
 // symbolCost prices digits singly, as Qwen and Gemini do.
 func symbolCost(previous, r rune) int {
 	switch {
-	case r == previous && r == ' ':
+	case previous == ' ' && r == ' ':
 		return token / 8
 	case r == previous && strings.ContainsRune("-=*#._/\t\n", r):
 		return token / 2

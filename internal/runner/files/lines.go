@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"unicode/utf8"
@@ -25,7 +26,7 @@ type lineReader struct {
 	ctx context.Context
 	// buffer is raw itself, unless the file needs decoding.
 	raw, buffer *bufio.Reader
-	long   []byte
+	long        []byte
 
 	// line is without its line end, and lacks its last dropped bytes. number counts from 1.
 	line    []byte
@@ -56,10 +57,10 @@ func isBinary(start []byte) bool { return bytes.IndexByte(start[:min(len(start),
 func (r *lineReader) next() bool {
 	line, err := r.buffer.ReadSlice('\n')
 	r.dropped = 0
-	if err == bufio.ErrBufferFull { //nolint:errorlint // bufio returns it bare, and this runs for every line.
+	if errors.Is(err, bufio.ErrBufferFull) {
 		line, err = r.finishLong(line)
 	}
-	if err != nil && err != io.EOF {
+	if err != nil && !errors.Is(err, io.EOF) {
 		r.err = err
 		return false
 	}
@@ -71,6 +72,13 @@ func (r *lineReader) next() bool {
 	return true
 }
 
+// skipRest leaves number at the file's count of lines.
+func (r *lineReader) skipRest() {
+	for more := true; more; {
+		more = r.next()
+	}
+}
+
 func (r *lineReader) finishLong(part []byte) ([]byte, error) {
 	r.long = append(r.long[:0], part...)
 	for r.ctx.Err() == nil {
@@ -78,7 +86,7 @@ func (r *lineReader) finishLong(part []byte) ([]byte, error) {
 		part = bytes.TrimSuffix(part, []byte("\n"))
 		kept := min(len(part), maxLine-len(r.long))
 		r.long, r.dropped = append(r.long, part[:kept]...), r.dropped+len(part)-kept
-		if err != bufio.ErrBufferFull { //nolint:errorlint // bufio returns it bare.
+		if !errors.Is(err, bufio.ErrBufferFull) {
 			return r.long, err
 		}
 	}

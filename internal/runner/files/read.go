@@ -39,7 +39,8 @@ func (j *job) read() error {
 		return err
 	}
 	last, more := j.printLines(lines, first)
-	for more && info.Size() <= countedSize && lines.next() {
+	if more && info.Size() <= countedSize {
+		lines.skipRest()
 	}
 	switch {
 	case lines.err != nil:
@@ -62,9 +63,7 @@ func (j *job) firstLine(lines *lineReader, file *os.File) (int, error) {
 	if j.Offset >= 0 {
 		return j.Offset.or(1), nil
 	}
-	for lines.next() {
-	}
-	if lines.err != nil {
+	if lines.skipRest(); lines.err != nil {
 		return 0, lines.err
 	}
 	first := max(lines.number+1+j.Offset.int(), 1)

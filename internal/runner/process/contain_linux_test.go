@@ -90,7 +90,7 @@ func cancelWhenReady(t *testing.T, p *Pool, c Command) call.Result {
 	defer cancel()
 	result := make(chan call.Result, 1)
 	go func() { result <- p.Run(ctx, c) }()
-	awaitFile(t, c.Dir, "ready")
+	awaitReady(t, c.Dir)
 	cancel()
 	return <-result
 }
@@ -171,7 +171,7 @@ func TestCallsLeaveOneAnotherAlone(t *testing.T) {
 		c.Dir = dir
 		expect(t, p.Run(t.Context(), c), "failed 5", "")
 	})
-	awaitFile(t, dir, "ready")
+	awaitReady(t, dir)
 	// A child of this process that has exited, and that nobody has waited for yet.
 	own := exec.Command("sh", "-c", "exit 9")
 	if err := own.Start(); err != nil {
@@ -258,7 +258,7 @@ func TestCommandsDieWithTheRunner(t *testing.T) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	awaitFile(t, cmd.Dir, "ready")
+	awaitReady(t, cmd.Dir)
 	_, _ = cmd.Process.Kill(), cmd.Wait()
 	text, _ := os.ReadFile(cmd.Dir + "/ready")
 	parent, err := strconv.Atoi(strings.TrimSpace(string(text)))

@@ -60,10 +60,11 @@ func eventually(t testing.TB, what string, condition func() bool) {
 	}
 }
 
-func awaitFile(t testing.TB, dir, name string) {
+// awaitReady waits for a command to make the file "ready".
+func awaitReady(t testing.TB, dir string) {
 	t.Helper()
-	eventually(t, name+" exists", func() bool {
-		_, err := os.Stat(filepath.Join(dir, name))
+	eventually(t, "the command is ready", func() bool {
+		_, err := os.Stat(filepath.Join(dir, "ready"))
 		return err == nil
 	})
 }

@@ -136,7 +136,7 @@ func (r rules) allow(path string, rights uint64) error {
 	// A link must not be followed, as it may lead into an excluded directory.
 	fd, err := unix.Open(path, unix.O_PATH|unix.O_NOFOLLOW|unix.O_CLOEXEC, 0)
 	if err != nil {
-		return nil //nolint:nilerr // What has vanished, or is closed to this user, needs no rule.
+		return nil // What has vanished, or is closed to this user, needs no rule.
 	}
 	defer closeAll(fd)
 	var info unix.Stat_t

@@ -58,13 +58,13 @@ func TestOnlyTheLargestCommandPaysForAFullRunner(t *testing.T) {
 	large, small := holder(t, 200), holder(t, 64)
 	largeResult, smallResult := make(chan call.Result, 1), make(chan call.Result, 1)
 	go func() { largeResult <- p.Run(ctx, large) }()
-	awaitFile(t, large.Dir, "ready")
+	awaitReady(t, large.Dir)
 	go func() { smallResult <- p.Run(ctx, small) }()
 	r := <-largeResult
 	if r.Status != call.MemoryLimit || !strings.Contains(r.Notes[0], "together") {
 		t.Errorf("got %+v", r)
 	}
-	awaitFile(t, small.Dir, "ready")
+	awaitReady(t, small.Dir)
 	cancel()
 	if r := <-smallResult; r.Status != call.Cancelled {
 		t.Errorf("the smaller command got %+v", r)

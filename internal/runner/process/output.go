@@ -2,6 +2,7 @@ package process
 
 import (
 	"cmp"
+	"slices"
 	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -64,7 +65,7 @@ func (c *capture) output(limit int64) call.Output {
 	}
 	end := c.recent
 	if c.size == int64(len(c.start)+len(c.recent)) {
-		end = append(c.start[:len(c.start):len(c.start)], c.recent...)
+		end = slices.Concat(c.start, c.recent)
 	}
 	return ends(c.start, end, c.size, limit)
 }

@@ -20,6 +20,10 @@ import (
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
+// gcPercent trades a little time for memory, of which every agent pod pays a
+// share. Go's default would let the heap grow to twice the snapshot.
+const gcPercent = 25
+
 func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Logger) error {
 	dir := flags.String("snapshot", defaultSnapshotDir, "the `directory` of the mounted snapshot")
 	address := flags.String("listen", gateway.DefaultAddress, "the `address` to serve; beyond loopback it needs a token")
@@ -87,6 +91,9 @@ func watch(ctx context.Context, g *gateway.Gateway, dir string) <-chan struct{} 
 		announce()
 		// A load leaves several times the snapshot's size in garbage, which every pod would keep.
 		debug.FreeOSMemory()
+		if os.Getenv("GOGC") == "" {
+			debug.SetGCPercent(gcPercent)
+		}
 	})
 	return ready
 }

@@ -139,26 +139,24 @@ func (g *Gateway) current() (*view, error) {
 }
 
 // mcpTools returns the view as MCP lists it, whatever its own format is.
-func (v *view) mcpTools() ([][]byte, error) {
-	var listed []snapshot.Placement
-	for _, placement := range v.Plan.Tools {
+func (v *view) mcpTools() (listed [][]byte, err error) {
+	list := func(tool catalog.Tool, level catalog.Level) {
+		rendered, failure := provider.MCP.Render(tool, level)
+		if listed = append(listed, rendered.JSON); failure != nil {
+			err = fmt.Errorf("list %q over MCP: %w", tool.Name, failure)
+		}
+	}
+	for i, placement := range v.Plan.Tools {
 		if placement.Level.Advertised() {
-			listed = append(listed, placement)
+			list(v.Catalogue.Tools[i].Tool, placement.Level)
 		}
 	}
 	for _, own := range v.Plan.GatewayTools {
 		if own.ListedOverMCP {
-			listed = append(listed, snapshot.Placement{Name: own.Tool.Name, Level: catalog.Full})
+			list(own.Tool, catalog.Full)
 		}
 	}
-	tools := make([][]byte, len(listed))
-	for i, placement := range listed {
-		var err error
-		if tools[i], err = v.selector.Render(provider.MCP, placement.Name, placement.Level); err != nil {
-			return nil, fmt.Errorf("list %q over MCP: %w", placement.Name, err)
-		}
-	}
-	return tools, nil
+	return listed, err
 }
 
 // isObject reports whether valid JSON, with no space before it, is an object.

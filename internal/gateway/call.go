@@ -199,7 +199,7 @@ func (g *Gateway) discoverTools(ctx context.Context, c invocation) (CallReply, e
 		// The selector has fitted it to the model, and a schema must not be cut.
 		return CallReply{Text: found.Text(), Status: call.OK}, nil
 	case ctx.Err() != nil:
-		return c.fit(call.Result{Status: call.Cancelled}), nil
+		return c.fit(call.Result{Status: call.Cancelled}), nil //nolint:nilerr // Cancellation is a status.
 	case asError(err).Code == call.BadRequest:
 		return CallReply{}, mistake(err.Error())
 	}

@@ -6,6 +6,7 @@ import (
 	"context"
 	"encoding/json"
 	"io"
+	"maps"
 	"net/http"
 	"slices"
 	"strings"
@@ -88,11 +89,8 @@ func (r revision) files(t testing.TB) snapshot.Files {
 		t.Fatal(err)
 	}
 	files := snapshot.Files{}
-	for _, part := range []snapshot.Files{out.Parts, out.Views[0].Files} {
-		for name, data := range part {
-			files[name] = data
-		}
-	}
+	maps.Copy(files, out.Parts)
+	maps.Copy(files, out.Views[0].Files)
 	return files
 }
 

@@ -191,23 +191,23 @@ func TestReloadingUnderLoadDropsNoCallAndMixesNoRevisions(t *testing.T) {
 func TestStoppingFinishesCallsInFlight(t *testing.T) {
 	runner := hold()
 	f := start(t, runner.call)
-	replies, streams := make(chan CallReply), make(chan response)
+	replies := make(chan CallReply)
 	go func() { replies <- f.reply(`{"name":"echo"}`) }()
 	receive(t, "the call", runner.started)
-	request, _ := http.NewRequest(http.MethodGet, f.url+"/mcp", nil)
+	ctx, cancel := context.WithTimeout(t.Context(), patience)
+	defer cancel()
+	request, _ := http.NewRequestWithContext(ctx, http.MethodGet, f.url+"/mcp", nil)
 	request.Header.Set("Accept", "text/event-stream")
 	stream, err := f.client.Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer stream.Body.Close()
-	go func() {
-		_, _ = io.Copy(io.Discard, stream.Body)
-		streams <- response{}
-	}()
 
 	f.stop()
-	receive(t, "the stream's end", streams)
+	if _, err := io.ReadAll(stream.Body); err != nil {
+		t.Errorf("the stream did not end cleanly: %v", err)
+	}
 	if len(f.stopped) > 0 {
 		t.Error("the gateway stopped during a call")
 	}

@@ -175,7 +175,7 @@ func openStream(t *testing.T, server *httptest.Server, header, value string) (*b
 	t.Helper()
 	request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, server.URL, nil)
 	request.Header = http.Header{"Accept": {eventStream}, header: {value}}
-	response, err := server.Client().Do(request) //nolint:bodyclose // It is returned.
+	response, err := server.Client().Do(request)
 	if err != nil {
 		t.Fatal(err)
 	}

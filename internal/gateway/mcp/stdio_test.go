@@ -33,7 +33,7 @@ func converse(t *testing.T, s *Server) conversation {
 	}()
 	t.Cleanup(func() {
 		clientOut.Close()
-		for range c.lines { //nolint:revive // It waits for the server to end.
+		for range c.lines { // It waits for the server to end.
 		}
 	})
 	return c

@@ -110,3 +110,15 @@ SCALE ?= Tools|Policies|Pods
 bench-scale: ## Measure the operator on envtest, with 10,000 tools, 200 policies and 1,000 pods (needs DATA)
 	CGO_ENABLED=0 go build -o bin/ ./cmd/toolcrib-operator
 	$(WITH_ENVTEST) OPERATOR='$(CURDIR)/bin/toolcrib-operator' go test ./controllers/policy -run '^$$' -bench 'Scale($(SCALE))' -benchtime 1x -timeout 60m
+
+AGENTS := $(CURDIR)/bin/agents
+
+$(AGENTS)/installed: test/agents/requirements.txt examples/agents/requirements.txt
+	python3 -m venv '$(AGENTS)' && '$(AGENTS)/bin/pip' install -q -r test/agents/requirements.txt
+	touch '$@'
+
+.PHONY: test-agents
+test-agents: export PATH := $(CURDIR)/bin:$(AGENTS)/bin:$(PATH)
+test-agents: build $(AGENTS)/installed ## Run the example agents against a scripted model; needs Python 3.11
+	mypy --strict --cache-dir '$(AGENTS)/mypy' examples/agents
+	PYTHONDONTWRITEBYTECODE=1 pytest -q -p no:cacheprovider test/agents

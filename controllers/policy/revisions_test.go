@@ -241,3 +241,20 @@ func TestAnInvalidPolicyIsReported(t *testing.T) {
 	contains(t, f.waitReason(f.policy, "Invalid"), "selector", "Like")
 	f.waitHistory(1)
 }
+
+func TestGrantsTooLargeForTheSlotsStillRevoke(t *testing.T) {
+	f := published(t, "grep", "jq")
+	f.stop()
+	// Commands are in the grants, and not in the catalogue.
+	for i := range 32 {
+		tool := newTool(fmt.Sprint("t", i))
+		for range 32 {
+			tool.Spec.Run.Command = append(tool.Spec.Run.Command, noise(16_000))
+		}
+		f.Create(tool)
+	}
+	f.delete(f.tool("jq"))
+	f.start()
+	contains(t, f.waitReason(f.policy, "TooLarge"), "runner box")
+	f.Must(f.granted("agents:echo grep"))
+}

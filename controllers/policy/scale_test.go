@@ -133,16 +133,18 @@ func (s *scale) realTool(i int) client.Object {
 // timeUntil returns the seconds from the start of action until a ConfigMap changes.
 func (s *scale) timeUntil(name string, action func()) float64 {
 	changes, err := s.Client.Watch(s.b.Context(), &corev1.ConfigMapList{}, client.InNamespace(s.Namespace),
-		client.MatchingFields{"metadata.name": name})
+		client.MatchingFields{"metadata.name": name}, &client.ListOptions{Raw: &metav1.ListOptions{ResourceVersion: "0"}})
 	s.Must(err)
 	defer changes.Stop()
-	// A watch starts with the object as it is.
-	<-changes.ResultChan()
+	await := func(kind watch.EventType) {
+		if change := <-changes.ResultChan(); change.Type != kind {
+			s.b.Fatalf("watching %s: %+v", name, change)
+		}
+	}
+	await(watch.Added)
 	start := time.Now()
 	action()
-	if change := <-changes.ResultChan(); change.Type != watch.Modified {
-		s.b.Fatalf("watching %s: %+v", name, change)
-	}
+	await(watch.Modified)
 	return time.Since(start).Seconds()
 }
 

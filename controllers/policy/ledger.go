@@ -11,7 +11,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/store"
 )
 
-// stored is a revision with its record. Content is nil if there is none, or if it is damaged.
+// stored is a revision with its record. Content is nil if there is none, or if it cannot be read.
 type stored struct {
 	store.Record
 	content *compile.Revision
@@ -97,21 +97,21 @@ func (l *ledger) share(policy *v1alpha1.ToolTierPolicy, revision *compile.Revisi
 func (l *ledger) locate(ctx context.Context, policy *v1alpha1.ToolTierPolicy, history store.History, held *inUse) (standing, error) {
 	s := standing{history: history}
 	var err error
-	if s.latest, err = l.load(ctx, policy, history.Latest(), held); ignoreDamage(err) != nil {
+	if s.latest, err = l.load(ctx, policy, history.Latest(), held); ignoreUnreadable(err) != nil {
 		return s, err
 	}
 	s.served = s.latest
 	if pin := policy.Spec.PinnedRevision; pin != "" {
 		var record store.Record
 		if record, s.pinError = history.Find(pin); s.pinError == nil {
-			if s.served, s.pinError = l.load(ctx, policy, record, held); ignoreDamage(s.pinError) != nil {
+			if s.served, s.pinError = l.load(ctx, policy, record, held); ignoreUnreadable(s.pinError) != nil {
 				return s, s.pinError
 			}
 		}
 		if s.pinError != nil {
 			// Whoever pins wants anything but the latest, so a bad pin changes nothing.
 			record, _ = history.Number(policy.Status.Revision)
-			if s.served, err = l.load(ctx, policy, record, held); ignoreDamage(err) != nil {
+			if s.served, err = l.load(ctx, policy, record, held); ignoreUnreadable(err) != nil {
 				return s, err
 			}
 		}
@@ -142,8 +142,8 @@ func (l *ledger) load(ctx context.Context, policy *v1alpha1.ToolTierPolicy, reco
 	return stored{record, content}, err
 }
 
-func ignoreDamage(err error) error {
-	if errors.Is(err, store.ErrDamaged) {
+func ignoreUnreadable(err error) error {
+	if errors.Is(err, store.ErrUnreadable) {
 		return nil
 	}
 	return err

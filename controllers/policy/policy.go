@@ -50,11 +50,9 @@ type pass struct {
 
 func (o *operator) reconcilePolicy(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var policy v1alpha1.ToolTierPolicy
-	if err := o.client.Get(ctx, req.NamespacedName, &policy); client.IgnoreNotFound(err) != nil {
-		return ctrl.Result{}, err
-	} else if err != nil || policy.DeletionTimestamp != nil {
+	if err := o.client.Get(ctx, req.NamespacedName, &policy); err != nil || policy.DeletionTimestamp != nil {
 		o.forgetPolicy(req.NamespacedName)
-		return ctrl.Result{}, nil
+		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	p := &pass{operator: o, policy: &policy, memo: o.policies.of(&policy)}
 	wait, heldSince := o.bursts.settle(req.NamespacedName, time.Now())
@@ -139,7 +137,7 @@ func (p *pass) revise(ctx context.Context) error {
 		}
 	}
 	p.memo.verdict = v
-	return nil
+	return nil //nolint:nilerr // An invalid policy is a verdict, which no retry changes.
 }
 
 // tryOut builds a revision's files before it is stored. Without a pin they are the files to publish next.

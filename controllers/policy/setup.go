@@ -98,7 +98,7 @@ func retry(err error, due time.Duration) (ctrl.Result, error) {
 
 // needsAnEdit reports whether a retry would mend none of the failures in err.
 func needsAnEdit(err error) bool {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok { //nolint:errorlint // Each branch is judged by itself.
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
 		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !needsAnEdit(err) })
 	}
 	return errors.Is(err, owned.ErrNotOurs) || errors.Is(err, snapshot.ErrTooLarge)

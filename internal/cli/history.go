@@ -60,8 +60,8 @@ type historyRow struct {
 	Served  bool      `json:"served,omitempty"`
 	Pinned  bool      `json:"pinned,omitempty"`
 	// Changes are those since the row before, if that can be read.
-	Changes *changes `json:"changes,omitempty"`
-	Damaged bool     `json:"damaged,omitempty"`
+	Changes    *changes `json:"changes,omitempty"`
+	Unreadable bool     `json:"unreadable,omitempty"`
 }
 
 type changes struct {
@@ -96,13 +96,13 @@ func (r *revisions) rows(ctx context.Context) ([]historyRow, error) {
 		row := historyRow{Created: record.Created, Served: record.Number == r.policy.Status.Revision}
 		row.Pinned = row.Served && r.policy.Spec.PinnedRevision != ""
 		side, err := r.side(ctx, record)
-		if row.Damaged = errors.Is(err, store.ErrDamaged); err != nil && !row.Damaged {
+		if row.Unreadable = errors.Is(err, store.ErrUnreadable); err != nil && !row.Unreadable {
 			return nil, err
 		}
 		report := diff.Compare(previous, side)
 		row.Totals = report.To
 		row.Revision, row.Digest, row.Tools = record.Number, record.Digest, record.Tools
-		if !row.Damaged && (previous.Revision != nil || record.Number == 1) {
+		if !row.Unreadable && (previous.Revision != nil || record.Number == 1) {
 			row.Changes = new(changesIn(report))
 		}
 		rows, previous = append(rows, row), side
@@ -122,8 +122,8 @@ func printHistory(w io.Writer, rows []historyRow) error {
 			number += " (served)"
 		}
 		switch {
-		case row.Damaged:
-			changed = "damaged: a part is missing"
+		case row.Unreadable:
+			changed = "cannot be read"
 		case row.Changes != nil:
 			changed = row.Changes.String()
 		}

@@ -36,8 +36,9 @@ const (
 	partFile   = "part.zst"
 )
 
-// ErrDamaged means that a part of a revision was deleted or replaced.
-var ErrDamaged = errors.New("is damaged")
+// ErrUnreadable means that no retry will read a revision: a part of it was
+// deleted or replaced, or a later release stored it.
+var ErrUnreadable = errors.New("cannot be read")
 
 // Store reads and writes revisions.
 type Store struct{ ConfigMaps owned.ConfigMaps }
@@ -116,30 +117,30 @@ func leftOver(policy *v1alpha1.ToolTierPolicy, configMap *corev1.ConfigMap) bool
 // Read returns a stored revision, verified against its digest.
 func (s Store) Read(ctx context.Context, policy *v1alpha1.ToolTierPolicy, record Record) (*compile.Revision, error) {
 	if record.FormatVersion != formatVersion {
-		return nil, fmt.Errorf("revision %d is stored in format %d, and this program reads format %d: upgrade it",
-			record.Number, record.FormatVersion, formatVersion)
+		return nil, fmt.Errorf("revision %d %w: it is stored in format %d, and this program reads format %d",
+			record.Number, ErrUnreadable, record.FormatVersion, formatVersion)
 	}
 	var data []byte
 	for _, id := range record.Parts {
 		var configMap corev1.ConfigMap
 		name := key(policy, partRole, id)
 		if err := s.ConfigMaps.Live.Get(ctx, name, &configMap); apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("revision %d %w: ConfigMap %s is missing", record.Number, ErrDamaged, name.Name)
+			return nil, fmt.Errorf("revision %d %w: ConfigMap %s is missing", record.Number, ErrUnreadable, name.Name)
 		} else if err != nil {
 			return nil, fmt.Errorf("read revision %d: %w", record.Number, err)
 		}
 		plain, err := snapshot.Decompress(configMap.BinaryData[partFile])
 		if err != nil {
-			return nil, fmt.Errorf("revision %d %w: ConfigMap %s: %w", record.Number, ErrDamaged, name.Name, err)
+			return nil, fmt.Errorf("revision %d %w: ConfigMap %s: %w", record.Number, ErrUnreadable, name.Name, err)
 		}
 		data = append(data, plain...)
 	}
 	if catalog.Digest(data) != record.Digest {
-		return nil, fmt.Errorf("revision %d %w: its content does not match its digest", record.Number, ErrDamaged)
+		return nil, fmt.Errorf("revision %d %w: its content does not match its digest", record.Number, ErrUnreadable)
 	}
 	revision, err := compile.DecodeRevision(data)
 	if err != nil {
-		return nil, fmt.Errorf("revision %d: %w", record.Number, err)
+		return nil, fmt.Errorf("revision %d %w: %w", record.Number, ErrUnreadable, err)
 	}
 	return revision, nil
 }

@@ -151,7 +151,7 @@ func TestOfTwoWritersOnlyOneGetsANumber(t *testing.T) {
 	}
 }
 
-func TestAReplacedPartIsNoticed(t *testing.T) {
+func TestAReplacedPartOrALaterFormatIsUnreadable(t *testing.T) {
 	c, policy := fake.NewFakeClient(), newPolicy()
 	s := store.New(c, c)
 	record := must(s.Append(t.Context(), policy, revisionOf("true"))).Latest()
@@ -160,8 +160,12 @@ func TestAReplacedPartIsNoticed(t *testing.T) {
 	if err := c.Update(t.Context(), &part); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := s.Read(t.Context(), policy, record); !errors.Is(err, store.ErrDamaged) {
+	if _, err := s.Read(t.Context(), policy, record); !errors.Is(err, store.ErrUnreadable) {
 		t.Errorf("got %v", err)
+	}
+	record.FormatVersion++
+	if _, err := s.Read(t.Context(), policy, record); !errors.Is(err, store.ErrUnreadable) || !strings.Contains(err.Error(), "format 2") {
+		t.Errorf("for a later format, got %v", err)
 	}
 }
 

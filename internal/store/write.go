@@ -61,7 +61,7 @@ func (s Store) write(ctx context.Context, policy *v1alpha1.ToolTierPolicy, recor
 		_, err := s.ensure(ctx, policy, partRole, key(policy, partRole, id), func() (snapshot.Files, error) {
 			index := slices.IndexFunc(parts(), func(p part) bool { return p.id == id })
 			if index < 0 {
-				return nil, fmt.Errorf("revision %d %w: part %s cannot be made again", record.Number, ErrDamaged, id)
+				return nil, fmt.Errorf("revision %d %w: part %s cannot be made again", record.Number, ErrUnreadable, id)
 			}
 			return snapshot.Files{partFile: snapshot.Compress(parts()[index].plain)}, nil
 		})

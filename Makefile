@@ -39,6 +39,13 @@ image: programs-linux-$(ARCH) ## Write the image IMAGE to bin/image.tar, with no
 push: $(addprefix programs-linux-,$(ARCHES)) ## Push the image IMAGE, for each of ARCHES
 	go run ./hack/image -name '$(IMAGE)' -architectures '$(ARCHES)' -push
 
+programs-darwin-%:
+	GOOS=darwin GOARCH=$* $(BUILD) -o bin/darwin-$*/ ./cmd/toolcrib
+
+.PHONY: release
+release: $(foreach os,linux darwin,programs-$(os)-amd64 programs-$(os)-arm64) $(HELM) ## Write VERSION's archives, IMAGE, chart and install.yaml to dist/
+	hack/release.sh '$(VERSION)' '$(IMAGE)' '$(HELM)'
+
 .PHONY: demo
 demo: build ## Show the main job on a local control plane, with processes playing the pods
 	$(WITH_ENVTEST) CGO_ENABLED=0 go run -trimpath ./hack/demo

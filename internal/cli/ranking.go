@@ -65,14 +65,14 @@ func (r *ranking) prepare(cmd *cobra.Command, snap *snapshot.Snapshot) error {
 	discovery := &snap.Catalogue.Settings.Discovery
 	r.override(cmd, discovery)
 	if discovery.DecisionModel != nil {
-		if _, err := r.complete(&discovery.DecisionModel.Service, snapshot.DecisionModelKeyFile); err != nil {
+		if _, err := r.configure(&discovery.DecisionModel.Service, snapshot.DecisionModelKeyFile); err != nil {
 			return err
 		}
 	}
 	if discovery.Embeddings == nil {
 		return nil
 	}
-	key, err := r.complete(&discovery.Embeddings.Service, snapshot.EmbeddingsKeyFile)
+	key, err := r.configure(&discovery.Embeddings.Service, snapshot.EmbeddingsKeyFile)
 	if err != nil {
 		return err
 	}
@@ -137,8 +137,8 @@ func (r *ranking) override(cmd *cobra.Command, discovery *snapshot.Discovery) {
 	}
 }
 
-// complete gives a service the timeout of the flags, and its key if --keys has one.
-func (r *ranking) complete(service *snapshot.Service, file string) (key string, err error) {
+// configure gives a service the timeout of the flags, and its key if --keys has one.
+func (r *ranking) configure(service *snapshot.Service, file string) (key string, err error) {
 	service.Timeout = cmp.Or(r.timeout, service.Timeout)
 	if key, err = r.readKey(file); key != "" {
 		service.KeyFile = file

@@ -15,6 +15,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
+const maxGrade = 100
+
 // Query is a request, with the tools that would serve it.
 type Query struct {
 	Text string
@@ -57,9 +59,11 @@ func parseQuery(line []byte) (Query, error) {
 	}
 	query := Query{Text: written.Query, Grades: map[string]float64{}}
 	for _, name := range written.Relevant {
-		if query.Grades[name] = cmp.Or(written.Grades[name], 1); query.Grades[name] < 0 {
-			return Query{}, fmt.Errorf("the grade of %q is negative", name)
+		grade := cmp.Or(written.Grades[name], 1)
+		if grade < 0 || grade > maxGrade {
+			return Query{}, fmt.Errorf("the grade of %q is %g, and must be from 0 to %d", name, grade, maxGrade)
 		}
+		query.Grades[name] = grade
 	}
 	return query, nil
 }

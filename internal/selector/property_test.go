@@ -4,9 +4,7 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"flag"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 	"testing"
@@ -16,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/catalogtest"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/provider"
 	"github.com/toolcrib/toolcrib/internal/provider/tokens"
@@ -23,13 +22,6 @@ import (
 	"github.com/toolcrib/toolcrib/internal/selector/selectortest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
-
-func TestMain(m *testing.M) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		panic(err)
-	}
-	os.Exit(m.Run())
-}
 
 var (
 	anyText = rapid.Map(rapid.SliceOfN(rapid.SampledFrom(strings.Fields(`rotate paint keys fence logs 天气 "quoted" Then. <b>`)), 1, 30),
@@ -119,7 +111,7 @@ func (w world) checkLimits(t *rapid.T, got selector.Selection) (shown []string) 
 }
 
 func TestSubsetsKeepTheLimitsAndHoldStill(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	catalogtest.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		for range 4 {
 			got, err := w.selector.Select(context.Background(), drawTurn(t))
@@ -137,7 +129,7 @@ func TestSubsetsKeepTheLimitsAndHoldStill(t *testing.T) {
 }
 
 func TestStableBytesNeverChange(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	catalogtest.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		first, refusal := newSelector(t, w.Snapshot, selector.Options{}).Select(context.Background(), turn{Transport: selector.Stable})
 		for range 4 {
@@ -159,7 +151,7 @@ func TestStableBytesNeverChange(t *testing.T) {
 }
 
 func TestDiscoveriesFitAndShowOnlyWhatTheyMay(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	catalogtest.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		for range 4 {
 			request := selector.DiscoverRequest{Query: rapid.OneOf(anyText, anyName).Draw(t, "query"), Group: anyGroup.Draw(t, "group")}
@@ -184,7 +176,7 @@ func TestDiscoveriesFitAndShowOnlyWhatTheyMay(t *testing.T) {
 }
 
 func TestEveryNameLeadsToItsToolOrItsTarget(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
+	catalogtest.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		for _, entry := range w.Catalogue.Tools {
 			want := entry.Name

@@ -24,8 +24,8 @@ const (
 // memo keeps a tool's JSON at each level. It fills as tools are asked for,
 // because most tools of a large catalogue never are.
 type memo struct {
-	inView, inMCP [len(levels)]atomic.Pointer[json.RawMessage]
-	asMatch       [len(levels)]atomic.Pointer[definition]
+	inView  [len(levels)]atomic.Pointer[json.RawMessage]
+	asMatch [len(levels)]atomic.Pointer[definition]
 }
 
 // remember returns what is in slot, after filling it if need be. Two callers
@@ -42,23 +42,9 @@ func remember[T any](slot *atomic.Pointer[T], build func() (T, error)) (*T, erro
 	return &value, nil
 }
 
-// Render returns a tool of the catalogue or of the gateway, in the view's
-// format or in MCP's. The bytes are shared, and must not be changed.
-func (s *Selector) Render(format provider.Format, name string, level catalog.Level) (json.RawMessage, error) {
-	i, known := s.byName[name]
-	at := slices.Index(levels[:], level)
-	if !known || at < 0 || format != s.view.Manifest.Format && format != provider.MCP {
-		return nil, call.Errorf(call.Internal, "this snapshot has no %s definition of %q at level %s", format, name, level)
-	}
-	return s.tools[i].render(format, at)
-}
-
+// render returns the tool in the view's format. The bytes are shared.
 func (t *tool) render(format provider.Format, level int) (json.RawMessage, error) {
-	slot := &t.memo.inView[level]
-	if format == provider.MCP {
-		slot = &t.memo.inMCP[level]
-	}
-	data, err := remember(slot, func() (json.RawMessage, error) {
+	data, err := remember(&t.memo.inView[level], func() (json.RawMessage, error) {
 		rendered, err := format.Render(*t.Tool, levels[level])
 		return rendered.JSON, err
 	})

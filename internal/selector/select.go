@@ -167,22 +167,27 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 	for _, tool := range set.omitted {
 		decided[tool] = true
 	}
-	mayShorten := true
+	mayShorten, postponed := true, noTool
 	for place, tool := range wanted {
+		oversize := mayShorten && s.cost(placed{tool, full}) > s.spare(&s.pins)
 		switch {
 		case decided[tool]:
 		case request.Transport == Stable:
 			if tool < len(s.view.Plan.Tools) { // The stable bytes lack call_tool and its twin.
 				set.tools = append(set.tools, placed{tool: tool})
 			}
-		case mayShorten && (place == 0 || place >= len(found)) && s.cost(placed{tool, full}) > s.spare(&s.pins):
-			// Otherwise it could never be selected, nor stay so from turn to turn.
+		case oversize && place == 0 && len(found) > 0: // Otherwise it could never be selected.
 			s.admit(&set, tool, full, stub)
 			mayShorten = false
+		case oversize && place >= len(found): // It stays from turn to turn, in what room the others leave.
+			mayShorten, postponed = false, tool
 		default:
 			s.admit(&set, tool, full, full)
 		}
 		decided[tool] = true
+	}
+	if postponed != noTool {
+		s.admit(&set, postponed, full, stub)
 	}
 	sortByName(set.tools[len(s.pins.tools):])
 	return set

@@ -9,7 +9,6 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
-	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/provider"
 	"github.com/toolcrib/toolcrib/internal/selector"
@@ -133,14 +132,23 @@ func TestBadSelectionsNameTheCause(t *testing.T) {
 	}
 }
 
-func TestRenderIsRemembered(t *testing.T) {
-	s := over(t, selectortest.Office()...)
-	first, err := s.Render(provider.MCP, "git_log", catalog.Stub)
-	again, _ := s.Render(provider.MCP, "git_log", catalog.Stub)
-	inView, _ := s.Render(provider.OpenAI, "git_log", catalog.Stub)
-	if err != nil || &first[0] != &again[0] || !bytes.Contains(first, []byte("inputSchema")) || !bytes.Contains(inView, []byte("parameters")) {
-		t.Errorf("got %s and %s, %v", first, inView, err)
+func TestShortenedToolDisplacesNoOtherLater(t *testing.T) {
+	big := wide("big", "Big.", 40)
+	big.Priority = "High"
+	snap := compileFor(t, 8192, big, wide("small", "Small.", 1))
+	// There is room for big at Compact, or for it as a stub beside small.
+	snap.Manifest.Budget = snap.Plan.Overhead + snap.Plan.GatewayTools[0].Tokens + snap.Plan.Tools[0].Tokens.Compact
+	s := newSelector(t, snap, selector.Options{})
+	wantNames(t, choose(t, s, turn{Active: []string{"big", "small"}}).Names, "discover_tools big small")
+}
+
+func TestATurnRendersNothing(t *testing.T) {
+	s := over(t, wide("a", "Rotate.", 100))
+	// Parsing this schema alone would take hundreds.
+	if allocations := testing.AllocsPerRun(20, func() {
+		choose(t, s, turn{Query: "rotate"})
+		find(t, s, "rotate")
+	}); allocations > 60 {
+		t.Errorf("a selection and a discovery make %v allocations", allocations)
 	}
-	_, err = s.Render(provider.Gemini, "git_log", catalog.Stub)
-	wantError(t, err, call.Internal, "no gemini definition")
 }

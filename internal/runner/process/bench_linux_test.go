@@ -37,6 +37,8 @@ func BenchmarkTrue(b *testing.B) {
 			b.ReportMetric(median(bare)*1e6, "bare-µs")
 			b.ReportMetric(median(pooled)*1e6, "pool-µs")
 			b.ReportMetric(median(pooled)/median(bare), "x-bare")
+			// On a busy machine the medians mostly measure the wait for a core.
+			b.ReportMetric(float64(slices.Min(pooled))/float64(slices.Min(bare)), "x-bare-fastest")
 			if len(p.idle) > 0 {
 				b.ReportMetric(kilobytes(b, p.idle[0].process.Pid, "smaps_rollup", "Anonymous")/1024, "supervisor-own-MiB")
 			}

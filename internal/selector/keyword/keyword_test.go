@@ -56,7 +56,7 @@ func TestBetterMatchScoresHigher(t *testing.T) {
 		{"word over its synonym", "folder", about("a folder"), about("a directory")},
 		{"abbreviation", "calib", about("calibrate"), about("calcium")},
 		{"longer form", "kubeconfig", about("kube"), about("cube")},
-		{"misspelling", "repoistory", about("repository"), about("reposition")},
+		{"misspelling", "kuberentes", about("kubernetes"), about("kubelet")},
 		{"words written as one", "check out", about("checkout"), about("chequebook")},
 		{"identifier's case", "github", Document{Name: {"searchGitLab"}, Description: {"GitHub"}}, about("GitLab")},
 		{"subject over vague words", "I need help with invoices", about("invoices"), about("need help")},

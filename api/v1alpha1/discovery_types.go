@@ -101,7 +101,8 @@ type DecisionModel struct {
 	// +kubebuilder:validation:Enum=Probabilities;Logits
 	Scores string `json:"scores,omitempty"`
 
-	// thresholdPercent is the lowest probability that is kept. It defaults to 50.
+	// thresholdPercent is the lowest probability that is kept. It defaults to 50
+	// for JEV, and to 0 for rerankers, whose scores are not calibrated.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:validation:Maximum=100

@@ -141,8 +141,9 @@ spec:
                         - Logits
                         type: string
                       thresholdPercent:
-                        description: thresholdPercent is the lowest probability that
-                          is kept. It defaults to 50.
+                        description: |-
+                          thresholdPercent is the lowest probability that is kept. It defaults to 50
+                          for JEV, and to 0 for rerankers, whose scores are not calibrated.
                         format: int32
                         maximum: 100
                         minimum: 0

@@ -65,7 +65,7 @@ func describingArguments(root *schema.Node) []*schema.Node {
 			found, seen[s] = append(found, s), true
 		}
 	}
-	for i := 0; i < len(found); i++ {
+	for i := 0; i < len(found); i++ { //nolint:intrange // The list grows as it is read.
 		if ref := found[i].Get("$ref"); ref != nil {
 			add(root.Resolve(ref.Str()))
 		}

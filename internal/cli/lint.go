@@ -91,7 +91,7 @@ func printLintReport(w io.Writer, report *lint.Report) error {
 	for _, f := range report.Findings {
 		line := colours.paint(map[lint.Severity]string{lint.Error: red, lint.Warning: yellow}[f.Severity], string(f.Severity))
 		if f.File != "" {
-			line = colours.paint(bold, printable(f.Position.String())) + ": " + line
+			line = colours.paint(bold, printable(f.String())) + ": " + line
 		}
 		for _, part := range []string{f.Resource, f.Field, f.Message} {
 			if part != "" {

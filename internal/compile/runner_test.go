@@ -71,3 +71,12 @@ func TestSettingsApplyEveryDefault(t *testing.T) {
 		t.Error(diff)
 	}
 }
+
+func TestOnlyCalibratedScoresHaveADefaultThreshold(t *testing.T) {
+	for fields, want := range map[string]float64{"": 0, "api: TEI": 0, "api: JEV": 0.5, "thresholdPercent: 20": 0.2, "api: JEV, thresholdPercent: 0": 0} {
+		p := policy(t, `discovery: {decisionModel: {url: "http://d", `+fields+`}}`)
+		if got := compile.Settings(p, nil).Discovery.DecisionModel.Threshold; got != want {
+			t.Errorf("%q: got %v, want %v", fields, got, want)
+		}
+	}
+}

@@ -62,9 +62,12 @@ func decisionModel(spec *v1alpha1.DecisionModel) *snapshot.DecisionModel {
 	if spec == nil {
 		return nil
 	}
-	percent := int32(defaultThresholdPercent)
+	// Rerank scores are not calibrated, so a threshold would drop most right answers.
+	var percent int32
 	if spec.ThresholdPercent != nil {
 		percent = *spec.ThresholdPercent
+	} else if spec.API == "JEV" {
+		percent = defaultThresholdPercent
 	}
 	return &snapshot.DecisionModel{
 		Service:    service(spec.ModelService, snapshot.DecisionModelKeyFile),

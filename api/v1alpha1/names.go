@@ -22,6 +22,9 @@ const (
 	RefreshAnnotation = "toolcrib.dev/refresh"
 )
 
+// GatewayContainer is the name of the sidecar in an agent pod.
+const GatewayContainer = "toolcrib-gateway"
+
 // ProviderKeyLabel marks the Secrets that the operator may read.
 const ProviderKeyLabel = "toolcrib.dev/provider-key"
 

@@ -143,8 +143,9 @@ type Tier struct {
 	Compact []ToolName `json:"compact,omitempty"`
 
 	// others is the level of every other tool. Hidden tools stay reachable through discovery.
+	// ByPriority gives each the level that it has in the default tier for minContextWindow.
 	// +optional
-	// +kubebuilder:validation:Enum=Full;Compact;Stub;Hidden
+	// +kubebuilder:validation:Enum=Full;Compact;Stub;Hidden;ByPriority
 	// +kubebuilder:default=Stub
 	Others string `json:"others,omitempty"`
 }

@@ -519,13 +519,15 @@ spec:
                       type: string
                     others:
                       default: Stub
-                      description: others is the level of every other tool. Hidden
-                        tools stay reachable through discovery.
+                      description: |-
+                        others is the level of every other tool. Hidden tools stay reachable through discovery.
+                        ByPriority gives each the level that it has in the default tier for minContextWindow.
                       enum:
                       - Full
                       - Compact
                       - Stub
                       - Hidden
+                      - ByPriority
                       type: string
                   required:
                   - name

@@ -16,7 +16,7 @@ import (
 )
 
 const (
-	gatewayContainer = "toolcrib-gateway"
+	gatewayContainer = v1alpha1.GatewayContainer
 	// waitContainer stands in for the gateway in a pod that gets only the files.
 	waitContainer  = "toolcrib-wait"
 	gatewayProgram = "toolcrib-gateway"

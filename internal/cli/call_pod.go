@@ -146,7 +146,7 @@ func postCall(stream io.ReadWriter, pod string, request gateway.CallRequest) (re
 	if err != nil {
 		return reply, err
 	}
-	post.Header.Set(gateway.SessionHeader, "toolcrib-call")
+	post.Header.Set(gateway.SessionHeader, call.ManualSession)
 	// If the write fails, the reply, or the lack of one, says why.
 	_ = post.Write(stream)
 	response, err := http.ReadResponse(bufio.NewReader(stream), post)

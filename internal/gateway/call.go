@@ -86,8 +86,8 @@ func (g *Gateway) call(ctx context.Context, c invocation) (CallReply, error) {
 	took := time.Since(started)
 	span.End(status)
 	g.metrics.observeCall(status, reply, took)
-	g.calls.write(callEvent{
-		Time: started.UTC(), Event: "tool_call", Policy: c.Manifest.Policy, Revision: c.Manifest.Revision,
+	g.calls.write(call.LogLine{
+		Time: started.UTC(), Event: call.LogEvent, Policy: c.Manifest.Policy, Revision: c.Manifest.Revision,
 		Session: cmp.Or(sessionOf(ctx), g.options.Session), Model: c.Manifest.Model, ContextWindow: c.Manifest.ContextWindow,
 		Tool: tool, Via: c.via, Status: status, DurationMs: float64(took.Microseconds()) / 1000,
 	})

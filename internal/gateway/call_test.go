@@ -141,7 +141,7 @@ func TestEachCallLogsOneLineWithNoArgumentsOrOutput(t *testing.T) {
 	f.post(CallPath, `{"name":"a\nb`+strings.Repeat("c", 100)+`"}`)
 	f.post("/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"discover_tools","arguments":{"query":"secret"}}}`, "Toolcrib-Session", "chat-8")
 
-	want := []callEvent{
+	want := []call.LogLine{
 		{Session: "chat-7", Tool: "echo", Status: "ok"},
 		{Session: "pod-1", Tool: "unzip", Via: "call_tool", Status: "ok"},
 		{Session: "pod-1", Tool: "a\nb" + strings.Repeat("c", 61), Status: "unknownTool"},
@@ -151,7 +151,7 @@ func TestEachCallLogsOneLineWithNoArgumentsOrOutput(t *testing.T) {
 		e := &want[i]
 		e.Event, e.Policy, e.Revision, e.Model, e.ContextWindow = "tool_call", "coding", 1, "gpt-4o", 8192
 	}
-	if diff := cmp.Diff(want, f.events(), cmpopts.IgnoreFields(callEvent{}, "Time", "DurationMs")); diff != "" {
+	if diff := cmp.Diff(want, f.events(), cmpopts.IgnoreFields(call.LogLine{}, "Time", "DurationMs")); diff != "" {
 		t.Error(diff)
 	}
 	if strings.Contains(f.log.String(), "secret") {

@@ -6,7 +6,8 @@ import (
 	"io"
 	"strings"
 	"sync"
-	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // SessionHeader names the agent's session in the call log.
@@ -18,27 +19,12 @@ const (
 	maxSessionBytes = 128
 )
 
-// callEvent is a line of the call log. It never holds arguments or output.
-type callEvent struct {
-	Time          time.Time `json:"time"`
-	Event         string    `json:"event"`
-	Policy        string    `json:"policy"`
-	Revision      int64     `json:"revision"`
-	Session       string    `json:"session"`
-	Model         string    `json:"model"`
-	ContextWindow int       `json:"contextWindow"`
-	Tool          string    `json:"tool"`
-	Via           string    `json:"via,omitempty"`
-	Status        string    `json:"status"`
-	DurationMs    float64   `json:"durationMs"`
-}
-
 type callLog struct {
 	mu  sync.Mutex
 	out io.Writer
 }
 
-func (l *callLog) write(event callEvent) {
+func (l *callLog) write(event call.LogLine) {
 	if l.out == nil {
 		return
 	}

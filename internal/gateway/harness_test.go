@@ -283,11 +283,11 @@ func (r response) failure() call.Error {
 	return *body.Error
 }
 
-func (f *fixture) events() []callEvent {
+func (f *fixture) events() []call.LogLine {
 	f.t.Helper()
-	var events []callEvent
+	var events []call.LogLine
 	for line := range strings.Lines(f.log.String()) {
-		var event callEvent
+		var event call.LogLine
 		if err := json.Unmarshal([]byte(line), &event); err != nil {
 			f.t.Fatal(err)
 		}

@@ -14,26 +14,45 @@ type Tier struct {
 	Full             []string      `json:"full,omitempty"`
 	Compact          []string      `json:"compact,omitempty"`
 	Others           catalog.Level `json:"others"`
-
-	// byPriority takes the place of names in the default tiers.
-	byPriority map[catalog.Priority]catalog.Level
 }
 
-var defaults = []Tier{
-	{Name: "edge", Others: catalog.Stub, byPriority: map[catalog.Priority]catalog.Level{
-		catalog.Critical: catalog.Full,
-	}},
-	{Name: "standard", MinContextWindow: 16_384, Others: catalog.Stub, byPriority: map[catalog.Priority]catalog.Level{
-		catalog.Critical: catalog.Full, catalog.High: catalog.Full, catalog.Medium: catalog.Compact,
-	}},
-	{Name: "large", MinContextWindow: 128_000, Others: catalog.Full},
+// ByPriority, as a tier's Others, gives each tool the level that its priority
+// has in the default tier for the same window.
+const ByPriority catalog.Level = "ByPriority"
+
+// Defaults returns the tiers of a policy that has none.
+func Defaults() []Tier {
+	return []Tier{
+		{Name: "edge", Others: ByPriority},
+		{Name: "standard", MinContextWindow: standardWindow, Others: ByPriority},
+		{Name: "large", MinContextWindow: largeWindow, Others: catalog.Full},
+	}
+}
+
+const (
+	standardWindow = 16_384
+	largeWindow    = 128_000
+)
+
+// Unnamed returns the level of a tool that the tier does not name.
+func (t Tier) Unnamed(priority catalog.Priority) catalog.Level {
+	standard := t.MinContextWindow >= standardWindow
+	switch {
+	case t.Others != ByPriority:
+		return t.Others
+	case t.MinContextWindow >= largeWindow, priority == catalog.Critical, standard && priority == catalog.High:
+		return catalog.Full
+	case standard && priority == catalog.Medium:
+		return catalog.Compact
+	}
+	return catalog.Stub
 }
 
 // Choose returns the tier with the highest minimum that window reaches, or
 // else the lowest. Tiers are sorted by their minimum; none means the defaults.
 func Choose(tiers []Tier, window int) Tier {
 	if len(tiers) == 0 {
-		tiers = defaults
+		tiers = Defaults()
 	}
 	chosen := tiers[0]
 	for _, t := range tiers {
@@ -66,12 +85,15 @@ func (t Tier) rules() func(*Tool) rule {
 		byName[name] = rule{catalog.Full, true, fmt.Sprintf("tier %s lists it under full", t.Name)}
 	}
 	byPriority := map[catalog.Priority]rule{}
-	for priority, level := range t.byPriority {
-		byPriority[priority] = rule{level, false, fmt.Sprintf("tier %s gives %s priority %s", t.Name, priority, level)}
+	rest := t.Unnamed(catalog.Low)
+	for _, priority := range catalog.Priorities() {
+		if level := t.Unnamed(priority); level != rest {
+			byPriority[priority] = rule{level, false, fmt.Sprintf("tier %s gives %s priority %s", t.Name, priority, level)}
+		}
 	}
-	others := rule{t.Others, false, fmt.Sprintf("tier %s gives other tools %s", t.Name, t.Others)}
+	others := rule{rest, false, fmt.Sprintf("tier %s gives other tools %s", t.Name, rest)}
 	if len(byName)+len(byPriority) == 0 {
-		others.reason = fmt.Sprintf("tier %s gives every tool %s", t.Name, t.Others)
+		others.reason = fmt.Sprintf("tier %s gives every tool %s", t.Name, rest)
 	}
 	return func(tool *Tool) rule {
 		if r, ok := byName[tool.Name]; ok {

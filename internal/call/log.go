@@ -1,0 +1,26 @@
+package call
+
+import "time"
+
+// LogEvent marks the call log's lines among a gateway's others.
+const LogEvent = "tool_call"
+
+// ManualSession is the session of the calls that a person makes with `toolcrib call`.
+const ManualSession = "toolcrib-call"
+
+// LogLine is a line of the call log. It never holds arguments or output.
+type LogLine struct {
+	Time          time.Time `json:"time"`
+	Event         string    `json:"event"`
+	Policy        string    `json:"policy"`
+	Revision      int64     `json:"revision"`
+	Session       string    `json:"session"`
+	Model         string    `json:"model"`
+	ContextWindow int       `json:"contextWindow"`
+	Tool          string    `json:"tool"`
+	// Via is the gateway's tool through which Tool was called, if any.
+	Via string `json:"via,omitempty"`
+	// Status is the call's Status, or its error's Code.
+	Status     string  `json:"status"`
+	DurationMs float64 `json:"durationMs"`
+}

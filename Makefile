@@ -129,3 +129,8 @@ test-agents: export PATH := $(CURDIR)/bin:$(AGENTS)/bin:$(PATH)
 test-agents: build $(AGENTS)/installed ## Run the example agents against a scripted model; needs Python 3.11
 	mypy --strict --cache-dir '$(AGENTS)/mypy' examples/agents
 	PYTHONDONTWRITEBYTECODE=1 pytest -q -p no:cacheprovider test/agents
+
+.PHONY: bench
+bench: build ## Time each interface at 10 to 10,000 tools; BENCH_FLAGS=-h lists the choices
+	$(BUILD) -o bin/ ./test/bench
+	bin/bench $(BENCH_FLAGS)

@@ -8,7 +8,6 @@ import (
 	"crypto/rand"
 	"crypto/rsa"
 	"encoding/json"
-	"testing"
 	"time"
 
 	"github.com/go-jose/go-jose/v4"
@@ -24,25 +23,28 @@ const (
 	IssuerURL = "https://kubernetes.default.svc.cluster.local"
 )
 
+// Failer is a test, or a program's log.Logger.
+type Failer interface{ Fatal(...any) }
+
 // Issuer holds one signing key.
 type Issuer struct {
-	t   testing.TB
+	t   Failer
 	key jose.JSONWebKey
 }
 
 // NewRSA returns an Issuer that signs with RS256, as most clusters do.
-func NewRSA(t testing.TB) *Issuer {
+func NewRSA(t Failer) *Issuer {
 	key, err := rsa.GenerateKey(rand.Reader, 2048)
 	return newIssuer(t, jose.RS256, key, err)
 }
 
 // NewECDSA returns an Issuer that signs with ES256.
-func NewECDSA(t testing.TB) *Issuer {
+func NewECDSA(t Failer) *Issuer {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	return newIssuer(t, jose.ES256, key, err)
 }
 
-func newIssuer(t testing.TB, algorithm jose.SignatureAlgorithm, key crypto.Signer, err error) *Issuer {
+func newIssuer(t Failer, algorithm jose.SignatureAlgorithm, key crypto.Signer, err error) *Issuer {
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -1,0 +1,96 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"maps"
+	"net/http"
+	"time"
+)
+
+// client is one connection's worth of HTTP. Every contender is timed through it.
+type client struct {
+	transport *http.Transport
+	header    http.Header
+	// The last reply.
+	body        bytes.Buffer
+	replyHeader http.Header
+}
+
+// newClient returns a client that lasts until ctx ends.
+func newClient(ctx context.Context, header http.Header) *client {
+	c := &client{transport: &http.Transport{DisableCompression: true}, header: http.Header{
+		"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"},
+	}}
+	maps.Copy(c.header, header)
+	context.AfterFunc(ctx, c.transport.CloseIdleConnections)
+	return c
+}
+
+// do times a request until its reply has been read to the end.
+func (c *client) do(ctx context.Context, method, url string, body []byte) (sample, error) {
+	request, err := http.NewRequestWithContext(ctx, method, url, bytes.NewReader(body))
+	if err != nil {
+		return sample{}, err
+	}
+	request.Header = c.header
+	c.body.Reset()
+	started := time.Now()
+	response, err := c.transport.RoundTrip(request)
+	if err != nil {
+		return sample{}, err
+	}
+	defer response.Body.Close()
+	_, err = c.body.ReadFrom(response.Body)
+	s := sample{took: time.Since(started), bytes: c.body.Len()}
+	if c.replyHeader = response.Header; err == nil && response.StatusCode >= http.StatusMultipleChoices {
+		err = fmt.Errorf("%s: %s", response.Status, bytes.TrimSpace(c.body.Bytes()))
+	}
+	s.tools = countTools(c.body.Bytes())
+	return s, err
+}
+
+// countTools counts schemas, whether as keys or inside JSON text. Parsing a
+// long list would take the processors from the server that is being timed.
+func countTools(reply []byte) int { return bytes.Count(reply, []byte(`inputSchema`)) }
+
+// request is a plain HTTP request, and what its reply must be.
+type request struct {
+	method, url string
+	header      http.Header
+	// body and check may be nil.
+	body  func() []byte
+	check func(reply []byte) error
+}
+
+func (r request) by(name string, pid int) contender {
+	return contender{name: name, pid: pid, connect: func(ctx context.Context) (attempt, error) {
+		c := newClient(ctx, r.header)
+		return func(ctx context.Context) (sample, error) {
+			var body []byte
+			if r.body != nil {
+				body = r.body()
+			}
+			s, err := c.do(ctx, r.method, r.url, body)
+			if err == nil && r.check != nil {
+				err = r.check(c.body.Bytes())
+			}
+			return s, err
+		}, nil
+	}}
+}
+
+// containing returns a check that a reply has each of the texts.
+func containing(texts ...string) func([]byte) error {
+	return func(reply []byte) error {
+		for _, text := range texts {
+			if !bytes.Contains(reply, []byte(text)) {
+				return fmt.Errorf("no %s in the reply %.300s", text, reply)
+			}
+		}
+		return nil
+	}
+}
+
+func always(body string) func() []byte { return func() []byte { return []byte(body) } }

@@ -1,0 +1,85 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"net/http"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/gateway"
+)
+
+// timeCommands times each command that needs no cluster, from its start to its exit.
+func (t *trial) timeCommands(ctx context.Context) {
+	view := t.viewFlags()
+	for _, args := range [][]string{
+		{"version"},
+		{"models"},
+		{"import", "--runner", mcpRunnerName, t.path(definitionsFile)},
+		slices.Concat([]string{"lint"}, view),
+		slices.Concat([]string{"build", "--out", t.path("built")}, view),
+		slices.Concat([]string{"explain"}, view),
+		slices.Concat([]string{"search", echo.Description}, view),
+		slices.Concat([]string{"call", trueTool, "--workspace", t.dir}, view),
+		slices.Concat([]string{"eval", "--queries", t.path(queriesFile)}, view),
+	} {
+		if readsTools := len(args) > 1; readsTools || t.size == t.sizes[0] {
+			t.compare(ctx, "cli/"+args[0], 1, []contender{t.directly("toolcrib", append([]string{filepath.Join(t.programs, "toolcrib")}, args...)...)})
+		}
+	}
+	t.compare(ctx, "cli/serve", 1, []contender{t.starting(func(ctx context.Context) (*program, error) {
+		return t.start(ctx, "serve", gateway.ReadyPath, func(address string) []string {
+			return slices.Concat([]string{filepath.Join(t.programs, "toolcrib"), "serve", "--listen", address, "--workspace", t.dir}, view)
+		})
+	})})
+}
+
+func (t *trial) viewFlags() []string {
+	return []string{"-f", t.path(resourcesFile), "--context-window", strconv.Itoa(viewRequest.ContextWindow), "--format", string(viewRequest.Format)}
+}
+
+// starting times a server from its exec until it is ready.
+func (t *trial) starting(start func(context.Context) (*program, error)) contender {
+	return sequential(0, func(ctx context.Context) (sample, error) {
+		started := time.Now()
+		p, err := start(ctx)
+		if err != nil {
+			return sample{}, err
+		}
+		defer p.stop()
+		return sample{took: time.Since(started)}, nil
+	})
+}
+
+// timeLoading times how soon a gateway serves a snapshot: its first, and one that replaces another.
+func (t *trial) timeLoading(ctx context.Context) {
+	t.compare(ctx, "gateway/start", 1, []contender{t.starting(t.startGateway)})
+
+	c, served := newClient(ctx, nil), 0
+	t.compare(ctx, "gateway/reload", 1, []contender{sequential(t.gateway.pid(), func(ctx context.Context) (sample, error) {
+		served = 1 - served
+		if err := t.snapshots[served].Write(t.path(snapshotDir)); err != nil {
+			return sample{}, err
+		}
+		written, want := time.Now(), strconv.Itoa(served+1)
+		err := await(ctx, func() error {
+			_, err := c.do(ctx, http.MethodHead, t.gateway.url+"/v1/tools", nil)
+			if got := c.replyHeader.Get("Toolcrib-Revision"); err == nil && got != want {
+				return fmt.Errorf("the gateway serves revision %q, not %s", got, want)
+			}
+			return err
+		})
+		took := time.Since(written)
+		// The gateway tidies its memory after a load, which must not be counted in the next.
+		time.Sleep(took)
+		return sample{took: took}, err
+	})})
+}
+
+// sequential returns a contender for work that only one client does.
+func sequential(pid int, work attempt) contender {
+	return contender{name: "toolcrib", pid: pid, connect: func(context.Context) (attempt, error) { return work, nil }}
+}

@@ -1,0 +1,120 @@
+// Command bench times Toolcrib's real programs through each interface, in turn
+// with the physical floors and with any rivals. See docs/performance.md.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/signal"
+	"regexp"
+	"strconv"
+	"strings"
+	"syscall"
+	"time"
+)
+
+// settings are the command's flags.
+type settings struct {
+	programs, data, mockURL string
+	sizes, clients          numbers
+	only                    *regexp.Regexp
+	duration                time.Duration
+	rivals                  []rival
+}
+
+func main() {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
+	err := run(ctx)
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func run(ctx context.Context) error {
+	s := settings{sizes: numbers{10, 117, 1000, 10_000}, clients: numbers{1, 32}, only: regexp.MustCompile("")}
+	flag.StringVar(&s.programs, "programs", "bin", "the `directory` of Toolcrib's programs")
+	flag.StringVar(&s.data, "data", os.Getenv("DATA"), "a `directory` of real tools and queries; without one, they are generated")
+	flag.Var(&s.sizes, "tools", "the sizes of the catalogue, as a `list`")
+	flag.Var(&s.clients, "clients", "how many clients work at once, as a `list`")
+	flag.DurationVar(&s.duration, "time", 500*time.Millisecond, "how long to time each row")
+	flag.Func("run", "do only the work whose name matches this `regexp`", func(text string) (err error) {
+		s.only, err = regexp.Compile(text)
+		return err
+	})
+	flag.Func("rivals", "a JSON `file` of other gateways and runners to time", func(path string) (err error) {
+		s.rivals, err = readRivals(path)
+		return err
+	})
+	flag.StringVar(&s.mockURL, "mock", "", "the `URL` of the mock MCP server that the rivals stand in front of")
+	mockAddress := flag.String("serve-mock", "", "only serve the mock MCP server, at this `address`")
+	isExecutor := flag.Bool("executor", false, "only run and time the commands that arrive on the standard input")
+	flag.Parse()
+
+	switch {
+	case flag.NArg() > 0:
+		return fmt.Errorf("unexpected argument %q", flag.Arg(0))
+	case *isExecutor:
+		return serveExecutor(os.Stdin, os.Stdout)
+	case len(s.sizes) > 1 && (*mockAddress != "" || s.mockURL != "" || s.rivals != nil):
+		return errors.New("a mock server and its rivals have one catalogue: give -tools one size")
+	case *mockAddress != "":
+		return serveMock(ctx, *mockAddress, s.data, s.sizes[0])
+	}
+	report := newReport(os.Stdout)
+	for _, size := range s.sizes {
+		if err := benchmark(ctx, &s, size, report); err != nil {
+			return fmt.Errorf("%d tools: %w", size, err)
+		}
+	}
+	return report.err()
+}
+
+// trial is the benchmark at one size of catalogue.
+type trial struct {
+	*settings
+	*deployment
+	report  *report
+	queries []string
+}
+
+func benchmark(ctx context.Context, s *settings, size int, report *report) (err error) {
+	t := &trial{settings: s, report: report}
+	if t.queries, err = loadQueries(s.data); err != nil {
+		return err
+	}
+	if t.deployment, err = deploy(ctx, s, size); err != nil {
+		return err
+	}
+	defer t.close()
+	// The order gives the runner time to fall idle, and leaves for last what can spoil a later figure.
+	for _, step := range []func(context.Context){
+		t.timeGateways, t.timeRunners, t.timeCommands, t.weighIdleRunners, t.timeSessions, t.timeLoading,
+	} {
+		step(ctx)
+	}
+	return ctx.Err()
+}
+
+// numbers is a flag of positive numbers with commas between them.
+type numbers []int
+
+func (n *numbers) String() string {
+	return strings.ReplaceAll(strings.Trim(fmt.Sprint(*n), "[]"), " ", ",")
+}
+
+func (n *numbers) Set(list string) error {
+	*n = nil
+	for text := range strings.SplitSeq(list, ",") {
+		number, err := strconv.Atoi(text)
+		if err != nil || number < 1 {
+			return fmt.Errorf("%q is not a positive number", text)
+		}
+		*n = append(*n, number)
+	}
+	return nil
+}

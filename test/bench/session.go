@@ -1,0 +1,119 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+	"sync/atomic"
+)
+
+const (
+	sessionHeader = "Mcp-Session-Id"
+	versionHeader = "Mcp-Protocol-Version"
+	greeting      = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`
+)
+
+// lastID is shared, because many clients may work in one session.
+var lastID atomic.Int64
+
+// session is a client of an MCP server over streamable HTTP.
+type session struct {
+	*client
+	url string
+}
+
+// send times one request, and returns the message that answers it.
+func (s session) send(ctx context.Context, method, params string) (sample, []byte, error) {
+	body := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, lastID.Add(1), method, params)
+	timed, err := s.do(ctx, http.MethodPost, s.url, body)
+	message := s.body.Bytes()
+	if strings.HasPrefix(s.replyHeader.Get("Content-Type"), "text/event-stream") {
+		// The answer is a stream's last event.
+		for line := range bytes.Lines(message) {
+			if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
+				message = data
+			}
+		}
+	}
+	return timed, message, err
+}
+
+func resultOf[T any](message []byte) (T, error) {
+	var reply struct{ Result *T }
+	if json.Unmarshal(message, &reply) != nil || reply.Result == nil {
+		return *new(T), fmt.Errorf("no result in the reply %.300s", message)
+	}
+	return *reply.Result, nil
+}
+
+// begin makes the handshake, after which the client's headers name the session.
+func (s session) begin(ctx context.Context) (sample, error) {
+	s.header.Del(sessionHeader)
+	s.header.Del(versionHeader)
+	timed, message, err := s.send(ctx, "initialize", greeting)
+	if err != nil {
+		return timed, err
+	}
+	result, err := resultOf[struct{ ProtocolVersion string }](message)
+	if err != nil {
+		return timed, err
+	}
+	s.header.Set(versionHeader, result.ProtocolVersion)
+	if id := s.replyHeader.Get(sessionHeader); id != "" {
+		s.header.Set(sessionHeader, id)
+	}
+	notified, err := s.do(ctx, http.MethodPost, s.url, []byte(`{"jsonrpc":"2.0","method":"notifications/initialized"}`))
+	timed.took += notified.took
+	return timed, err
+}
+
+// end lets the server free the session. MCP allows it to refuse.
+func (s session) end(ctx context.Context) { _, _ = s.do(ctx, http.MethodDelete, s.url, nil) }
+
+// call times a tool's call, which must succeed and have want in its text.
+func (s session) call(ctx context.Context, params, want string) (sample, error) {
+	timed, message, err := s.send(ctx, "tools/call", params)
+	if err != nil {
+		return timed, err
+	}
+	result, err := resultOf[struct {
+		IsError bool
+		Content []struct{ Text string }
+	}](message)
+	var text []byte
+	for _, block := range result.Content {
+		text = append(text, block.Text...)
+	}
+	if result.IsError {
+		return timed, fmt.Errorf("the tool failed: %.300s", text)
+	}
+	// Some servers repeat the text as structured content.
+	timed.tools = countTools(text)
+	return timed, errors.Join(err, containing(want)(text))
+}
+
+// list times all the pages of tools/list, which must hold at least so many tools.
+func (s session) list(ctx context.Context, atLeast int) (total sample, err error) {
+	for params := "{}"; ; {
+		page, message, err := s.send(ctx, "tools/list", params)
+		if err != nil {
+			return total, err
+		}
+		total = sample{took: total.took + page.took, bytes: total.bytes + page.bytes, tools: total.tools + page.tools}
+		// A tool's schema can hold the same key, but not followed by a string.
+		_, rest, _ := bytes.Cut(message, []byte(`"nextCursor":"`))
+		cursor, _, _ := bytes.Cut(rest, []byte(`"`))
+		if len(cursor) == 0 {
+			break
+		}
+		params = fmt.Sprintf(`{"cursor":"%s"}`, cursor)
+	}
+	if total.tools < atLeast {
+		return total, fmt.Errorf("listed %d tools of %d: %.300s", total.tools, atLeast, s.body.Bytes())
+	}
+	return total, nil
+}

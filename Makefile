@@ -7,7 +7,7 @@ IMAGE ?= toolcrib:dev
 ARCH ?= $(shell go env GOARCH)
 ARCHES ?= amd64 arm64
 LOAD_IMAGE ?= kind load image-archive
-E2E_FLAGS ?= -parallel 4 -bench . -benchtime 5x
+E2E_FLAGS ?= -parallel 4 -bench 'Edit|Deleted' -benchtime 5x
 # A directory of real tool catalogues, for the tests and benchmarks that can use them.
 override DATA := $(abspath $(DATA))
 export DATA

@@ -4,18 +4,27 @@ package e2e
 
 import (
 	"bufio"
+	"context"
 	"fmt"
+	"io"
+	"net/http"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"testing"
 	"time"
 
-	"k8s.io/apimachinery/pkg/runtime"
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/wait"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/remotecommand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/yaml"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers"
 )
 
 // burstGap keeps one edit from being taken for part of the last one's burst.
@@ -24,11 +33,9 @@ const burstGap = 3 * time.Second
 // apiClient spares a measurement the time that kubectl takes to start.
 func (ns namespace) apiClient() client.Client {
 	ns.Helper()
-	scheme := runtime.NewScheme()
-	ns.must("", v1alpha1.AddToScheme(scheme))
-	restConfig, err := config.GetConfig()
+	scheme, err := controllers.NewScheme()
 	ns.must("", err)
-	api, err := client.New(restConfig, client.Options{Scheme: scheme})
+	api, err := client.New(config.GetConfigOrDie(), client.Options{Scheme: scheme})
 	ns.must("", err)
 	return client.NewNamespacedClient(api, ns.name)
 }
@@ -52,14 +59,19 @@ func (p pod) timeUntil(condition string, change func() error) time.Duration {
 	return time.Since(start)
 }
 
-// reportMedian also fails a benchmark whose median breaks what the docs promise.
-func reportMedian(b *testing.B, times []time.Duration, promised time.Duration) {
+// report gives the median and the 99th percentile, and returns the median.
+func report(b *testing.B, name string, times []time.Duration) time.Duration {
 	slices.Sort(times)
 	median := times[len(times)/2]
 	b.ReportMetric(0, "ns/op")
-	b.ReportMetric(median.Seconds()*1000, "median-ms")
-	b.ReportMetric(times[len(times)-1].Seconds()*1000, "max-ms")
-	if median >= promised {
+	b.ReportMetric(median.Seconds()*1000, name+"-median-ms")
+	b.ReportMetric(times[len(times)*99/100].Seconds()*1000, name+"-p99-ms")
+	return median
+}
+
+// reportPromised also fails a benchmark whose median breaks what the docs promise.
+func reportPromised(b *testing.B, name string, times []time.Duration, promised time.Duration) {
+	if report(b, name, times) >= promised {
 		b.Errorf("the median of %v is not under %v", times, promised)
 	}
 }
@@ -80,7 +92,7 @@ func BenchmarkEditReachesPod(b *testing.B) {
 			return api.Patch(b.Context(), shell, client.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec": {"description": %q}}`, text)))
 		}))
 	}
-	reportMedian(b, times, time.Second)
+	reportPromised(b, "edit", times, time.Second)
 }
 
 func BenchmarkDeletedToolIsRefused(b *testing.B) {
@@ -99,5 +111,79 @@ func BenchmarkDeletedToolIsRefused(b *testing.B) {
 			return api.Delete(b.Context(), doomed)
 		}))
 	}
-	reportMedian(b, times, 2*time.Second)
+	reportPromised(b, "refusal", times, 2*time.Second)
+}
+
+// BenchmarkPlainMount is what BenchmarkEditReachesPod compares with. Each round takes over a minute.
+func BenchmarkPlainMount(b *testing.B) {
+	ns := newNamespace(b)
+	ns.kubectl("create", "configmap", "plain", "--from-literal=text=")
+	ns.apply(podManifest("plain", "", podSpec("sleep 3600", "volumeMounts: [{name: plain, mountPath: /plain}]")+
+		", volumes: [{name: plain, configMap: {name: plain}}]"))
+	ns.awaitReady("pod/plain")
+
+	var times []time.Duration
+	for b.Loop() {
+		text := fmt.Sprintf("edit-%d", len(times))
+		times = append(times, pod{ns, "plain"}.timeUntil("grep -q "+text+" /plain/text", func() error {
+			_, err := ns.try("patch", "configmap/plain", "-p", `{"data": {"text": "`+text+`"}}`)
+			return err
+		}))
+	}
+	report(b, "edit", times)
+}
+
+// BenchmarkPodStart times a pod from its creation until it is ready, with and without the label.
+func BenchmarkPodStart(b *testing.B) {
+	ns := newNamespace(b)
+	ns.applyCatalogue()
+	ns.startAgents(shellToolset(""), "first")
+	api := ns.apiClient()
+	start := func(name, metadata string) time.Duration {
+		var p corev1.Pod
+		ns.must("", yaml.Unmarshal([]byte(idlePod(name, metadata)), &p))
+		began := time.Now()
+		ns.must("", api.Create(b.Context(), &p))
+		ns.must("", wait.PollUntilContextTimeout(b.Context(), 25*time.Millisecond, patience, false, func(ctx context.Context) (bool, error) {
+			err := api.Get(ctx, client.ObjectKeyFromObject(&p), &p)
+			return len(p.Status.ContainerStatuses) > 0 && p.Status.ContainerStatuses[0].Ready, err
+		}))
+		return time.Since(began)
+	}
+
+	var plain, agents []time.Duration
+	for b.Loop() {
+		plain = append(plain, start(fmt.Sprint("plain-", len(plain)), ""))
+		agents = append(agents, start(fmt.Sprint("agent-", len(agents)), optIn))
+	}
+	report(b, "plain", plain)
+	report(b, "agent", agents)
+}
+
+// BenchmarkCallAgainstExec runs /bin/true in the runner's pod: by a call from an agent pod, and by pods/exec.
+func BenchmarkCallAgainstExec(b *testing.B) {
+	ns := newNamespace(b)
+	agent := ns.startAgents(append([]string{
+		resource("Tool", "succeed", "description: Succeed., run: {runner: coding, command: [/bin/true]}"),
+	}, shellToolset("")...), "agent")[0]
+	program := filepath.Join(b.TempDir(), "stopwatch")
+	ns.must(run("", "env", "GOOS=linux", "CGO_ENABLED=0", "go", "build", "-trimpath", "-o", program, "./test/e2e/stopwatch"))
+	ns.kubectl("cp", program, "agent:/tmp/stopwatch", "-c", "agent")
+
+	restConfig := config.GetConfigOrDie()
+	url := corev1client.NewForConfigOrDie(restConfig).RESTClient().Post().
+		Namespace(ns.name).Resource("pods").Name(ns.runnerPods()[0].name).SubResource("exec").
+		Param("container", "runner").Param("command", "/bin/true").Param("stdout", "true").URL()
+	var calls, execs []time.Duration
+	for b.Loop() {
+		calls = append(calls, decode[[]time.Duration](ns, agent.sh("/tmp/stopwatch -tool succeed -calls 400"))...)
+		for range 10 {
+			start := time.Now()
+			executor, err := remotecommand.NewSPDYExecutor(restConfig, http.MethodPost, url)
+			ns.must("", err)
+			ns.must("", executor.StreamWithContext(b.Context(), remotecommand.StreamOptions{Stdout: io.Discard}))
+			execs = append(execs, time.Since(start))
+		}
+	}
+	b.ReportMetric(float64(report(b, "exec", execs))/float64(report(b, "call", calls)), "times-faster")
 }

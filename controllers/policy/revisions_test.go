@@ -209,10 +209,23 @@ func noise(bytes int) string {
 	return text.String()[:bytes]
 }
 
-func TestAPolicyTooLargeForTheSlotsKeepsServing(t *testing.T) {
-	f := published(t, "grep", "jq")
+// withOneSlot makes a series quick to overfill, in a test that is not parallel.
+// It returns with revision 1 published, and the operator stopped.
+func withOneSlot(t *testing.T, series *snapshot.Series) *fixture {
+	t.Helper()
+	whole := *series
+	t.Cleanup(func() { *series = whole })
+	series.Slots = 1
+	f := prepare(t, "grep", "jq")
+	f.start()
+	f.waitRevision(1)
 	f.stop()
-	for i := range 140 {
+	return f
+}
+
+func TestAPolicyTooLargeForTheSlotsKeepsServing(t *testing.T) {
+	f := withOneSlot(t, &snapshot.CatalogueSeries)
+	for i := range 32 {
 		tool := newTool(fmt.Sprint("t", i))
 		tool.Labels["size"] = "large"
 		// An output schema is in the catalogue, and costs no counting.
@@ -243,10 +256,9 @@ func TestAnInvalidPolicyIsReported(t *testing.T) {
 }
 
 func TestGrantsTooLargeForTheSlotsStillRevoke(t *testing.T) {
-	f := published(t, "grep", "jq")
-	f.stop()
+	f := withOneSlot(t, &snapshot.GrantSeries)
 	// Commands are in the grants, and not in the catalogue.
-	for i := range 32 {
+	for i := range 4 {
 		tool := newTool(fmt.Sprint("t", i))
 		for range 32 {
 			tool.Spec.Run.Command = append(tool.Spec.Run.Command, noise(16_000))

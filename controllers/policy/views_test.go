@@ -48,7 +48,7 @@ func TestFiftyPodsAtOnceFindTheirViewsWhichThenGo(t *testing.T) {
 	pods := make([]*corev1.Pod, 50)
 	var creating sync.WaitGroup
 	for i := range pods {
-		pods[i], _ = newAgent(fmt.Sprint("job-", i), 8000+i%25)
+		pods[i], _ = newAgent(fmt.Sprint("job-", i), 8000+i%10)
 		pods[i].Namespace = f.Namespace
 		creating.Go(func() {
 			if err := f.Client.Create(t.Context(), pods[i]); err != nil {
@@ -57,8 +57,9 @@ func TestFiftyPodsAtOnceFindTheirViewsWhichThenGo(t *testing.T) {
 		})
 	}
 	creating.Wait()
-	for i, pod := range pods {
-		f.waitMount(pod.Annotations[v1alpha1.ViewAnnotation], func(s *snapshot.Snapshot) error { return want("the window", s.Manifest.ContextWindow, 8000+i%25) })
+	// The others share these pods' views.
+	for i, pod := range pods[:10] {
+		f.waitMount(pod.Annotations[v1alpha1.ViewAnnotation], func(s *snapshot.Snapshot) error { return want("the window", s.Manifest.ContextWindow, 8000+i%10) })
 	}
 
 	for _, pod := range pods[1:] {

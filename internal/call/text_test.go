@@ -2,7 +2,6 @@ package call
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"strconv"
 	"strings"
@@ -10,6 +9,8 @@ import (
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func TestText(t *testing.T) {
@@ -110,11 +111,6 @@ func checkText(t interface{ Fatalf(string, ...any) }, r Result, maxTokens int) s
 }
 
 func TestTextAlwaysFits(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000"} {
-		if err := flag.Set(name, value); err != nil {
-			t.Fatal(err)
-		}
-	}
 	piece := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{"\n", "word ", "\r", "\x1b[A", "\xff", "😀", "12345", "    "}))
 	text := rapid.Custom(func(t *rapid.T) string {
 		return strings.Repeat(strings.Join(rapid.SliceOf(piece).Draw(t, "pieces"), ""), rapid.IntRange(1, 30).Draw(t, "times"))
@@ -122,7 +118,7 @@ func TestTextAlwaysFits(t *testing.T) {
 	output := rapid.Custom(func(t *rapid.T) Output {
 		return Output{text.Draw(t, "head"), rapid.SampledFrom([]int64{0, 1, 1 << 34}).Draw(t, "omitted"), text.Draw(t, "tail")}
 	})
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.CheckTimes(t, 1000, func(t *rapid.T) {
 		r := Result{Status: Timeout, Stdout: output.Draw(t, "stdout"), Stderr: output.Draw(t, "stderr"), Notes: []string{"Timed out."}}
 		maxTokens := rapid.IntRange(1, 600).Draw(t, "maxTokens")
 		if text := checkText(t, r, maxTokens); maxTokens >= 128 && !strings.HasSuffix(text, "[Timed out.]") {

@@ -3,12 +3,11 @@ package catalog
 import (
 	"encoding/json"
 	"fmt"
-	"os"
-	"path/filepath"
 	"strings"
 	"testing"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 const argumentSchema = `{"type":"object","$defs":{"count":{"type":"integer","minimum":1,"maximum":50}},"properties":{
@@ -145,10 +144,7 @@ func TestArgumentsThatWouldTakeAgesToValidateAreRefused(t *testing.T) {
 
 // TestPublishedToolsAskOnlyForWhatIsMissing shows that no default of theirs makes a call fail.
 func TestPublishedToolsAskOnlyForWhatIsMissing(t *testing.T) {
-	data, err := os.ReadFile(filepath.Join(os.Getenv("DATA"), "mcp-large", "tools.json"))
-	if err != nil {
-		t.Skip("DATA has no mcp-large")
-	}
+	data := testkit.Data(t, "mcp-large", "tools.json")
 	var list struct{ Tools []Tool }
 	if err := json.Unmarshal(data, &list); err != nil || len(list.Tools) == 0 {
 		t.Fatalf("got %d tools and %v", len(list.Tools), err)

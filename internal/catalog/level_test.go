@@ -13,6 +13,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/catalogtest"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func toolAt(t rapid.TB, tool catalog.Tool, level catalog.Level) catalog.Tool {
@@ -71,7 +72,7 @@ func TestAStubIsOneSentenceInAnyScript(t *testing.T) {
 }
 
 func TestShortenedProseIsABoundedStartOfTheText(t *testing.T) {
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		text := catalogtest.RandomProse(t) + rapid.String().Draw(t, "tail")
 		line := strings.Join(strings.Fields(text), " ")
 		for level, most := range map[catalog.Level]int{catalog.Compact: 151, catalog.Stub: 101} {
@@ -84,7 +85,7 @@ func TestShortenedProseIsABoundedStartOfTheText(t *testing.T) {
 }
 
 func TestEveryLevelAcceptsExactlyWhatTheOriginalDoes(t *testing.T) {
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		tool, valid := catalogtest.RandomTool(t)
 		candidates := []any{valid, map[string]any{}}
 		for name := range valid {
@@ -125,7 +126,7 @@ func TestSafeParameterName(t *testing.T) {
 		}
 	}
 	safe := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]{0,63}$`)
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		got := catalog.SafeParameterName(rapid.StringN(0, 100, -1).Draw(t, "name"))
 		if !safe.MatchString(got) || catalog.SafeParameterName(got) != got {
 			t.Fatalf("got %q", got)

@@ -2,12 +2,13 @@ package catalog
 
 import (
 	"encoding/json"
-	"flag"
 	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 const templateSchema = `{"type":"object","required":["must"],"properties":{
@@ -129,12 +130,9 @@ func TestScriptsGetVariablesAndStdin(t *testing.T) {
 }
 
 func TestAValueIsExactlyOneArgumentAndNeverAnOption(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
 	binder := templateBinder(t, Run{Command: []string{"x", "$(args.must)", "--", "$(args.may)"}})
 	text := rapid.StringOf(rapid.RuneFrom([]rune("-$() \n'\"\\;args.muté")))
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		before, after := text.Draw(t, "before"), text.Draw(t, "after")
 		arguments, _ := json.Marshal(map[string]string{"must": before, "may": after})
 		bound, err := binder.Bind(arguments)

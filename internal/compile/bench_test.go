@@ -3,8 +3,6 @@ package compile_test
 import (
 	"cmp"
 	"fmt"
-	"os"
-	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
@@ -16,17 +14,12 @@ import (
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/importer"
 	"github.com/toolcrib/toolcrib/internal/provider"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 // realTools returns the text of a data set in $DATA, and its tools.
 func realTools(t testing.TB, set string) (string, []v1alpha1.Tool) {
-	if os.Getenv("DATA") == "" {
-		t.Skip("DATA is not set")
-	}
-	data, err := os.ReadFile(filepath.Join(os.Getenv("DATA"), set, "tools.json"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	data := testkit.Data(t, set, "tools.json")
 	definitions, err := importer.Read(data)
 	if err != nil {
 		t.Fatal(err)

@@ -2,7 +2,6 @@ package compile_test
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"maps"
 	"reflect"
@@ -17,6 +16,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/provider"
 	"github.com/toolcrib/toolcrib/internal/provider/tokens"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 // checkView verifies a view from its files alone, as a pod would get them.
@@ -88,14 +88,9 @@ func drawResources(t *rapid.T) (*v1alpha1.ToolTierPolicy, []v1alpha1.Tool) {
 }
 
 func TestEveryViewKeepsItsPromisesInAnyOrder(t *testing.T) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			t.Fatal(err)
-		}
-	}
 	// One compiler serves every case, so a cache that answers wrongly differs from the fresh one.
 	shared := compile.New()
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		p, tools := drawResources(t)
 		request := compile.ViewRequest{
 			Model:         rapid.SampledFrom([]string{"gpt-5", "claude-haiku-4-5", "gemini-2.5-pro", "qwen3.5:2b", "llama3.1:8b", ""}).Draw(t, "model"),

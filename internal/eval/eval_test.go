@@ -6,8 +6,6 @@ import (
 	"math"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -19,6 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/selector/remote"
 	"github.com/toolcrib/toolcrib/internal/selector/selectortest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func subjectOf(t *testing.T, policy v1alpha1.ToolTierPolicySpec, tools []v1alpha1.ToolSpec) Subject {
@@ -208,10 +207,7 @@ func TestKeywordRecallOnRealCatalogues(t *testing.T) {
 	for set, floor := range map[string]float64{"mcpproxy-golden": 0.82, "bfcl-live": 0.93, "bfcl-multiple": 0.975, "toole": 0.67} {
 		t.Run(set, func(t *testing.T) {
 			tools, renamed := selectortest.Import(t, set)
-			data, err := os.ReadFile(filepath.Join(os.Getenv("DATA"), set, "queries.jsonl"))
-			if err != nil {
-				t.Fatal(err)
-			}
+			data := testkit.Data(t, set, "queries.jsonl")
 			queries, err := ParseQueries(data)
 			if err != nil {
 				t.Fatal(err)

@@ -3,10 +3,7 @@ package importer
 import (
 	"bytes"
 	"encoding/json"
-	"flag"
 	"fmt"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -18,6 +15,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/manifest"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 type fataler interface{ Fatalf(string, ...any) }
@@ -157,17 +155,10 @@ func TestGroups(t *testing.T) {
 	}
 }
 
-func seed(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestNamesAreLegalDistinctAndStable(t *testing.T) {
-	seed(t)
 	piece := rapid.SampledFrom([]string{"a", "A", "_", "-", ".", "1", "工", "!", "no", "call_tool", strings.Repeat("x", 62)})
 	name := rapid.Map(rapid.SliceOfN(piece, 1, 4), func(pieces []string) string { return strings.Join(pieces, "") })
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		var all []Definition
 		for _, name := range rapid.SliceOfNDistinct(name, 1, 30, rapid.ID).Draw(t, "names") {
 			all = append(all, Definition{JSON: fmt.Appendf(nil, `{"name":%q}`, name)})
@@ -187,12 +178,11 @@ func TestNamesAreLegalDistinctAndStable(t *testing.T) {
 }
 
 func TestAnyTextSurvivesYAML(t *testing.T) {
-	seed(t)
 	piece := rapid.OneOf(rapid.String(), rapid.SampledFrom([]string{
 		"\n", "\n", " ", "\t", "\r", "---", "...", "# ", ": ", "- ", "word", "yes", "N", "1e3", "0x1F", "12:30", "~", "'", `"`, "\u2028", "\u0085", "\uFEFF", "😀", "<<",
 	}))
 	text := rapid.Map(rapid.SliceOfN(piece, 1, 5), func(pieces []string) string { return strings.Join(pieces, "") })
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		var all []Definition
 		for i := range 10 {
 			prose := must(json.Marshal(text.Draw(t, "text")))
@@ -214,10 +204,7 @@ func FuzzImport(f *testing.F) {
 }
 
 func catalogue(t testing.TB, name string) []byte {
-	if os.Getenv("DATA") == "" {
-		t.Skip("DATA is not set")
-	}
-	return must(os.ReadFile(filepath.Join(os.Getenv("DATA"), name, "tools.json")))
+	return testkit.Data(t, name, "tools.json")
 }
 
 func TestRealCataloguesImportWhole(t *testing.T) {

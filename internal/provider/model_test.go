@@ -2,9 +2,10 @@ package provider
 
 import (
 	"cmp"
+	"encoding/json"
 	"testing"
 
-	"github.com/toolcrib/toolcrib/internal/catalog/catalogtest"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func TestLookupReadsEverySpelling(t *testing.T) {
@@ -87,7 +88,9 @@ func TestWindowsAgreeWithTheirSource(t *testing.T) {
 			MaxInput int `json:"max_input"`
 		}
 	}
-	catalogtest.ReadData(t, "../facts/context-windows.json", &source)
+	if err := json.Unmarshal(testkit.Data(t, "../facts/context-windows.json"), &source); err != nil {
+		t.Fatal(err)
+	}
 	if len(source.Models) == 0 {
 		t.Fatal("no models were read")
 	}

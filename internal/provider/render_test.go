@@ -12,6 +12,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/catalogtest"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 var levels = []catalog.Level{catalog.Full, catalog.Compact, catalog.Stub}
@@ -66,7 +67,7 @@ func TestToolChoiceAndLimits(t *testing.T) {
 }
 
 func TestRewritesBreakNoRuleAndRefuseNoValidCall(t *testing.T) {
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		tool, arguments := catalogtest.RandomTool(t)
 		level := rapid.SampledFrom(levels).Draw(t, "level")
 		for _, f := range Formats() {

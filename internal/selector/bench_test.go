@@ -7,8 +7,6 @@ import (
 	"io"
 	"net/http"
 	"net/http/httptest"
-	"os"
-	"path/filepath"
 	"runtime"
 	"testing"
 
@@ -16,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/selector"
 	"github.com/toolcrib/toolcrib/internal/selector/selectortest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 // realCatalogue returns count tools of real MCP servers, evenly spaced, and numbered where they repeat.
@@ -33,10 +32,7 @@ func realCatalogue(b *testing.B, count int) *snapshot.Snapshot {
 
 // realQueries are whole sentences, of ten words or so.
 func realQueries(b *testing.B) (texts []string) {
-	data, err := os.ReadFile(filepath.Join(os.Getenv("DATA"), "mcpproxy-golden", "queries.jsonl"))
-	if err != nil {
-		b.Skip("DATA does not have the queries")
-	}
+	data := testkit.Data(b, "mcpproxy-golden", "queries.jsonl")
 	for line := range bytes.Lines(data) {
 		var labelled struct{ Query string }
 		if err := json.Unmarshal(line, &labelled); err != nil {

@@ -14,13 +14,13 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/catalog/catalogtest"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/provider"
 	"github.com/toolcrib/toolcrib/internal/provider/tokens"
 	"github.com/toolcrib/toolcrib/internal/selector"
 	"github.com/toolcrib/toolcrib/internal/selector/selectortest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 var (
@@ -111,7 +111,7 @@ func (w world) checkLimits(t *rapid.T, got selector.Selection) (shown []string) 
 }
 
 func TestSubsetsKeepTheLimitsAndHoldStill(t *testing.T) {
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		for range 4 {
 			got, err := w.selector.Select(context.Background(), drawTurn(t))
@@ -129,7 +129,7 @@ func TestSubsetsKeepTheLimitsAndHoldStill(t *testing.T) {
 }
 
 func TestStableBytesNeverChange(t *testing.T) {
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		first, refusal := newSelector(t, w.Snapshot, selector.Options{}).Select(context.Background(), turn{Transport: selector.Stable})
 		for range 4 {
@@ -151,7 +151,7 @@ func TestStableBytesNeverChange(t *testing.T) {
 }
 
 func TestDiscoveriesFitAndShowOnlyWhatTheyMay(t *testing.T) {
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		for range 4 {
 			request := selector.DiscoverRequest{Query: rapid.OneOf(anyText, anyName).Draw(t, "query"), Group: anyGroup.Draw(t, "group")}
@@ -176,7 +176,7 @@ func TestDiscoveriesFitAndShowOnlyWhatTheyMay(t *testing.T) {
 }
 
 func TestEveryNameLeadsToItsToolOrItsTarget(t *testing.T) {
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		for _, entry := range w.Catalogue.Tools {
 			want := entry.Name

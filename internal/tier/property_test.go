@@ -1,7 +1,6 @@
 package tier_test
 
 import (
-	"flag"
 	"fmt"
 	"slices"
 	"testing"
@@ -9,6 +8,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 	"github.com/toolcrib/toolcrib/internal/tier"
 )
 
@@ -48,12 +48,7 @@ func drawRequest(t *rapid.T) tier.Request {
 }
 
 func forAllRequests(t *testing.T, property func(*rapid.T, tier.Request, tier.Result)) {
-	for name, value := range map[string]string{"rapid.seed": "1", "rapid.checks": "1000", "rapid.nofailfile": "true"} {
-		if err := flag.Set(name, value); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.CheckTimes(t, 1000, func(t *rapid.T) {
 		request := drawRequest(t)
 		property(t, request, tier.Fit(request))
 	})

@@ -3,30 +3,13 @@ package catalogtest
 
 import (
 	"encoding/json"
-	"os"
-	"path/filepath"
 	"regexp"
 	"testing"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
-
-// ReadData decodes a JSON file under the directory $DATA, and skips the test if that is not set.
-func ReadData(tb testing.TB, path string, into any) {
-	tb.Helper()
-	dir := os.Getenv("DATA")
-	if dir == "" {
-		tb.Skip("set DATA to a directory of real catalogues")
-	}
-	data, err := os.ReadFile(filepath.Join(dir, path))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	if err := json.Unmarshal(data, into); err != nil {
-		tb.Fatal(err)
-	}
-}
 
 // Real returns the tools of $DATA/NAME/tools.json, with legal names and mended schemas.
 func Real(tb testing.TB, name string) []catalog.Tool {
@@ -37,7 +20,9 @@ func Real(tb testing.TB, name string) []catalog.Tool {
 			InputSchema       json.RawMessage
 		}
 	}
-	ReadData(tb, filepath.Join(name, "tools.json"), &file)
+	if err := json.Unmarshal(testkit.Data(tb, name, "tools.json"), &file); err != nil {
+		tb.Fatal(err)
+	}
 	legal := regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_-]{0,63}$`)
 	tools := make([]catalog.Tool, len(file.Tools))
 	for i, t := range file.Tools {

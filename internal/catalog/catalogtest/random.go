@@ -2,27 +2,14 @@ package catalogtest
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"maps"
 	"strings"
-	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
-
-// Check is rapid.Check with a fixed seed, unless -rapid.seed gives another.
-func Check(t *testing.T, property func(*rapid.T)) {
-	t.Helper()
-	if seed := flag.Lookup("rapid.seed").Value; seed.String() == "0" {
-		if err := seed.Set("1"); err != nil {
-			t.Fatal(err)
-		}
-	}
-	rapid.Check(t, property)
-}
 
 type object = map[string]any
 

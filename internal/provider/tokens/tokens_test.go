@@ -14,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog/catalogtest"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 	"github.com/toolcrib/toolcrib/internal/provider"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 var families = []provider.Family{
@@ -91,7 +92,9 @@ func TestNeverBelowARecordedBill(t *testing.T) {
 			}
 		}
 	}
-	catalogtest.ReadData(t, "../facts/token-vectors.json", &file)
+	if err := json.Unmarshal(testkit.Data(t, "../facts/token-vectors.json"), &file); err != nil {
+		t.Fatal(err)
+	}
 	if len(file.Vectors) == 0 {
 		t.Fatal("no bills were read")
 	}
@@ -114,7 +117,7 @@ func TestNeverBelowARecordedBill(t *testing.T) {
 
 func TestWordsAddUpToTheWholeText(t *testing.T) {
 	pieces := []string{" ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u3000", "\u0085", "word", "Word", "'s", `":`, "{", "/", "<", ",", ".", "12345", "天气", "é", "\u0301", "👩‍💻"}
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 50, 300).Draw(t, "pieces"), "")
 		for v, c := range map[*vocabulary]*codec.Codec{o200k: o200kCodec(), cl100k: cl100kCodec()} {
 			if got, want := v.count([]byte(text)), exact(c, text); got != want {
@@ -134,7 +137,7 @@ func TestAWordTooLongToRememberIsStillCounted(t *testing.T) {
 }
 
 func TestUnknownIsTheCostliest(t *testing.T) {
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		tool, _ := catalogtest.RandomTool(t)
 		r := render(t, rapid.SampledFrom(provider.Formats()).Draw(t, "format"), tool, catalog.Full)
 		for _, family := range families {

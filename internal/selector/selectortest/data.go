@@ -2,25 +2,18 @@ package selectortest
 
 import (
 	"cmp"
-	"os"
-	"path/filepath"
 	"testing"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/importer"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 // Import returns the tools in $DATA/set/tools.json, and maps their names there
 // to their names as imported. It skips the test if DATA is not set.
 func Import(t testing.TB, set string) (specs []v1alpha1.ToolSpec, renamed map[string]string) {
 	t.Helper()
-	if os.Getenv("DATA") == "" {
-		t.Skip("DATA names no folder of real catalogues")
-	}
-	data, err := os.ReadFile(filepath.Join(os.Getenv("DATA"), set, "tools.json"))
-	if err != nil {
-		t.Fatal(err)
-	}
+	data := testkit.Data(t, set, "tools.json")
 	definitions, err := importer.Read(data)
 	if err != nil {
 		t.Fatal(err)

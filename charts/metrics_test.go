@@ -19,11 +19,12 @@ import (
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
+	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
 // exported maps each metric that the three programs register to its labels.
 func exported(t *testing.T) map[string][]string {
-	registry := prometheus.NewRegistry()
+	registry := new(telemetry.Registry)
 	gateway.New(gateway.Options{Metrics: registry})
 	r, runnerErr := runner.New(runner.Config{MCPServer: &runner.MCPServer{URL: "http://127.0.0.1:1"}},
 		runner.Options{LocalWorkspace: t.TempDir(), Registry: registry})
@@ -39,10 +40,9 @@ func exported(t *testing.T) map[string][]string {
 	}
 
 	descriptions := make(chan *prometheus.Desc, 1000)
-	registry.Describe(descriptions)
 	metrics.Registry.(prometheus.Collector).Describe(descriptions)
 	close(descriptions)
-	labels := map[string][]string{}
+	labels := registry.Labels()
 	for description := range descriptions {
 		match := regexp.MustCompile(`fqName: "(\w+)".*variableLabels: \{(.*)\}\}`).FindStringSubmatch(description.String())
 		labels[match[1]] = strings.Split(match[2], ",")

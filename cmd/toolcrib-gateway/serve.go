@@ -11,8 +11,6 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/gateway/remote"
@@ -50,7 +48,7 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 	}
 
 	defer telemetry.StartTracing(ctx, "toolcrib-gateway", log)()
-	registry := prometheus.NewRegistry()
+	registry := new(telemetry.Registry)
 	host, _ := os.Hostname() // It only labels log lines.
 	g := gateway.New(gateway.Options{
 		Dial: func(name string, e snapshot.Endpoint) call.Func {

@@ -10,8 +10,6 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
@@ -48,7 +46,7 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	registry := prometheus.NewRegistry()
+	registry := new(telemetry.Registry)
 	r, err := runner.New(config, runner.Options{Workspaces: *workspaces, Hidden: hidden, Logger: log, Registry: registry})
 	if err != nil {
 		return err

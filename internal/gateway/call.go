@@ -67,8 +67,8 @@ func mistakef(format string, args ...any) error { return mistake(fmt.Sprintf(for
 
 func (g *Gateway) call(ctx context.Context, c invocation) (CallReply, error) {
 	started := time.Now()
-	g.metrics.callsInFlight.Inc()
-	defer g.metrics.callsInFlight.Dec()
+	g.metrics.callsInFlight.Add(1)
+	defer g.metrics.callsInFlight.Add(-1)
 
 	err := c.resolve()
 	// The name is the model's own text until it is known to be a tool's.

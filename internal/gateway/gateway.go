@@ -14,14 +14,13 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
 	"github.com/toolcrib/toolcrib/internal/provider"
 	"github.com/toolcrib/toolcrib/internal/selector"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/telemetry"
 	"github.com/toolcrib/toolcrib/internal/version"
 )
 
@@ -38,7 +37,7 @@ type Options struct {
 	// CallLog gets one JSON line for each call.
 	CallLog io.Writer
 	Logger  *slog.Logger
-	Metrics prometheus.Registerer
+	Metrics *telemetry.Registry
 }
 
 // Gateway serves the snapshot that it last loaded. It is safe for concurrent use.

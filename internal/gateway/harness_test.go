@@ -14,13 +14,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"go.uber.org/goleak"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -178,7 +178,7 @@ type fixture struct {
 	url      string
 	client   *http.Client
 	log      lockedBuffer
-	registry *prometheus.Registry
+	registry *telemetry.Registry
 	// stop begins the shutdown, and stopped gets its end.
 	stop    context.CancelFunc
 	stopped chan error
@@ -187,7 +187,7 @@ type fixture struct {
 // startEmpty serves a gateway that has no snapshot.
 func startEmpty(t testing.TB, runner call.Func, edits ...func(*Options)) *fixture {
 	t.Helper()
-	f := &fixture{t: t, registry: prometheus.NewRegistry(), stopped: make(chan error, 1)}
+	f := &fixture{t: t, registry: new(telemetry.Registry), stopped: make(chan error, 1)}
 	f.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}}
 	options := Options{Dial: func(string, snapshot.Endpoint) call.Func { return runner }, Session: "pod-1", CallLog: &f.log, Metrics: f.registry}
 	for _, edit := range edits {

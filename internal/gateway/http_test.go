@@ -16,8 +16,7 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus/promhttp"
-	"github.com/prometheus/client_golang/prometheus/testutil"
+	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -129,7 +128,7 @@ func TestWatchKeepsTheLastGoodSnapshot(t *testing.T) {
 	if err := os.WriteFile(filepath.Join(dir, snapshot.ManifestFile), early, 0o644); err != nil {
 		t.Fatal(err)
 	}
-	eventually(t, "the failure", func() bool { return testutil.ToFloat64(f.metrics.loadFailures) > 0 })
+	eventually(t, "the failure", func() bool { return !f.hasMetric("load_failures_total 0") })
 	if got := served(); got != "1" {
 		t.Errorf("after a bad snapshot: serving %q", got)
 	}
@@ -225,19 +224,17 @@ func TestMetricsCountByBoundedLabels(t *testing.T) {
 	f.post("/v1/select", `{"mode":"sideways"}`)
 	f.post(CallPath, `{}`, "Origin", "null")
 
-	page := httptest.NewRecorder()
-	promhttp.HandlerFor(f.registry, promhttp.HandlerOpts{}).ServeHTTP(page, httptest.NewRequest(http.MethodGet, "/", nil))
 	for _, want := range []string{
 		`revision 1`, `budget_tokens 2048`, `tools{level="Full"} 2`, `tools{level="Hidden"} 4`,
 		`calls_total{status="ok"} 1`, `calls_total{status="unknownTool"} 1`, `call_duration_seconds_count 2`, `calls_in_flight 0`,
 		`cached_results_total 1`, `truncated_results_total 1`, `refused_requests_total 1`,
 		`rankings_total{operation="discover",outcome="ok"} 1`, `rankings_total{operation="select",outcome="badRequest"} 1`,
 	} {
-		if !strings.Contains(page.Body.String(), "\ntoolcrib_gateway_"+want+"\n") {
+		if !f.hasMetric(want) {
 			t.Errorf("the metrics lack %s", want)
 		}
 	}
-	if problems, err := testutil.GatherAndLint(f.registry); err != nil || len(problems) > 0 {
+	if problems, err := promlint.New(strings.NewReader(f.registry.Text())).Lint(); err != nil || len(problems) > 0 {
 		t.Error(problems, err)
 	}
 }
@@ -254,8 +251,8 @@ func TestAFailingRankingServiceIsCountedAndReported(t *testing.T) {
 	if got := f.post("/v1/discover", `{"query":"archive"}`); !bytes.Contains(got.body, []byte(`"degraded":true`)) {
 		t.Errorf("got %s", got.body)
 	}
-	if testutil.ToFloat64(f.metrics.degraded.WithLabelValues("discover")) != 1 ||
-		testutil.ToFloat64(f.metrics.providerRequests.WithLabelValues("decisionModel", "rateLimited")) != 1 {
+	if !f.hasMetric(`degraded_rankings_total{operation="discover"} 1`) ||
+		!f.hasMetric(`provider_requests_total{service="decisionModel",outcome="rateLimited"} 1`) {
 		t.Error("the failure was not counted")
 	}
 	discovery.OnError = "Fail"
@@ -263,4 +260,8 @@ func TestAFailingRankingServiceIsCountedAndReported(t *testing.T) {
 	if got := f.post(CallPath, `{"name":"discover_tools","arguments":{"query":"archive"}}`); got.failure().Code != call.ProviderFailed {
 		t.Errorf("got %d %s", got.status, got.body)
 	}
+}
+
+func (f *fixture) hasMetric(line string) bool {
+	return strings.Contains(f.registry.Text(), "\ntoolcrib_gateway_"+line+"\n")
 }

@@ -86,10 +86,10 @@ func (r *Runner) recall(j *job) (call.Result, bool) {
 	}
 	result, hit := r.cache.get(wanted.key, wanted.stamp, time.Now())
 	if !hit {
-		r.metrics.cacheLookups.WithLabelValues("miss").Inc()
+		r.metrics.cacheLookups.Inc("miss")
 		return result, false
 	}
-	r.metrics.cacheLookups.WithLabelValues("hit").Inc()
+	r.metrics.cacheLookups.Inc("hit")
 	if wanted.stamp != (files.Stamp{}) {
 		j.seat.reads.Note(wanted.stamp)
 	}

@@ -68,7 +68,7 @@ func (r *Runner) SetGrants(granted *snapshot.Grants) {
 		}
 	}
 	r.grants.Store(next)
-	r.metrics.tools.Set(float64(len(next.byDigest)))
+	r.metrics.tools.Set(len(next.byDigest))
 }
 
 // granted returns the tool if the caller may call it now.

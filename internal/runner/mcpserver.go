@@ -118,7 +118,7 @@ func (s *mcpServer) keep(ctx context.Context, l *link) {
 	}
 	close(l.ended)
 	if l.client == nil {
-		s.runner.metrics.serverStarts.WithLabelValues(string(call.Failed)).Inc()
+		s.runner.metrics.serverStarts.Inc(string(call.Failed))
 		close(l.ready)
 	}
 }
@@ -135,7 +135,7 @@ func (s *mcpServer) shake(ctx context.Context, l *link, timeout time.Duration, c
 		return err
 	}
 	l.client = client
-	s.runner.metrics.serverStarts.WithLabelValues(string(call.OK)).Inc()
+	s.runner.metrics.serverStarts.Inc(string(call.OK))
 	close(l.ready)
 	return nil
 }

@@ -13,12 +13,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
+	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
 // Options say where a Runner is. Set Workspaces or LocalWorkspace.
@@ -34,7 +33,7 @@ type Options struct {
 	Env []string
 	// Logger and Registry may be nil.
 	Logger   *slog.Logger
-	Registry prometheus.Registerer
+	Registry *telemetry.Registry
 }
 
 // Caller is who makes a call. The Runner trusts it.

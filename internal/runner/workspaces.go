@@ -85,7 +85,7 @@ func (r *Runner) setUp(ctx context.Context, dirs workspace.Dirs) error {
 	limits := r.limitsFor(&catalog.Run{})
 	limits.Timeout = max(limits.Timeout, minSetupTimeout)
 	result := r.pool.Run(ctx, process.Command{Args: r.config.Workspace.Setup, Env: r.envFor(dirs), Dir: dirs.Work, Sandbox: sandbox, Limits: limits})
-	r.metrics.setups.WithLabelValues(string(result.Status)).Inc()
+	r.metrics.setups.Inc(string(result.Status))
 	if result.Status == call.OK || ctx.Err() != nil {
 		return ctx.Err()
 	}

@@ -16,12 +16,11 @@ import (
 	"strings"
 	"time"
 
-	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
-	"google.golang.org/protobuf/proto"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 )
 
-// collector posts spans as OTLP/HTTP. OpenTelemetry's own HTTP client links
-// all of gRPC, which every pod would hold in memory even with tracing off.
+// collector posts spans as OTLP/HTTP. OpenTelemetry's own exporter links gRPC
+// and protobuf's reflection, which every pod would hold in memory even with tracing off.
 type collector struct {
 	url    string
 	header http.Header
@@ -102,20 +101,16 @@ func tlsFromEnvironment() (*tls.Config, error) {
 	return config, nil
 }
 
-func (c *collector) Start(context.Context) error { return nil }
-
-func (c *collector) Stop(context.Context) error {
+func (c *collector) Shutdown(context.Context) error {
 	c.client.CloseIdleConnections()
 	return nil
 }
 
-func (c *collector) UploadTraces(ctx context.Context, spans []*tracepb.ResourceSpans) error {
-	// TracesData has the wire form of the export request, whose own package imports gRPC.
-	body, err := proto.Marshal(&tracepb.TracesData{ResourceSpans: spans})
-	if err != nil {
-		return err
+func (c *collector) ExportSpans(ctx context.Context, spans []sdktrace.ReadOnlySpan) error {
+	if len(spans) == 0 {
+		return nil
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(encodeSpans(spans)))
 	if err != nil {
 		return err
 	}

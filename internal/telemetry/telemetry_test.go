@@ -13,8 +13,10 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace/noop"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
@@ -81,6 +83,15 @@ func TestSpansReachACollector(t *testing.T) {
 		span.GetStatus().GetCode() != tracepb.Status_STATUS_CODE_ERROR || !strings.Contains(got.GetResource().String(), "test-service") {
 		t.Errorf("got %v", got)
 	}
+	attributes := map[string]string{}
+	for _, a := range span.GetAttributes() {
+		attributes[a.GetKey()] = a.GetValue().GetStringValue()
+	}
+	start, end := time.Unix(0, int64(span.GetStartTimeUnixNano())), time.Unix(0, int64(span.GetEndTimeUnixNano()))
+	if hex.EncodeToString(span.GetTraceId()) != traceID || span.GetKind() != tracepb.Span_SPAN_KIND_SERVER || span.GetStatus().GetMessage() != "timeout" ||
+		attributes["gen_ai.tool.name"] != "grep" || end.Before(start) || time.Since(start).Abs() > time.Hour || got.GetScopeSpans()[0].GetScope().GetName() != "toolcrib" {
+		t.Errorf("got %v", got)
+	}
 }
 
 func TestWhenOffTheCallersTraceIsStillPassedOn(t *testing.T) {
@@ -111,7 +122,7 @@ func TestTheMetricsListenerServesNothingElse(t *testing.T) {
 		t.Fatal(err)
 	}
 	free.Close()
-	stop, err := ServeMetrics(free.Addr().String(), prometheus.NewRegistry())
+	stop, err := ServeMetrics(free.Addr().String(), new(Registry))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -126,5 +137,30 @@ func TestTheMetricsListenerServesNothingElse(t *testing.T) {
 		if !strings.Contains(string(body), want) {
 			t.Errorf("%s: got %.80s", path, body)
 		}
+	}
+}
+
+func TestPrometheusReadsEachKindOfMetric(t *testing.T) {
+	registry := new(Registry)
+	calls := registry.Counter("calls_total", "Calls.", "backend", "status")
+	calls.Inc("shell", "ok")
+	calls.Add(2, "shell", "ok")
+	registry.Counter("unused_total", "Nothing yet.")
+	level := registry.Gauge("level", "A level.")
+	level.Set(5)
+	level.Add(-1)
+	registry.GaugeFunc("read", "A reading.", func() int { return 7 })
+	registry.Histogram("call_seconds", "Times.", time.Millisecond, "backend").Observe(3*time.Millisecond, "shell")
+
+	parser := expfmt.NewTextParser(model.LegacyValidation)
+	families, err := parser.TextToMetricFamilies(strings.NewReader(registry.Text()))
+	if err != nil || len(families) != 5 {
+		t.Fatalf("%v in:\n%s", err, registry.Text())
+	}
+	counted, buckets := families["calls_total"].GetMetric()[0], families["call_seconds"].GetMetric()[0].GetHistogram().GetBucket()
+	if counted.GetCounter().GetValue() != 3 || counted.GetLabel()[1].GetValue() != "ok" || families["calls_total"].GetHelp() != "Calls." ||
+		families["level"].GetMetric()[0].GetGauge().GetValue() != 4 || families["read"].GetMetric()[0].GetGauge().GetValue() != 7 ||
+		buckets[0].GetCumulativeCount() != 0 || buckets[1].GetCumulativeCount() != 1 || buckets[1].GetUpperBound() != 0.004 {
+		t.Errorf("got:\n%s", registry.Text())
 	}
 }

@@ -15,7 +15,6 @@ import (
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
-	"go.opentelemetry.io/otel/exporters/otlp/otlptrace"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -54,12 +53,8 @@ func newProvider(ctx context.Context, service string) (*sdktrace.TracerProvider,
 	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return nil, nil
 	}
-	client, err := collectorFromEnvironment()
-	if client == nil {
-		return nil, err
-	}
-	exporter, err := otlptrace.New(ctx, client)
-	if err != nil {
+	exporter, err := collectorFromEnvironment()
+	if exporter == nil {
 		return nil, err
 	}
 	identity, err := resource.New(ctx,

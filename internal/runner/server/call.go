@@ -29,7 +29,7 @@ func (s *server) serveCall(w http.ResponseWriter, r *http.Request) {
 	status, reply := http.StatusOK, any(&result)
 	if err != nil {
 		refusal := asCallError(err)
-		s.refusals.WithLabelValues(string(refusal.Code)).Inc()
+		s.refusals.Inc(string(refusal.Code))
 		status, reply = refusal.HTTPStatus(), call.ErrorBody{Error: refusal}
 	}
 

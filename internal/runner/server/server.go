@@ -15,13 +15,11 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/promauto"
-
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/identity"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
 // Options configure Serve.
@@ -35,7 +33,7 @@ type Options struct {
 	// would lose a call that it could not safely send again.
 	Linger   time.Duration
 	Logger   *slog.Logger
-	Registry prometheus.Registerer
+	Registry *telemetry.Registry
 }
 
 // trimDelay is how long a runner has had no call or reload when it counts as idle.
@@ -50,7 +48,7 @@ type server struct {
 	// trim returns memory to the system once the runner is idle, which Go alone does after minutes.
 	trim *time.Timer
 
-	refusals, reloads *prometheus.CounterVec
+	refusals, reloads telemetry.Counter
 }
 
 // Serve answers calls until ctx ends, and returns when the last one has finished.
@@ -102,17 +100,12 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 }
 
 func newServer(r *runner.Runner, o Options) *server {
-	factory := promauto.With(o.Registry)
 	return &server{
-		runner: r,
-		log:    o.Logger,
-		trim:   time.AfterFunc(trimDelay, trimMemory),
-		refusals: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: runner.MetricPrefix + "refusals_total", Help: "Requests that were answered with an error.",
-		}, []string{"code"}),
-		reloads: factory.NewCounterVec(prometheus.CounterOpts{
-			Name: runner.MetricPrefix + "reloads_total", Help: "Changes to the mounted files, by whether they could be loaded.",
-		}, []string{"file", "status"}),
+		runner:   r,
+		log:      o.Logger,
+		trim:     time.AfterFunc(trimDelay, trimMemory),
+		refusals: o.Registry.Counter(runner.MetricPrefix+"refusals_total", "Requests that were answered with an error.", "code"),
+		reloads:  o.Registry.Counter(runner.MetricPrefix+"reloads_total", "Changes to the mounted files, by whether they could be loaded.", "file", "status"),
 	}
 }
 
@@ -127,12 +120,12 @@ func (s *server) watch(ctx context.Context, dir, file string, load func(snapshot
 		if err := load(read); err != nil {
 			return err
 		}
-		s.reloads.WithLabelValues(file, "ok").Inc()
+		s.reloads.Inc(file, "ok")
 		s.trim.Reset(trimDelay)
 		return nil
 	}, func(err error) {
 		if !errors.Is(err, snapshot.ErrIncomplete) {
-			s.reloads.WithLabelValues(file, "failed").Inc()
+			s.reloads.Inc(file, "failed")
 			s.log.Error("cannot load a mounted file, so the last good one stays", "file", file, "error", err)
 			return
 		}

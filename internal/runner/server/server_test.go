@@ -21,8 +21,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/testutil"
 	"go.opentelemetry.io/otel"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
@@ -32,6 +30,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
 const traceID = "0af7651916cd43dd8448eb211c80319c"
@@ -44,7 +43,7 @@ type pod struct {
 	issuer         *identitytest.Issuer
 	token          string
 	client         *http.Client
-	registry       *prometheus.Registry
+	registry       *telemetry.Registry
 	stop           context.CancelFunc
 	stopped        chan struct{}
 }
@@ -52,7 +51,7 @@ type pod struct {
 func start(t *testing.T, tlsDir string) *pod {
 	p := &pod{
 		t: t, mount: t.TempDir(), outside: t.TempDir(), issuer: identitytest.NewECDSA(t),
-		client: &http.Client{Transport: &http.Transport{}}, registry: prometheus.NewRegistry(), stopped: make(chan struct{}),
+		client: &http.Client{Transport: &http.Transport{}}, registry: new(telemetry.Registry), stopped: make(chan struct{}),
 	}
 	p.token = p.issuer.Sign(identitytest.ClaimsFor("coding", "uid-1"))
 	r, err := runner.New(runner.Config{}, runner.Options{Workspaces: t.TempDir(), Env: []string{"OUTSIDE=" + p.outside}, Registry: p.registry})
@@ -256,17 +255,13 @@ func TestCallsAreCountedAndJoinTheCallersTrace(t *testing.T) {
 	p := startReady(t)
 	p.post(t.Context(), p.token, shell("yes"))
 	p.statusFor("")
-	check(t, testutil.GatherAndCompare(p.registry, strings.NewReader(`
-		# HELP toolcrib_runner_calls_total Calls that got a result.
-		# TYPE toolcrib_runner_calls_total counter
-		toolcrib_runner_calls_total{backend="shell",status="outputLimit"} 1
-		# HELP toolcrib_runner_kills_total Running calls that the runner ended.
-		# TYPE toolcrib_runner_kills_total counter
-		toolcrib_runner_kills_total{reason="outputLimit"} 1
-		# HELP toolcrib_runner_refusals_total Requests that were answered with an error.
-		# TYPE toolcrib_runner_refusals_total counter
-		toolcrib_runner_refusals_total{code="unauthenticated"} 1
-	`), "toolcrib_runner_calls_total", "toolcrib_runner_kills_total", "toolcrib_runner_refusals_total"))
+	for _, want := range []string{
+		`calls_total{backend="shell",status="outputLimit"} 1`, `kills_total{reason="outputLimit"} 1`, `refusals_total{code="unauthenticated"} 1`, `calls_running 0`,
+	} {
+		if page := p.registry.Text(); !strings.Contains(page, "\n"+runner.MetricPrefix+want+"\n") {
+			t.Errorf("no %s in:\n%s", want, page)
+		}
+	}
 	if ended := spans.Ended(); len(ended) != 1 || ended[0].Name() != "execute_tool shell" || ended[0].Parent().TraceID().String() != traceID {
 		t.Errorf("got the spans %+v", ended)
 	}

@@ -134,3 +134,9 @@ test-agents: build $(AGENTS)/installed ## Run the example agents against a scrip
 bench: build ## Time each interface at 10 to 10,000 tools; BENCH_FLAGS=-h lists the choices
 	$(BUILD) -o bin/ ./test/bench
 	bin/bench $(BENCH_FLAGS)
+
+.PHONY: test-report
+test-report: ## Test the HTML report in Chromium, found on PATH or named by CHROMIUM
+	@browser=$$(command -v $${CHROMIUM:-chromium chromium-browser google-chrome} | head -1); \
+		[ -n "$$browser" ] || { echo "Install Chromium, or name it in CHROMIUM."; exit 1; }; \
+		CHROMIUM=$$browser go test -count=1 ./internal/report

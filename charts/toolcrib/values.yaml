@@ -79,3 +79,16 @@ monitoring:
   interval: 30s
   # For all of these, such as {release: prometheus}.
   labels: {}
+
+suggest:
+  # The policies whose tiers a CronJob keeps up to date from their pods' call
+  # logs, such as [{namespace: agents, name: coding}]. Each job may read the
+  # logs of every pod in its policy's namespace, which must exist.
+  policies: []
+  schedule: "17 3 * * *"
+  # How many days of calls count, and the sessions that a tier needs to change.
+  days: 7
+  minSessions: 10
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
+    limits: {memory: 1Gi}

@@ -7,7 +7,6 @@ import (
 	"slices"
 
 	"github.com/spf13/cobra"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/diff"
@@ -116,10 +115,7 @@ func (s *source) diffFiles(cmd *cobra.Command, args []string) (diff.Report, erro
 // matchPolicy returns the policy that the files would be served under, which
 // is the cluster's if they hold none, and its history, if the cluster has it.
 func (s *source) matchPolicy(ctx context.Context, files *manifest.Resources) (*revisions, *v1alpha1.ToolTierPolicy, error) {
-	inCluster := source{cluster: s.cluster, policyName: s.policyName, request: s.request}
-	if files.Namespace != metav1.NamespaceDefault {
-		inCluster.namespace = files.Namespace
-	}
+	inCluster := source{cluster: s.clusterOf(files), policyName: s.policyName, request: s.request}
 	if len(files.Policies) == 0 {
 		r, err := inCluster.openRevisions(ctx)
 		if err != nil {

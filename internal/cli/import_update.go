@@ -10,7 +10,6 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/term"
 
 	"github.com/toolcrib/toolcrib/internal/importer"
 	"github.com/toolcrib/toolcrib/internal/manifest"
@@ -101,8 +100,7 @@ func (im *importing) printChanges(w io.Writer, changes []importer.Change) {
 
 // printMerged lets a merge be piped to kubectl like any import. A terminal is spared what is in the files.
 func printMerged(w io.Writer, files []*importer.File) error {
-	out, isFile := w.(*os.File)
-	terminal := isFile && term.IsTerminal(int(out.Fd()))
+	terminal := isTerminal(w)
 	for i, f := range files {
 		if terminal && f.Path != manifest.Stdin {
 			continue

@@ -86,8 +86,12 @@ const (
 type palette struct{ on bool }
 
 func newPalette(w io.Writer) palette {
+	return palette{on: isTerminal(w) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+}
+
+func isTerminal(w io.Writer) bool {
 	file, ok := w.(*os.File)
-	return palette{on: ok && term.IsTerminal(int(file.Fd())) && os.Getenv("NO_COLOR") == "" && os.Getenv("TERM") != "dumb"}
+	return ok && term.IsTerminal(int(file.Fd()))
 }
 
 func (p palette) paint(code, text string) string {

@@ -54,9 +54,11 @@ func newRootCommand() *cobra.Command {
 		newImportCommand(),
 		newLintCommand(),
 		newModelsCommand(),
+		newReportCommand(),
 		newRollbackCommand(),
 		newSearchCommand(),
 		newServeCommand(),
+		newSuggestCommand(),
 		newVersionCommand(),
 	)
 	return root

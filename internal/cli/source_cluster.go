@@ -26,6 +26,15 @@ type cluster struct {
 	namespace   string
 }
 
+// clusterOf returns the cluster and the namespace to which resources belong.
+func (c *cluster) clusterOf(r *manifest.Resources) cluster {
+	where := *c
+	if r.Namespace != corev1.NamespaceDefault {
+		where.namespace = r.Namespace
+	}
+	return where
+}
+
 // config returns the way to the API server, and the namespace to use.
 func (c *cluster) config() (*rest.Config, string, error) {
 	rules := clientcmd.NewDefaultClientConfigLoadingRules()

@@ -97,15 +97,10 @@ func (d *document) tree() (start []byte, root *yaml.Node, err error) {
 	if err := yaml.Unmarshal(d.text[len(start):], root); err != nil || len(root.Content) == 0 {
 		return nil, nil, fmt.Errorf("%s: %w", d.file.Path, errNotPlain)
 	}
-	// An edit to an anchored value would change its aliases too.
-	if top := root.Content[0]; top.Style&yaml.FlowStyle != 0 || find(top, "spec") < 0 || hasAlias(top) {
+	if !manifest.Editable(root.Content[0]) {
 		return nil, nil, fmt.Errorf("%s: %w", d.file.Path, errNotPlain)
 	}
 	return start, root, nil
-}
-
-func hasAlias(node *yaml.Node) bool {
-	return node.Kind == yaml.AliasNode || slices.ContainsFunc(node.Content, hasAlias)
 }
 
 func (d *document) edit(change func(tool *yaml.Node)) error {

@@ -10,6 +10,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/manifest"
 )
 
 // Kind is how a source's tool differs from its last import.
@@ -203,15 +204,15 @@ func (c *Comparison) Merge(prune bool) error {
 func (c Change) apply(tool *yaml.Node) {
 	annotations, spec := child(child(tool, "metadata"), "annotations"), child(tool, "spec")
 	for _, key := range []string{recordAnnotation, sourceAnnotation} {
-		set(annotations, key, textNode(c.incoming.Annotations[key]))
+		manifest.SetMember(annotations, key, textNode(c.incoming.Annotations[key]))
 	}
 	for _, f := range fields {
 		if !slices.Contains(c.Fields, f.name) {
 			continue
 		}
-		if i := find(spec, f.name); i >= 0 {
+		if i := manifest.KeyIndex(spec, f.name); i >= 0 {
 			spec.Content[i].Value = f.key
 		}
-		set(spec, f.key, f.node(&c.incoming.Spec))
+		manifest.SetMember(spec, f.key, f.node(&c.incoming.Spec))
 	}
 }

@@ -13,6 +13,7 @@ import (
 	"go.yaml.in/yaml/v3"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/manifest"
 )
 
 const separator = "---\n"
@@ -122,34 +123,10 @@ func textNode(text string) *yaml.Node {
 	return node
 }
 
-// find returns where a mapping's key is in its Content, or -1.
-func find(node *yaml.Node, key string) int {
-	for i := 0; i+1 < len(node.Content); i += 2 {
-		if node.Content[i].Value == key {
-			return i
-		}
-	}
-	return -1
-}
-
 // child returns the mapping under a key, adding it if there is none.
 func child(node *yaml.Node, key string) *yaml.Node {
-	if i := find(node, key); i < 0 || node.Content[i+1].Tag == "!!null" {
-		set(node, key, &yaml.Node{Kind: yaml.MappingNode})
+	if value := manifest.Member(node, key); value == nil || value.Tag == "!!null" {
+		manifest.SetMember(node, key, &yaml.Node{Kind: yaml.MappingNode})
 	}
-	return node.Content[find(node, key)+1]
-}
-
-// set changes a mapping's value and keeps its comments. A nil value removes the key.
-func set(node *yaml.Node, key string, value *yaml.Node) {
-	switch i := find(node, key); {
-	case i < 0 && value != nil:
-		node.Content = append(node.Content, textNode(key), value)
-	case i >= 0 && value == nil:
-		node.Content = slices.Delete(node.Content, i, i+2)
-	case i >= 0:
-		old := node.Content[i+1]
-		value.HeadComment, value.LineComment, value.FootComment = old.HeadComment, old.LineComment, old.FootComment
-		node.Content[i+1] = value
-	}
+	return manifest.Member(node, key)
 }

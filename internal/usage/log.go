@@ -1,0 +1,193 @@
+// Package usage reads the gateways' call logs, and suggests the tiers that
+// suit them. It reads no clock, file or cluster.
+package usage
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/compile"
+)
+
+const (
+	maxSessions = 2_000_000
+	// maxOtherPolicies is how many names are kept, to show whose log was given by mistake.
+	maxOtherPolicies = 8
+)
+
+// Filter chooses the calls that count. A zero time or window sets no limit.
+type Filter struct {
+	Policy               string
+	Since                time.Time
+	MinWindow, MaxWindow int
+}
+
+func (f Filter) admits(line *call.LogLine) bool {
+	return !line.Time.Before(f.Since) && line.Session != call.ManualSession &&
+		line.ContextWindow >= f.MinWindow && (f.MaxWindow == 0 || line.ContextWindow <= f.MaxWindow)
+}
+
+// Totals say what became of the lines that were read.
+type Totals struct {
+	Lines int `json:"lines"`
+	// Damaged lines look like calls, but cannot be read.
+	Damaged int `json:"damaged"`
+	// OtherPolicies names the first few besides the filter's.
+	OtherPolicies []string `json:"otherPolicies,omitempty"`
+	// Filtered calls are the policy's, but outside the filter.
+	Filtered int `json:"filtered"`
+	// Calls are those within the filter. They include Discoveries, and Unknown ones, of no granted tool.
+	Calls       int       `json:"calls"`
+	Discoveries int       `json:"discoveries"`
+	Unknown     int       `json:"unknown"`
+	Sessions    int       `json:"sessions"`
+	First       time.Time `json:"first,omitzero"`
+	Last        time.Time `json:"last,omitzero"`
+}
+
+// ToolUse is how much one tool was called.
+type ToolUse struct {
+	Name     string
+	Sessions int
+	Calls    int
+	// Failed calls ended with any status but ok.
+	Failed int
+	// Indirect calls came through call_tool or its twin.
+	Indirect int
+}
+
+// Log is what has been read of one policy's use. It keeps which tools each
+// session called, and nothing for a line.
+type Log struct {
+	filter Filter
+	index  map[string]int32
+
+	mu     sync.Mutex
+	totals Totals
+	// tools are in the revision's order.
+	tools []ToolUse
+	views map[compile.ViewRequest]sessions
+}
+
+// sessions holds the tools that each session used, as sorted indexes. A
+// session is known by a digest, since its name is an agent's own text.
+type sessions map[[16]byte][]int32
+
+// NewLog returns an empty log of the use of a revision's tools.
+func NewLog(filter Filter, revision *compile.Revision) *Log {
+	l := &Log{filter: filter, index: map[string]int32{}, views: map[compile.ViewRequest]sessions{}}
+	for i, member := range revision.Tools {
+		l.index[member.Definition.Name] = int32(i)
+		l.tools = append(l.tools, ToolUse{Name: member.Definition.Name})
+	}
+	return l
+}
+
+func (l *Log) add(line call.LogLine, kind lineKind) error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	t := &l.totals
+	t.Lines++
+	switch {
+	case kind == foreignLine:
+	case kind == damagedLine:
+		t.Damaged++
+	case line.Policy != l.filter.Policy:
+		if len(t.OtherPolicies) < maxOtherPolicies && !slices.Contains(t.OtherPolicies, line.Policy) {
+			t.OtherPolicies = append(t.OtherPolicies, line.Policy)
+		}
+	case !l.filter.admits(&line):
+		t.Filtered++
+	default:
+		return l.addCall(&line)
+	}
+	return nil
+}
+
+func (l *Log) addCall(line *call.LogLine) error {
+	t := &l.totals
+	view := compile.ViewRequest{Model: line.Model, ContextWindow: line.ContextWindow}
+	if l.views[view] == nil {
+		if view.Check("", "", "") != nil {
+			t.Damaged++
+			return nil
+		}
+		l.views[view] = sessions{}
+	}
+	digest := sha256.Sum256([]byte(line.Session))
+	session := [16]byte(digest[:])
+	used, known := l.views[view][session]
+	if !known {
+		if t.Sessions == maxSessions {
+			return fmt.Errorf("the logs hold more than %d sessions: read fewer days", maxSessions)
+		}
+		t.Sessions++
+	}
+	t.Calls++
+	if t.First.IsZero() || line.Time.Before(t.First) {
+		t.First = line.Time
+	}
+	if line.Time.After(t.Last) {
+		t.Last = line.Time
+	}
+	l.views[view][session] = l.addUse(used, line)
+	return nil
+}
+
+// addUse counts a call whatever its end, since the model chose the tool, and returns the session's tools.
+func (l *Log) addUse(used []int32, line *call.LogLine) []int32 {
+	i, granted := l.index[line.Tool]
+	switch {
+	case line.Tool == catalog.DiscoverTools:
+		l.totals.Discoveries++
+		return used
+	case !granted || line.Status == string(call.UnknownTool):
+		l.totals.Unknown++
+		return used
+	}
+	tool := &l.tools[i]
+	tool.Calls++
+	if line.Status != string(call.OK) {
+		tool.Failed++
+	}
+	if line.Via != "" {
+		tool.Indirect++
+	}
+	if at, again := slices.BinarySearch(used, i); !again {
+		tool.Sessions++
+		used = slices.Insert(used, at, i)
+	}
+	return used
+}
+
+// Totals returns the counts so far. It may be called while logs are read.
+func (l *Log) Totals() Totals {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	totals := l.totals
+	totals.OtherPolicies = slices.Sorted(slices.Values(totals.OtherPolicies))
+	return totals
+}
+
+// Used returns the tools that were called, the one in most sessions first.
+func (l *Log) Used() []ToolUse {
+	used := slices.DeleteFunc(slices.Clone(l.tools), func(t ToolUse) bool { return t.Calls == 0 })
+	slices.SortStableFunc(used, func(a, b ToolUse) int {
+		return cmp.Or(cmp.Compare(b.Sessions, a.Sessions), cmp.Compare(b.Calls, a.Calls))
+	})
+	return used
+}
+
+// viewsByWindow returns the models and windows that made calls, the smallest window first.
+func (l *Log) viewsByWindow() []compile.ViewRequest {
+	return slices.SortedFunc(maps.Keys(l.views), func(a, b compile.ViewRequest) int {
+		return cmp.Or(cmp.Compare(a.ContextWindow, b.ContextWindow), cmp.Compare(a.Model, b.Model))
+	})
+}

@@ -1,0 +1,100 @@
+package usage
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"io"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+// maxLineBytes is some twenty times the longest line that a gateway can log.
+const maxLineBytes = 64 << 10
+
+// Read adds the calls in a log, and passes over every other line. Several
+// logs may be read at once.
+func (l *Log) Read(r io.Reader) error {
+	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
+	scanner.Buffer(make([]byte, maxLineBytes), maxLineBytes)
+	scanner.Split(shortLines())
+	for scanner.Scan() {
+		if err := l.add(parse(scanner.Bytes())); err != nil {
+			return err
+		}
+	}
+	return scanner.Err()
+}
+
+// shortLines splits text into lines that are not empty. One that is too long
+// to be a gateway's comes as an empty token, and is never held in memory.
+func shortLines() bufio.SplitFunc {
+	tooLong := false
+	return func(data []byte, atEOF bool) (int, []byte, error) {
+		start := 0
+		if !tooLong {
+			start = len(data) - len(bytes.TrimLeft(data, "\r\n"))
+		}
+		line := data[start:]
+		end := bytes.IndexAny(line, "\r\n")
+		switch {
+		case end >= 0:
+			line = line[:end]
+		case len(line) >= maxLineBytes:
+			tooLong = true
+			return len(data), nil, nil
+		case !atEOF || len(line) == 0:
+			return start, nil, nil
+		}
+		advance := start + len(line)
+		if tooLong {
+			line, tooLong = line[:0], false
+		}
+		return advance, line, nil
+	}
+}
+
+// lineKind is what a line turned out to be.
+type lineKind int
+
+const (
+	foreignLine lineKind = iota
+	// damagedLine has the call log's mark, but was cut, wrapped or reformatted.
+	damagedLine
+	callLine
+)
+
+var eventMark = []byte(call.LogEvent)
+
+// parse reads the JSON object in a line, whatever prefix a log tool gave it.
+func parse(text []byte) (line call.LogLine, kind lineKind) {
+	if !bytes.Contains(text, eventMark) {
+		return line, foreignLine
+	}
+	if json.Unmarshal(object(text), &line) == nil && line.Event == call.LogEvent && line.Policy != "" && line.ContextWindow > 0 {
+		return line, callLine
+	}
+	if bytes.Contains(text, []byte("contextWindow")) {
+		return line, damagedLine
+	}
+	return line, foreignLine
+}
+
+// object returns the text from the first brace that opens a JSON object, as
+// one in a prefix such as {pod="a"} does not, to the last that closes one.
+func object(text []byte) []byte {
+	text = text[:bytes.LastIndexByte(text, '}')+1]
+	for {
+		start := bytes.IndexByte(text, '{')
+		if start < 0 {
+			return nil
+		}
+		if bytes.HasPrefix(bytes.TrimLeft(text[start+1:], " \t"), []byte(`"`)) {
+			return text[start:]
+		}
+		text = text[start+1:]
+	}
+}

@@ -1,0 +1,296 @@
+package usage
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/tier"
+)
+
+// DefaultMinSessions is the least evidence in which a fifth is more than one session.
+const DefaultMinSessions = 10
+
+// maxFittedViews bounds the work for a tier that many models reach.
+const maxFittedViews = 16
+
+// Input is all that a suggestion depends on.
+type Input struct {
+	Compiler *compile.Compiler
+	Policy   *v1alpha1.ToolTierPolicy
+	// Revision is the one that Log was made for, with the policy's own tiers.
+	Revision *compile.Revision
+	Log      *Log
+	// Invalid names selected tools that the revision lacks. An operator may
+	// still serve their last good definitions, so they stay where they are listed.
+	Invalid []string
+	// MinSessions is how many sessions must have used a tool for their tier to change.
+	MinSessions int
+}
+
+// Suggestion is a policy's tiers as its use would have them.
+type Suggestion struct {
+	// Tiers are the policy's own, unless Changed is set.
+	Tiers    []v1alpha1.Tier
+	Changed  bool
+	Evidence []Evidence
+}
+
+// Evidence is what the sessions of one tier showed.
+type Evidence struct {
+	Tier     string `json:"tier"`
+	Sessions int    `json:"sessions"`
+	// Enough is false for a tier that is left alone.
+	Enough  bool `json:"enough"`
+	Changed bool `json:"changed"`
+	// Window is the smallest that the tier was fitted to.
+	Window int `json:"window,omitempty"`
+	// Tools are those that the tier lists or should list, the most used first.
+	Tools []Choice `json:"tools,omitempty"`
+	// HiddenUses counts, over the sessions, the tools that each used and had to
+	// find first: with the present tier, and with the suggested one.
+	HiddenUses          int `json:"hiddenUses"`
+	SuggestedHiddenUses int `json:"suggestedHiddenUses"`
+}
+
+// Choice is where one tool is listed: under Full, under Compact, or nowhere.
+type Choice struct {
+	Name     string        `json:"name"`
+	Sessions int           `json:"sessions"`
+	From     catalog.Level `json:"from,omitempty"`
+	To       catalog.Level `json:"to,omitempty"`
+	// Note says why To is not what the share of sessions gives.
+	Note string `json:"note,omitempty"`
+}
+
+// Suggest changes the full and compact lists of each tier that has enough sessions.
+func Suggest(in Input) (*Suggestion, error) {
+	entries, err := in.Compiler.Entries(in.Revision)
+	if err != nil {
+		return nil, err
+	}
+	s := suggester{Input: in, entries: entries}
+	written := slices.Clone(in.Policy.Spec.Tiers)
+	tiers := in.Revision.Rules.Tiers
+	if len(tiers) == 0 {
+		tiers = tier.Defaults()
+		for _, t := range tiers {
+			written = append(written, v1alpha1.Tier{Name: t.Name, MinContextWindow: int32(t.MinContextWindow), Others: string(t.Others)})
+		}
+	}
+	suggestion := &Suggestion{Tiers: in.Policy.Spec.Tiers}
+	for _, t := range tiers {
+		views := slices.DeleteFunc(in.Log.viewsByWindow(), func(v compile.ViewRequest) bool {
+			return tier.Choose(tiers, v.ContextWindow).MinContextWindow != t.MinContextWindow
+		})
+		suggested, evidence, err := s.suggestTier(t, views)
+		if err != nil {
+			return nil, err
+		}
+		suggestion.Evidence = append(suggestion.Evidence, evidence)
+		if evidence.Changed {
+			i := slices.IndexFunc(written, func(w v1alpha1.Tier) bool { return int(w.MinContextWindow) == t.MinContextWindow })
+			written[i].Full, written[i].Compact = toolNames(suggested.Full), toolNames(suggested.Compact)
+			suggestion.Tiers, suggestion.Changed = written, true
+		}
+	}
+	return suggestion, nil
+}
+
+func toolNames(names []string) (typed []v1alpha1.ToolName) {
+	for _, name := range names {
+		typed = append(typed, v1alpha1.ToolName(name))
+	}
+	return typed
+}
+
+type suggester struct {
+	Input
+	entries []snapshot.Entry
+}
+
+// tally is the use of the tools in some sessions.
+type tally struct {
+	// sessions counts all, and active those that used a tool.
+	sessions, active int
+	// byTool is how many sessions used each of the revision's tools.
+	byTool []int
+}
+
+// count credits the use of a folded tool to the one that is advertised in its place.
+func (s suggester) count(views ...compile.ViewRequest) tally {
+	t := tally{byTool: make([]int, len(s.entries))}
+	lastSession := make([]int, len(s.entries))
+	for _, view := range views {
+		for _, used := range s.Log.views[view] {
+			t.sessions++
+			t.active += min(len(used), 1)
+			for _, i := range used {
+				if target := s.entries[i].FoldInto.Tool; target != "" {
+					i = s.Log.index[target]
+				}
+				if lastSession[i] != t.sessions {
+					lastSession[i] = t.sessions
+					t.byTool[i]++
+				}
+			}
+		}
+	}
+	return t
+}
+
+func (s suggester) suggestTier(t tier.Tier, views []compile.ViewRequest) (tier.Tier, Evidence, error) {
+	use := s.count(views...)
+	e := Evidence{Tier: t.Name, Sessions: use.sessions, Enough: use.active >= max(s.MinSessions, 1)}
+	if !e.Enough {
+		return t, e, nil
+	}
+	views = s.typical(views, use.sessions)
+	present, err := s.publish(t, views)
+	if err != nil {
+		return t, e, err
+	}
+	best, err := s.propose(t, use, views)
+	e.Changed = !slices.Equal(t.Full, best.tier.Full) || !slices.Equal(t.Compact, best.tier.Compact)
+	e.Window, e.Tools = views[0].ContextWindow, best.choices
+	e.HiddenUses, e.SuggestedHiddenUses = s.hiddenUses(present), best.hiddenUses
+	return best.tier, e, err
+}
+
+// proposal is a tier with new lists.
+type proposal struct {
+	tier       tier.Tier
+	choices    []Choice
+	hiddenUses int
+}
+
+// propose gives the used tools the whole budget. If that hides tools whose
+// searches outnumber those saved, it gives them only the room that stubs leave.
+func (s suggester) propose(t tier.Tier, use tally, views []compile.ViewRequest) (proposal, error) {
+	bare := t
+	bare.Full, bare.Compact = nil, nil
+	unlisted, err := s.publish(bare, views)
+	if err != nil {
+		return proposal{}, err
+	}
+	try := func(keepShown bool) (proposal, error) {
+		candidates := s.candidates(t, use)
+		p := s.list(t, candidates, s.rooms(t, candidates, unlisted, keepShown))
+		published, err := s.publish(p.tier, views)
+		p.hiddenUses = s.hiddenUses(published)
+		return p, err
+	}
+	whole, err := try(false)
+	if err != nil || whole.hiddenUses <= s.hiddenUses(unlisted) {
+		return whole, err
+	}
+	if sparing, err := try(true); err != nil || sparing.hiddenUses < whole.hiddenUses {
+		return sparing, err
+	}
+	return whole, nil
+}
+
+// list fits the candidates into the rooms, and writes a tier's lists from them.
+func (s suggester) list(t tier.Tier, candidates []*candidate, rooms []*room) proposal {
+	t.Full, t.Compact = s.stillListed(t.Full), s.stillListed(t.Compact)
+	fitting{rooms: rooms, listed: map[catalog.Level]int{catalog.Full: len(t.Full), catalog.Compact: len(t.Compact)}}.fit(candidates)
+	var choices []Choice
+	for _, c := range candidates {
+		choices = append(choices, c.Choice)
+		switch c.To {
+		case catalog.Full:
+			t.Full = append(t.Full, c.Name)
+		case catalog.Compact:
+			t.Compact = append(t.Compact, c.Name)
+		}
+	}
+	slices.SortStableFunc(choices, func(a, b Choice) int { return cmp.Compare(b.Sessions, a.Sessions) })
+	slices.Sort(t.Full)
+	slices.Sort(t.Compact)
+	return proposal{tier: t, choices: choices}
+}
+
+// typical leaves out the smallest windows while they hold under a tenth of
+// the sessions, so that a stray one cannot empty a tier for all the others.
+func (s suggester) typical(views []compile.ViewRequest, sessions int) []compile.ViewRequest {
+	for stray := len(s.Log.views[views[0]]); stray*10 < sessions; stray += len(s.Log.views[views[0]]) {
+		views = views[1:]
+	}
+	return views[:min(len(views), maxFittedViews)]
+}
+
+func (s suggester) stillListed(names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
+		_, granted := s.Log.index[name]
+		return granted || !slices.Contains(s.Invalid, name)
+	})
+}
+
+// publish returns the views that a tier would give.
+func (s suggester) publish(t tier.Tier, requests []compile.ViewRequest) ([]compile.View, error) {
+	trial := *s.Revision
+	trial.Rules.Tiers = []tier.Tier{t}
+	out, err := s.Compiler.Publish(compile.Input{Policy: s.Policy, Revision: &trial, Requests: requests})
+	if err != nil {
+		return nil, err
+	}
+	return out.Views, nil
+}
+
+func (s suggester) hiddenUses(views []compile.View) (uses int) {
+	for _, view := range views {
+		for i, sessions := range s.count(view.Request).byTool {
+			if view.Plan.Tools[i].Level == catalog.Hidden {
+				uses += sessions
+			}
+		}
+	}
+	return uses
+}
+
+// candidates returns the tools that a tier lists or should list, each with the level that it deserves.
+func (s suggester) candidates(t tier.Tier, use tally) (candidates []*candidate) {
+	for i := range s.entries {
+		entry := &s.entries[i]
+		c := &candidate{index: i, Choice: Choice{Name: entry.Name, Sessions: use.byTool[i], From: listedAs(t, entry.Name)}}
+		c.wanted = earned(c.Sessions, use.sessions)
+		switch {
+		case entry.FoldInto.Tool != "":
+			c.Note = "folded into " + entry.FoldInto.Tool
+		case entry.Priority == catalog.Critical:
+			c.To, c.wanted, c.Note = catalog.Full, catalog.Full, "Critical"
+		case entry.Runner == "" && c.From != "" && c.wanted != catalog.Full:
+			c.To, c.wanted, c.Note = c.From, c.From, "the agent runs it, so the log misses its calls"
+		case c.wanted == catalog.Compact && t.Unnamed(entry.Priority) == catalog.Full:
+			c.wanted, c.Note = catalog.Full, "it would be Full unlisted"
+		}
+		if c.wanted != "" || c.From != "" {
+			candidates = append(candidates, c)
+		}
+	}
+	return candidates
+}
+
+// earned is Full for a tool in half of the sessions or more, and Compact for one in a fifth.
+func earned(used, sessions int) catalog.Level {
+	switch {
+	case used*2 >= sessions:
+		return catalog.Full
+	case used*5 >= sessions:
+		return catalog.Compact
+	}
+	return ""
+}
+
+func listedAs(t tier.Tier, name string) catalog.Level {
+	switch {
+	case slices.Contains(t.Full, name):
+		return catalog.Full
+	case slices.Contains(t.Compact, name):
+		return catalog.Compact
+	}
+	return ""
+}

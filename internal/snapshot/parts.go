@@ -155,18 +155,22 @@ func unpack(series Series, files Files, each func(line []byte) error) error {
 
 // The codecs are made on first use, and only fail on invalid options.
 var (
-	encoder = sync.OnceValue(func() *zstd.Encoder {
-		e, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
-		return e
-	})
 	decoder = sync.OnceValue(func() *zstd.Decoder {
 		d, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxPlainBytes))
 		return d
 	})
+	// A sync.OnceValue would link the encoder into the gateway and the runner, which never use it.
+	encoder     *zstd.Encoder
+	makeEncoder sync.Once
 )
 
 // Compress returns data as one zstd frame.
-func Compress(data []byte) []byte { return encoder().EncodeAll(data, nil) }
+func Compress(data []byte) []byte {
+	makeEncoder.Do(func() {
+		encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+	})
+	return encoder.EncodeAll(data, nil)
+}
 
 // Decompress reverses Compress, up to 64 MiB.
 func Decompress(data []byte) ([]byte, error) { return decoder().DecodeAll(data, nil) }

@@ -54,13 +54,3 @@ func run(ctx context.Context, args []string, log *slog.Logger) error {
 	fmt.Fprint(os.Stderr, usage)
 	return errors.New("name one of the commands")
 }
-
-func parse(flags *flag.FlagSet, args []string) error {
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if flags.NArg() > 0 {
-		return fmt.Errorf("%s takes only flags, not %q", flags.Name(), flags.Arg(0))
-	}
-	return nil
-}

@@ -12,6 +12,7 @@ import (
 	"sync"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/gateway/remote"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -39,7 +40,7 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 		urls[name] = url
 		return nil
 	})
-	if err := parse(flags, args); err != nil {
+	if err := cmdline.Parse(flags, args); err != nil {
 		return err
 	}
 	token, err := gateway.ReadToken(*tokenFile)

@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
@@ -21,7 +22,7 @@ func wait(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Log
 	dir := flags.String("snapshot", defaultSnapshotDir, "the `directory` of the mounted snapshot, with --files")
 	address := flags.String("listen", gateway.DefaultAddress, "the gateway's `address`")
 	timeout := flags.Duration("timeout", 0, "give up after this long (default never)")
-	if err := parse(flags, args); err != nil {
+	if err := cmdline.Parse(flags, args); err != nil {
 		return err
 	}
 	if *timeout > 0 {

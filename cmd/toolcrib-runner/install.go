@@ -8,6 +8,7 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 )
 
@@ -15,7 +16,7 @@ import (
 func install(dir string, args []string) error {
 	flags := flag.NewFlagSet("install", flag.ContinueOnError)
 	report := flags.String("report", "", "write what the kernel offers to this `file`, for the operator")
-	if err := parse(flags, args); err != nil {
+	if err := cmdline.Parse(flags, args); err != nil {
 		return err
 	}
 	if err := copySelf(filepath.Join(dir, "toolcrib-runner")); err != nil {

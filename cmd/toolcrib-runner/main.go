@@ -42,13 +42,3 @@ func run(args []string, log *slog.Logger) error {
 	fmt.Fprintln(os.Stderr, usage)
 	return errors.New("name a command")
 }
-
-func parse(flags *flag.FlagSet, args []string) error {
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	if flags.NArg() > 0 {
-		return fmt.Errorf("unexpected argument %q", flags.Arg(0))
-	}
-	return nil
-}

@@ -164,7 +164,7 @@ func TestAnInstalledCopyServesAndFinishesItsCallOnSIGTERM(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	for args, want := range map[string]string{
 		"serve --config {":                "--config",
-		"serve extra":                     `unexpected argument \"extra\"`,
+		"serve extra":                     `only flags, not \"extra\"`,
 		"serve --workspaces /no/such/dir": "/no/such/dir",
 		"install /no/such/dir":            "/no/such/dir",
 		"run":                             "Usage:",

@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
@@ -29,7 +30,7 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	listen := flags.String("listen", ":7421", "the `address` for calls and probes")
 	tlsDir := flags.String("tls-dir", "", "serve TLS with the tls.crt and tls.key in this `directory`")
 	metricsListen := flags.String("metrics-listen", "", "serve Prometheus metrics at this `address`")
-	if err := parse(flags, args); err != nil {
+	if err := cmdline.Parse(flags, args); err != nil {
 		return err
 	}
 	var config runner.Config

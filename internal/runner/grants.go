@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"encoding/json"
 	"slices"
 	"sync"
 
@@ -10,27 +11,35 @@ import (
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-// tool is a granted definition, and what is worked out from it on its first call.
+// tool is a granted definition, made ready to run.
 type tool struct {
 	catalog.Definition
-	digest string
-
-	once     sync.Once
+	digest   string
 	binder   *catalog.Binder
 	prefixes []cachedPrefix
 	mirrored []mcpclient.MirroredArgument
-	err      error
 }
 
-func (t *tool) compile() error {
-	t.once.Do(func() {
-		t.prefixes = parsePrefixes(t.Run.Cache.Prefixes)
-		t.mirrored = mcpclient.MirroredArguments(t.InputSchema)
-		if t.binder, t.err = t.Binder(); t.err != nil {
-			t.err = call.Errorf(call.NotRunnable, "the definition of %q is invalid, and its Tool's status says why", t.Name)
+// lazyTool makes a tool on its first call. Until then it holds only the
+// definition's JSON, because most tools of a large catalogue are never called.
+type lazyTool func() (*tool, error)
+
+func newLazyTool(d catalog.Definition, digest string) lazyTool {
+	// Only a model reads these.
+	d.Title, d.Description, d.Summary, d.Keywords, d.Examples = "", "", "", nil, nil
+	encoded, _ := json.Marshal(d) // It has just been encoded for its digest.
+	return sync.OnceValues(func() (*tool, error) {
+		t := &tool{digest: digest}
+		err := json.Unmarshal(encoded, &t.Definition)
+		if err == nil {
+			t.binder, err = t.Binder()
 		}
+		if err != nil {
+			return nil, call.Errorf(call.NotRunnable, "the definition of %q is invalid, and its Tool's status says why", t.Name)
+		}
+		t.prefixes, t.mirrored = parsePrefixes(t.Run.Cache.Prefixes), mcpclient.MirroredArguments(t.InputSchema)
+		return t, nil
 	})
-	return t.err
 }
 
 func (t *tool) isReadOnly() bool { return t.ReadOnly || t.Run.Builtin.Tool().ReadOnly }
@@ -40,18 +49,18 @@ type grantKey struct{ policy, tool string }
 // grants is one version of what may be called. It never changes.
 type grants struct {
 	policies map[string]snapshot.Access
-	tools    map[grantKey]*tool
-	byDigest map[string]*tool
+	tools    map[grantKey]lazyTool
+	byDigest map[string]lazyTool
 }
 
 // SetGrants replaces what may be called. Calls that are running finish, and
 // calls that are waiting are checked again.
 func (r *Runner) SetGrants(granted *snapshot.Grants) {
-	var previous map[string]*tool
+	var previous map[string]lazyTool
 	if current := r.grants.Load(); current != nil {
 		previous = current.byDigest
 	}
-	next := &grants{policies: granted.Policies, tools: map[grantKey]*tool{}, byDigest: map[string]*tool{}}
+	next := &grants{policies: granted.Policies, tools: map[grantKey]lazyTool{}, byDigest: map[string]lazyTool{}}
 	for _, grant := range granted.Tools {
 		_, digest, err := grant.Definition.Encode()
 		if err != nil || grant.Definition.Run == nil {
@@ -60,11 +69,11 @@ func (r *Runner) SetGrants(granted *snapshot.Grants) {
 		}
 		t := previous[digest]
 		if t == nil {
-			t = &tool{Definition: grant.Definition, digest: digest}
+			t = newLazyTool(grant.Definition, digest)
 		}
 		next.byDigest[digest] = t
 		for _, policy := range grant.Policies {
-			next.tools[grantKey{policy, t.Name}] = t
+			next.tools[grantKey{policy, grant.Definition.Name}] = t
 		}
 	}
 	r.grants.Store(next)
@@ -81,10 +90,14 @@ func (r *Runner) granted(caller Caller, name string) (*tool, error) {
 	if accounts := access.ServiceAccountNames; len(accounts) > 0 && !r.isLocal() && !slices.Contains(accounts, caller.ServiceAccount) {
 		return nil, call.Errorf(call.Forbidden, "the service account %q is not in the serviceAccountNames of the policy %q", caller.ServiceAccount, caller.Policy)
 	}
-	t := g.tools[grantKey{caller.Policy, name}]
-	switch {
-	case t == nil || !known:
+	open := g.tools[grantKey{caller.Policy, name}]
+	if open == nil || !known {
 		return nil, call.Errorf(call.UnknownTool, "the policy %.63q grants no tool %.64q on this runner", caller.Policy, name)
+	}
+	t, err := open()
+	switch {
+	case err != nil:
+		return nil, err
 	case r.mcp != nil && t.Run.MCPTool == "":
 		return nil, call.Errorf(call.NotRunnable, "%q needs a runner without an mcpServer: this one serves only mcp tools", name)
 	case r.mcp == nil && t.Run.MCPTool != "":

@@ -243,9 +243,6 @@ func (r *Runner) authorize(j *job) error {
 	if err != nil || t == j.tool {
 		return err
 	}
-	if err := t.compile(); err != nil {
-		return err
-	}
 	j.tool = t
 	if j.bound, err = t.binder.Bind(j.request.Arguments); err == nil && t.Run.Builtin == catalog.Shell {
 		j.bound.Command, err = catalog.ShellCommand(r.shell, j.bound.Arguments)

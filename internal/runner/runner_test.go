@@ -84,9 +84,12 @@ func TestOnlyWhatIsGrantedRuns(t *testing.T) {
 
 func TestValidatorsOutliveAReload(t *testing.T) {
 	f := newFixture(t, Config{}, Options{}, shellTool)
-	binder := func() *catalog.Binder { return f.grants.Load().tools[grantKey{policy, "shell"}].binder }
-	if binder() != nil {
-		t.Error("a tool was compiled before its first call")
+	binder := func() *catalog.Binder {
+		shell, err := f.grants.Load().tools[grantKey{policy, "shell"}]()
+		if err != nil {
+			t.Fatal(err)
+		}
+		return shell.binder
 	}
 	f.shell("true")
 	compiled := binder()

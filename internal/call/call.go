@@ -21,6 +21,9 @@ type Request struct {
 	Tool string `json:"tool"`
 	// Arguments is a JSON object; empty means no arguments.
 	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// MaxTokens, unless it is zero, is what the result's text will be cut to.
+	// A tool that can go on where it stopped stops before that.
+	MaxTokens int `json:"maxTokens,omitempty"`
 }
 
 // Func makes a call. Whatever the model should read, failures included, is a

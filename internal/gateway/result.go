@@ -41,10 +41,12 @@ func (b block) tokens(raw json.RawMessage) int {
 	return call.EstimateTokens(string(raw))
 }
 
+func (v *view) resultTokens() int { return max(v.Manifest.ContextWindow/windowShare, 1) }
+
 // fit makes a reply whose text, structured content and media together fit the
 // model. Whatever is cut or left out, the text says so.
 func (c invocation) fit(r call.Result) CallReply {
-	budget := max(c.Manifest.ContextWindow/windowShare, 1)
+	budget := c.resultTokens()
 	reply := CallReply{Status: r.Status, IsError: r.Status != call.OK, ExitCode: r.ExitCode, Cached: r.Cached}
 	reply.Text, reply.Truncated = r.Text(budget)
 	if r.Structured == nil && len(r.Media) == 0 {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/runner/files"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 )
 
@@ -43,7 +44,8 @@ func (r *Runner) run(ctx context.Context, j *job) (result call.Result) {
 		result = within(ctx, limits.Timeout, func(ctx context.Context) call.Result { return r.mcp.call(ctx, j, limits) })
 	case fileBackend:
 		result = within(ctx, limits.Timeout, func(ctx context.Context) call.Result {
-			return j.seat.files.Run(ctx, j.tool.Run.Builtin, j.bound.Arguments.Marshal(), j.seat.reads, limits.KeepOutput)
+			room := files.Room{Bytes: int(limits.KeepOutput), Tokens: j.request.MaxTokens}
+			return j.seat.files.Run(ctx, j.tool.Run.Builtin, j.bound.Arguments.Marshal(), j.seat.reads, room)
 		})
 	default:
 		result = r.runProcess(ctx, j, limits)

@@ -54,6 +54,8 @@ type cacheKey struct {
 	generation, caller string
 	tool               string
 	arguments          [sha256.Size]byte
+	// maxTokens is where a file tool stopped.
+	maxTokens int
 }
 
 type cacheEntry struct {

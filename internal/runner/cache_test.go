@@ -151,3 +151,11 @@ func TestTheCacheGivesUpTheLeastRecentlyUsed(t *testing.T) {
 		t.Errorf("%d entries of 1 MiB are kept", len(c.entries))
 	}
 }
+
+func TestASmallModelsPageIsNotALargeOnes(t *testing.T) {
+	f := newFixture(t, Config{}, Options{}, shellTool, readTool)
+	f.shell("seq 1000 > f")
+	page, _ := f.Call(t.Context(), Caller{Policy: policy, ID: "a"}, call.Request{Tool: "read", Arguments: []byte(`{"path":"f"}`), MaxTokens: 500})
+	wantCached(t, page, false, "Continue with offset")
+	wantCached(t, f.call("read", `{"path":"f"}`), false, "1000\t1000")
+}

@@ -66,7 +66,9 @@ func (r *Runner) entryFor(j *job, ttl time.Duration) *cacheEntry {
 		return entry
 	}
 	entry.key.generation = j.seat.generation
-	if j.tool.backend() != fileBackend {
+	if j.tool.backend() == fileBackend {
+		entry.key.maxTokens = j.request.MaxTokens
+	} else {
 		entry.key.caller = j.caller.ID
 	}
 	if isRead {

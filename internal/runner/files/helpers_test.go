@@ -25,12 +25,12 @@ type agent struct {
 	dir       string
 	workspace *Workspace
 	reads     *Reads
-	keep      int64
+	room      Room
 }
 
 // newAgent makes the files. A content of "-> target" makes a symlink.
 func newAgent(t testing.TB, files map[string]string) agent {
-	a := agent{TB: t, dir: filepath.Join(t.TempDir(), "work"), reads: &Reads{}, keep: 64 << 10}
+	a := agent{TB: t, dir: filepath.Join(t.TempDir(), "work"), reads: &Reads{}, room: Room{Bytes: 64 << 10}}
 	a.must(os.Mkdir(a.dir, 0o755))
 	for name, content := range files {
 		a.put(name, content)
@@ -75,7 +75,7 @@ func (a agent) encode(arguments args) json.RawMessage {
 }
 
 func (a agent) call(tool catalog.Builtin, arguments args) call.Result {
-	return a.workspace.Run(a.Context(), tool, a.encode(arguments), a.reads, a.keep)
+	return a.workspace.Run(a.Context(), tool, a.encode(arguments), a.reads, a.room)
 }
 
 // gets expects success with exactly that text.
@@ -91,7 +91,7 @@ func (a agent) gets(tool catalog.Builtin, arguments args, want string) {
 func (a agent) hears(tool catalog.Builtin, arguments args, status call.Status, part string) {
 	a.Helper()
 	r := a.call(tool, arguments)
-	if text, _ := r.Text(0); r.Status != status || !strings.Contains(text, part) || int64(len(r.Stdout.Head)) > a.keep {
+	if text, _ := r.Text(0); r.Status != status || !strings.Contains(text, part) || len(r.Stdout.Head) > a.room.Bytes {
 		a.Errorf("%s %v: got %s with %.400q, want %s with %q", tool, arguments, r.Status, text, status, part)
 	}
 }

@@ -75,9 +75,9 @@ func (j *job) firstLine(lines *lineReader, file *os.File) (int, error) {
 // printLines returns the last line that it printed, and whether another follows.
 func (j *job) printLines(lines *lineReader, first int) (last int, more bool) {
 	limit := j.Limit.or(defaultReadLines)
-	width := min(readWidth, j.room-lineOverhead)
+	width := min(readWidth, j.room.Bytes-lineOverhead)
 	if limit == 1 {
-		width = j.room - lineOverhead
+		width = j.room.Bytes - lineOverhead
 	}
 	last, cut := first-1, false
 	for !more && lines.next() {

@@ -1,6 +1,8 @@
 package files
 
 import (
+	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -49,6 +51,30 @@ func TestReadIsBounded(t *testing.T) {
 	a.hears(catalog.Read, args{"path": "wide"}, call.OK, "é[... 4192306 more bytes]\n2\tnext\n[Long lines were cut.")
 	a.hears(catalog.Read, args{"path": "wide", "limit": 1}, call.OK, strings.Repeat("é", 30_000))
 	a.hears(catalog.Read, args{"path": "controls", "limit": 1}, call.OK, "␁[... ")
-	a.keep = 100
+	a.room.Bytes = 100
 	a.hears(catalog.Read, args{"path": "many", "offset": 10}, call.OK, "21\tline\n[Showing lines 10-21 of 5000. Continue with offset 22.]")
+}
+
+func TestFollowingTheOffsetsShowsASmallModelEveryLine(t *testing.T) {
+	var content, want, got strings.Builder
+	for i := 1; i <= 500; i++ {
+		fmt.Fprintf(&content, "x%d := f(%q)\n", i, strings.Repeat("é", i%40))
+		fmt.Fprintf(&want, "%d\tx%[1]d := f(%q)\n", i, strings.Repeat("é", i%40))
+	}
+	a := newAgent(t, map[string]string{"file": content.String(), "wide": strings.Repeat("1", 1500) + "\nnext\n"})
+	a.room.Tokens = 1024
+	for offset, more := 1, true; more; {
+		text, _ := a.call(catalog.Read, args{"path": "file", "offset": offset}).Text(a.room.Tokens)
+		lines, note, _ := strings.Cut(text, "[Showing")
+		got.WriteString(lines)
+		_, note, more = strings.Cut(note, "Continue with offset ")
+		offset, _ = strconv.Atoi(strings.TrimSuffix(note, ".]"))
+	}
+	if got.String() != want.String() {
+		t.Errorf("saw %d bytes of %d", got.Len(), want.Len())
+	}
+	a.hears(catalog.Read, args{"path": "wide"}, call.OK, "111\n[Showing lines 1-1 of 2.")
+	if text, cut := a.call(catalog.Search, args{"pattern": "x"}).Text(a.room.Tokens); cut || !strings.Contains(text, "[Stopped after") {
+		t.Errorf("a search gave %q", text)
+	}
 }

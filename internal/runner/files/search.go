@@ -52,6 +52,8 @@ func (j *job) search() error {
 		return refuse(call.Failed, "%s is a binary file, which cannot be searched.", j.path)
 	case errors.Is(err, errFull) && s.found == s.limit:
 		j.notef("Stopped at the limit of %d, and there are more. Narrow the search, or raise limit.", s.limit)
+	case errors.Is(err, errFull) && s.context > 0:
+		j.notef("Stopped after %d, as the reply is full. Narrow the search, or lower context.", s.found)
 	case errors.Is(err, errFull):
 		j.notef("Stopped after %d, and there are more. Narrow the search.", s.found)
 	case err != nil:

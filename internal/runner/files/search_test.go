@@ -71,7 +71,7 @@ func TestSearchAndListSayWhenTheyStop(t *testing.T) {
 	a.hears(catalog.List, args{"path": "many"}, call.OK, "many/0999\n[Stopped after 1000 paths.")
 	a.hears(catalog.Search, args{"pattern": "text", "path": "many"}, call.OK, "many/0099:1:text\n[Stopped at the limit of 100,")
 	a.gets(catalog.Search, args{"pattern": "text", "path": "many", "glob": "0000", "limit": 1}, "many/0000:1:text\n")
-	a.keep = 40
+	a.room.Bytes = 40
 	a.hears(catalog.Search, args{"pattern": "text", "path": "many"}, call.OK, "many/0001:1:text\n[Stopped after 2,")
 }
 
@@ -141,7 +141,7 @@ func BenchmarkSearch(b *testing.B) {
 	if err != nil {
 		b.Fatal(err)
 	}
-	a := agent{TB: b, dir: strings.TrimSpace(string(goroot)) + "/src", reads: &Reads{}, keep: 64 << 10}
+	a := agent{TB: b, dir: strings.TrimSpace(string(goroot)) + "/src", reads: &Reads{}, room: Room{Bytes: 64 << 10}}
 	a.workspace, err = Open(a.dir)
 	a.must(err)
 	defer a.workspace.Close()

@@ -96,10 +96,15 @@ var tools = map[catalog.Builtin]func(*job) error{
 	catalog.Search: (*job).search,
 }
 
+// Room is how large a reply may be. Zero Tokens means any number.
+type Room struct {
+	Bytes, Tokens int
+}
+
 // Run calls a file tool for the caller whose reads those are. Its text stops
-// before keepOutput bytes, at the end of a line, with a note on how to go on.
-func (w *Workspace) Run(ctx context.Context, builtin catalog.Builtin, args json.RawMessage, reads *Reads, keepOutput int64) call.Result {
-	j := &job{Workspace: w, ctx: ctx, reads: reads, reply: reply{room: int(keepOutput)}}
+// within room, at the end of a line, with a note on how to go on.
+func (w *Workspace) Run(ctx context.Context, builtin catalog.Builtin, args json.RawMessage, reads *Reads, room Room) call.Result {
+	j := &job{Workspace: w, ctx: ctx, reads: reads, reply: reply{room: room}}
 	result := call.Result{Status: call.OK}
 	if err := j.run(builtin, args); err != nil {
 		var note string
@@ -162,20 +167,27 @@ func (j *job) explain(err error) (call.Status, string) {
 
 // reply is a call's text, which grows by whole lines, and its notes.
 type reply struct {
-	text  []byte
-	room  int
-	notes []string
+	text   []byte
+	tokens int
+	room   Room
+	notes  []string
 }
+
+// noteTokens are left for the notes: the tool's, the runner's and the gateway's.
+const noteTokens = 128
 
 // errFull ends a tool's work once its reply can take no more.
 var errFull = errors.New("the reply is full")
 
 func (r *reply) printf(format string, args ...any) error {
 	text := append(fmt.Appendf(r.text, format, args...), '\n')
-	if len(text) > r.room {
+	tokens := r.tokens + call.EstimateTokens(string(text[len(r.text):]))
+	// A first line that is too costly is better cut by the gateway than never shown.
+	tooCostly := r.room.Tokens > 0 && len(r.text) > 0 && tokens > r.room.Tokens-min(noteTokens, r.room.Tokens/2)
+	if tooCostly || len(text) > r.room.Bytes {
 		return errFull
 	}
-	r.text = text
+	r.text, r.tokens = text, tokens
 	return nil
 }
 

@@ -71,7 +71,7 @@ func TestCancellation(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	cancel()
 	for tool := range tools {
-		if r := a.workspace.Run(ctx, tool, a.encode(everyArgument("new")), a.reads, a.keep); r.Status != call.Cancelled {
+		if r := a.workspace.Run(ctx, tool, a.encode(everyArgument("new")), a.reads, a.room); r.Status != call.Cancelled {
 			t.Errorf("%s: got %+v", tool, r)
 		}
 	}
@@ -80,7 +80,7 @@ func TestCancellation(t *testing.T) {
 	a.must(os.Truncate(a.path("endless"), 64<<30))
 	for _, tool := range []catalog.Builtin{catalog.Read, catalog.Search} {
 		ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
-		if r := a.workspace.Run(ctx, tool, a.encode(everyArgument("endless")), a.reads, a.keep); r.Status != call.Timeout {
+		if r := a.workspace.Run(ctx, tool, a.encode(everyArgument("endless")), a.reads, a.room); r.Status != call.Timeout {
 			t.Errorf("%s: got %+v", tool, r)
 		}
 		cancel()

@@ -31,8 +31,8 @@ var builtins = map[Builtin]Tool{
 			`"path":{"type":"string"},"content":{"type":"string"}`),
 	},
 	Edit: {
-		Description: "Replace exact text in a file that you have read.",
-		Summary:     "Replace exact text in a file.",
+		Description: "Replace exact text in a file.",
+		Summary:     "Replace text in a file.",
 		InputSchema: objectSchema(`"path","old","new"`,
 			`"path":{"type":"string"},`+
 				`"old":{"type":"string","description":"Text that occurs once, with its indentation and without line numbers."},`+

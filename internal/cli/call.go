@@ -32,9 +32,11 @@ func newCallCommand() *cobra.Command {
 		Long: `Call a tool with a JSON object of arguments (- reads them from the standard
 input), and print what the model would read. The exit code is 1 if the call fails.
 
-With -f, the tool runs on this machine, as you, in --workspace. Without it, the
-call is made by an agent pod's gateway, so it runs in the cluster, in that pod's
-workspace. That needs the right to forward the pod's ports.`,
+With -f, the tool runs on this machine, as you, in --workspace. Nothing is
+remembered from one call to the next, so a Write tool can only create files.
+
+Without -f, the call is made by an agent pod's gateway, so it runs in the cluster,
+in that pod's workspace. That needs the right to forward the pod's ports.`,
 		Example: `  toolcrib call grep '{"pattern": "TODO"}' -f examples/coding
   toolcrib call shell '{"command": "ls"}' --pod my-agent`,
 		Args:              cobra.RangeArgs(1, 2),

@@ -28,18 +28,15 @@ func (j *job) edit() error {
 	}
 	j.writing.Lock()
 	defer j.writing.Unlock()
-	file, info, err := openRegular(j.root, j.path)
+	old, err := j.openOriginal()
 	if err != nil {
 		return err
 	}
-	defer file.Close()
-	if info.Size() > maxEdited {
+	defer old.file.Close()
+	if old.stamp.size > maxEdited {
 		return errTooLarge
 	}
-	if err := j.reads.check(j.path, file); err != nil {
-		return err
-	}
-	data, err := io.ReadAll(io.LimitReader(file, maxEdited))
+	data, err := io.ReadAll(io.LimitReader(old.file, maxEdited))
 	if err != nil {
 		return err
 	}
@@ -50,9 +47,19 @@ func (j *job) edit() error {
 	if err != nil {
 		return err
 	}
-	if err := j.replace(file, change.text); err != nil {
+	edited, err := j.replace(old, change.text)
+	if err != nil {
 		return err
 	}
+	// A match proves that the caller knows that text, but not the rest, which a Write would destroy.
+	if j.reads.check(old.stamp) == nil {
+		j.reads.Note(edited)
+	}
+	j.showChange(change)
+	return nil
+}
+
+func (j *job) showChange(change change) {
 	_ = j.printf("Replaced %s in %s:", count(change.count, "occurrence"), j.path)
 	last := change.line + min(strings.Count(strings.TrimSuffix(j.New, "\n"), "\n")+shownAround, shownLines)
 	lines := newLineReader(j.ctx)
@@ -61,7 +68,6 @@ func (j *job) edit() error {
 			_ = j.printf("%d\t%s", lines.number, lines.excerpt(0, shownWidth))
 		}
 	}
-	return nil
 }
 
 var errTooLarge = refuse(call.Failed, "An edited file can be at most %d MiB, before and after. Use a command instead.", maxEdited>>20)

@@ -65,11 +65,8 @@ func (r *Reads) Note(stamp Stamp) {
 }
 
 // check refuses a change to a file that the caller has not seen as it is now.
-func (r *Reads) check(path string, file *os.File) error {
-	now, err := stampOf(path, file)
-	if err != nil {
-		return err
-	}
+func (r *Reads) check(now Stamp) error {
+	path := now.path
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	seen, ok := r.recent[path]

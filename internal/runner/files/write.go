@@ -19,20 +19,22 @@ func (j *job) write() error {
 	j.writing.Lock()
 	defer j.writing.Unlock()
 	verb := "Replaced"
-	old, _, err := openRegular(j.root, j.path)
+	old, err := j.openOriginal()
 	switch {
 	case errors.Is(err, fs.ErrNotExist):
 		verb, err = "Created", j.root.MkdirAll(path.Dir(j.path), 0o777)
 	case err == nil:
-		defer old.Close()
-		err = j.reads.check(j.path, old)
+		defer old.file.Close()
+		err = j.reads.check(old.stamp)
 	}
 	if err != nil {
 		return err
 	}
-	if err := j.replace(old, j.Content); err != nil {
+	written, err := j.replace(old, j.Content)
+	if err != nil {
 		return err
 	}
+	j.reads.Note(written)
 	lines := strings.Count(j.Content, "\n")
 	if j.Content != "" && !strings.HasSuffix(j.Content, "\n") {
 		lines++
@@ -41,13 +43,31 @@ func (j *job) write() error {
 	return nil
 }
 
-// replace gives the file its new content whole or not at all. old is the file
-// that the caller read, or nil if there is none.
-func (j *job) replace(old *os.File, content string) error {
+// original is a file as it was when a change to it began.
+type original struct {
+	file  *os.File
+	info  fs.FileInfo
+	stamp Stamp
+}
+
+func (j *job) openOriginal() (*original, error) {
+	file, info, err := openRegular(j.root, j.path)
+	if err != nil {
+		return nil, err
+	}
+	stamp, err := stampOf(j.path, file)
+	if err != nil {
+		return nil, errors.Join(err, file.Close())
+	}
+	return &original{file, info, stamp}, nil
+}
+
+// replace gives the file its new content whole or not at all. old is nil for a new file.
+func (j *job) replace(old *original, content string) (Stamp, error) {
 	temporary := path.Join(path.Dir(j.path), ".toolcrib-"+rand.Text())
 	file, err := j.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
 	if err != nil {
-		return err
+		return Stamp{}, err
 	}
 	defer file.Close()
 	if err = j.fill(file, old, content); err == nil {
@@ -55,17 +75,14 @@ func (j *job) replace(old *os.File, content string) error {
 	}
 	if err != nil {
 		_ = j.root.Remove(temporary)
-		return err
+		return Stamp{}, err
 	}
-	if stamp, err := stampOf(j.path, file); err == nil {
-		j.reads.Note(stamp)
-	}
-	return nil
+	return stampOf(j.path, file)
 }
 
-func (j *job) fill(file, old *os.File, content string) error {
+func (j *job) fill(file *os.File, old *original, content string) error {
 	if old != nil {
-		if err := j.inherit(file, old); err != nil {
+		if err := j.inherit(file, old.info); err != nil {
 			return err
 		}
 	}
@@ -75,16 +92,15 @@ func (j *job) fill(file, old *os.File, content string) error {
 	if err := file.Sync(); err != nil || old == nil {
 		return err
 	}
-	// A command may have written to the file in the meantime.
-	return j.reads.check(j.path, old)
+	now, err := stampOf(j.path, old.file)
+	if err == nil && now != old.stamp {
+		return refuse(call.Failed, "%s was changed by something else during this call. Read it, then try again.", j.path)
+	}
+	return err
 }
 
-// inherit gives file the owner and mode of old.
-func (j *job) inherit(file, old *os.File) error {
-	info, err := old.Stat()
-	if err != nil {
-		return err
-	}
+// inherit gives file the owner and mode of the one that it replaces.
+func (j *job) inherit(file *os.File, info fs.FileInfo) error {
 	// A rename would not respect this by itself.
 	if info.Mode()&0o222 == 0 {
 		return refuse(call.Failed, "%s is read-only.", j.path)

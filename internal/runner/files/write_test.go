@@ -22,34 +22,62 @@ func TestWriteCreatesAndReplaces(t *testing.T) {
 	a.hears(catalog.Write, args{"path": "dir/", "content": ""}, call.InvalidArguments, "slash")
 }
 
-func TestOnlyWhatWasReadCanBeChanged(t *testing.T) {
-	for _, tool := range []catalog.Builtin{catalog.Write, catalog.Edit} {
-		a := newAgent(t, map[string]string{"file": "old"})
-		change := args{"path": "file", "content": "new", "old": "old", "new": "new"}
-		a.hears(tool, change, call.Failed, "you have not read it")
-		a.read("./file")
-		stranger := a
-		stranger.reads = &Reads{}
-		stranger.hears(tool, change, call.Failed, "you have not read it")
+func TestOnlyWhatWasReadCanBeOverwritten(t *testing.T) {
+	a := newAgent(t, map[string]string{"file": "old"})
+	change := args{"path": "file", "content": "new"}
+	a.hears(catalog.Write, change, call.Failed, "you have not read it")
+	a.read("./file")
+	stranger := a
+	stranger.reads = &Reads{}
+	stranger.hears(catalog.Write, change, call.Failed, "you have not read it")
 
-		// The same size and time of modification, as from cp -p.
-		info, err := os.Stat(a.path("file"))
-		a.must(err)
-		a.put("copy", "OLD")
-		a.must(os.Chtimes(a.path("copy"), info.ModTime(), info.ModTime()))
-		a.must(os.Rename(a.path("copy"), a.path("file")))
-		a.hears(tool, change, call.Failed, "has changed since you read it")
-		a.holds("file", "OLD")
+	// The same size and time of modification, as from cp -p.
+	info, err := os.Stat(a.path("file"))
+	a.must(err)
+	a.put("copy", "OLD")
+	a.must(os.Chtimes(a.path("copy"), info.ModTime(), info.ModTime()))
+	a.must(os.Rename(a.path("copy"), a.path("file")))
+	a.hears(catalog.Write, change, call.Failed, "has changed since you read it")
+	a.holds("file", "OLD")
 
-		a.put("file", "old")
-		stamp, _ := a.workspace.Stamp(a.encode(change))
-		stranger.reads.Note(stamp)
-		stranger.hears(tool, change, call.OK, "Replaced")
-		a.holds("file", "new")
-		if now, ok := a.workspace.Stamp(a.encode(change)); !ok || now == stamp {
-			t.Error("the stamp did not change")
-		}
+	a.put("file", "old")
+	stamp, _ := a.workspace.Stamp(a.encode(change))
+	stranger.reads.Note(stamp)
+	stranger.hears(catalog.Write, change, call.OK, "Replaced")
+	a.holds("file", "new")
+	if now, ok := a.workspace.Stamp(a.encode(change)); !ok || now == stamp {
+		t.Error("the stamp did not change")
 	}
+}
+
+func TestAnEditNeedsNoReadAndDoesNotCountAsOne(t *testing.T) {
+	a := newAgent(t, map[string]string{"file": "a b c"})
+	overwrite := args{"path": "file", "content": "new"}
+	a.hears(catalog.Edit, args{"path": "file", "old": "a", "new": "A"}, call.OK, "A b c")
+	a.hears(catalog.Write, overwrite, call.Failed, "you have not read it")
+
+	a.read("file")
+	a.put("file", "A b c formatted")
+	a.hears(catalog.Edit, args{"path": "file", "old": "b", "new": "B"}, call.OK, "A B c formatted")
+	a.hears(catalog.Write, overwrite, call.Failed, "has changed since you read it")
+
+	a.read("file")
+	a.hears(catalog.Edit, args{"path": "file", "old": "c", "new": "C"}, call.OK, "A B C")
+	a.hears(catalog.Write, overwrite, call.OK, "Replaced")
+}
+
+func TestAChangeGivesWayToOneMadeMeanwhile(t *testing.T) {
+	a := newAgent(t, map[string]string{"file": "old"})
+	j := &job{Workspace: a.workspace, path: "file"}
+	old, err := j.openOriginal()
+	a.must(err)
+	defer old.file.Close()
+	a.put("file", "a command's")
+	if _, err := j.replace(old, "new"); err == nil {
+		t.Error("the other change was overwritten")
+	}
+	a.holds("file", "a command's")
+	a.gets(catalog.List, nil, "file\n")
 }
 
 func TestChangesKeepModeAndLinks(t *testing.T) {
@@ -98,7 +126,6 @@ func TestWritesAreAtomic(t *testing.T) {
 
 func TestConcurrentEditsAreAllKept(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "0 1 2 3 4 5 6 7"})
-	a.read("file")
 	var wg sync.WaitGroup
 	for i := range 8 {
 		wg.Go(func() { a.hears(catalog.Edit, args{"path": "file", "old": fmt.Sprint(i), "new": "x"}, call.OK, "") })
@@ -133,7 +160,6 @@ func TestEdit(t *testing.T) {
 		{"\uFEFFa caf\xe9\n", "a c", "b c", false, "\uFEFFb caf\xe9\n"},
 	} {
 		a := newAgent(t, map[string]string{"file": c.text})
-		a.read("file")
 		a.hears(catalog.Edit, args{"path": "file", "old": c.old, "new": c.new, "all": c.all}, call.OK, "Replaced")
 		a.holds("file", c.want)
 	}
@@ -141,14 +167,12 @@ func TestEdit(t *testing.T) {
 
 func TestEditShowsItsWork(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "a\nb\nc\nd\ne\nf\ng\n"})
-	a.read("file")
 	a.gets(catalog.Edit, args{"path": "file", "old": "d", "new": "D\nD"}, "Replaced 1 occurrence in file:\n2\tb\n3\tc\n4\tD\n5\tD\n6\te\n7\tf\n")
 }
 
 func TestEditRefusals(t *testing.T) {
 	const text = "func f() {\n\treturn x\n}\nx = aaa\n"
 	a := newAgent(t, map[string]string{"file": text})
-	a.read("file")
 	for old, want := range map[string]string{
 		"absent":          "old was not found. Read the file",
 		"x":               "more than once, on lines 2, 4.",

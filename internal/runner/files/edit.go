@@ -164,6 +164,9 @@ func nearMiss(text, old string) string {
 	if bare := lineNumbers.ReplaceAllString(old, ""); bare != "" && strings.Contains(text, bare) {
 		return " Leave out the line numbers and the tab after them."
 	}
+	if at := strings.IndexFunc(old, isStandIn); at >= 0 {
+		return fmt.Sprintf(" %.1s only stands for a byte that cannot be shown: match the text before or after it.", old[at:])
+	}
 	squeezed := strings.NewReplacer(" ", "", "\t", "")
 	text, old = squeezed.Replace(text), strings.Trim(squeezed.Replace(old), "\n")
 	if at := strings.Index(text, old); old != "" && at >= 0 {

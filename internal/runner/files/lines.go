@@ -98,8 +98,9 @@ func (r *lineReader) excerpt(start, width int) []byte {
 	start = boundary(r.line, start)
 	end := start
 	for ; end < len(r.line) && width > 0; end++ {
-		if width--; isControl(r.line[end]) {
-			width -= utf8.RuneLen(pictures) - 1
+		width--
+		if shown, size := picture(r.line[end:]); size > 0 {
+			width -= utf8.RuneLen(shown) - size
 		}
 	}
 	end = max(boundary(r.line, end), start)
@@ -127,20 +128,32 @@ func boundary(text []byte, offset int) int {
 	return offset
 }
 
-// pictures is the first of Unicode's pictures of the control characters.
-const pictures = '\u2400'
-
-func isControl(b byte) bool { return b < ' ' && b != '\t' }
+// picture returns what stands for the control character that text starts with,
+// and that character's size, or 0 if there is none.
+func picture(text []byte) (shown rune, size int) {
+	switch b := text[0]; {
+	case b < ' ' && b != '\t':
+		return '␀' + rune(b), 1
+	case b == '\x7f':
+		return '␡', 1
+	case b == 0xC2 && len(text) > 1 && text[1] >= 0x80 && text[1] < 0xA0: // These have no pictures of their own.
+		return utf8.RuneError, 2
+	}
+	return 0, 0
+}
 
 // appendVisible shows control characters as their pictures, such as ␛. Left as
 // they are, they would be obeyed like a command's output, and hide text.
 func appendVisible(text, line []byte) []byte {
-	for _, b := range line {
-		if isControl(b) {
-			text = utf8.AppendRune(text, pictures+rune(b))
+	for len(line) > 0 {
+		if shown, size := picture(line); size > 0 {
+			text, line = utf8.AppendRune(text, shown), line[size:]
 		} else {
-			text = append(text, b)
+			text, line = append(text, line[0]), line[1:]
 		}
 	}
 	return text
 }
+
+// isStandIn reports whether Read may have shown r in place of something else.
+func isStandIn(r rune) bool { return r == utf8.RuneError || r >= '␀' && r <= '␡' }

@@ -179,6 +179,8 @@ func TestEditRefusals(t *testing.T) {
 		"aa":              "more than once, on lines 4, 4.",
 		"    return x\n}": "line 2 differs only in white space",
 		"2\t\treturn x":   "Leave out the line numbers",
+		"caf\uFFFD":       "\uFFFD only stands for a byte",
+		"␛[0m":            "␛ only stands for a byte",
 	} {
 		a.hears(catalog.Edit, args{"path": "file", "old": old, "new": "y"}, call.Failed, want)
 	}

@@ -1,6 +1,8 @@
 package files
 
 import (
+	"errors"
+	"io"
 	"io/fs"
 	"os"
 	"path"
@@ -25,6 +27,10 @@ func (w *Workspace) resolve(name string) (string, error) {
 		return "", refuse(call.InvalidArguments, "path must be at most %d bytes long, with no NUL character.", maxPath)
 	}
 	outside := refuse(call.InvalidArguments, "%s is outside the workspace. Use a path relative to %s.", name, w.names[0])
+	// Taken as it is, this would make a directory that is dangerous to remove with a shell.
+	if strings.HasPrefix(name+"/", "~/") {
+		return "", outside
+	}
 	resolved, links := ".", 0
 	for rest := name; rest != ""; {
 		if path.IsAbs(rest) {
@@ -95,6 +101,9 @@ func checkRegular(name string, info fs.FileInfo) error {
 
 // suggestion names a missing file's neighbours that differ only in case or extension.
 func (j *job) suggestion() string {
+	if strings.Contains(j.path, "*") {
+		return " path takes no wildcards: to list or search by one, use glob."
+	}
 	stem := func(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
 	dir, base := path.Dir(j.path), path.Base(j.path)
 	entries, _, _ := readDir(j.root, dir)
@@ -120,7 +129,8 @@ func readDir(root *os.Root, name string) (entries []fs.DirEntry, whole bool, err
 		return nil, false, err
 	}
 	defer dir.Close()
-	entries, _ = dir.ReadDir(maxEntries + 1) // The error of an empty directory is io.EOF.
+	entries, err = dir.ReadDir(maxEntries + 1)
+	whole = len(entries) <= maxEntries && (err == nil || errors.Is(err, io.EOF))
 	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, len(entries) <= maxEntries, nil
+	return entries, whole, nil
 }

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
@@ -22,7 +23,8 @@ type searcher struct {
 	matcher        *matcher
 	lines          *lineReader
 	limit, context int
-	found          int
+	// tried counts the files, and found the matches.
+	tried, found int
 }
 
 func (j *job) search() error {
@@ -58,10 +60,23 @@ func (j *job) search() error {
 		j.notef("Stopped after %d, and there are more. Narrow the search.", s.found)
 	case err != nil:
 		return err
+	case s.tried == 0 && j.Glob != "":
+		w.noteNothing("No file matches glob, so nothing was searched. Write alternatives as *.{js,ts}.")
 	case s.found == 0:
-		w.noteNothing("No matches.")
+		w.noteNothing("No matches." + patternSlip(j.Pattern))
 	}
 	return nil
+}
+
+// patternSlip names a habit from other tools that can keep a valid pattern from matching.
+func patternSlip(pattern string) string {
+	switch pattern = strings.ReplaceAll(pattern, `\\`, ""); {
+	case strings.Contains(pattern, `\|`):
+		return ` \| is a literal bar: write | between alternatives.`
+	case strings.Contains(pattern, `\n`) || strings.Contains(pattern, "\n"):
+		return " A match cannot span lines."
+	}
+	return ""
 }
 
 func (s *searcher) visit(e entry) error {
@@ -80,6 +95,7 @@ func (s *searcher) visit(e entry) error {
 
 // file searches the file called name in parent, and path in the workspace.
 func (s *searcher) file(parent *os.Root, name, path string) error {
+	s.tried++
 	file, _, err := openRegular(parent, name)
 	if err != nil {
 		return err

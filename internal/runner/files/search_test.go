@@ -57,6 +57,18 @@ func TestSearch(t *testing.T) {
 	a.hears(catalog.Search, args{"pattern": "f("}, call.InvalidArguments, "missing closing )")
 }
 
+func TestASlipIsNotTakenForAnAbsence(t *testing.T) {
+	a := project(t)
+	a.gets(catalog.Search, args{"pattern": "eedle", "glob": a.path("*.go")}, "main.go:2:// Needle\n")
+	a.gets(catalog.List, args{"glob": a.path("src/**/*.js")}, "src/lib/util.js\n")
+	a.hears(catalog.Search, args{"pattern": "needle", "glob": "*.js,*.ts"}, call.OK, "No file matches glob, so nothing was searched.")
+	a.hears(catalog.Search, args{"pattern": `needle\|pin`}, call.OK, "write | between alternatives")
+	a.hears(catalog.Search, args{"pattern": `2\nneedle`}, call.OK, "cannot span lines")
+	a.gets(catalog.Search, args{"pattern": `\\needle`, "path": "src"}, "[No matches.]")
+	a.hears(catalog.Search, args{"pattern": "needle", "path": "src/*.ts"}, call.Failed, "use glob")
+	a.hears(catalog.Write, args{"path": "~/notes", "content": ""}, call.InvalidArguments, "outside the workspace")
+}
+
 func TestSearchAndListSayWhenTheyStop(t *testing.T) {
 	a := newAgent(t, map[string]string{
 		"wide":                                 strings.Repeat("x", 100_000) + "needle" + strings.Repeat("x", 2<<20),

@@ -42,6 +42,9 @@ func (j *job) newWalker(depth int) (*walker, error) {
 		return w, nil
 	}
 	pattern, exclude := strings.CutPrefix(j.Glob, "!")
+	if rest, inside := j.relative(pattern); inside {
+		pattern = "/" + rest
+	}
 	glob, err := parseGlob(strings.TrimSuffix(pattern, "/"), true)
 	if err != nil {
 		return nil, refuse(call.InvalidArguments, "glob is not valid: %v.", err)

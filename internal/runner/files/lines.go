@@ -72,9 +72,24 @@ func (r *lineReader) next() bool {
 	return true
 }
 
+// skipUnless passes over the whole lines that are buffered, if wanted rejects
+// them all together. It returns how many lines it has left for next.
+func (r *lineReader) skipUnless(wanted func(lines []byte) bool) int {
+	buffered, _ := r.buffer.Peek(r.buffer.Buffered())
+	lines := buffered[:bytes.LastIndexByte(buffered, '\n')+1]
+	count := bytes.Count(lines, []byte("\n"))
+	if wanted(lines) {
+		return count
+	}
+	r.number += count
+	_, _ = r.buffer.Discard(len(lines))
+	return 0
+}
+
 // skipRest leaves number at the file's count of lines.
 func (r *lineReader) skipRest() {
 	for more := true; more; {
+		r.skipUnless(func([]byte) bool { return false })
 		more = r.next()
 	}
 }

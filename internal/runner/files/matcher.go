@@ -90,7 +90,7 @@ func shortest(clues []clue) int {
 
 // find returns where the first match starts, or -1.
 func (m *matcher) find(line []byte) int {
-	if len(m.clues) > 0 && !slices.ContainsFunc(m.clues, func(c clue) bool { return m.mayHold(line, c) }) {
+	if !m.mayMatch(line) {
 		return -1
 	}
 	var match []int
@@ -103,6 +103,11 @@ func (m *matcher) find(line []byte) int {
 		return -1
 	}
 	return match[0]
+}
+
+// mayMatch is false if no line of text can match.
+func (m *matcher) mayMatch(text []byte) bool {
+	return len(m.clues) == 0 || slices.ContainsFunc(m.clues, func(c clue) bool { return m.mayHold(text, c) })
 }
 
 func (m *matcher) mayHold(line []byte, c clue) bool {

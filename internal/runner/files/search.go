@@ -106,7 +106,7 @@ func (s *searcher) file(parent *os.Root, name, path string) error {
 	}
 	out := excerpts{searcher: s, path: shown(path)}
 	partial := false
-	for err == nil && s.lines.next() {
+	for err == nil && out.nextLine() {
 		partial = partial || s.lines.dropped > 0
 		at := s.matcher.find(s.lines.line)
 		switch {
@@ -141,6 +141,17 @@ type excerpts struct {
 	before      [][]byte
 	after       int
 	lastPrinted int
+	// promising is how many lines are left of a buffer that may hold a match.
+	promising int
+}
+
+// nextLine passes over a buffer at a time while none can match, unless its lines could be context.
+func (e *excerpts) nextLine() bool {
+	if e.promising <= 0 && e.context == 0 {
+		e.promising = e.lines.skipUnless(e.matcher.mayMatch)
+	}
+	e.promising--
+	return e.lines.next()
 }
 
 func (e *excerpts) match(at int) error {

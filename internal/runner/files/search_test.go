@@ -57,6 +57,20 @@ func TestSearch(t *testing.T) {
 	a.hears(catalog.Search, args{"pattern": "f("}, call.InvalidArguments, "missing closing )")
 }
 
+func TestLinesKeepTheirNumbersAcrossBuffers(t *testing.T) {
+	const line = "fifteen letters\n"
+	for _, end := range []string{"\n", "\r\n"} {
+		for _, gap := range []int{bufferSize/len(line) - 1, bufferSize / len(line), 3 * bufferSize / len(line)} {
+			filler := strings.Repeat(line, gap)
+			a := newAgent(t, map[string]string{"f": strings.ReplaceAll(filler+"a longer line's Needle\n"+filler+"Needle", "\n", end)})
+			for _, pattern := range []string{"Needle$", "(?i)needle", "absent|Needle"} {
+				a.gets(catalog.Search, args{"pattern": pattern}, fmt.Sprintf("f:%d:a longer line's Needle\nf:%d:Needle\n", gap+1, 2*gap+2))
+			}
+			a.gets(catalog.Read, args{"path": "f", "offset": -1}, fmt.Sprintf("%d\tNeedle\n", 2*gap+2))
+		}
+	}
+}
+
 func TestASlipIsNotTakenForAnAbsence(t *testing.T) {
 	a := project(t)
 	a.gets(catalog.Search, args{"pattern": "eedle", "glob": a.path("*.go")}, "main.go:2:// Needle\n")

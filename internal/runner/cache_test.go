@@ -1,6 +1,7 @@
 package runner
 
 import (
+	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -76,6 +77,23 @@ func TestLocalRunnersClearEachOthersCache(t *testing.T) {
 		writer.shell("echo " + text + " > f")
 		wantCached(t, reader.call("cat", ""), false, text)
 		wantCached(t, reader.call("cat", ""), true, text)
+	}
+}
+
+func TestLocallyTheUsersOwnEditsClearTheCache(t *testing.T) {
+	dir := t.TempDir()
+	f := newFixture(t, Config{}, Options{LocalWorkspace: dir}, readOnly(define("all", catalog.Run{Script: "grep -r . .; ls", Cache: forAnHour})))
+	for _, edit := range []struct{ script, want string }{
+		{"echo one > f", "f:one"}, {"echo another > f", "f:another"}, {"mv f g", "g:another"},
+		{"mkdir .git empty", "empty"}, {"echo main > .git/HEAD", "HEAD:main"},
+	} {
+		user := exec.Command("sh", "-c", edit.script)
+		user.Dir = dir
+		if err := user.Run(); err != nil {
+			t.Fatal(err)
+		}
+		wantCached(t, f.call("all", ""), false, edit.want)
+		wantCached(t, f.call("all", ""), true, edit.want)
 	}
 }
 

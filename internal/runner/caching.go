@@ -71,11 +71,15 @@ func (r *Runner) entryFor(j *job, ttl time.Duration) *cacheEntry {
 	} else {
 		entry.key.caller = j.caller.ID
 	}
+	checkable := true
 	if isRead {
-		var found bool
-		if entry.stamp, found = j.seat.files.Stamp(text); !found {
-			return nil
-		}
+		entry.stamp, checkable = j.seat.files.Stamp(text)
+	} else if r.isLocal() {
+		// The user's own editor tells the runner nothing.
+		entry.key.generation, checkable = j.seat.files.Version()
+	}
+	if !checkable {
+		return nil
 	}
 	return entry
 }

@@ -22,7 +22,11 @@ type Stamp struct {
 func stampOf(path string, file *os.File) (Stamp, error) {
 	var info unix.Stat_t
 	err := unix.Fstat(int(file.Fd()), &info)
-	return Stamp{path, info.Ino, info.Size, info.Mtim, info.Ctim}, err
+	return newStamp(path, &info), err
+}
+
+func newStamp(path string, info *unix.Stat_t) Stamp {
+	return Stamp{path, info.Ino, info.Size, info.Mtim, info.Ctim}
 }
 
 // Stamp returns the present version of the file that a Read's arguments name, if there is one.

@@ -217,7 +217,7 @@ func obituary(exit call.Result, cause error) call.Result {
 // start runs the server where its image expects to be, unless a setup has prepared a workspace for it.
 func (s *mcpServer) start(ctx context.Context) (*process.Process, error) {
 	r := s.runner
-	dirs, dir := r.local.Dirs, r.local.Work
+	dirs, dir := r.local, r.local.Work
 	if !r.isLocal() {
 		var err error
 		if dirs, err = r.workspaces.Shared(ctx); err != nil {

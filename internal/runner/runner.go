@@ -64,7 +64,7 @@ type Runner struct {
 	mcp  *mcpServer
 	// Either workspaces is set, or local.
 	workspaces *workspace.Manager
-	local      workspace.Lease
+	local      workspace.Dirs
 	seats      seats
 	// sharedScope is the cache's view of the workspace, or MCP server, that all callers have.
 	sharedScope *scope

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
@@ -177,6 +178,17 @@ func TestLocallyCommandsWorkInTheUsersDirectoryWithoutTheirKeys(t *testing.T) {
 	if !exists(filepath.Join(dir, "made")) || exists(got.get("TMPDIR")) {
 		t.Error("want the user's directory kept, and the temporary one removed")
 	}
+}
+
+func TestLocallyToolsFollowADirectoryThatIsMadeAnew(t *testing.T) {
+	dir := t.TempDir()
+	f := newFixture(t, Config{}, Options{LocalWorkspace: dir}, shellTool, readTool)
+	temp := f.shell(`printf %s "$TMPDIR"`).Stdout.Head
+	if err := errors.Join(os.Remove(temp), os.Remove(dir), os.Mkdir(dir, 0o700)); err != nil {
+		t.Fatal(err)
+	}
+	want(t, f.shell(`echo cloned again > "$TMPDIR/f" && cp "$TMPDIR/f" .`), call.OK)
+	want(t, f.call("read", `{"path":"f"}`), call.OK, "cloned again")
 }
 
 func TestLandlockKeepsCommandsToTheirOwnDirectories(t *testing.T) {

@@ -15,7 +15,7 @@ import (
 
 func (r *Runner) lease(ctx context.Context, caller Caller) (workspace.Lease, error) {
 	if r.isLocal() {
-		return r.local, nil
+		return workspace.Borrow(r.local)
 	}
 	return r.workspaces.Lease(ctx, caller.ID, caller.Issued)
 }
@@ -34,7 +34,6 @@ func (r *Runner) openWorkspaces() (err error) {
 
 // openLocalWorkspace keeps the user's HOME, where their toolchains and git identity are.
 func (r *Runner) openLocalWorkspace() (err error) {
-	r.local.Release = func() {}
 	if r.local.Work, err = existingDir(r.options.LocalWorkspace); err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"syscall"
@@ -107,6 +108,19 @@ func (m *Manager) Lease(ctx context.Context, uid string, issued time.Time) (Leas
 		return Lease{}, err
 	}
 	return lease, nil
+}
+
+// Borrow is the lease of a user's own directories, which no Manager owns. The
+// user may make Work anew, and a cleaner may remove Temp.
+func Borrow(dirs Dirs) (Lease, error) {
+	var work syscall.Stat_t
+	if err := syscall.Stat(dirs.Work, &work); err != nil {
+		return Lease{}, fmt.Errorf("%s: %w", dirs.Work, err)
+	}
+	if err := os.MkdirAll(dirs.Temp, 0o700); err != nil {
+		return Lease{}, err
+	}
+	return Lease{Dirs: dirs, Generation: strconv.FormatUint(work.Ino, 10), Inodes: [2]uint64{1: inode(dirs.Temp)}, Release: func() {}}, nil
 }
 
 // Shared waits until the shared workspace is ready, for a process that serves every caller.

@@ -125,11 +125,28 @@ func (r rules) allowAround(path string, excluded []string, rights uint64) error 
 	if excluded = within(path, excluded); len(excluded) == 0 {
 		return r.allow(path, rights)
 	}
-	entries, err := os.ReadDir(path)
-	for _, entry := range entries {
-		err = errors.Join(err, r.allowAround(filepath.Join(path, entry.Name()), excluded, rights))
+	names, err := namesIn(path, excluded)
+	for _, name := range names {
+		err = errors.Join(err, r.allowAround(filepath.Join(path, name), excluded, rights))
 	}
 	return err
+}
+
+// namesIn lists dir. Of one that can only be passed through, as /home often
+// is, it returns the names on the way to the known paths below it.
+func namesIn(dir string, known []string) (names []string, err error) {
+	entries, err := os.ReadDir(dir)
+	for _, entry := range entries {
+		names = append(names, entry.Name())
+	}
+	if !errors.Is(err, os.ErrPermission) {
+		return names, err
+	}
+	for _, path := range known {
+		name, _, _ := strings.Cut(strings.TrimPrefix(path[len(dir):], "/"), "/")
+		names = append(names, name)
+	}
+	return names, nil
 }
 
 func (r rules) allow(path string, rights uint64) error {

@@ -75,6 +75,21 @@ func TestAReadOnlyToolCannotWriteToTheWorkspace(t *testing.T) {
 	expectAccess(t, sandboxed(t, Access{ReadOnly: []string{mine}}, abiTruncate), mine, allowed)
 }
 
+func TestAParentThatCannotBeListedIsNoObstacle(t *testing.T) {
+	if os.Getuid() == 0 {
+		t.Skip("root can list any directory")
+	}
+	root, mine, _ := tenants(t)
+	if err := os.Chmod(root, 0o311); err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _ = os.Chmod(root, 0o755) }()
+	expectAccess(t, sandboxed(t, Access{ReadOnly: []string{mine}}, abiUsable), mine, map[string]bool{
+		"cat file && : >../home/new": true,
+		"touch new":                  false,
+	})
+}
+
 func TestASandboxLastsForOneCommand(t *testing.T) {
 	_, mine, _ := tenants(t)
 	p, sandbox := newPool(t), sandboxed(t, Access{ReadOnly: []string{mine}}, abiUsable)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -89,6 +90,9 @@ func (r *Runner) runProcess(ctx context.Context, j *job, limits process.Limits) 
 		command.Sandbox = j.seat.reading
 	}
 	result := r.pool.Run(ctx, command)
+	if !r.isLocal() && command.Sandbox != nil && refusedRoot(result.Stderr.Head) {
+		result.Notes = append(result.Notes, "/ cannot be listed here, but most directories in it can: name one, such as /usr or /etc.")
+	}
 	exited := result.ExitCode != nil && (result.Status == call.OK || result.Status == call.Failed)
 	if exited && len(run.SuccessExitCodes) > 0 {
 		result.Status = call.Failed
@@ -97,4 +101,12 @@ func (r *Runner) runProcess(ctx context.Context, j *job, limits process.Limits) 
 		}
 	}
 	return result
+}
+
+// refusedRoot recognizes the complaint of GNU's or BusyBox's ls or find. Landlock
+// cannot open / to a listing without opening every caller's directories too.
+func refusedRoot(stderr string) bool {
+	return slices.ContainsFunc([]string{"'/'", "‘/’", " /"}, func(root string) bool {
+		return strings.Contains(stderr, root+": Permission denied")
+	})
 }

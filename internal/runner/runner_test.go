@@ -211,7 +211,9 @@ func TestLandlockKeepsCommandsToTheirOwnDirectories(t *testing.T) {
 		want(t, f.shell("touch "+dir+"/new"), call.Failed, "Permission denied")
 	}
 	want(t, f.shell("echo {} > ../workspace.json"), call.Failed, "Permission denied")
-	want(t, f.shell("echo mine > f"), call.OK)
+	want(t, f.shell("ls /"), call.Failed, "name one, such as /usr")
+	want(t, f.shell("find / -name key"), call.Failed, "name one, such as /usr")
+	want(t, f.shell("ls /usr && echo mine > f"), call.OK)
 	want(t, f.call("look", commandOf(`cat f && touch "$HOME/x" "$TMPDIR/x"`)), call.OK, "mine")
 	want(t, f.call("look", commandOf("rm f")), call.Failed, "Permission denied")
 }

@@ -27,6 +27,7 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	name := flags.String("name", "", "the ToolRunner's name, for logs")
 	grants := flags.String("grants", "/var/run/toolcrib-runner", "the `directory` of the grants and the callers")
 	workspaces := flags.String("workspaces", "/workspace", "the `directory` under which callers get theirs")
+	homes := flags.String("homes", "/var/run/toolcrib-homes", "the `directory` for callers' HOME and TMPDIR, when a claim is itself the workspace")
 	listen := flags.String("listen", ":7421", "the `address` for calls and probes")
 	tlsDir := flags.String("tls-dir", "", "serve TLS with the tls.crt and tls.key in this `directory`")
 	metricsListen := flags.String("metrics-listen", "", "serve Prometheus metrics at this `address`")
@@ -48,7 +49,7 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 		return err
 	}
 	registry := new(telemetry.Registry)
-	r, err := runner.New(config, runner.Options{Workspaces: *workspaces, Hidden: hidden, Logger: log, Registry: registry})
+	r, err := runner.New(config, runner.Options{Workspaces: *workspaces, Homes: *homes, Hidden: hidden, Logger: log, Registry: registry})
 	if err != nil {
 		return err
 	}

@@ -31,6 +31,7 @@ const (
 	grantsDir    = "/var/run/toolcrib-runner"
 	tlsDir       = "/var/run/toolcrib-secrets/tls"
 	workspaceDir = "/workspace"
+	homesDir     = "/var/run/toolcrib-homes"
 	scratchDir   = "/tmp"
 
 	// drainDelay lets every node hear that the pod is leaving before it stops listening.
@@ -154,6 +155,9 @@ func mounts(name string, spec *v1alpha1.ToolRunnerSpec) []mount {
 		{Volume: workload.Projected("grants", workload.Optional(slots...)...), path: grantsDir},
 		{Volume: workspace, path: workspaceDir, writable: true},
 		{Volume: emptyDir("scratch", nil), path: scratchDir, writable: true},
+	}
+	if spec.Workspace.ClaimName != "" {
+		all = append(all, mount{Volume: emptyDir("homes", nil), path: homesDir, writable: true})
 	}
 	if files := headerFiles(spec.MCPServer); len(files) > 0 {
 		all = append(all, mount{Volume: workload.Projected("headers", files...), path: path.Dir(compile.HeaderFile(0))})

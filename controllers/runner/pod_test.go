@@ -137,6 +137,7 @@ func TestEverySettingReachesThePod(t *testing.T) {
 	expect(t, "nodes", pod.NodeSelector, everything.Placement.NodeSelector)
 	expect(t, "toleration", pod.Tolerations[0], everything.Placement.Tolerations[0])
 	expect(t, "claim", volumeAt(pod, "/workspace").PersistentVolumeClaim.ClaimName, "work")
+	expect(t, "homes beside a claim", volumeAt(pod, "/var/run/toolcrib-homes").EmptyDir != nil, true)
 	expect(t, "surge with a claim", f.deployment.Spec.Strategy.RollingUpdate.MaxSurge.String(), "0")
 	expect(t, "mounts", []string{volumeAt(pod, "/etc/a").Secret.SecretName, volumeAt(pod, "/etc/b").ConfigMap.Name}, []string{"a", "b"})
 	expect(t, "TLS", volumeAt(pod, c.Args[slices.Index(c.Args, "--tls-dir")+1]).Projected.Sources[0].Secret.Name, "tls")

@@ -43,6 +43,7 @@ func newFixture(t *testing.T, config Config, options Options, tools ...catalog.D
 	if options.LocalWorkspace == "" && options.Workspaces == "" {
 		options.Workspaces = t.TempDir()
 	}
+	options.Homes = t.TempDir()
 	outside := t.TempDir()
 	options.Env = append(options.Env, "OUTSIDE="+outside)
 	r, err := New(config, options)

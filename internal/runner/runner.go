@@ -24,6 +24,8 @@ import (
 type Options struct {
 	// Workspaces is the directory under which a pod's callers get theirs.
 	Workspaces string
+	// Homes takes its place when that directory, a claim, is itself the workspace.
+	Homes string
 	// LocalWorkspace is a user's own directory, in which every call works. It
 	// gets no setup, and callers have no service account to check.
 	LocalWorkspace string

@@ -12,6 +12,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -258,6 +259,40 @@ func TestAWorkspaceThatIsMadeAnewSaysSo(t *testing.T) {
 	anew := f.shell("touch g && ! cat f")
 	if want(t, anew, call.OK); anew.Workspace == first.Workspace {
 		t.Error("a new workspace has the old one's name")
+	}
+}
+
+func TestAClaimIsItselfTheSharedWorkspace(t *testing.T) {
+	for name, setup := range map[string][]string{"a checkout": {"false"}, "an empty claim": nil} {
+		claim := t.TempDir()
+		listing := "made\n"
+		if setup != nil {
+			writeFile(t, filepath.Join(claim, "README"), "theirs")
+			listing = "README\nmade\n"
+		}
+		config := Config{Workspace: Workspace{Shared: true, Claimed: true, Setup: setup}}
+		f := newFixture(t, config, Options{Workspaces: claim}, shellTool)
+		first := f.shell(`touch made "$HOME/x" "$TMPDIR/x"; pwd`)
+		want(t, first, call.OK, claim+"\n")
+		next := newFixture(t, config, Options{Workspaces: claim}, shellTool).callAs("b", "shell", commandOf("ls -A"))
+		if next.Stdout.Head != listing || next.Workspace != first.Workspace {
+			t.Errorf("%s: the next runner found %q in %q, after %q", name, next.Stdout.Head, next.Workspace, first.Workspace)
+		}
+		if process.Landlock() > 0 {
+			want(t, f.callAs("b", "shell", commandOf(`ls "$HOME/../../a/home"`)), call.Failed, "Permission denied")
+		}
+	}
+}
+
+func TestAnEmptyClaimIsSetUpOnceAndKeepsItsLayout(t *testing.T) {
+	claim := t.TempDir()
+	if err := os.Mkdir(filepath.Join(claim, "lost+found"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	clone := []string{"sh", "-c", `[ -z "$(ls -A)" ] && echo cloned > f`}
+	for _, setup := range [][]string{clone, clone, nil} {
+		f := newFixture(t, Config{Workspace: Workspace{Shared: true, Claimed: true, Setup: setup}}, Options{Workspaces: claim}, shellTool)
+		want(t, f.shell("cat f; pwd"), call.OK, "cloned\n"+filepath.Join(claim, "shared"))
 	}
 }
 

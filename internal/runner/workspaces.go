@@ -28,7 +28,15 @@ func (r *Runner) openWorkspaces() (err error) {
 	if len(r.config.Workspace.Setup) > 0 {
 		options.Setup = r.setUp
 	}
-	r.workspaces = workspace.New(options)
+	if r.config.Workspace.Claimed {
+		if options, err = options.OnClaim(r.options.Homes); err != nil {
+			return fmt.Errorf("workspace: %w", err)
+		}
+	}
+	if options.Root, err = existingDir(options.Root); err != nil {
+		return err
+	}
+	r.options.Workspaces, r.workspaces = options.Root, workspace.New(options)
 	return nil
 }
 

@@ -4,13 +4,14 @@
 //	pods/UID/work        the pod's workspace, unless it is shared
 //	pods/UID/home, tmp   its HOME and TMPDIR
 //	shared               the shared workspace
-//	.shared/home, tmp    the HOME and TMPDIR of its setup, and of an MCP server
+//	.toolcrib-runner     the home and tmp of its setup, and of an MCP server
 //
 // The records beside each home let another replica, or this one after a
 // restart, carry on.
 package workspace
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"log/slog"
@@ -34,6 +35,8 @@ type Options struct {
 	Root string
 	// Shared gives every caller the same Work.
 	Shared bool
+	// Given, if set, is that Work: a directory outside Root, which is used as it is.
+	Given string
 	// Setup, if not nil, prepares a new Work. No caller's context reaches it.
 	Setup func(context.Context, Dirs) error
 	// Forget is told of each caller whose directories were removed.
@@ -60,7 +63,7 @@ type Manager struct {
 func New(options Options) *Manager {
 	m := &Manager{options: options, changed: make(chan struct{}, 1), pods: map[string]*site{}}
 	m.background, m.cancel = context.WithCancel(context.Background())
-	m.shared = newSite(filepath.Join(options.Root, ".shared"), filepath.Join(options.Root, "shared"))
+	m.shared = newSite(filepath.Join(options.Root, ownDir), cmp.Or(options.Given, filepath.Join(options.Root, "shared")))
 	m.tasks.Go(m.collect)
 	return m
 }
@@ -177,6 +180,9 @@ func (m *Manager) enter(uid string, s *site, issued time.Time) error {
 // await returns the site's generation, once it has one. All the calls that
 // arrive meanwhile wait for one attempt, which none of them can cancel.
 func (m *Manager) await(ctx context.Context, s *site) (string, error) {
+	if s.Work == m.options.Given {
+		return "given", nil // It is never made anew.
+	}
 	m.mu.Lock()
 	a := s.attempt
 	m.mu.Unlock()

@@ -69,6 +69,14 @@ func TestStdioFaults(t *testing.T) {
 		"large, ID last": {answerWith(`{"id":1,"x":"` + strings.Repeat("x", 3<<20) + `"}`), ErrTooLarge.Error(), false},
 		"wants input":    {answerWith(`{"resultType":"input_required"}`), "input_required", false},
 		"not a result":   {answerWith(`"yes"`), "not valid MCP", false},
+		"not JSON":       {answerWith(`{"structuredContent":NaN}`), "not valid MCP", false},
+		"an error as text": {func(m message, out io.WriteCloser) {
+			fmt.Fprintf(out, `{"jsonrpc": "2.0", "id": %s, "error": "boom"}`+"\n", m.ID)
+		}, "not valid MCP", false},
+		"logs its reply": {func(m message, out io.WriteCloser) {
+			fmt.Fprintf(out, `sending {"result":{},"id":%s}`+"\n", m.ID)
+			answerWith(`{"resultType":"the real one"}`)(m, out)
+		}, "the real one", false},
 		"endless line": {func(_ message, out io.WriteCloser) {
 			chunk := bytes.Repeat([]byte("y"), 1<<20)
 			for range maxSkippedBytes/len(chunk) + 4 {

@@ -155,8 +155,13 @@ func (s *stdio) lineLimit() int64 {
 
 func (s *stdio) dispatch(line []byte) {
 	var m message
-	// Servers do print banners and logs here, against the rules.
-	if json.Unmarshal(line, &m) != nil {
+	if err := json.Unmarshal(line, &m); err != nil {
+		// Servers do print banners and logs here, against the rules. But nobody should wait for a reply that came broken.
+		if startsReply.Match(line) {
+			malformed := fmt.Errorf("the reply is not valid MCP: %w", err)
+			s.refuse(leadingID.FindSubmatch(line), malformed)
+			s.refuse(trailingID.FindSubmatch(line[max(0, len(line)-edgeBytes):]), malformed)
+		}
 		return
 	}
 	if answer := m.answer(); answer != nil {
@@ -180,14 +185,15 @@ const edgeBytes = 128
 const versionMember, idMember = `\s*"jsonrpc"\s*:\s*"2.0"\s*`, `\s*"id"\s*:\s*(\d+)\s*`
 
 var (
-	leadingID  = regexp.MustCompile(`^\s*\{(?:` + versionMember + `,)?` + idMember + `,`)
-	trailingID = regexp.MustCompile(`,` + idMember + `(?:,` + versionMember + `)?\}\s*$`)
+	leadingID   = regexp.MustCompile(`^\s*\{(?:` + versionMember + `,)?` + idMember + `,`)
+	startsReply = regexp.MustCompile(`^\s*\{(?:` + versionMember + `,|` + idMember + `,)*\s*"(?:result|error)"`)
+	trailingID  = regexp.MustCompile(`,` + idMember + `(?:,` + versionMember + `)?\}\s*$`)
 )
 
 // skip passes over the rest of a line that is too long, and fails only the
 // request that it answers. It reports whether the line had an end.
 func (s *stdio) skip(reader *bufio.Reader, start []byte) bool {
-	s.refuse(leadingID.FindSubmatch(start[:edgeBytes]))
+	s.refuse(leadingID.FindSubmatch(start[:edgeBytes]), ErrTooLarge)
 	tail := bytes.Clone(start[len(start)-edgeBytes:])
 	for skipped := 0; tail[len(tail)-1] != '\n'; {
 		chunk, err := reader.ReadSlice('\n')
@@ -197,15 +203,15 @@ func (s *stdio) skip(reader *bufio.Reader, start []byte) bool {
 		tail = append(tail, chunk[max(0, len(chunk)-edgeBytes):]...)
 		tail = tail[len(tail)-edgeBytes:]
 	}
-	s.refuse(trailingID.FindSubmatch(tail))
+	s.refuse(trailingID.FindSubmatch(tail), ErrTooLarge)
 	return true
 }
 
-func (s *stdio) refuse(match [][]byte) {
+func (s *stdio) refuse(match [][]byte, cause error) {
 	if match != nil {
 		id, _ := strconv.ParseInt(string(match[1]), 10, 64)
 		if w, ok := s.take(id); ok {
-			w.outcome <- outcome{err: ErrTooLarge}
+			w.outcome <- outcome{err: cause}
 		}
 	}
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/importer"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
@@ -88,7 +89,8 @@ func (im *importing) fromCommand(ctx context.Context, cmd *cobra.Command, args [
 	_ = server.Close()
 	if err != nil {
 		ending := server.Wait()
-		ending.Notes = nil // They are about this command's own ending of it.
+		// These would be about this command's own ending of it.
+		ending.Status, ending.Notes = call.Failed, nil
 		text, _ := ending.Text(0)
 		return nil, fmt.Errorf("%s: %w\n%s", args[0], err, strings.TrimSpace(text))
 	}

@@ -49,7 +49,7 @@ func TestMain(m *testing.M) {
 		code = m.Run()
 	}
 	if code != 0 {
-		logs, _ := run("", "kubectl", "-n", operatorNamespace, "logs", "-l", "app.kubernetes.io/instance=toolcrib", "--tail=60", "--prefix")
+		logs, _ := run("", "kubectl", "-n", operatorNamespace, "logs", "-l", "app.kubernetes.io/instance=toolcrib", "--tail=20", "--prefix")
 		log.Print(logs)
 	}
 	if err := removeToolcrib(); err != nil {

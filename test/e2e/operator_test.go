@@ -16,7 +16,7 @@ import (
 // podIdentities changes if any pod is replaced or any container restarted.
 func (ns namespace) podIdentities() string {
 	ns.Helper()
-	return ns.kubectl("get", "pods", "-o", "jsonpath={.items[*].metadata.uid} {.items[*].status..containerID}")
+	return ns.kubectl("get", "pods", "-o", "jsonpath={.items[*].metadata.uid} {.items[*].status.initContainerStatuses[*].containerID} {.items[*].status.containerStatuses[*].containerID}")
 }
 
 // editReaches edits the Shell tool, and waits for the new text in the pod.

@@ -4,11 +4,11 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -21,6 +21,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
+	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
 )
 
 const (
@@ -83,12 +84,6 @@ func compare(b *testing.B, ours, floor func()) {
 	b.ReportMetric(microseconds(0, 0.5)/microseconds(1, 0.5), "times-floor")
 }
 
-// BenchmarkTrue's floor is a bare os/exec.
-func BenchmarkTrue(b *testing.B) {
-	s := startRunner(b, build(b), runner.Config{}, trueTool)
-	compare(b, func() { s.mustCall(b, trueCall) }, func() { check(b, exec.Command("/bin/true", "hello").Run()) })
-}
-
 // BenchmarkMCPCall's floor is the same stdio server, called directly.
 func BenchmarkMCPCall(b *testing.B) {
 	command := []string{self(b), serveMCP}
@@ -108,72 +103,8 @@ func BenchmarkMCPCall(b *testing.B) {
 	})
 }
 
-// BenchmarkOutput's floor is a pipe into cat.
-func BenchmarkOutput(b *testing.B) {
-	const flood = "head -c 268435456 /dev/zero"
-	s := startRunner(b, build(b), runner.Config{Limits: runner.Limits{KillAfterOutput: 1 << 30}}, shellTool)
-	compare(b, func() { s.mustCall(b, shell(flood)) }, func() { check(b, exec.Command("sh", "-c", flood+" | cat >/dev/null").Run()) })
-	b.ReportMetric(s.mebibytes(b, "Pss"), "PSS-MiB")
-}
-
-// family returns a process and its descendants.
-func family(pid string) []string {
-	pids := []string{pid}
-	lists, _ := filepath.Glob("/proc/" + pid + "/task/*/children")
-	for _, list := range lists {
-		children, _ := os.ReadFile(list)
-		for child := range strings.FieldsSeq(string(children)) {
-			pids = append(pids, family(child)...)
-		}
-	}
-	return pids
-}
-
-func (s *served) mebibytes(b *testing.B, field string) (total float64) {
-	for _, pid := range family(strconv.Itoa(s.Process.Pid)) {
-		rollup, err := os.ReadFile("/proc/" + pid + "/smaps_rollup")
-		if err != nil {
-			b.Skipf("a runner's memory is open only to root, on Linux: %v", err)
-		}
-		var kibibytes float64
-		_, line, _ := strings.Cut(string(rollup), "\n"+field+":")
-		_, err = fmt.Sscan(line, &kibibytes)
-		check(b, err)
-		total += kibibytes / 1024
-	}
-	return total
-}
-
 // settle is long enough for a runner to give up what a burst made it take.
 const settle = 7 * time.Second
-
-// BenchmarkIdleMemory counts the supervisors too.
-func BenchmarkIdleMemory(b *testing.B) {
-	program := build(b)
-	for _, count := range []int{20, 1000} {
-		b.Run(fmt.Sprint(count, "-tools"), func(b *testing.B) {
-			tools := []catalog.Definition{trueTool}
-			for i := range count - 1 {
-				tools = append(tools, textTool(fmt.Sprint("tool", i), *trueTool.Run))
-			}
-			s := startRunner(b, program, runner.Config{}, tools...)
-			time.Sleep(settle)
-			fresh := s.mebibytes(b, "Pss")
-			for b.Loop() {
-				for range 1000 {
-					s.mustCall(b, trueCall)
-				}
-			}
-			busy := s.mebibytes(b, "Pss")
-			time.Sleep(settle)
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(fresh, "fresh-MiB")
-			b.ReportMetric(busy, "busy-MiB")
-			b.ReportMetric(s.mebibytes(b, "Pss"), "after-MiB")
-			b.ReportMetric(s.mebibytes(b, "Pss_Anon"), "after-anonymous-MiB")
-		})
-	}
-}
 
 // BenchmarkSoak makes its calls 64 at a time, a third of them killed or
 // cancelled, and fails if a process or a descriptor is left.
@@ -183,12 +114,11 @@ func BenchmarkSoak(b *testing.B) {
 	held := func() [2]int {
 		s.client.CloseIdleConnections()
 		time.Sleep(settle)
-		pid := strconv.Itoa(s.Process.Pid)
-		descriptors, err := os.ReadDir("/proc/" + pid + "/fd")
+		descriptors, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", s.Process.Pid))
 		if err != nil {
 			b.Skipf("a runner's descriptors are open only to root, on Linux: %v", err)
 		}
-		return [2]int{len(family(pid)), len(descriptors)}
+		return [2]int{tree.Tree{Root: s.Process.Pid}.Measure(math.MaxInt).Processes, len(descriptors)}
 	}
 	mix := []struct {
 		body string

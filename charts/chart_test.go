@@ -102,6 +102,7 @@ func TestValuesAreChecked(t *testing.T) {
 	for _, value := range []string{
 		"replica=2", "image.pullPolicy=Sometimes", "image.repository=toolcrib:1", "watchNamespaces={A_B}", "imagePullSecrets={plain}",
 		"embeddings.allowedHosts={https://api.example.com/v1}", "metrics.gatewayPort=7420", "tracing.env.PATH=/bin",
+		"suggest.policies[0].name=coding",
 	} {
 		if _, err := try(t, "helm", "template", "toolcrib", "--set", value); err == nil || !strings.Contains(err.Error(), "schema") {
 			t.Errorf("%s gave %v, want the schema's refusal", value, err)

@@ -179,6 +179,11 @@ func TestTheCronJobKeepsTiersUpToDate(t *testing.T) {
 		t.Errorf("the report lacks the change or the usage: %.2000s", page)
 	}
 
+	page, _ = toolcrib(t, agents.Kubeconfig(), "report", "-n", agents.Namespace, "-f", testenv.Path("examples/coding"), "--against-cluster")
+	if !strings.Contains(page, fmt.Sprint("Changes since revision ", revision+1)) || !strings.Contains(page, "3 removed.") {
+		t.Errorf("the report of files lacks their changes: %.2000s", page)
+	}
+
 	agents.Must(refused(job.Patch(t.Context(), other, raise)))
 	agents.Must(refused(job.List(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(agents.Namespace))))
 

@@ -138,7 +138,7 @@ func TestThePageInChromium(t *testing.T) {
 
 	b.press(strings.Split("/WELL job2769", "")...)
 	b.want(found, "1 of 2,771 tools")
-	b.want(rows+"[0].cells[0].textContent", "tool_2769")
+	b.want(rows+"[0].querySelector('button').textContent", "tool_2769")
 
 	b.press("Tab")
 	b.press(strings.Split("/onerror", "")...)
@@ -150,9 +150,9 @@ func TestThePageInChromium(t *testing.T) {
 	b.want(rows+".length", "1")
 
 	b.press("/", " ", "Tab", "Tab", "B", "y", " ", "u")
-	b.want(rows+"[0].cells[0].textContent", "tool_0001")
+	b.want(rows+"[0].querySelector('button').textContent", "tool_0001")
 	b.press("/", "Tab", "F")
-	b.want(rows+"[0].cells[0].textContent + "+rows+".length", "marked1")
+	b.want(rows+"[0].querySelector('button').textContent + "+rows+".length", "marked1")
 
 	for scheme, want := range map[string]string{"light": "rgb(246, 247, 249)", "dark": "rgb(15, 18, 24)"} {
 		b.send("Emulation.setEmulatedMedia", `{"features": [{"name": "prefers-color-scheme", "value": %q}]}`, scheme)

@@ -65,10 +65,10 @@ function levelCell(cell) {
 /** @param {Tool} tool */
 function toolRow(tool) {
   const button = element("button", "name", tool.name);
-  const heading = element("th", "", button);
+  const heading = element("th", "", button, element("p", "note", [tool.priority, tool.group].filter(Boolean).join(" · ")));
   heading.setAttribute("scope", "row");
   const use = hasUsage ? [element("td", "count", number(tool.sessions))] : [];
-  const row = element("tr", "", heading, element("td", "note", tool.group), element("td", "note", tool.priority), ...use, ...tool.cells.map(levelCell));
+  const row = element("tr", "", heading, ...use, ...tool.cells.map(levelCell));
   button.title = tool.name;
   button.ariaExpanded = "false";
   button.addEventListener("click", () => {

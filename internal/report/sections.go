@@ -18,6 +18,8 @@ type budget struct {
 	Name     string
 	Segments []segment
 	Demoted  int
+	// ToolLimit is set when the view has as many tools as it may, whatever is left of its tokens.
+	ToolLimit int
 }
 
 // segment is a level's part of a bar, or the gateway's or the provider's.
@@ -44,6 +46,15 @@ func budgetOf(view compile.View) budget {
 		tokens[overheadKind] -= tool.Tokens
 	}
 	b := budget{Manifest: m, Name: modelName(m), Demoted: int(view.Status.Demoted)}
+	listed := len(m.Tools) - tools[gatewayKind]
+	for _, own := range view.Plan.GatewayTools {
+		if own.ListedOverMCP {
+			listed++
+		}
+	}
+	if listed == view.Plan.MaxTools {
+		b.ToolLimit = listed
+	}
 	start := 0
 	for _, kind := range []string{string(catalog.Full), string(catalog.Compact), string(catalog.Stub), gatewayKind, overheadKind} {
 		if tokens[kind] > 0 {

@@ -68,12 +68,16 @@ type ToolUse struct {
 type Log struct {
 	filter Filter
 	index  map[string]int32
+	// members are the revision's tools.
+	members []*compile.Member
 
 	mu     sync.Mutex
 	totals Totals
 	// tools are in the revision's order.
 	tools []ToolUse
 	views map[compile.ViewRequest]sessions
+	// agentsLog is set by a call that an agent ran itself, which no gateway would have logged.
+	agentsLog bool
 }
 
 // sessions holds the tools that each session used, as sorted indexes. A
@@ -82,7 +86,7 @@ type sessions map[[16]byte][]int32
 
 // NewLog returns an empty log of the use of a revision's tools.
 func NewLog(filter Filter, revision *compile.Revision) *Log {
-	l := &Log{filter: filter, index: map[string]int32{}, views: map[compile.ViewRequest]sessions{}}
+	l := &Log{filter: filter, members: revision.Tools, index: map[string]int32{}, views: map[compile.ViewRequest]sessions{}}
 	for i, member := range revision.Tools {
 		l.index[member.Definition.Name] = int32(i)
 		l.tools = append(l.tools, ToolUse{Name: member.Definition.Name})
@@ -152,6 +156,7 @@ func (l *Log) addUse(used []int32, line *call.LogLine) []int32 {
 		l.totals.Unknown++
 		return used
 	}
+	l.agentsLog = l.agentsLog || l.members[i].Definition.Run == nil && line.Status == string(call.OK)
 	tool := &l.tools[i]
 	tool.Calls++
 	if line.Status != string(call.OK) {

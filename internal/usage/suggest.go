@@ -262,7 +262,7 @@ func (s suggester) candidates(t tier.Tier, use tally) (candidates []*candidate) 
 			c.Note = "folded into " + entry.FoldInto.Tool
 		case entry.Priority == catalog.Critical:
 			c.To, c.wanted, c.Note = catalog.Full, catalog.Full, "Critical"
-		case entry.Runner == "" && c.From != "" && c.wanted != catalog.Full:
+		case entry.Runner == "" && c.From != "" && !s.Log.agentsLog:
 			c.To, c.wanted, c.Note = c.From, c.From, "the agent runs it, so the log misses its calls"
 		case c.wanted == catalog.Compact && t.Unnamed(entry.Priority) == catalog.Full:
 			c.wanted, c.Note = catalog.Full, "it would be Full unlisted"

@@ -67,6 +67,10 @@ func TestToolsThatTheLogCannotSpeakFor(t *testing.T) {
 	m.work(2, 8192, "rg")
 	m.work(6, 8192, "other")
 	wantTiers(t, m.suggest("broken").Tiers, v1alpha1.Tier{Name: "only", Full: names{"broken", "other", "stop"}, Compact: names{"ask_user", "search"}, Others: "Hidden"})
+
+	// An agent that logs the tools which it runs itself is taken at its word.
+	m.work(1, 8192, "ask_user")
+	wantTiers(t, m.suggest().Tiers, v1alpha1.Tier{Name: "only", Full: names{"other", "stop"}, Compact: names{"search"}, Others: "Hidden"})
 }
 
 func TestUseNeverPutsAToolBelowTheUnusedOnes(t *testing.T) {

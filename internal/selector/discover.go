@@ -30,7 +30,7 @@ const (
 const (
 	noMatch     = "No tool matches. Try other words."
 	noSuchGroup = "No such group. Leave it out"
-	noRoom      = "Matching, but too large for this reply:"
+	noRoom      = "Also matching (search for one by name to see it):"
 )
 
 // The tokens of a discovery's text that are not those of a match.
@@ -97,7 +97,7 @@ func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Disco
 func (s *Selector) resultTokens() int { return s.view.Manifest.ContextWindow / 8 }
 
 // describe gives each hit the largest definition that there is still room for,
-// and names the others in the notice.
+// and names the others in the notice, the best with an outline.
 func (s *Selector) describe(found *Discovery, hits []hit) error {
 	tokens, bytes, forNames := s.resultTokens()-frameTokens-noticeTokens, maxDiscovery-frameBytes, 0
 	for _, h := range hits {
@@ -106,6 +106,7 @@ func (s *Selector) describe(found *Discovery, hits []hit) error {
 	}
 	found.Matches = make([]Match, 0, len(hits))
 	var undescribed []*tool
+	var outline string
 	for place, h := range hits {
 		t := &s.tools[h.tool]
 		room := tokens
@@ -116,6 +117,13 @@ func (s *Selector) describe(found *Discovery, hits []hit) error {
 		if err != nil {
 			return err
 		}
+		if d == nil && place == 0 {
+			var cost int
+			if outline, cost = t.outline(tokens); outline != "" {
+				tokens, bytes, forNames = tokens-cost, bytes-maxOutline, forNames-t.nameTokens
+				continue
+			}
+		}
 		if d == nil {
 			undescribed = append(undescribed, t)
 			continue
@@ -123,7 +131,7 @@ func (s *Selector) describe(found *Discovery, hits []hit) error {
 		found.Matches = append(found.Matches, Match{Name: t.Name, Level: d.level, Score: h.rounded(), Definition: d.json})
 		tokens, bytes, forNames = tokens-d.tokens-1, bytes-len(d.json), forNames-t.nameTokens
 	}
-	found.Notice = nameOnly(undescribed, tokens)
+	found.Notice = strings.TrimSpace(outline + nameOnly(undescribed, tokens))
 	return nil
 }
 

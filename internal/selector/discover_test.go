@@ -167,6 +167,23 @@ func TestLargeMatchesStepDownAndAreNeverCut(t *testing.T) {
 	}
 }
 
+func TestABestMatchWithNoRoomComesAsAnOutline(t *testing.T) {
+	const says = "The best match is too large to define here. Call it as "
+	deep := tool("deep", "Rotate.")
+	deep.InputSchemaJSON = `{"type":"object","required":["order","path"],"properties":{"note":{"type":["string","null"]},` +
+		`"order":{"enum":["up","down"]},"path":{"type":"string"},"options":` + wide("", "", 400).InputSchemaJSON + `,"data":true}}`
+	s := newSelector(t, compileFor(t, 8192, deep, wide("huge", "Rotate.", 400)), selector.Options{})
+	want := says + "deep(order: up|down, path: string, note?: string|null, options?: object, data?: any). " +
+		"Also matching (search for one by name to see it): huge"
+	if got := find(t, s, "deep rotate").Notice; got != want {
+		t.Errorf("got %q, want %q", got, want)
+	}
+	found := find(t, s, "huge")
+	if !strings.HasPrefix(found.Notice, says+"huge(p0?: string, p1?: ") || !strings.HasSuffix(found.Notice, "string, ...).") || call.EstimateTokens(found.Text()) > 1024 {
+		t.Errorf("got %d tokens: %s", call.EstimateTokens(found.Text()), found.Text())
+	}
+}
+
 func TestDiscoveryKeepsWithin32KiB(t *testing.T) {
 	var tools []v1alpha1.ToolSpec
 	for i := range 70 {

@@ -1,0 +1,66 @@
+package selector
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+)
+
+const (
+	// maxOutline is the size of the longest outline, in bytes.
+	maxOutline = 4 << 10
+	// maxChoices is the size, in bytes, of the longest enum that an outline spells out.
+	maxChoices = 400
+)
+
+// outline stands in for a best match whose definition has no room, since no
+// other query could get the model more of it. It gives as many parameters as
+// fit tokens, the required ones first, or nothing if not even the name fits.
+func (t *tool) outline(tokens int) (text string, cost int) {
+	const more = "...). "
+	text = "The best match is too large to define here. Call it as " + t.Name + "("
+	if cost = escapedTokens(text) + escapedTokens(more); cost > tokens {
+		return "", 0
+	}
+	for _, parameter := range parameters(t.InputSchema) {
+		parameter += ", "
+		extra := escapedTokens(parameter)
+		if cost+extra > tokens || len(appendString(nil, text+parameter+more)) > maxOutline {
+			return text + more, cost
+		}
+		text, cost = text+parameter, cost+extra
+	}
+	return strings.TrimSuffix(text, ", ") + "). ", cost
+}
+
+// escapedTokens is the cost of text inside a JSON string.
+func escapedTokens(text string) int {
+	quoted := appendString(nil, text)
+	return call.EstimateTokens(string(quoted[1 : len(quoted)-1]))
+}
+
+// parameters writes a schema's properties as "path: string" or "order?: asc|desc".
+func parameters(inputSchema []byte) []string {
+	root, err := schema.Parse(inputSchema)
+	if err != nil {
+		return nil // The compiler checked the schema, so there is none.
+	}
+	var required, optional []string
+	requiredNames := root.Get("required").Strings()
+	for _, property := range root.Get("properties").Fields() {
+		kind := strings.Join(property.Value.Get("enum").Strings(), "|")
+		if kind == "" || len(kind) > maxChoices {
+			types := property.Value.Get("type")
+			kind = cmp.Or(types.Str(), strings.Join(types.Strings(), "|"), "any")
+		}
+		if slices.Contains(requiredNames, property.Key) {
+			required = append(required, property.Key+": "+kind)
+		} else {
+			optional = append(optional, property.Key+"?: "+kind)
+		}
+	}
+	return append(required, optional...)
+}

@@ -98,6 +98,7 @@ test-sdks: ## Pass each format's tools through the providers' Go SDKs (with DATA
 
 CLIENTS := $(CURDIR)/bin/clients
 
+# Later versions of the conformance suite and of @hono/node-server need Node.js 22.
 $(CLIENTS)/installed: test/clients/package.json test/clients/requirements.txt
 	mkdir -p '$(CLIENTS)' && cp test/clients/package.json '$(CLIENTS)'
 	npm install --prefix '$(CLIENTS)' --engine-strict --ignore-scripts --no-audit --no-fund
@@ -106,10 +107,10 @@ $(CLIENTS)/installed: test/clients/package.json test/clients/requirements.txt
 
 .PHONY: test-clients
 test-clients: export PATH := $(CURDIR)/bin:$(CLIENTS)/.venv/bin:$(CLIENTS)/node_modules/.bin:$(PATH)
-test-clients: build $(CLIENTS)/installed ## Test with MCP's Python and TypeScript clients and conformance suite; needs Python 3.11 and Node.js 22.18
+test-clients: build $(CLIENTS)/installed ## Test with MCP's Python and TypeScript clients and conformance suite; needs Python 3.11 and Node.js 20
 	cp test/clients/* '$(CLIENTS)'
 	cd '$(CLIENTS)' && mypy --strict *.py && pytest -q test_clients.py
-	cd '$(CLIENTS)' && tsc && node --test *.test.ts
+	cd '$(CLIENTS)' && tsc && node --test *.test.js
 
 SCALE ?= Tools|Policies|Pods
 

@@ -13,7 +13,7 @@ import { Client as V1Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport as V1Stdio } from "@modelcontextprotocol/sdk/client/stdio.js";
 import { StreamableHTTPClientTransport as V1HTTP } from "@modelcontextprotocol/sdk/client/streamableHttp.js";
 
-import { serve } from "./serve.ts";
+import { serve } from "./serve.js";
 
 type Options = { signal?: AbortSignal; onprogress?: () => void };
 type Result = { content: { text: string }[]; isError?: boolean; structuredContent?: unknown };

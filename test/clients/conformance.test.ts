@@ -8,7 +8,7 @@ import { join } from "node:path";
 import { test } from "node:test";
 import { promisify } from "node:util";
 
-import { serve } from "./serve.ts";
+import { serve } from "./serve.js";
 
 const scenarios = [
   "server-initialize",

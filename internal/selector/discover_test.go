@@ -119,6 +119,13 @@ func TestExactNameComesFirst(t *testing.T) {
 	}
 }
 
+func TestANameInWordsComesFirst(t *testing.T) {
+	for _, name := range []string{"create_branch", "create-branch", "createBranch"} {
+		s := over(t, tool(name, "Start a new line of work in a repository."), tool("create_branch_rule", "Create a branch rule for a branch."))
+		wantNames(t, discover(t, s, selector.DiscoverRequest{Query: "Create a branch", Limit: 1}).Names, name)
+	}
+}
+
 func TestTiesBreakByName(t *testing.T) {
 	s := over(t, tool("c1", "Rotate."), tool("a1", "Rotate."), tool("d1", "Rotate."), tool("b1", "Rotate."))
 	wantNames(t, discover(t, s, selector.DiscoverRequest{Query: "rotate", Limit: 3}).Names, "a1 b1 c1")

@@ -185,23 +185,29 @@ func (s *Selector) members(group string) []int {
 	return s.groups[strings.ToLower(group)]
 }
 
-// named returns the tool to show for a query that is a tool's name, in any case or in quotes.
+// named returns the tool to show for a query that is a tool's name: in any
+// case, in quotes, or in words, as "create a branch" is create_branch.
 func (s *Selector) named(query string) int {
 	name := strings.Trim(query, "`'\"")
-	if len(name) > maxName || strings.Contains(name, " ") {
+	if i, ok := s.byName[name]; ok {
+		return s.tools[i].shownAs
+	}
+	if len(name) > maxName {
 		return noTool
 	}
-	i, ok := s.byName[name]
-	if !ok {
-		name = strings.ToLower(name)
-		if i, ok = s.byName[name]; !ok {
-			i, ok = s.byLowerName[name]
+	words := slices.DeleteFunc(strings.Fields(strings.ToLower(name)), func(word string) bool {
+		return word == "a" || word == "an" || word == "the"
+	})
+	for _, joint := range [...]string{"_", "-", ""} {
+		name = strings.Join(words, joint)
+		if i, ok := s.byName[name]; ok {
+			return s.tools[i].shownAs
+		}
+		if i, ok := s.byLowerName[name]; ok {
+			return s.tools[i].shownAs
 		}
 	}
-	if !ok {
-		return noTool
-	}
-	return s.tools[i].shownAs
+	return noTool
 }
 
 // newSearch checks the fields that discovery and selection share.

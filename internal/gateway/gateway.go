@@ -147,7 +147,9 @@ func (v *view) mcpTools() (listed [][]byte, err error) {
 	}
 	for i, placement := range v.Plan.Tools {
 		if placement.Level.Advertised() {
-			list(v.Catalogue.Tools[i].Tool, placement.Level)
+			tool := v.Catalogue.Tools[i].Tool
+			tool.OutputSchema = v.listedOutputSchema(i)
+			list(tool, placement.Level)
 		}
 	}
 	for _, own := range v.Plan.GatewayTools {

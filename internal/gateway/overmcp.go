@@ -9,6 +9,11 @@ import (
 	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
 )
 
+// minPromiseWindow is the smallest window for which output schemas are listed.
+// Clients reject a success that lacks the listed structure, so one that does not
+// fit must be sent as an error, and in a small window that would be common.
+const minPromiseWindow = 128_000
+
 func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.RawMessage) (mcp.Result, error) {
 	v, err := g.current()
 	if err != nil {
@@ -31,8 +36,16 @@ func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.R
 // promise returns the tool's output schema if the client was given it, and so will insist on it.
 func (c invocation) promise() json.RawMessage {
 	i, known := c.find(c.Name)
-	if !known || !c.overMCP || c.via != "" || c.Plan.Tools[i].Level != catalog.Full {
+	if !known || !c.overMCP || c.via != "" {
 		return nil
 	}
-	return c.Catalogue.Tools[i].OutputSchema
+	return c.listedOutputSchema(i)
+}
+
+// listedOutputSchema returns the output schema that MCP lists for a tool of the catalogue, if any.
+func (v *view) listedOutputSchema(i int) json.RawMessage {
+	if v.Manifest.ContextWindow < minPromiseWindow || v.Plan.Tools[i].Level != catalog.Full {
+		return nil
+	}
+	return v.Catalogue.Tools[i].OutputSchema
 }

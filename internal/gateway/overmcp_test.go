@@ -145,6 +145,24 @@ func TestMCPCarriesStructureAndMedia(t *testing.T) {
 	})
 }
 
+func TestMCPPromisesNoStructureToASmallWindow(t *testing.T) {
+	eachClient(t, func(t *testing.T, connect connect) {
+		f := start(t, returning(printed(`{"hours":[`+strings.Repeat("1,", 2000)+`1]}`)))
+		session := connect(f, nil)
+		for window, promised := range map[int]bool{127999: false, 8192: false, 128000: true} {
+			f.load(revision{window: window})
+			list, err := session.ListTools(t.Context(), nil)
+			if err != nil {
+				t.Fatal(err)
+			}
+			got := callTool(t, session, "weather", `{}`)
+			if schema := list.Tools[1].OutputSchema; (schema != nil) != promised || got.IsError || (got.StructuredContent != nil) != (window > 8192) {
+				t.Errorf("window %d: schema %v, error %v, structure %v", window, schema, got.IsError, got.StructuredContent != nil)
+			}
+		}
+	})
+}
+
 func TestMCPAnnouncesAChangedList(t *testing.T) {
 	eachClient(t, func(t *testing.T, connect connect) {
 		f := start(t, echo)

@@ -2,7 +2,6 @@ package gateway
 
 import (
 	"encoding/json"
-	"flag"
 	"fmt"
 	"strings"
 	"testing"
@@ -13,6 +12,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func forWindow(window int, overMCP bool) invocation {
@@ -63,10 +63,10 @@ func TestWhatIsKeptOfAResult(t *testing.T) {
 	}{
 		"all of a small one":            {invocation: forWindow(32768, true), result: with("hi", structure(1), []byte(image), embedded(1)), structured: true, media: 2, says: []string{"hi"}},
 		"text before structure":         {invocation: forWindow(8192, true), result: with(words(150), structure(150)), truncated: true, says: []string{words(150), "structured form"}},
-		"a promise is kept by cutting":  {invocation: forWindow(8192, true), result: with(words(5000), structure(5000)), schema: anyObject, structured: true, truncated: true, says: []string{words(30), "long strings"}},
-		"or else by cutting the text":   {invocation: forWindow(8192, true), result: with(words(150), structure(150)), schema: uncuttable, structured: true, truncated: true, says: []string{"omitted"}},
-		"but never overflows":           {invocation: forWindow(8192, true), result: with("", structure(5000)), schema: uncuttable, truncated: true, says: []string{`{"text":"some`, "structured form"}},
-		"plain HTTP has no promise":     {invocation: forWindow(8192, false), result: with(words(150), structure(150)), schema: anyObject, truncated: true, says: []string{words(150)}},
+		"a promise is kept by cutting":  {invocation: forWindow(128000, true), result: with(words(9000), structure(9000)), schema: anyObject, structured: true, truncated: true, says: []string{words(30), "long strings"}},
+		"or else by cutting the text":   {invocation: forWindow(128000, true), result: with(words(2500), structure(2500)), schema: uncuttable, structured: true, truncated: true, says: []string{"omitted"}},
+		"but never overflows":           {invocation: forWindow(128000, true), result: with("", structure(9000)), schema: uncuttable, truncated: true, says: []string{`{"text":"some`, "do not repeat"}},
+		"plain HTTP has no promise":     {invocation: forWindow(128000, false), result: with(words(2500), structure(2500)), schema: anyObject, truncated: true, says: []string{words(2500)}},
 		"a command's JSON as structure": {invocation: forWindow(8192, true), result: printed("{\"a\": 1}\n"), schema: anyObject, structured: true},
 		"a broken promise":              {invocation: forWindow(8192, true), result: printed("sunny"), schema: anyObject, says: []string{"sunny", "not the JSON"}},
 		"no image for a small model":    {invocation: forWindow(8192, true), result: with("hi", nil, []byte(image)), truncated: true, says: []string{"1 of 1 attachments left out"}},
@@ -86,13 +86,10 @@ func TestWhatIsKeptOfAResult(t *testing.T) {
 }
 
 func TestAnyResultFitsAnEighthOfTheWindow(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
-	size := rapid.IntRange(0, 1500)
+	size := rapid.OneOf(rapid.IntRange(0, 1500), rapid.IntRange(2000, 6000))
 	anyBlock := rapid.OneOf(rapid.Just(json.RawMessage(image)), rapid.Just(json.RawMessage(`7`)), rapid.Map(size, embedded))
-	rapid.Check(t, func(t *rapid.T) {
-		c := forWindow(rapid.IntRange(1024, 65536).Draw(t, "window"), rapid.Bool().Draw(t, "overMCP"))
+	testkit.Check(t, func(t *rapid.T) {
+		c := forWindow(rapid.OneOf(rapid.IntRange(1024, 65536), rapid.Just(minPromiseWindow)).Draw(t, "window"), rapid.Bool().Draw(t, "overMCP"))
 		result := printed(rapid.String().Draw(t, "start") + words(size.Draw(t, "lines")))
 		result.Media = rapid.SliceOfN(anyBlock, 0, 4).Draw(t, "media")
 		if rapid.Bool().Draw(t, "structured") {

@@ -43,6 +43,7 @@ func keepStructure(whole, promised json.RawMessage, room, textCost int) (kept js
 		if cost+leftOutTokens <= room {
 			return whole, ""
 		}
+		return nil, "the call itself ran, so do not repeat a change that it made: only its result is too large"
 	}
 	return nil, "the result was too large to be given in structured form as well"
 }

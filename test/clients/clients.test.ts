@@ -61,7 +61,7 @@ for (const [version, connect] of Object.entries(clients)) {
       const work = join(home, "work");
       copyFileSync(join(import.meta.dirname, "tools.yaml"), file);
       mkdirSync(work);
-      const args = ["serve", "-f", file, "--workspace", work];
+      const args = ["serve", "-f", file, "--workspace", work, "--context-window", "128000"];
       let changes = 0;
       const server: Server = transport === "http" ? await serve(t, args) : { command: "toolcrib", args: [...args, "--stdio"], stderr: "ignore" };
       const session = await connect(t, server, () => changes++);
@@ -76,9 +76,9 @@ for (const [version, connect] of Object.entries(clients)) {
 
       await t.test("accepts results of a tool with an output schema", async () => {
         assert.deepEqual((await session.call("weather", { report: '{"sky": "clear"}' })).structuredContent, { sky: "clear" });
-        const large = await session.call("weather", { report: JSON.stringify({ sky: "grey and ".repeat(2000) }) });
+        const large = await session.call("weather", { report: JSON.stringify({ sky: "1 2 3 ".repeat(5000) }) });
         assert.match(JSON.stringify(large.structuredContent), /bytes omitted/);
-        const many = await session.call("weather", { report: JSON.stringify({ sky: "grey", hours: Array(2000).fill(1) }) });
+        const many = await session.call("weather", { report: JSON.stringify({ sky: "grey", hours: Array(15000).fill(1) }) });
         assert.match(many.content[0].text, /too large/);
       });
 

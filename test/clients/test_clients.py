@@ -35,7 +35,7 @@ async def connect(
 
     shutil.copy(Path(__file__).with_name("tools.yaml"), home)
     (home / "work").mkdir()
-    args = ["serve", "-f", str(home / "tools.yaml"), "--workspace", str(home / "work")]
+    args = ["serve", "-f", str(home / "tools.yaml"), "--workspace", str(home / "work"), "--context-window", "128000"]
     async with AsyncExitStack() as stack:
         server: str | StdioServerParameters = StdioServerParameters(command="toolcrib", args=[*args, "--stdio"])
         if transport == "http":
@@ -78,9 +78,9 @@ async def test_accepts_results_of_a_tool_with_an_output_schema(tmp_path: Path, t
         await client.list_tools()
         small = await client.call_tool("weather", {"report": '{"sky": "clear"}'})
         assert small.structured_content == {"sky": "clear"}
-        large = await client.call_tool("weather", {"report": json.dumps({"sky": "grey and " * 2000})})
+        large = await client.call_tool("weather", {"report": json.dumps({"sky": "1 2 3 " * 5000})})
         assert "bytes omitted" in large.structured_content["sky"] and not large.is_error
-        many = await client.call_tool("weather", {"report": json.dumps({"sky": "grey", "hours": list(range(2000))})})
+        many = await client.call_tool("weather", {"report": json.dumps({"sky": "grey", "hours": [1] * 15000})})
         assert many.structured_content is None and "too large" in text(many)
 
 

@@ -178,7 +178,7 @@ func (g *Gateway) run(ctx context.Context, c invocation) (CallReply, error) {
 	case runner == nil:
 		return CallReply{}, call.Errorf(call.NotRunnable, "tool %q runs on the ToolRunner %q, which does not exist", c.Name, entry.Runner)
 	}
-	result, err := runner.call(ctx, call.Request{Tool: c.Name, Arguments: c.Arguments, MaxTokens: c.resultTokens()})
+	result, err := runner.call(ctx, call.Request{Tool: c.Name, Arguments: c.Arguments, MaxTokens: c.Manifest.ResultTokens()})
 	if err != nil {
 		return CallReply{}, err
 	}

@@ -11,8 +11,6 @@ import (
 )
 
 const (
-	// windowShare is the part of a model's window that one result may take.
-	windowShare = 8
 	// leftOutTokens is kept for the text, to say at least what was left out.
 	leftOutTokens = 64
 	// imageTokens is about what providers charge for an image once they have scaled it down.
@@ -41,12 +39,10 @@ func (b block) tokens(raw json.RawMessage) int {
 	return call.EstimateTokens(string(raw))
 }
 
-func (v *view) resultTokens() int { return max(v.Manifest.ContextWindow/windowShare, 1) }
-
 // fit makes a reply whose text, structured content and media together fit the
 // model. Whatever is cut or left out, the text says so.
 func (c invocation) fit(r call.Result) CallReply {
-	budget := c.resultTokens()
+	budget := c.Manifest.ResultTokens()
 	reply := CallReply{Status: r.Status, IsError: r.Status != call.OK, ExitCode: r.ExitCode, Cached: r.Cached}
 	reply.Text, reply.Truncated = r.Text(budget)
 	if r.Structured == nil && len(r.Media) == 0 {

@@ -93,13 +93,10 @@ func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Disco
 	return found, err
 }
 
-// resultTokens is the most that a tool's result may cost.
-func (s *Selector) resultTokens() int { return s.view.Manifest.ContextWindow / 8 }
-
 // describe gives each hit the largest definition that there is still room for,
 // and names the others in the notice, the best with an outline.
 func (s *Selector) describe(found *Discovery, hits []hit) error {
-	tokens, bytes, forNames := s.resultTokens()-frameTokens-noticeTokens, maxDiscovery-frameBytes, 0
+	tokens, bytes, forNames := s.view.Manifest.ResultTokens()-frameTokens-noticeTokens, maxDiscovery-frameBytes, 0
 	for _, h := range hits {
 		bytes -= 2*len(s.tools[h.tool].Name) + matchBytes
 		forNames += s.tools[h.tool].nameTokens
@@ -166,7 +163,7 @@ func (s *Selector) suggestGroups() string {
 	})
 	for count := min(len(groups), groupsNamed); count > 0; count-- {
 		notice := noSuchGroup + ", or use one such as: " + strings.Join(groups[:count], ", ")
-		if frameTokens+call.EstimateTokens(Discovery{Notice: notice}.Text()) <= s.resultTokens() {
+		if frameTokens+call.EstimateTokens(Discovery{Notice: notice}.Text()) <= s.view.Manifest.ResultTokens() {
 			return notice
 		}
 	}

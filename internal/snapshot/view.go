@@ -47,6 +47,9 @@ type Manifest struct {
 	Parts map[string]string `json:"parts"`
 }
 
+// ResultTokens is the most that one tool's result may cost: an eighth of the window.
+func (m *Manifest) ResultTokens() int { return max(m.ContextWindow/8, 1) }
+
 // AdvertisedTool is one element of tools.json, in the same order.
 type AdvertisedTool struct {
 	Name   string        `json:"name"`

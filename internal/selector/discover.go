@@ -29,6 +29,7 @@ const (
 // The notices.
 const (
 	noMatch     = "No tool matches. Try other words."
+	noneInGroup = "No tool of that group matches. Leave the group out."
 	noSuchGroup = "No such group. Leave it out"
 	noRoom      = "Also matching (search for one by name to see it):"
 )
@@ -87,6 +88,8 @@ func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Disco
 		err = s.describe(&found, hits)
 	case q.group != "" && len(s.members(q.group)) == 0:
 		found.Notice = s.suggestGroups()
+	case q.group != "":
+		found.Notice = noneInGroup
 	default:
 		found.Notice = noMatch
 	}

@@ -139,6 +139,9 @@ func TestGroups(t *testing.T) {
 	if found := discover(t, s, selector.DiscoverRequest{Query: "email", Group: "post"}); !strings.HasSuffix(found.Notice, "files, git, mail") {
 		t.Errorf("an unknown group gives %s", found.Text())
 	}
+	if found := discover(t, s, selector.DiscoverRequest{Query: "email", Group: "git"}); !strings.HasSuffix(found.Notice, "Leave the group out.") {
+		t.Errorf("the wrong group gives %s", found.Text())
+	}
 }
 
 func TestNoMatchIsAnEmptyList(t *testing.T) {

@@ -42,7 +42,8 @@ func TestParseQueries(t *testing.T) {
 		"\n[1]":                          "line 2: ",
 		`{"query":"a","tools":["x"]}`:    "relevant is empty",
 		`{"query":" ","relevant":["x"]}`: "query or relevant is empty",
-		`{"query":"a","relevant":["x"],"grades":{"x":-1}}`: "from 0 to 100",
+		`{"query":"a","relevant":["x"],"grades":{"x":-1}}`: "above 0 and at most 100",
+		`{"query":"a","relevant":["x"],"grades":{"x":0}}`:  "above 0 and at most 100",
 	} {
 		if _, err := ParseQueries([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want %q", text, err, want)

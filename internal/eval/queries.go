@@ -59,9 +59,12 @@ func parseQuery(line []byte) (Query, error) {
 	}
 	query := Query{Text: written.Query, Grades: map[string]float64{}}
 	for _, name := range written.Relevant {
-		grade := cmp.Or(written.Grades[name], 1)
-		if grade < 0 || grade > maxGrade {
-			return Query{}, fmt.Errorf("the grade of %q is %g, and must be from 0 to %d", name, grade, maxGrade)
+		grade, graded := written.Grades[name]
+		if !graded {
+			grade = 1
+		}
+		if grade <= 0 || grade > maxGrade {
+			return Query{}, fmt.Errorf("the grade of the relevant tool %q is %g, and must be above 0 and at most %d", name, grade, maxGrade)
 		}
 		query.Grades[name] = grade
 	}

@@ -27,7 +27,10 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/Tools"}
-        "304": {description: The tools are those that the ETag names.}
+        "304":
+          description: The tools are those that the ETag names.
+          headers:
+            Toolcrib-Revision: {$ref: "#/components/headers/Revision"}
         default: {$ref: "#/components/responses/Error"}
   /v1/call:
     post:

@@ -28,6 +28,8 @@ const (
 	ReadyPath = "/readyz"
 )
 
+const revisionHeader = "Toolcrib-Revision"
+
 // route answers a request from one view. An error is sent as a call.ErrorBody.
 type route struct {
 	// method is empty for a route that checks it itself.
@@ -103,6 +105,7 @@ func (*Gateway) serveReady(v *view, w http.ResponseWriter, _ *http.Request) erro
 func (*Gateway) serveTools(v *view, w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("ETag", v.etag)
 	if strings.Contains(r.Header.Get("If-None-Match"), v.etag) {
+		w.Header().Set(revisionHeader, v.revision)
 		w.WriteHeader(http.StatusNotModified)
 	} else {
 		v.write(w, v.Tools)
@@ -185,7 +188,7 @@ func readBody(w http.ResponseWriter, r *http.Request, into any) error {
 }
 
 func (v *view) write(w http.ResponseWriter, body []byte) {
-	w.Header().Set("Toolcrib-Revision", v.revision)
+	w.Header().Set(revisionHeader, v.revision)
 	writeJSON(w, http.StatusOK, body)
 }
 

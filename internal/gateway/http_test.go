@@ -92,8 +92,8 @@ func TestToolsAreTheFilesBytesWithAnETag(t *testing.T) {
 	}
 	etag := first.header.Get("ETag")
 	f.load(revision{number: 2, tools: toolset(tool("hidden", "Not advertised."))})
-	if got := f.do(http.MethodGet, "/v1/tools", "", "If-None-Match", etag); got.status != http.StatusNotModified {
-		t.Errorf("with the same tools: got %d", got.status)
+	if got := f.do(http.MethodGet, "/v1/tools", "", "If-None-Match", etag); got.status != http.StatusNotModified || got.header.Get(revisionHeader) != "2" {
+		t.Errorf("with the same tools: got %d %v", got.status, got.header)
 	}
 	f.load(revision{number: 3, tools: toolset()[1:]})
 	if got := f.do(http.MethodGet, "/v1/tools", "", "If-None-Match", etag); got.status != http.StatusOK || got.header.Get("Toolcrib-Revision") != "3" {

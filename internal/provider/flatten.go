@@ -8,21 +8,13 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// flattenRoot leaves one plain object at the root, where providers refuse or
-// ignore combinators. It gains every branch's parameters, and the rule that
-// chose between them becomes a note.
-func (r *rewriter) flattenRoot() {
-	if slices.ContainsFunc(r.root.Members, constrainsWhole) {
-		r.inline()
-		r.notes = flatten(r.root)
-	}
-}
-
 func constrainsWhole(m schema.Member) bool {
 	return m.Key == "$ref" || m.Key == "enum" || m.Key == "const" || schema.Step{Keyword: m.Key}.InPlace()
 }
 
-// flatten removes the combinators at the top of an inlined schema, and returns them as sentences.
+// flatten leaves one plain object at the top of an inlined schema, where
+// providers refuse or ignore combinators. It gains every branch's parameters,
+// and the rules that chose between them are returned as sentences.
 func flatten(s *schema.Node) (notes []string) {
 	for _, keyword := range [...]string{"anyOf", "oneOf"} {
 		if branches := s.Delete(keyword).Elements(); len(branches) > 0 {

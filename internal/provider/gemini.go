@@ -1,17 +1,12 @@
 package provider
 
 import (
-	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
 // forGemini writes for "parametersJsonSchema", which takes what the older
 // "parameters" refuses: type lists, numeric enums, additionalProperties and recursion.
-func (r *rewriter) forGemini() error {
-	declareRequired(r.root) // First, so that these are renamed too.
-	if err := r.renameParameters(func(name string) bool { return catalog.SafeParameterName(name) == name }); err != nil {
-		return err
-	}
+func (r *rewriter) forGemini() {
 	r.inline()
 	r.noteRules(geminiIgnores)
 	r.root.Walk(func(s *schema.Node) {
@@ -21,7 +16,6 @@ func (r *rewriter) forGemini() error {
 		describe(s, takeRules(s, geminiIgnores)...)
 		isolateRef(s)
 	})
-	return nil
 }
 
 // geminiIgnores selects the keywords that are in none of Gemini's lists.

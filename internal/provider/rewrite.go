@@ -2,11 +2,9 @@ package provider
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strconv"
 
-	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
@@ -27,7 +25,14 @@ func (r *rewriter) rewrite(f Format) error {
 		return errors.New("its input schema is not an object's")
 	}
 	r.root.Upgrade()
-	r.flattenRoot()
+	if slices.ContainsFunc(r.root.Members, constrainsWhole) {
+		r.inline()
+	}
+	// Names come first, so that the rules which flattening puts in words use them.
+	if err := r.renameParameters(f); err != nil {
+		return err
+	}
+	r.notes = append(r.notes, flatten(r.root)...)
 	r.root.Ensure("properties", schema.Object)
 	switch f {
 	case OpenAI:
@@ -35,9 +40,9 @@ func (r *rewriter) rewrite(f Format) error {
 	case OpenAIResponses:
 		r.root.Rearrange(func() { r.root.Walk(spellOut) })
 	case Anthropic, Bedrock:
-		return r.renameParameters(func(name string) bool { return isName(name, 64, "_.-") })
+		// They take any valid schema below the root.
 	case Gemini:
-		return r.forGemini()
+		r.forGemini()
 	case Ollama:
 		r.forOllama()
 	default:
@@ -49,35 +54,6 @@ func (r *rewriter) rewrite(f Format) error {
 // noteRules moves keywords from the root to the tool's description.
 func (r *rewriter) noteRules(picks keywordFilter) {
 	r.notes = append(r.notes, asSentence(takeRules(r.root, picks))...)
-}
-
-// renameParameters gives a safe name to each top-level parameter that the provider would refuse.
-func (r *rewriter) renameParameters(accepted func(name string) bool) error {
-	if !slices.ContainsFunc(r.root.Get("properties").Members, func(p schema.Member) bool { return !accepted(p.Key) }) {
-		return nil
-	}
-	r.inline()
-	r.renamed = map[string]string{}
-	properties, owners := r.root.Get("properties").Members, map[string]string{}
-	for i, p := range properties {
-		if !accepted(p.Key) {
-			properties[i].Key = catalog.SafeParameterName(p.Key)
-			r.renamed[properties[i].Key] = p.Key
-		}
-		shown := properties[i].Key
-		if other, taken := owners[shown]; taken {
-			return fmt.Errorf("the parameters %q and %q would both be shown as %q: rename one", other, p.Key, shown)
-		}
-		owners[shown] = p.Key
-	}
-	for _, required := range r.root.Get("required").Elements() {
-		if shown := catalog.SafeParameterName(required.Text); r.renamed[shown] == required.Text {
-			required.Text = shown
-		}
-	}
-	// These match names, so they would no longer mean the same.
-	r.noteRules(isOneOf("propertyNames", "dependentRequired", "patternProperties"))
-	return nil
 }
 
 // spellOut writes in full what a schema may leave implicit, for providers

@@ -65,6 +65,11 @@ var rewrites = []struct {
 		"brackets in a key", object(`"page[size]":{"type":"integer"}`, `"required":["page[size]"]`), []Format{Anthropic, Bedrock, Gemini},
 		object(`"page_size":{"type":"integer"}`, `"required":["page_size"]`), "",
 	},
+	{
+		"rules use the names that are shown",
+		object(`"a[]":{}`, `"oneOf":[{"required":["a[]"]},{"properties":{"b c":{}},"required":["b c"]}],"not":{"required":["a[]","b c"]}`), []Format{Anthropic, Bedrock, Gemini},
+		object(`"a_":{},"b_c":{}`), `Give exactly one of: a_; b_c. Rules for the arguments: not: {"required":["a_","b_c"]}.`,
+	},
 	{"brackets are fine elsewhere", object(`"page[size]":{"type":"integer"}`), []Format{OpenAI, OpenAIResponses, Ollama, MCP}, "", ""},
 	{"nested keys are not checked", object(`"a.b-c":` + object(`"page[size]":{}`)), []Format{Anthropic, Bedrock}, "", ""},
 	{

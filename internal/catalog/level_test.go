@@ -2,7 +2,6 @@ package catalog_test
 
 import (
 	"encoding/json"
-	"maps"
 	"regexp"
 	"strings"
 	"testing"
@@ -87,14 +86,7 @@ func TestShortenedProseIsABoundedStartOfTheText(t *testing.T) {
 func TestEveryLevelAcceptsExactlyWhatTheOriginalDoes(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		tool, valid := catalogtest.RandomTool(t)
-		candidates := []any{valid, map[string]any{}}
-		for name := range valid {
-			for _, other := range []any{nil, "", "abc", 0, 1.5, []any{}, map[string]any{}} {
-				changed := maps.Clone(valid)
-				changed[name] = other
-				candidates = append(candidates, changed)
-			}
-		}
+		candidates := catalogtest.NearMisses(valid)
 		original, err := schema.Compile(tool.InputSchema)
 		if err != nil || original.Validate(valid) != nil {
 			t.Fatalf("%s refuses %v: %v", tool.InputSchema, valid, err)

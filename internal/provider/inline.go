@@ -56,6 +56,7 @@ func (in *inliner) expand(s *schema.Node, pointer string, topLevel bool) {
 		defer delete(in.open, pointer)
 	}
 	s.Delete("$defs")
+	s.Get("discriminator").Delete("mapping") // OpenAPI's, which points into $defs.
 	for step, inner := range s.Subschemas() {
 		in.expand(inner, step.Below(pointer), topLevel && step.InPlace())
 	}

@@ -28,8 +28,13 @@ func ollamaProperty(s *schema.Node) {
 	spellOut(s)
 	useCommonKeywords(s)
 	describe(s, takeRules(s, isNoneOf("type", "description", "enum", "anyOf", "properties", "required", "items"))...)
+	if s.HasType("array") {
+		s.Ensure("items", schema.Object) // A tuple's has just become words.
+	}
 	for step, inner := range s.Subschemas() {
-		if step.Keyword != "items" { // Ollama passes on whatever items holds.
+		if step.Keyword == "items" {
+			inner.Walk(spellOut) // Ollama passes on whatever items holds.
+		} else {
 			ollamaProperty(inner)
 		}
 	}

@@ -2,6 +2,7 @@ package provider
 
 import (
 	"regexp"
+	"slices"
 	"sync"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
@@ -14,8 +15,30 @@ func (r *rewriter) forOpenAIChat() {
 	r.inline()
 	r.root.Walk(func(s *schema.Node) {
 		spellOut(s)
+		relaxNegations(s)
 		describe(s, takeRules(s, breaksGrammar)...)
 	})
+}
+
+// relaxNegations deals with the keywords under which a looser schema would
+// refuse more values, before anything that breaks the grammar is taken out of it.
+func relaxNegations(s *schema.Node) {
+	for _, group := range [...][]string{{"not"}, {"if", "then", "else"}} {
+		if holdsGrammarBreaker(s.Get(group[0])) {
+			describe(s, takeRules(s, isOneOf(group...))...)
+		}
+	}
+	if slices.ContainsFunc(s.Get("oneOf").Elements(), holdsGrammarBreaker) {
+		if s.Get("anyOf") == nil {
+			s.Rename("oneOf", "anyOf")
+		}
+		describe(s, takeRules(s, isOneOf("oneOf"))...)
+	}
+}
+
+func holdsGrammarBreaker(s *schema.Node) (found bool) {
+	s.Walk(func(inner *schema.Node) { found = found || slices.ContainsFunc(inner.Members, breaksGrammar) })
+	return found
 }
 
 func breaksGrammar(m schema.Member) bool {

@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"testing"
 
+	"github.com/santhosh-tekuri/jsonschema/v6"
 	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
@@ -78,22 +79,54 @@ func TestRewritesBreakNoRuleAndRefuseNoValidCall(t *testing.T) {
 			if found := faults(r); found != nil {
 				t.Fatalf("%s: %q\n%s\n%s", f, found, tool.InputSchema, r.JSON)
 			}
-			shown := map[string]any{}
-			for name, value := range arguments {
-				if safe := catalog.SafeParameterName(name); r.Renamed[safe] == name {
-					name = safe
-				}
-				shown[name] = value
-			}
-			validator, err := schema.Compile(r.Tool.InputSchema)
-			if err != nil {
-				t.Fatal(err)
-			}
-			if err := validator.Validate(shown); err != nil {
+			if err := compiled(t, r.Tool).Validate(asShown(r, arguments)); err != nil {
 				t.Fatalf("%s: %v\n%s\n%s", f, err, tool.InputSchema, r.JSON)
 			}
 		}
 	})
+}
+
+// A stub has no prose of its own, so any that it has is a rule which the format put in words.
+func TestARewriteThatAcceptsMoreSaysSo(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		tool, valid := catalogtest.RandomTool(t)
+		tool.Description = ""
+		original := compiled(t, tool)
+		for _, f := range Formats() {
+			r, err := f.Render(tool, catalog.Stub)
+			if err != nil {
+				t.Fatal(err)
+			}
+			shown, spoke := compiled(t, r.Tool), r.Tool.Description != ""
+			root, _ := schema.Parse(r.Tool.InputSchema)
+			root.Walk(func(s *schema.Node) { spoke = spoke || s.Get("description") != nil })
+			for _, arguments := range catalogtest.NearMisses(valid) {
+				if !spoke && shown.Validate(asShown(r, arguments)) == nil && original.Validate(arguments) != nil {
+					t.Fatalf("%s silently accepts %v\n%s\n%s", f, arguments, tool.InputSchema, r.JSON)
+				}
+			}
+		}
+	})
+}
+
+func compiled(t *rapid.T, tool catalog.Tool) *jsonschema.Schema {
+	validator, err := schema.Compile(tool.InputSchema)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return validator
+}
+
+// asShown returns the arguments under the names that the model is shown.
+func asShown(r Rendered, arguments map[string]any) map[string]any {
+	shown := map[string]any{}
+	for name, value := range arguments {
+		if safe := catalog.SafeParameterName(name); r.Renamed[safe] == name {
+			name = safe
+		}
+		shown[name] = value
+	}
+	return shown
 }
 
 func TestAwkwardToolsSuitEveryProvider(t *testing.T) {

@@ -143,6 +143,29 @@ var rewrites = []struct {
 		object(`"id":{"description":"(pattern: [a-f]+)"},"n":{"description":"(pattern: ^\\d+$)"},"o":` +
 			object(`"s":{"description":"(maxLength: 2000)"},"l":{"description":"(maxItems: 1000)"}`)), "",
 	},
+	{
+		"taking a pattern out refuses no more values",
+		object(`"a":{"not":{"pattern":"x"}},"b":{"oneOf":[{"pattern":"x"},{"pattern":"y"}]},"c":{"if":{"pattern":"x"},"then":{"minLength":2}}`), []Format{OpenAI},
+		object(`"a":{"description":"(not: {\"pattern\":\"x\"})"},"b":{"anyOf":[{"description":"(pattern: x)"},{"description":"(pattern: y)"}]},` +
+			`"c":{"description":"(if: {\"pattern\":\"x\"}, then: {\"minLength\":2})"}`), "",
+	},
+	{
+		"a map with a pattern for its keys stays open", object(`"m":{"patternProperties":{"^x":{}},"additionalProperties":false}`), []Format{Gemini, Ollama},
+		object(`"m":{"description":"(patternProperties: {\"^x\":{}})"}`), "",
+	},
+	{
+		"a tuple's tail does not apply to its head", object(`"p":{"type":"array","prefixItems":[{}],"items":{"type":"string"}}`), []Format{Ollama},
+		object(`"p":{"type":"array","description":"(prefixItems: [{}], items: {\"type\":\"string\"})","items":{}}`), "",
+	},
+	{
+		"an array of arrays without items", object(`"a":{"type":"array","items":{"type":"array"}}`), []Format{OpenAI, OpenAIResponses, Gemini, Ollama},
+		object(`"a":{"type":"array","items":{"type":"array","items":{}}}`), "",
+	},
+	{
+		"a discriminator's mapping goes with $defs",
+		object(`"u":{"oneOf":[{"$ref":"#/$defs/a"}],"discriminator":{"propertyName":"k","mapping":{"a":"#/$defs/a"}}}`, `"$defs":{"a":{"type":"object"}}`), []Format{OpenAI},
+		object(`"u":{"oneOf":[{"type":"object"}],"discriminator":{"propertyName":"k"}}`), "",
+	},
 	{"what llama.cpp can compile", object(`"id":{"pattern":"^0x[a-f0-9]{40}$","maxLength":1999},"l":{"maxItems":999}`), keepsAll, "", ""},
 	{"key order, digits and markup", object(`"z":{"enum":[12345678901234567890,1.50]},"a":{"description":"<b> & é"}`), Formats(), "", ""},
 	{"draft 7 over MCP", object(`"a":{"$ref":"#/definitions/a"}`, `"definitions":{"a":{}},"$schema":"http://json-schema.org/draft-07/schema#"`), []Format{MCP}, "", ""},

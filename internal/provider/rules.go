@@ -32,7 +32,14 @@ func take(s *schema.Node, picks keywordFilter) (taken []schema.Member) {
 
 // takeRules is take, but returns in words the members that tell a model something.
 func takeRules(s *schema.Node, picks keywordFilter) (rules []string) {
-	for _, m := range take(s, picks) {
+	taken := take(s, picks)
+	for _, pair := range [...][2]string{{"patternProperties", "additionalProperties"}, {"prefixItems", "items"}} {
+		// The second covers what the first leaves, so by itself it would refuse valid values.
+		if slices.ContainsFunc(taken, isOneOf(pair[0])) {
+			taken = append(taken, take(s, isOneOf(pair[1]))...)
+		}
+	}
+	for _, m := range taken {
 		switch {
 		case !isWorthSaying(m):
 		case m.Value.Is(schema.String) && m.Key != "default" && m.Key != "const":
@@ -53,6 +60,8 @@ func isWorthSaying(m schema.Member) bool {
 	case "additionalProperties", "unevaluatedProperties":
 		// Models keep to the listed properties without being told.
 		return len(m.Value.Members) > 0
+	case "items":
+		return len(m.Value.Members) > 0 || m.Value.IsFalse()
 	case "uniqueItems", "deprecated":
 		return m.Value.IsTrue()
 	default:

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"pgregory.net/rapid"
@@ -26,6 +27,19 @@ func RandomTool(t *rapid.T) (catalog.Tool, map[string]any) {
 		t.Fatal(err)
 	}
 	return catalog.Tool{Name: "random", Description: RandomProse(t), InputSchema: data}, arguments
+}
+
+// NearMisses returns valid arguments, and others that differ from them in one value and may not be.
+func NearMisses(valid map[string]any) []map[string]any {
+	candidates := []object{valid, {}}
+	for _, name := range slices.Sorted(maps.Keys(valid)) {
+		for _, other := range []any{nil, "", "abc", 0, 1.5, []any{}, object{}} {
+			changed := maps.Clone(valid)
+			changed[name] = other
+			candidates = append(candidates, changed)
+		}
+	}
+	return candidates
 }
 
 // RandomProse draws a text in a mix of scripts.
@@ -98,6 +112,11 @@ func (g generator) schema(depth int) (s object, value any) {
 		{object{"const": object{"description": "data", "title": "data"}}, object{"description": "data", "title": "data"}},
 		{object{"type": "array", "uniqueItems": true}, []any{1, "a"}},
 		{object{"type": "array", "items": []any{object{"type": "number"}, true}, "additionalItems": false}, []any{1.5, "a"}},
+		{object{"type": "array", "prefixItems": []object{{"type": "number"}}, "items": object{"type": "string"}}, []any{1.5, "a"}},
+		{object{"type": "object", "patternProperties": object{"^x-": true}, "additionalProperties": false}, object{"x-a": 1}},
+		{object{"type": "string", "not": object{"pattern": `\d`}}, "abc"},
+		{object{"type": "string", "oneOf": []object{{"pattern": `\d`}, {"pattern": "b"}}}, "abc"},
+		{object{"type": "string", "if": object{"pattern": `\d`}, "then": object{"maxLength": 1}}, "abc"},
 	}
 	if depth == 0 || g.pick(2) == 0 {
 		leaf := leaves[g.pick(len(leaves))]

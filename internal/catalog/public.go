@@ -2,9 +2,7 @@ package catalog
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
-	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
@@ -20,11 +18,7 @@ func (d Definition) Public() (Tool, error) {
 	if err != nil {
 		return Tool{}, fmt.Errorf("input schema of %q: %w", t.Name, err)
 	}
-	root.Rearrange(func() {
-		for _, s := range describingArguments(root) {
-			hideParameters(s, d.Arguments.Fixed)
-		}
-	})
+	fixedValues(d.Arguments.Fixed).hideIn(root)
 	t.InputSchema = root.Marshal()
 	return t, nil
 }
@@ -54,44 +48,4 @@ func (d Definition) withStock() Tool {
 	}
 	t.InputSchema, t.ReadOnly = stock.InputSchema, t.ReadOnly || stock.ReadOnly
 	return t
-}
-
-// describingArguments returns root, and the schemas in it that describe the
-// arguments as a whole too, such as the branches of its anyOf.
-func describingArguments(root *schema.Node) []*schema.Node {
-	found, seen := []*schema.Node{root}, map[*schema.Node]bool{root: true}
-	add := func(s *schema.Node) {
-		if s.Is(schema.Object) && !seen[s] {
-			found, seen[s] = append(found, s), true
-		}
-	}
-	for i := 0; i < len(found); i++ { //nolint:intrange // The list grows as it is read.
-		if ref := found[i].Get("$ref"); ref != nil {
-			add(root.Resolve(ref.Str()))
-		}
-		for step, inner := range found[i].Subschemas() {
-			if step.InPlace() {
-				add(inner)
-			}
-		}
-	}
-	return found
-}
-
-func hideParameters(s *schema.Node, fixed map[string]json.RawMessage) {
-	isFixed := func(name *schema.Node) bool { return fixed[name.Str()] != nil }
-	if properties := s.Get("properties"); properties.Is(schema.Object) {
-		properties.Members = slices.DeleteFunc(properties.Members, func(m schema.Member) bool { return fixed[m.Key] != nil })
-	}
-	if required := s.Get("required"); required.Is(schema.Array) {
-		if required.Items = slices.DeleteFunc(required.Items, isFixed); len(required.Items) == 0 {
-			s.Delete("required")
-		}
-	}
-	for _, dependent := range slices.Concat(s.Get("dependentRequired").Fields(), s.Get("dependencies").Fields()) {
-		dependent.Value.Items = slices.DeleteFunc(dependent.Value.Items, isFixed)
-	}
-	// Whole sets of arguments would show the fixed ones.
-	s.Delete("examples")
-	s.Delete("default")
 }

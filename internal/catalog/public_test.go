@@ -14,12 +14,41 @@ func TestPublicHidesFixedParametersWhereverTheArgumentsAreDescribed(t *testing.T
 		`{"$ref":"#/$defs/all","$defs":{"all":{"properties":{"owner":{}}}}}`:         `{"$ref":"#/$defs/all","$defs":{"all":{"properties":{}}}}`,
 		`{"properties":{"in":{"properties":{"owner":{}}}},"examples":[{"owner":1}]}`: `{"properties":{"in":{"properties":{"owner":{}}}}}`,
 	} {
-		d := catalog.Definition{Tool: catalog.Tool{InputSchema: json.RawMessage(written)}}
-		d.Arguments.Fixed = map[string]json.RawMessage{"owner": json.RawMessage(`"acme"`)}
-		if public, err := d.Public(); err != nil || string(public.InputSchema) != want {
-			t.Errorf("%s: got %s, %v", written, public.InputSchema, err)
+		if got := withOwnerFixed(t, written); got != want {
+			t.Errorf("%s: got %s", written, got)
 		}
 	}
+}
+
+func TestPublicShowsOnlyTheBranchesThatAFixedValueLeaves(t *testing.T) {
+	const (
+		acme  = `{"properties":{"owner":{"const":"acme"}},"required":["a"]}`
+		other = `{"properties":{"owner":{"enum":["x","y"]}},"required":["b"]}`
+		left  = `{"properties":{},"required":["a"]}`
+	)
+	for written, want := range map[string]string{
+		`{"oneOf":[` + acme + `,` + other + `]}`:                                         `{"allOf":[` + left + `]}`,
+		`{"anyOf":[` + acme + `,{"$ref":"#/$defs/o"},true],"$defs":{"o":` + other + `}}`: `{"anyOf":[` + left + `,true],"$defs":{"o":` + other + `}}`,
+		`{"if":` + other + `,"then":{"required":["c"]},"else":` + acme + `}`:             `{"allOf":[` + left + `]}`,
+		`{"if":` + acme + `,"then":{"required":["c"]}}`:                                  `{"if":` + left + `,"then":{"required":["c"]}}`,
+		`{"not":` + other + `}`:                                                          `{}`,
+		`{"dependentRequired":{"owner":["a"]}}`:                                          `{"dependentRequired":{},"allOf":[{"required":["a"]}]}`,
+	} {
+		if got := withOwnerFixed(t, written); got != want {
+			t.Errorf("%s:\n got %s\nwant %s", written, got, want)
+		}
+	}
+}
+
+func withOwnerFixed(t *testing.T, inputSchema string) string {
+	t.Helper()
+	d := catalog.Definition{Tool: catalog.Tool{InputSchema: json.RawMessage(inputSchema)}}
+	d.Arguments.Fixed = map[string]json.RawMessage{"owner": json.RawMessage(`"acme"`)}
+	public, err := d.Public()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return string(public.InputSchema)
 }
 
 func TestPublicKeepsABuiltinsOwnDescriptionAtEveryLevel(t *testing.T) {

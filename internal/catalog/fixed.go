@@ -1,0 +1,127 @@
+package catalog
+
+import (
+	"bytes"
+	"encoding/json"
+	"slices"
+
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+)
+
+// fixedValues are a tool's fixed arguments, as canonical JSON.
+type fixedValues map[string]json.RawMessage
+
+// hideIn leaves a schema of the other arguments, given these.
+func (fixed fixedValues) hideIn(root *schema.Node) {
+	root.Rearrange(func() {
+		for _, s := range describingArguments(root) {
+			fixed.settleBranches(root, s)
+		}
+	})
+	root.Rearrange(func() {
+		for _, s := range describingArguments(root) {
+			fixed.hideParameters(s)
+		}
+	})
+}
+
+// describingArguments returns root, and the schemas in it that describe the
+// arguments as a whole too, such as the branches of its anyOf.
+func describingArguments(root *schema.Node) []*schema.Node {
+	found, seen := []*schema.Node{root}, map[*schema.Node]bool{root: true}
+	add := func(s *schema.Node) {
+		if s.Is(schema.Object) && !seen[s] {
+			found, seen[s] = append(found, s), true
+		}
+	}
+	for i := 0; i < len(found); i++ { //nolint:intrange // The list grows as it is read.
+		if ref := found[i].Get("$ref"); ref != nil {
+			add(root.Resolve(ref.Str()))
+		}
+		for step, inner := range found[i].Subschemas() {
+			if step.InPlace() {
+				add(inner)
+			}
+		}
+	}
+	return found
+}
+
+// settleBranches removes those that the fixed values rule out. With its tag
+// hidden, the model could not tell such a branch from one that works.
+func (fixed fixedValues) settleBranches(root, s *schema.Node) {
+	ruledOut := func(branch *schema.Node) bool { return fixed.contradict(root, branch) }
+	for _, keyword := range [...]string{"anyOf", "oneOf"} {
+		branches := s.Get(keyword).Elements()
+		switch left := slices.DeleteFunc(slices.Clone(branches), ruledOut); len(left) {
+		case 0, len(branches):
+		case 1:
+			s.Delete(keyword)
+			alsoApply(s, left[0])
+		default:
+			s.Set(keyword, schema.NewArray(left...))
+		}
+	}
+	if ruledOut(s.Get("not")) {
+		s.Delete("not")
+	}
+	if ruledOut(s.Get("if")) {
+		s.Delete("if")
+		s.Delete("then")
+		alsoApply(s, s.Delete("else"))
+	}
+	for _, m := range slices.Clone(s.Get("dependentRequired").Fields()) {
+		if fixed[m.Key] != nil {
+			alsoApply(s, schema.NewObject(schema.Member{Key: "required", Value: s.Get("dependentRequired").Delete(m.Key)}))
+		}
+	}
+	for _, m := range slices.Clone(s.Get("dependentSchemas").Fields()) {
+		if fixed[m.Key] != nil {
+			alsoApply(s, s.Get("dependentSchemas").Delete(m.Key))
+		}
+	}
+}
+
+func alsoApply(s, part *schema.Node) {
+	if part != nil {
+		all := s.Ensure("allOf", schema.Array)
+		all.Items = append(all.Items, part)
+	}
+}
+
+// contradict reports whether s lists the values of a fixed parameter, and its value is not among them.
+func (fixed fixedValues) contradict(root, s *schema.Node) bool {
+	for _, p := range s.Get("properties").Fields() {
+		listed := p.Value.Get("enum").Elements()
+		if only := p.Value.Get("const"); only != nil {
+			listed = []*schema.Node{only}
+		}
+		isFixed := func(value *schema.Node) bool {
+			canonical, err := schema.Canonical(value.Marshal())
+			return err == nil && bytes.Equal(canonical, fixed[p.Key])
+		}
+		if fixed[p.Key] != nil && len(listed) > 0 && !slices.ContainsFunc(listed, isFixed) {
+			return true
+		}
+	}
+	parts := slices.Concat(s.Get("allOf").Elements(), []*schema.Node{root.Resolve(s.Get("$ref").Str())})
+	return slices.ContainsFunc(parts, func(part *schema.Node) bool { return part != nil && fixed.contradict(root, part) })
+}
+
+func (fixed fixedValues) hideParameters(s *schema.Node) {
+	isFixed := func(name *schema.Node) bool { return fixed[name.Str()] != nil }
+	if properties := s.Get("properties"); properties.Is(schema.Object) {
+		properties.Members = slices.DeleteFunc(properties.Members, func(m schema.Member) bool { return fixed[m.Key] != nil })
+	}
+	if required := s.Get("required"); required.Is(schema.Array) {
+		if required.Items = slices.DeleteFunc(required.Items, isFixed); len(required.Items) == 0 {
+			s.Delete("required")
+		}
+	}
+	for _, dependent := range slices.Concat(s.Get("dependentRequired").Fields(), s.Get("dependencies").Fields()) {
+		dependent.Value.Items = slices.DeleteFunc(dependent.Value.Items, isFixed)
+	}
+	// Whole sets of arguments would show the fixed ones.
+	s.Delete("examples")
+	s.Delete("default")
+}

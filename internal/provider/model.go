@@ -163,7 +163,7 @@ func lineOf(key string) modelLine {
 	switch {
 	case startsWith("gpt-oss"):
 		return modelLine{GPT, OpenAI, true}
-	case startsWith("gpt6"), startsWith("gpt5") && strings.Contains(key, "codex"):
+	case startsWith("gpt6", "codex"), startsWith("gpt5", "o1", "o3") && (strings.Contains(key, "-codex") || strings.Contains(key, "-pro")):
 		return modelLine{GPT, OpenAIResponses, false} // They call tools through no other API.
 	case startsWith("gpt5", "gpt4o", "gpt4-1-", "gpt4-5", "o1", "o3", "o4"), key == "gpt4-1":
 		return modelLine{GPT, OpenAI, false}

@@ -23,6 +23,9 @@ func TestLookupReadsEverySpelling(t *testing.T) {
 		{"azure/gpt-35-turbo", "gpt-3.5-turbo", OpenAI, GPTLegacy},
 		{"ft:gpt-4o-mini-2024-07-18:acme:support:9a8b", "gpt-4o-mini", OpenAI, GPT},
 		{"gpt-6-astra", "gpt-6-astra", OpenAIResponses, GPT},
+		{"gpt-5.5-pro-2026-04-23", "gpt-5.5-pro", OpenAIResponses, GPT},
+		{"gemini-flash-latest", "gemini-flash-latest", Gemini, GeminiFamily},
+		{"claude-3-7-sonnet-latest", "claude-3-7-sonnet", Anthropic, ClaudeLegacy},
 		{"gpt-oss:20b", "gpt-oss-20b", Ollama, GPT},
 		{"openai.gpt-oss-120b-1:0", "gpt-oss-120b", Bedrock, GPT},
 		{"claude-sonnet-4-5-20250929", "claude-sonnet-4-5", Anthropic, ClaudeLegacy},
@@ -57,7 +60,7 @@ func TestASimilarNameGivesNoWindow(t *testing.T) {
 	for name, family := range map[string]Family{
 		"": UnknownFamily, "my-model": UnknownFamily, "gpt": UnknownFamily, "/": UnknownFamily,
 		"gpt-4-32k": GPTLegacy, "gpt-3.5-turbo-instruct": GPTLegacy, "gpt-3.5-turbo-0613": GPTLegacy,
-		"gpt-5-chat-latest": GPT, "gpt-5.4-nano": GPT, "gpt-4o-realtime": GPT, "o3-mini-high": GPT,
+		"gpt-5-chat-latest": GPT, "gpt-5.4-cyber": GPT, "gpt-4o-realtime": GPT, "o3-mini-high": GPT,
 		"claude-opus-4-9": Claude, "claude-3-haiku-20240307": ClaudeLegacy, "gemini-2.5-flash-image": GeminiFamily,
 		"qwen3:4b": Qwen, "mistral:7b": UnknownFamily, "deepseek-r1-distill-qwen-7b": UnknownFamily,
 	} {

@@ -88,6 +88,9 @@ var namePatterns = sync.OnceValue(func() (p struct{ bedrock, route, version, pac
 
 // stripHost removes what a host adds to a model's name, and returns the format that this shows.
 func stripHost(name string) (bare string, format Format) {
+	if rest, ok := strings.CutPrefix(name, "mistral:"); ok && strings.Contains(rest, "tral") {
+		name = rest // Mistral the host, as in mistral:codestral-latest, and not Ollama's mistral:7b.
+	}
 	if i := strings.IndexAny(name, "/:"); i > 0 {
 		if hostFormat, isHost := hostFormat(name[:i]); isHost {
 			name, format = name[i+1:], hostFormat
@@ -115,7 +118,7 @@ func hostFormat(prefix string) (format Format, isHost bool) {
 		return Bedrock, true
 	case "openai-responses":
 		return OpenAIResponses, true
-	case "openrouter", "groq":
+	case "openrouter", "groq", "cerebras", "deepseek", "fireworks", "together", "huggingface", "github", "litellm", "mistralai", "moonshotai", "vercel":
 		return OpenAI, true
 	case "openai", "azure", "azure_openai", "anthropic", "google", "google-gla", "google-vertex", "google_genai", "gemini", "vertex_ai", "xai":
 		return "", true

@@ -5,7 +5,9 @@ package tokens
 
 import (
 	"math"
+	"regexp"
 	"strings"
+	"sync"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 	"github.com/toolcrib/toolcrib/internal/provider"
@@ -96,14 +98,17 @@ func Overhead(model provider.Model, format provider.Format) int {
 // longestTemplate covers the fixed text of Qwen3-Coder, and of Qwen 3.5 and later.
 const longestTemplate = 240
 
+// plainQwen3 matches a size straight after the name, which no later version, however spelt, has.
+var plainQwen3 = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`^qwen3(?:[-:][\d.]+b|$)`) })
+
 func qwenOverhead(model provider.Model) int {
 	switch {
-	case model.Family == provider.QwenCoder, strings.HasPrefix(model.ID, "qwen3."):
-		return longestTemplate
-	case strings.HasPrefix(model.ID, "qwen3"):
+	case plainQwen3().MatchString(model.ID):
 		return 96
-	default:
+	case strings.HasPrefix(model.ID, "qwen2"):
 		return 112 // Qwen 2.5 adds a system prompt of its own.
+	default:
+		return longestTemplate
 	}
 }
 

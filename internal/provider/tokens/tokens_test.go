@@ -213,3 +213,14 @@ func BenchmarkCatalogue(b *testing.B) {
 		})
 	}
 }
+
+func TestALaterQwenIsNeverTakenForQwen3(t *testing.T) {
+	for name, want := range map[string]int{
+		"qwen3": 96, "qwen3:0.6b": 96, "Qwen/Qwen3-8B": 96, "qwen2.5:7b": 112,
+		"qwen3.5:4b": 240, "qwen3_5-4b": 240, "qwen3-5-4b": 240, "qwen-3.5-4b": 240, "qwen3-coder-plus": 240,
+	} {
+		if got := Overhead(provider.Lookup(name), provider.OpenAI); got != want {
+			t.Errorf("%s: got %d, want %d", name, got, want)
+		}
+	}
+}

@@ -101,7 +101,8 @@ type Target struct {
 // Resolve completes a request from the policy's models, then from the built-in
 // table, then from the policy's defaults. It warns when it has to guess a window.
 func Resolve(p *v1alpha1.ToolTierPolicy, r ViewRequest) (Target, []string) {
-	model, listed := provider.Lookup(r.Model), listedModel(p, r.Model)
+	model := provider.Lookup(r.Model)
+	listed := listedModel(p, model)
 	target := Target{
 		Model:         model,
 		ContextWindow: cmp.Or(r.ContextWindow, int(listed.ContextWindow)),
@@ -126,15 +127,18 @@ func Resolve(p *v1alpha1.ToolTierPolicy, r ViewRequest) (Target, []string) {
 		r.Model, why, target.ContextWindow, v1alpha1.ContextWindowAnnotation)}
 }
 
-// listedModel prefers an exact match to one in another letter case.
-func listedModel(p *v1alpha1.ToolTierPolicy, name string) v1alpha1.Model {
-	var found v1alpha1.Model
-	for _, model := range p.Spec.Models {
-		if model.Name == name || found.Name == "" && strings.EqualFold(model.Name, name) {
-			found = model
+// listedModel returns a model's entry in the policy, by the closest spelling of its name.
+func listedModel(p *v1alpha1.ToolTierPolicy, model provider.Model) v1alpha1.Model {
+	for _, matches := range []func(name string) bool{
+		func(name string) bool { return name == model.Name },
+		func(name string) bool { return strings.EqualFold(name, model.Name) },
+		func(name string) bool { return model.ServedAs(provider.Lookup(name)) },
+	} {
+		if i := slices.IndexFunc(p.Spec.Models, func(m v1alpha1.Model) bool { return matches(m.Name) }); i >= 0 {
+			return p.Spec.Models[i]
 		}
 	}
-	return found
+	return v1alpha1.Model{}
 }
 
 // GatewayEnabled reports whether a policy's pods get the gateway.

@@ -52,7 +52,8 @@ func TestViewNamesAreStableAndDistinctLabels(t *testing.T) {
 }
 
 func TestResolve(t *testing.T) {
-	p := policy(t, "defaultContextWindow: 4096, models: [{name: Local, contextWindow: 32768, format: ollama}, {name: gpt-5, contextWindow: 64000}]")
+	p := policy(t, "defaultContextWindow: 4096, models: [{name: Local, contextWindow: 32768, format: ollama}, {name: gpt-5, contextWindow: 64000}, "+
+		"{name: 'qwen3:32b', contextWindow: 16384}, {name: Qwen/Qwen3-32B, contextWindow: 131072}]")
 	for _, c := range []struct {
 		request compile.ViewRequest
 		window  int
@@ -63,6 +64,9 @@ func TestResolve(t *testing.T) {
 		{compile.ViewRequest{Model: "local"}, 32_768, provider.Ollama, false},
 		{compile.ViewRequest{Model: "Local", ContextWindow: 1024, Format: provider.MCP}, 1024, provider.MCP, false},
 		{compile.ViewRequest{Model: "gpt-5"}, 64_000, provider.Lookup("gpt-5").Format, false},
+		{compile.ViewRequest{Model: "openai/gpt-5-2025-08-07"}, 64_000, provider.OpenAI, false},
+		{compile.ViewRequest{Model: "ollama/qwen3:32b"}, 16_384, provider.Ollama, false},
+		{compile.ViewRequest{Model: "qwen3-32b-awq"}, 4096, provider.OpenAI, true},
 		{compile.ViewRequest{Model: "claude-haiku-4-5"}, 200_000, provider.Anthropic, false},
 		{compile.ViewRequest{Model: "llama3.1:8b"}, 4096, provider.Ollama, true},
 		{compile.ViewRequest{Model: "unheard-of"}, 4096, provider.OpenAI, true},

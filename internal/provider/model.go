@@ -45,6 +45,12 @@ type Model struct {
 	Known bool `json:"known"`
 }
 
+// ServedAs reports whether two names are sure to mean one model on one kind of
+// server. An open model's names may lead to servers with different windows.
+func (m Model) ServedAs(other Model) bool {
+	return m.ID == other.ID && m.Format == other.Format && (m.Known && !m.OpenWeight || m.Format == Ollama)
+}
+
 // Models lists the built-in table.
 func Models() []Model {
 	models := make([]Model, len(table))

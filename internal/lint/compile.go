@@ -4,11 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 )
@@ -85,9 +87,7 @@ func (c *compilation) checkTools() {
 			c.addError(manifest.ToolKind, tool.Name, err)
 			continue
 		}
-		for _, name := range definition.StrayFixed() {
-			c.add(Warning, manifest.ToolKind, tool.Name, "arguments.fixed."+name, "the tool has no such parameter: check the spelling, or declare it")
-		}
+		c.warnOfSlips(tool, definition)
 		if run := definition.Run; run != nil && !c.checkRun(tool.Name, run) {
 			stranded[run.Runner] = append(stranded[run.Runner], tool.Name)
 		}
@@ -100,6 +100,31 @@ func (c *compilation) checkTools() {
 		c.add(Warning, manifest.ToolKind, tools[0], compile.RunnerField, fmt.Sprintf("there is no valid ToolRunner %q here%s: add it, unless it is applied apart", runner, others))
 	}
 }
+
+// warnOfSlips reports what is valid in a tool, but is unlikely to be meant.
+func (c *compilation) warnOfSlips(tool *v1alpha1.Tool, d catalog.Definition) {
+	warn := func(field, message string) { c.add(Warning, manifest.ToolKind, tool.Name, field, message) }
+	for _, name := range d.StrayFixed() {
+		warn("arguments.fixed."+name, "the tool has no such parameter: check the spelling, or declare it")
+	}
+	if d.Run == nil || d.Run.MCPTool == "" { // An MCP tool's schema is its server's to mend.
+		field := "inputSchema"
+		if tool.Spec.InputSchemaJSON != "" {
+			field += "JSON"
+		}
+		if root, err := schema.Parse(d.InputSchema); err == nil {
+			for _, doubt := range schemaDoubts(root, "", false) {
+				warn(field, doubt)
+			}
+		}
+	}
+	if d.Run != nil && len(d.Run.Command) > 0 && wordsInProgram.MatchString(d.Run.Command[0]) {
+		warn("run.command", "no shell splits the first element, which is the program's name: give each word its own element, or use script")
+	}
+}
+
+// wordsInProgram matches "ls -l", but not a path with a space in it.
+var wordsInProgram = regexp.MustCompile(`^[^/]*\s|\s-`)
 
 // checkRun checks a tool against its runner, and reports whether there is one.
 func (c *compilation) checkRun(tool string, run *catalog.Run) bool {

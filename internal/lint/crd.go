@@ -97,7 +97,7 @@ func (r *review) checkAdmission(k *kind, namespace string) {
 	}
 	unknown = append(unknown, pruning.PruneWithOptions(object, k.structural, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	for _, path := range unknown {
-		r.add(Error, r.Fault(path, "unknown field: "+suggestField(k.structural, path)))
+		r.addUnexplained(path, "unknown field: "+suggestField(k.structural, path))
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, k.structural)
 	defaulting.Default(object, k.structural)
@@ -115,9 +115,13 @@ func (r *review) checkAdmission(k *kind, namespace string) {
 	}
 }
 
-// refuse reports a field, unless the syntax has already given the cause.
 func (r *review) refuse(path, message string) {
 	r.refused = true
+	r.addUnexplained(path, message)
+}
+
+// addUnexplained reports a field, unless the syntax has already given the cause.
+func (r *review) addUnexplained(path, message string) {
 	explains := func(f Finding) bool {
 		return f.Severity == Error && (f.Field == path || path == "metadata" && strings.HasPrefix(f.Field, path))
 	}

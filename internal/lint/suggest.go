@@ -25,13 +25,11 @@ func suggestField(root *schema.Structural, path string) string {
 		parent, name = elements(inner), rest
 	}
 	siblings := slices.Sorted(maps.Keys(parent.Properties))
-	best, least := "", 1+len(name)/3
-	for _, sibling := range siblings {
-		if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(sibling)); distance < least {
-			best, least = sibling, distance
-		}
+	best := Closest(name, siblings)
+	if name == "parameters" && parent.Properties["inputSchema"].Type != "" {
+		best = "inputSchema" // OpenAI's name for it.
 	}
-	if home := findField(root, "", name); home != "" && least > 0 {
+	if home := findField(root, "", name); home != "" && !strings.EqualFold(name, best) {
 		return "move it to " + home
 	}
 	switch {
@@ -41,6 +39,17 @@ func suggestField(root *schema.Structural, path string) string {
 		return "remove it, or write one of " + strings.Join(siblings, ", ")
 	}
 	return "remove it"
+}
+
+// Closest returns the first of the choices that name is likeliest to be a misspelling of, or "".
+func Closest(name string, choices []string) (best string) {
+	least := 1 + len(name)/3
+	for _, choice := range choices {
+		if distance := levenshtein.ComputeDistance(strings.ToLower(name), strings.ToLower(choice)); distance < least {
+			best, least = choice, distance
+		}
+	}
+	return best
 }
 
 // findField returns the path of the shallowest field of a spec that has the name, or "".

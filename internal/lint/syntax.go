@@ -8,6 +8,7 @@ import (
 	"go.yaml.in/yaml/v3"
 	"k8s.io/apiextensions-apiserver/pkg/apiserver/schema"
 
+	jsonschema "github.com/toolcrib/toolcrib/internal/catalog/schema"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 )
 
@@ -64,13 +65,21 @@ func (r *review) walkMapping(node *yaml.Node, at place) {
 			r.addAt(Error, key, path, "the key is written twice, and only the last counts: remove one")
 		}
 		seen[key.Value] = true
-		if value.Tag == "!!null" {
+		if isCutOff(node, key, value, at) {
+			r.addAt(Error, key, path, "inside { }, a comma ends the text before it: put the whole text in quotes")
+		} else if value.Tag == "!!null" {
 			r.checkNull(key, path)
 		}
 		if path != "status" {
 			r.walk(value, place{path, property(at.schema, key.Value), key.Value, node})
 		}
 	}
+}
+
+// isCutOff recognises the rest of a text in {description: One, or two}, which YAML reads as a key.
+func isCutOff(mapping, key, value *yaml.Node, at place) bool {
+	return mapping.Style == yaml.FlowStyle && key != mapping.Content[0] && value.Tag == "!!null" && value.Value == "" &&
+		property(at.schema, key.Value) == nil && !jsonschema.IsKeyword(key.Value)
 }
 
 func readsAsBoolean(node *yaml.Node) (truth, misread bool) {

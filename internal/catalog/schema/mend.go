@@ -185,7 +185,7 @@ func typeNamed(name string) (standard string, known bool) {
 // enum mends an enum that no value of the schema's type could match.
 func (m *mender) enum(s *Node) {
 	values := s.Get("enum").Elements()
-	if len(values) == 0 || slices.ContainsFunc(values, s.allowsTypeOf) {
+	if len(values) == 0 || slices.ContainsFunc(values, s.AllowsTypeOf) {
 		return
 	}
 	if s.HasType("array") && !s.Get("items").Is(Array) && s.Get("items").Get("enum") == nil {
@@ -205,7 +205,7 @@ func (m *mender) enum(s *Node) {
 
 // defaultValue converts a default such as "false" to its parameter's type.
 func (m *mender) defaultValue(s *Node) {
-	if v := s.Get("default"); v != nil && !s.allowsTypeOf(v) && s.convert(v) != nil {
+	if v := s.Get("default"); v != nil && !s.AllowsTypeOf(v) && s.convert(v) != nil {
 		s.Set("default", s.convert(v))
 		m.note("converted a default to its parameter's type")
 	}
@@ -217,13 +217,14 @@ func (n *Node) convert(v *Node) *Node {
 	if v.Kind == Number {
 		converted = NewString(v.Text)
 	}
-	if converted == nil || !n.allowsTypeOf(converted) {
+	if converted == nil || !n.AllowsTypeOf(converted) {
 		return nil
 	}
 	return converted
 }
 
-func (n *Node) allowsTypeOf(v *Node) bool {
+// AllowsTypeOf reports whether a value passes the "type" of the schema n.
+func (n *Node) AllowsTypeOf(v *Node) bool {
 	names := [...]string{Null: "null", Bool: "boolean", Number: "number", String: "string", Array: "array", Object: "object"}
 	return n.Get("type") == nil || n.HasType(names[v.Kind]) || n.HasType("integer") && v.isInteger()
 }

@@ -13,6 +13,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/lint"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -115,6 +116,13 @@ func (c *compiled) findEntry(name string) (snapshot.Entry, bool) {
 func (c *compiled) whyAbsent(name string) string {
 	i := slices.IndexFunc(c.Tools, func(t v1alpha1.Tool) bool { return t.Name == name || string(t.Spec.Name) == name })
 	if i < 0 {
+		var names []string
+		for _, entry := range c.Snapshot.Catalogue.Tools {
+			names = append(names, entry.Name)
+		}
+		if meant := lint.Closest(name, names); meant != "" {
+			return fmt.Sprintf("there is no Tool of that name, but there is %q", meant)
+		}
 		return "there is no Tool of that name"
 	}
 	tool := &c.Tools[i]

@@ -28,7 +28,7 @@ exit code is 1 if there is an error.`,
 		Example: `  toolcrib lint -f examples/coding
   helm template ./chart | toolcrib lint -f - --strict
   toolcrib lint -f tools/ --model qwen3.5:2b --context-window 4096 -o json`,
-		Args: cobra.NoArgs,
+		Args: filesNeedTheirFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := src.lint(cmd)
 			if err != nil {

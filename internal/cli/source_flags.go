@@ -2,8 +2,12 @@ package cli
 
 import (
 	"cmp"
+	"errors"
+	"fmt"
 	"maps"
 	"slices"
+	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"k8s.io/client-go/tools/clientcmd"
@@ -21,6 +25,14 @@ func (s *source) addFlags(cmd *cobra.Command) {
 func (s *source) addFileFlag(cmd *cobra.Command) {
 	cmd.Flags().StringArrayVarP(&s.paths, "filename", "f", nil, "read this file or folder instead of the cluster; repeatable, and - is the standard input")
 	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json")
+}
+
+// filesNeedTheirFlag is cobra.NoArgs for a command that reads files, which most linters take as arguments.
+func filesNeedTheirFlag(cmd *cobra.Command, args []string) error {
+	if len(args) > 0 {
+		return fmt.Errorf("give files with -f: %s -f %s", cmd.CommandPath(), printable(strings.Join(args, " -f ")))
+	}
+	return nil
 }
 
 // addPolicyFlags adds --policy, and kubectl's flags for a cluster and a namespace.
@@ -52,7 +64,12 @@ func (s *source) addPolicyFlags(cmd *cobra.Command) {
 func (s *source) addViewFlags(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.StringVar(&s.request.Model, "model", "", "the model, as in a pod's toolcrib.dev/model annotation")
-	flags.IntVar(&s.request.ContextWindow, "context-window", 0, "the model's window in tokens, if the policy or the table does not have it")
+	flags.Func("context-window", "the model's window in `tokens`, if the policy or the table does not have it", func(text string) (err error) {
+		if s.request.ContextWindow, err = strconv.Atoi(text); err != nil {
+			return errors.New("write a whole number of tokens, such as 32768")
+		}
+		return nil
+	})
 	flags.StringVar((*string)(&s.request.Format), "format", "", "the shape of tools.json: openai, openai-responses, anthropic, gemini, bedrock, ollama or mcp")
 	complete(cmd, "format", func(*cobra.Command) (formats []string) {
 		for _, format := range provider.Formats() {

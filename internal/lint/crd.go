@@ -157,10 +157,17 @@ func describe(e *field.Error) string {
 		return fmt.Sprintf("%.60q is not allowed: write one of %s", fmt.Sprint(e.BadValue), strings.TrimPrefix(detail, "supported values: "))
 	case e.Type == field.ErrorTypeDuplicate:
 		return fmt.Sprintf("%.60v is listed twice: remove one", e.BadValue)
+	case e.Type == field.ErrorTypeTypeInvalid && (strings.HasSuffix(e.Field, ".timeout") || strings.HasSuffix(e.Field, ".ttl")):
+		return "write a duration with a unit, such as 30s or 10m"
+	case strings.HasPrefix(detail, "should match") && strings.Contains(detail, "[KMGTPE]i"):
+		return fmt.Sprintf("%.40q is not a quantity: write a number and a unit with no B, such as 64Ki, 16Mi or 2Gi", fmt.Sprint(e.BadValue))
 	case e.Type == field.ErrorTypeTypeInvalid:
 		wanted, _, _ := strings.Cut(strings.TrimPrefix(detail, "must be of type "), ":")
 		if wanted == "string" && slices.Contains([]any{"integer", "number", "boolean"}, e.BadValue) {
 			return fmt.Sprintf("this must be text, and YAML reads it as %v: put it in quotes", e.BadValue)
+		}
+		if wanted == "array" {
+			return fmt.Sprintf("this must be a list, not %.60v: write it as [a, b]", e.BadValue)
 		}
 		return fmt.Sprintf("this must be of type %s, not %.60v", wanted, e.BadValue)
 	case detail != e.Detail:

@@ -117,6 +117,12 @@ func splitYAML(file string, text []byte) ([]*chunk, *Fault) {
 
 var yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 
+// yamlFixes are for the parser's commonest errors, which do not name their cause.
+var yamlFixes = map[string]string{
+	"found character that cannot start any token":    ": indent with spaces, not tabs, and quote a text that starts with @, ` or %",
+	"mapping values are not allowed in this context": `: quote a text that holds ": ", or mend the indentation`,
+}
+
 func (c *chunk) parse() error {
 	data := c.text
 	if !c.isJSON {
@@ -136,7 +142,7 @@ func (c *chunk) syntaxFault(err error) *Fault {
 		line, _ := strconv.Atoi(match[1])
 		fault.Line, fault.Message = fault.Line+max(line, 1)-1, match[2]
 	}
-	fault.Message = "invalid YAML: " + fault.Message
+	fault.Message = "invalid YAML: " + fault.Message + yamlFixes[fault.Message]
 	return fault
 }
 

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -66,6 +67,9 @@ func (r *Resources) Add(d *Document) *Fault {
 	return nil
 }
 
+// embeddedStruct matches the names of Go types, which the decoder puts in a field's path.
+var embeddedStruct = regexp.MustCompile(`\.[A-Z]\w*`)
+
 func appendDecoded[T any, P interface {
 	*T
 	metav1.Object
@@ -73,7 +77,7 @@ func appendDecoded[T any, P interface {
 	var object T
 	unknown, err := kjson.UnmarshalStrict(d.JSON, &object, kjson.DisallowUnknownFields)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return list, d.Fault(mistyped.Field, fmt.Sprintf("a %s is the wrong type here (toolcrib lint says more)", mistyped.Value))
+		return list, d.Fault(embeddedStruct.ReplaceAllString(mistyped.Field, ""), fmt.Sprintf("a %s is the wrong type here (toolcrib lint says more)", mistyped.Value))
 	}
 	switch {
 	case err != nil:

@@ -109,6 +109,12 @@ func (n *Node) checkKeywords(root *Node) *keywordError {
 	if n.Kind != Object && n.Kind != Bool {
 		return &keywordError{fault: fmt.Sprintf(`must be a schema, such as {"type": "string"}, not %.40s`, n.Marshal())}
 	}
+	if n.Get("required").Is(Bool) {
+		return &keywordError{"/required", `takes no true or false: list the parameter's name in the "required" beside "properties"`}
+	}
+	if n.Get("properties").Get("required").Is(Array) {
+		return &keywordError{"/properties/required", `is inside "properties": move it out, to stand beside it`}
+	}
 	for _, m := range n.Members {
 		if fault := cmp.Or(valueFault(m.Key, m.Value), refFault(root, m)); fault != "" {
 			return &keywordError{"/" + m.Key, fault}

@@ -24,13 +24,22 @@ func Parse(data []byte) (*Node, error) {
 		return nil, fmt.Errorf("JSON of %d bytes is over the limit of %d", len(data), maxJSONBytes)
 	}
 	if !json.Valid(data) {
-		return nil, fmt.Errorf("not valid JSON: %w", json.Unmarshal(data, new(json.RawMessage)))
+		return nil, syntaxError(data)
 	}
 	if !utf8.Valid(data) {
 		return nil, errors.New("not valid JSON: the text is not UTF-8")
 	}
 	p := parser{rest: string(data)}
 	return p.value(1)
+}
+
+func syntaxError(data []byte) error {
+	err := json.Unmarshal(data, new(json.RawMessage))
+	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
+		before := data[max(0, syntax.Offset-30):min(syntax.Offset, int64(len(data)))]
+		return fmt.Errorf("not valid JSON: %w, at the end of %q", err, strings.Join(strings.Fields(string(before)), " "))
+	}
+	return fmt.Errorf("not valid JSON: %w", err)
 }
 
 // parser builds the tree of a text whose syntax encoding/json has accepted.

@@ -53,13 +53,26 @@ func TestTheDocsYAMLHasNoErrors(t *testing.T) {
 	}
 }
 
+// Each example is applied by itself, so each is checked by itself.
 func TestTheExamplesHaveNoFindings(t *testing.T) {
-	documents, unreadable, err := manifest.Read([]string{root + "/examples"}, nil)
-	if err != nil || len(documents) == 0 {
-		t.Fatalf("read %d documents: %v", len(documents), err)
+	examples, err := filepath.Glob(root + "/examples/*")
+	if err != nil {
+		t.Fatal(err)
 	}
-	for _, f := range check(t, documents, unreadable).Findings {
-		t.Error(f.Error())
+	checked := 0
+	for _, example := range examples {
+		documents, unreadable, err := manifest.Read([]string{example}, nil)
+		if err != nil {
+			t.Fatal(err)
+		}
+		report := check(t, documents, unreadable)
+		checked += report.Resources
+		for _, f := range report.Findings {
+			t.Error(f.Error())
+		}
+	}
+	if checked == 0 {
+		t.Error("found no resource in the examples")
 	}
 }
 

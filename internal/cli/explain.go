@@ -27,7 +27,8 @@ func newExplainCommand() *cobra.Command {
 		Short: "Show what a model gets, and why",
 		Long: `Show a model's tier, how much of its budget is used, and each tool's level,
 tokens and reason. With a tool's name, show that tool as the model reads it, or
-say why the model does not get it.`,
+say why the model does not get it. On a terminal, a long list is summed up by
+reason.`,
 		Example: `  toolcrib explain -f examples/coding --model qwen3.5:2b
   toolcrib explain grep -f examples/coding --context-window 32768
   toolcrib explain grep --pod my-agent
@@ -128,7 +129,16 @@ func explainView(w io.Writer, out output, c *compiled) error {
 	colours := newPalette(w)
 	printViewHead(&text, colours, m)
 	printField(&text, colours, "Tools", tally(e.Tools))
-	e.printTable(&text, colours)
+	if c.View.Status.Demoted > 0 && len(m.Tools) > 0 && catalog.IsGatewayTool(m.Tools[0].Name) {
+		printField(&text, colours, "Note", "No group fits whole, so the model must search for every tool. Split a large group, or raise some tools' priority.")
+	}
+	// A pipe gets every row, for grep.
+	if len(e.Tools) > screenRows && isTerminal(w) {
+		printToolTable(&text, colours, e.Overhead, condense(e.Tools))
+		fmt.Fprintln(&text, "\nFor a row for each tool, pipe this to less or grep. For one tool, give its name.")
+	} else {
+		printToolTable(&text, colours, e.Overhead, e.Tools)
+	}
 	_, err := io.WriteString(w, text.String())
 	return err
 }
@@ -168,29 +178,4 @@ func tally(tools []placedTool) string {
 		}
 	}
 	return cmp.Or(strings.Join(parts, ", "), "none")
-}
-
-var levelColours = map[catalog.Level]string{
-	catalog.Full: green, catalog.Compact: cyan, catalog.Stub: yellow, catalog.Folded: faint, catalog.Hidden: faint,
-}
-
-// printTable pads by hand, because a tabwriter would count the colours' bytes.
-func (e viewExplanation) printTable(w io.Writer, colours palette) {
-	const overhead = "(overhead)"
-	width := len(overhead)
-	for _, tool := range e.Tools {
-		width = max(width, len(tool.Name))
-	}
-	fmt.Fprintf(w, "\n%s\n", colours.paint(bold, fmt.Sprintf("%-*s  %-7s  %6s  %s", width, "TOOL", "LEVEL", "TOKENS", "REASON")))
-	if e.Overhead > 0 {
-		fmt.Fprintf(w, "%-*s  %-7s  %6s  %s\n", width, overhead, "", thousands(e.Overhead), "what the provider adds to any request with tools")
-	}
-	for _, tool := range e.Tools {
-		tokens := "-"
-		if tool.Level.Advertised() {
-			tokens = thousands(tool.Tokens)
-		}
-		level := colours.paint(levelColours[tool.Level], fmt.Sprintf("%-7s", tool.Level))
-		fmt.Fprintf(w, "%-*s  %s  %6s  %s\n", width, tool.Name, level, tokens, printable(tool.Reason))
-	}
 }

@@ -85,23 +85,20 @@ func (t Tier) rules() func(*Tool) rule {
 		byName[name] = rule{catalog.Full, true, fmt.Sprintf("tier %s lists it under full", t.Name)}
 	}
 	byPriority := map[catalog.Priority]rule{}
-	rest := t.Unnamed(catalog.Low)
 	for _, priority := range catalog.Priorities() {
-		if level := t.Unnamed(priority); level != rest {
-			byPriority[priority] = rule{level, false, fmt.Sprintf("tier %s gives %s priority %s", t.Name, priority, level)}
+		whom := "other tools"
+		if t.Others == ByPriority {
+			whom = string(priority) + " priority"
+		} else if len(byName) == 0 {
+			whom = "every tool"
 		}
-	}
-	others := rule{rest, false, fmt.Sprintf("tier %s gives other tools %s", t.Name, rest)}
-	if len(byName)+len(byPriority) == 0 {
-		others.reason = fmt.Sprintf("tier %s gives every tool %s", t.Name, rest)
+		level := t.Unnamed(priority)
+		byPriority[priority] = rule{level, false, fmt.Sprintf("tier %s gives %s %s", t.Name, whom, level)}
 	}
 	return func(tool *Tool) rule {
 		if r, ok := byName[tool.Name]; ok {
 			return r
 		}
-		if r, ok := byPriority[tool.Priority]; ok {
-			return r
-		}
-		return others
+		return byPriority[tool.Priority]
 	}
 }

@@ -136,6 +136,7 @@ type RunnerLimits struct {
 
 	// memory ends a command whose processes together hold more than this.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || !self.endsWith('m')",message="a small m means thousandths of a byte: write Mi, as in 16Mi"
 	Memory *resource.Quantity `json:"memory,omitempty"`
 
 	// processes ends a command that has more processes than this at once.
@@ -170,6 +171,7 @@ type Workspace struct {
 
 	// sizeLimit bounds all of one pod's directories together. Past it, the kubelet evicts the pod.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || !self.endsWith('m')",message="a small m means thousandths of a byte: write Mi, as in 16Mi"
 	SizeLimit *resource.Quantity `json:"sizeLimit,omitempty"`
 }
 

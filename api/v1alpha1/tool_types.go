@@ -282,10 +282,12 @@ type CallLimits struct {
 
 	// killAfterOutput ends a command that has printed this many bytes. A runner's default is 16Mi.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || !self.endsWith('m')",message="a small m means thousandths of a byte: write Mi, as in 16Mi"
 	KillAfterOutput *resource.Quantity `json:"killAfterOutput,omitempty"`
 
 	// keepOutput is how many bytes of the output's head and tail are kept. A runner's default is 64Ki.
 	// +optional
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || !self.endsWith('m')",message="a small m means thousandths of a byte: write Mi, as in 16Mi"
 	KeepOutput *resource.Quantity `json:"keepOutput,omitempty"`
 }
 

@@ -291,6 +291,10 @@ spec:
                     minimum: 0
                     pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'a small m means thousandths of a byte: write Mi, as
+                        in 16Mi'
+                      rule: type(self) == int || !self.endsWith('m')
                   killAfterOutput:
                     anyOf:
                     - type: integer
@@ -300,6 +304,10 @@ spec:
                     minimum: 0
                     pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'a small m means thousandths of a byte: write Mi, as
+                        in 16Mi'
+                      rule: type(self) == int || !self.endsWith('m')
                   mcp:
                     description: mcp passes the call to the runner's MCP server.
                     properties:

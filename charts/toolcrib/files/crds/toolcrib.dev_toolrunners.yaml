@@ -531,6 +531,10 @@ spec:
                     minimum: 0
                     pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'a small m means thousandths of a byte: write Mi, as
+                        in 16Mi'
+                      rule: type(self) == int || !self.endsWith('m')
                   killAfterOutput:
                     anyOf:
                     - type: integer
@@ -540,6 +544,10 @@ spec:
                     minimum: 0
                     pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'a small m means thousandths of a byte: write Mi, as
+                        in 16Mi'
+                      rule: type(self) == int || !self.endsWith('m')
                   memory:
                     anyOf:
                     - type: integer
@@ -549,6 +557,10 @@ spec:
                     minimum: 0
                     pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'a small m means thousandths of a byte: write Mi, as
+                        in 16Mi'
+                      rule: type(self) == int || !self.endsWith('m')
                   processes:
                     description: processes ends a command that has more processes
                       than this at once.
@@ -1053,6 +1065,10 @@ spec:
                     minimum: 0
                     pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
+                    x-kubernetes-validations:
+                    - message: 'a small m means thousandths of a byte: write Mi, as
+                        in 16Mi'
+                      rule: type(self) == int || !self.endsWith('m')
                 type: object
                 x-kubernetes-validations:
                 - message: 'remove sizeLimit: a claim has its own size'

@@ -110,7 +110,7 @@ func (l *callLogs) read(cmd *cobra.Command, where cluster, log *usage.Log) error
 	}
 	totals := log.Totals()
 	if totals.Damaged > 0 {
-		warn(cmd.ErrOrStderr(), fmt.Sprintf("passed over %s of the call log that came cut, or wrapped in other JSON", counted(totals.Damaged, "line")))
+		warn(cmd.ErrOrStderr(), fmt.Sprintf("passed over %s of the call log that cannot be read; of the first: %.200s", counted(totals.Damaged, "line"), totals.FirstDamage))
 	}
 	switch {
 	case l.pods || totals.Calls+totals.Filtered > 0:

@@ -38,7 +38,8 @@ func (f Filter) admits(line *call.LogLine) bool {
 type Totals struct {
 	Lines int `json:"lines"`
 	// Damaged lines look like calls, but cannot be read.
-	Damaged int `json:"damaged"`
+	Damaged     int    `json:"damaged"`
+	FirstDamage string `json:"firstDamage,omitempty"`
 	// OtherPolicies names the first few besides the filter's.
 	OtherPolicies []string `json:"otherPolicies,omitempty"`
 	// Filtered calls are the policy's, but outside the filter.
@@ -50,6 +51,12 @@ type Totals struct {
 	Sessions    int       `json:"sessions"`
 	First       time.Time `json:"first,omitzero"`
 	Last        time.Time `json:"last,omitzero"`
+}
+
+func (t *Totals) addDamage(cause error) {
+	if t.Damaged++; t.Damaged == 1 {
+		t.FirstDamage = cause.Error()
+	}
 }
 
 // ToolUse is how much one tool was called.
@@ -94,23 +101,23 @@ func NewLog(filter Filter, revision *compile.Revision) *Log {
 	return l
 }
 
-func (l *Log) add(line call.LogLine, kind lineKind) error {
+func (l *Log) add(line *call.LogLine, damage error) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	t := &l.totals
 	t.Lines++
 	switch {
-	case kind == foreignLine:
-	case kind == damagedLine:
-		t.Damaged++
+	case damage != nil:
+		t.addDamage(damage)
+	case line == nil:
 	case line.Policy != l.filter.Policy:
 		if len(t.OtherPolicies) < maxOtherPolicies && !slices.Contains(t.OtherPolicies, line.Policy) {
 			t.OtherPolicies = append(t.OtherPolicies, line.Policy)
 		}
-	case !l.filter.admits(&line):
+	case !l.filter.admits(line):
 		t.Filtered++
 	default:
-		return l.addCall(&line)
+		return l.addCall(line)
 	}
 	return nil
 }
@@ -119,8 +126,8 @@ func (l *Log) addCall(line *call.LogLine) error {
 	t := &l.totals
 	view := compile.ViewRequest{Model: line.Model, ContextWindow: line.ContextWindow}
 	if l.views[view] == nil {
-		if view.Check("", "", "") != nil {
-			t.Damaged++
+		if damage := view.Check("model", "contextWindow", "format"); damage != nil {
+			t.addDamage(damage)
 			return nil
 		}
 		l.views[view] = sessions{}

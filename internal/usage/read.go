@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"encoding/json"
+	"errors"
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
@@ -57,30 +58,25 @@ func shortLines() bufio.SplitFunc {
 	}
 }
 
-// lineKind is what a line turned out to be.
-type lineKind int
-
-const (
-	foreignLine lineKind = iota
-	// damagedLine has the call log's mark, but was cut, wrapped or reformatted.
-	damagedLine
-	callLine
-)
-
 var eventMark = []byte(call.LogEvent)
 
-// parse reads the JSON object in a line, whatever prefix a log tool gave it.
-func parse(text []byte) (line call.LogLine, kind lineKind) {
+// parse reads the call in a line, whatever prefix a log tool gave it. It
+// returns nil for any other line, and why for a call that is damaged.
+func parse(text []byte) (line *call.LogLine, damage error) {
 	if !bytes.Contains(text, eventMark) {
-		return line, foreignLine
+		return nil, nil
 	}
-	if json.Unmarshal(object(text), &line) == nil && line.Event == call.LogEvent && line.Policy != "" && line.ContextWindow > 0 {
-		return line, callLine
+	line = &call.LogLine{}
+	damage = json.Unmarshal(object(text), line)
+	switch {
+	case damage == nil && line.Event == call.LogEvent && line.Policy != "" && line.ContextWindow > 0:
+		return line, nil
+	case !bytes.Contains(text, []byte("contextWindow")):
+		return nil, nil
+	case damage == nil:
+		return nil, errors.New("it lacks an event, a policy or a contextWindow, or is wrapped in other JSON")
 	}
-	if bytes.Contains(text, []byte("contextWindow")) {
-		return line, damagedLine
-	}
-	return line, foreignLine
+	return nil, damage
 }
 
 // object returns the text from the first brace that opens a JSON object, as

@@ -71,7 +71,10 @@ func TestWhatCounts(t *testing.T) {
 		whole[:len(whole)-10] + "\n",
 		"starting\n",
 	}, ""))
-	want := usage.Totals{Lines: 14, Damaged: 1, OtherPolicies: []string{"other"}, Filtered: 4, Calls: 7, Discoveries: 1, Unknown: 3, Sessions: 3, First: today, Last: today}
+	want := usage.Totals{
+		Lines: 14, Damaged: 1, FirstDamage: "unexpected end of JSON input", OtherPolicies: []string{"other"},
+		Filtered: 4, Calls: 7, Discoveries: 1, Unknown: 3, Sessions: 3, First: today, Last: today,
+	}
 	if diff := cmp.Diff(want, log.Totals()); diff != "" {
 		t.Error(diff)
 	}

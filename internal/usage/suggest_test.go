@@ -12,8 +12,8 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/catalog/catalogtest"
 	"github.com/toolcrib/toolcrib/internal/selector/selectortest"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 type names = []v1alpha1.ToolName
@@ -137,7 +137,7 @@ func TestListsKeepToTheAPIsLimit(t *testing.T) {
 }
 
 func TestTheCompilerServesWhatIsSuggestedAndASecondRunChangesNothing(t *testing.T) {
-	catalogtest.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		var tools []v1alpha1.ToolSpec
 		var all []string
 		for i := range rapid.IntRange(1, 12).Draw(t, "tools") {

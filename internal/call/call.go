@@ -12,7 +12,7 @@ import (
 // answers with a Result, or with an ErrorBody and that error's HTTP status.
 const Path = "/v1/run"
 
-// AudiencePrefix, followed by a policy's name, is the audience of the token
+// AudiencePrefix and a policy's name make the audience of the token
 // that identifies a pod to the runners.
 const AudiencePrefix = "toolcrib.dev/policy/"
 

@@ -222,11 +222,8 @@ func asError(err error) *call.Error {
 
 // outcome names how something ended, from a small set of words.
 func outcome(err error) string {
-	switch {
-	case err == nil:
+	if err == nil {
 		return string(call.OK)
-	case errors.Is(err, context.Canceled):
-		return string(call.Cancelled)
 	}
 	return string(asError(err).Code)
 }

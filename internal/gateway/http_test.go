@@ -255,6 +255,12 @@ func TestAFailingRankingServiceIsCountedAndReported(t *testing.T) {
 		!f.hasMetric(`provider_requests_total{service="decisionModel",outcome="rateLimited"} 1`) {
 		t.Error("the failure was not counted")
 	}
+	gone, cancel := context.WithCancel(t.Context())
+	cancel()
+	_, err := f.Call(gone, CallRequest{Name: "discover_tools", Arguments: []byte(`{"query":"archive"}`)})
+	if err != nil || !f.hasMetric(`rankings_total{operation="discover",outcome="cancelled"} 1`) {
+		t.Errorf("a caller who left was not counted as such: %v", err)
+	}
 	discovery.OnError = "Fail"
 	f.load(revision{discovery: discovery})
 	if got := f.post(CallPath, `{"name":"discover_tools","arguments":{"query":"archive"}}`); got.failure().Code != call.ProviderFailed {

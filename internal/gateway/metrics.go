@@ -4,6 +4,7 @@ import (
 	"context"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/selector"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -88,8 +89,12 @@ func (m *metrics) beginRanking(ctx context.Context, operation string) (_ context
 	started := time.Now()
 	ctx, span := telemetry.Start(ctx, operation)
 	return ctx, func(report selector.Report, err error) {
-		span.End(outcome(err))
-		m.rankings.Inc(operation, outcome(err))
+		ended := outcome(err)
+		if err != nil && ctx.Err() != nil {
+			ended = string(call.Cancelled)
+		}
+		span.End(ended)
+		m.rankings.Inc(operation, ended)
 		m.rankingSeconds.Observe(time.Since(started), operation)
 		if report.Degraded {
 			m.degraded.Inc(operation)

@@ -122,7 +122,7 @@ func (g *Gateway) serveCall(v *view, w http.ResponseWriter, r *http.Request) err
 	if err != nil {
 		return err
 	}
-	body, err := encode(reply)
+	body, err := call.JSONLine(reply)
 	if err == nil {
 		v.write(w, body)
 	}
@@ -194,7 +194,7 @@ func (v *view) write(w http.ResponseWriter, body []byte) {
 
 func writeError(w http.ResponseWriter, err error) {
 	e := asError(err)
-	body, _ := encode(call.ErrorBody{Error: e}) // Two strings always encode.
+	body, _ := call.JSONLine(call.ErrorBody{Error: e}) // Two strings always encode.
 	writeJSON(w, e.HTTPStatus(), body)
 }
 
@@ -203,12 +203,4 @@ func writeJSON(w http.ResponseWriter, status int, body []byte) {
 	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	w.WriteHeader(status)
 	_, _ = w.Write(body) // It fails only when the client has gone.
-}
-
-func encode(value any) ([]byte, error) {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return buffer.Bytes(), err
 }

@@ -62,7 +62,7 @@ func cutStructure(whole, outputSchema json.RawMessage, tokens int) json.RawMessa
 	}
 	for each := tokens * 3 / 4; each >= leftOutTokens; each /= 2 {
 		cut := cutStrings(value, each)
-		if data, err := encode(cut); err == nil && call.EstimateTokens(string(data)) <= tokens && validator.Validate(cut) == nil {
+		if data, err := call.JSONLine(cut); err == nil && call.EstimateTokens(string(data)) <= tokens && validator.Validate(cut) == nil {
 			return data
 		}
 	}

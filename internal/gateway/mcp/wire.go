@@ -7,6 +7,8 @@ import (
 	"io"
 	"net/http"
 	"slices"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // modernVersion is the first revision in which each request stands alone.
@@ -122,11 +124,9 @@ func notification(method, params string) message {
 
 // encode returns one line of JSON. It is for values that cannot fail to encode.
 func encode(value any) []byte {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	line, err := call.JSONLine(value)
+	if err != nil {
 		panic(err)
 	}
-	return bytes.TrimSuffix(buffer.Bytes(), []byte("\n"))
+	return bytes.TrimSuffix(line, []byte("\n"))
 }

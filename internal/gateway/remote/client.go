@@ -75,15 +75,13 @@ func New(name string, endpoint snapshot.Endpoint, tokenFile string) *Client {
 
 // Call is a call.Func.
 func (c *Client) Call(ctx context.Context, request call.Request) (call.Result, error) {
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(request); err != nil {
+	body, err := call.JSONLine(request)
+	if err != nil {
 		return call.Result{}, call.Errorf(call.BadRequest, "the arguments are not JSON: %v", err)
 	}
 	started := time.Now()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		result, retryFor, err := c.try(ctx, body.Bytes())
+		result, retryFor, err := c.try(ctx, body)
 		if time.Since(started) >= retryFor {
 			return result, err
 		}

@@ -6,6 +6,8 @@ import (
 	"encoding/json"
 	"errors"
 	"strconv"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 const (
@@ -34,14 +36,10 @@ type params struct {
 
 // encode returns the request as one line.
 func (r request) encode() ([]byte, error) {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(struct {
+	return call.JSONLine(struct {
 		Version string `json:"jsonrpc"`
 		request
 	}{"2.0", r})
-	return line.Bytes(), err
 }
 
 // cancellation returns the notice that withdraws the request, if it may be withdrawn.

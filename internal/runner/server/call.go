@@ -1,7 +1,6 @@
 package server
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"io"
@@ -33,21 +32,19 @@ func (s *server) serveCall(w http.ResponseWriter, r *http.Request) {
 		status, reply = refusal.HTTPStatus(), call.ErrorBody{Error: refusal}
 	}
 
-	var body bytes.Buffer
-	encoder := json.NewEncoder(&body)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(reply); err != nil {
+	body, err := call.JSONLine(reply)
+	if err != nil {
 		http.Error(w, err.Error(), http.StatusInternalServerError)
 		return
 	}
 	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(body.Len()))
+	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
 	if s.stopping.Load() {
 		w.Header().Set("Connection", "close")
 	}
 	_ = connection.SetWriteDeadline(time.Now().Add(transferTimeout))
 	w.WriteHeader(status)
-	_, _ = w.Write(body.Bytes())
+	_, _ = w.Write(body)
 }
 
 func asCallError(err error) *call.Error {

@@ -52,7 +52,7 @@ function detailRow(tool) {
   const { full, compact, stub } = tool.cost;
   const why = tool.cells.flatMap((cell, i) => [element("dt", "", models[i]), element("dd", "", reasons[cell.reason])]);
   const costs = `${number(full)} at Full, ${number(compact)} at Compact, ${number(stub)} at Stub`;
-  const cell = element("td", "", element("p", "", tool.description), element("dl", "", element("dt", "", "Tokens"), element("dd", "", costs), ...why));
+  const cell = element("td", "", element("p", "", tool.description.trim()), element("dl", "", element("dt", "", "Tokens"), element("dd", "", costs), ...why));
   cell.setAttribute("colspan", String(table.rows[0].cells.length));
   return element("tr", "detail", cell);
 }

@@ -133,20 +133,20 @@ func levelsOf(in Input) levels {
 	return l
 }
 
-// changedTool is a tool that differs, with the first of its fields that do.
-type changedTool struct {
+// ChangedTool is a tool that differs, with the first of its fields that do.
+type ChangedTool struct {
 	diff.Tool
 	MoreFields int
 }
 
 // Shown returns the first changes, with the tools that only moved last.
-func (c *Changes) Shown() (shown []changedTool) {
+func (c *Changes) Shown() (shown []ChangedTool) {
 	for _, change := range []diff.Change{diff.Added, diff.Removed, diff.Changed, diff.Moved} {
 		for _, tool := range c.Tools {
 			if tool.Change == change && len(shown) < maxChangedTools {
 				more := max(0, len(tool.Fields)-maxChangedFields)
 				tool.Fields = tool.Fields[:len(tool.Fields)-more]
-				shown = append(shown, changedTool{Tool: tool, MoreFields: more})
+				shown = append(shown, ChangedTool{Tool: tool, MoreFields: more})
 			}
 		}
 	}

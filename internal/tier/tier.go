@@ -16,7 +16,7 @@ type Tier struct {
 	Others           catalog.Level `json:"others"`
 }
 
-// ByPriority, as a tier's Others, gives each tool the level that its priority
+// ByPriority is the Others that gives each tool the level that its priority
 // has in the default tier for the same window.
 const ByPriority catalog.Level = "ByPriority"
 

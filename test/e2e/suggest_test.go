@@ -4,10 +4,12 @@ package e2e
 
 import (
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/usage"
 )
 
 func TestTheCronJobLearnsTiersFromCalls(t *testing.T) {
@@ -35,8 +37,8 @@ func TestTheCronJobLearnsTiersFromCalls(t *testing.T) {
 	}
 	agent.sh(`set -e
 		call() { wget -qO- --header "Toolcrib-Session: chat-$1" --post-data "{\"name\": \"$2\"}" "$TOOLCRIB_URL/v1/call"; }
-		for session in $(seq 10); do call "$session" clock; done
-		for session in 1 2 3; do call "$session" whoami; done`)
+		for session in $(seq "$1"); do call "$session" clock; done
+		for session in 1 2 3; do call "$session" whoami; done`, strconv.Itoa(usage.DefaultMinSessions))
 	before := agent.manifest().Revision
 
 	// As a release of this namespace, the job's own pod is held to the restricted level.

@@ -1,7 +1,6 @@
 package cli
 
 import (
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -71,11 +70,7 @@ func printDiscovery(w io.Writer, found selector.Discovery) error {
 		fmt.Fprintln(table, "TOOL\tSCORE\tLEVEL\tDESCRIPTION")
 	}
 	for _, match := range found.Matches {
-		var tool catalog.Tool
-		if err := json.Unmarshal(match.Definition, &tool); err != nil {
-			return err
-		}
-		brief, err := tool.At(catalog.Stub)
+		brief, err := catalog.Tool{Description: match.Description()}.At(catalog.Stub)
 		if err != nil {
 			return err
 		}

@@ -3,7 +3,6 @@ package selector
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"maps"
 	"slices"
 	"strconv"
@@ -65,9 +64,12 @@ type Match struct {
 	// Score is the decision model's probability if there is one. Otherwise it
 	// means something only beside the other scores of its reply.
 	Score float64
-	// Definition is a JSON object that is shared, and must not be changed.
-	Definition json.RawMessage
+
+	shown *definition
 }
+
+// Description is the tool's, at the match's level.
+func (m Match) Description() string { return m.shown.description }
 
 // Discover finds the tools that match a query. Its errors are *call.Error.
 func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Discovery, error) {
@@ -128,8 +130,8 @@ func (s *Selector) describe(found *Discovery, hits []hit) error {
 			undescribed = append(undescribed, t)
 			continue
 		}
-		found.Matches = append(found.Matches, Match{Name: t.Name, Level: d.level, Score: h.rounded(), Definition: d.json})
-		tokens, bytes, forNames = tokens-d.tokens-1, bytes-len(d.json), forNames-t.nameTokens
+		found.Matches = append(found.Matches, Match{Name: t.Name, Level: d.level, Score: h.rounded(), shown: d})
+		tokens, bytes, forNames = tokens-d.tokens-1, bytes-d.bytes, forNames-t.nameTokens
 	}
 	found.Notice = strings.TrimSpace(outline + nameOnly(undescribed, tokens))
 	return nil
@@ -138,7 +140,7 @@ func (s *Selector) describe(found *Discovery, hits []hit) error {
 // largestDefinition returns nil if even a stub is too large.
 func (t *tool) largestDefinition(tokens, bytes int) (*definition, error) {
 	for level := range levels {
-		if d, err := t.definition(level); err != nil || d.tokens <= tokens && len(d.json) <= bytes {
+		if d, err := t.definition(level); err != nil || d.tokens <= tokens && d.bytes <= bytes {
 			return d, err
 		}
 	}
@@ -177,7 +179,7 @@ func (s *Selector) suggestGroups() string {
 func (d Discovery) Text() string {
 	size := len(d.Notice) + matchBytes*2
 	for _, match := range d.Matches {
-		size += len(match.Definition) + 1
+		size += match.shown.bytes + 1
 	}
 	text := d.appendMatches(append(make([]byte, 0, size), '{'), false)
 	return string(Report{Degraded: d.Degraded}.closeReply(text))
@@ -198,11 +200,11 @@ func (d Discovery) appendMatches(dst []byte, withScores bool) []byte {
 		if i > 0 {
 			dst = append(dst, ',')
 		}
-		dst = append(dst, match.Definition...)
+		dst = match.shown.appendMembers(append(dst, '{'))
 		if withScores {
-			dst = append(dst[:len(dst)-1], `,"score":`...)
-			dst = append(strconv.AppendFloat(dst, match.Score, 'f', -1, 64), '}')
+			dst = strconv.AppendFloat(append(dst, `,"score":`...), match.Score, 'f', -1, 64)
 		}
+		dst = append(dst, '}')
 	}
 	return appendOptional(append(dst, ']'), "notice", d.Notice)
 }

@@ -169,11 +169,14 @@ func TestLargeMatchesStepDownAndAreNeverCut(t *testing.T) {
 	if len(found.Matches) != 2 || found.Matches[0].Level != catalog.Stub || found.Matches[1].Level != catalog.Full || !strings.HasSuffix(found.Notice, ": huge") {
 		t.Fatalf("got %s", found.Text())
 	}
-	var large struct {
-		InputSchema struct{ Properties map[string]any }
+	var read struct {
+		Matches [2]struct {
+			InputSchema struct{ Properties map[string]any }
+		}
 	}
-	if err := json.Unmarshal(found.Matches[0].Definition, &large); err != nil || len(large.InputSchema.Properties) != 30 {
-		t.Errorf("large has %d parameters of 30: %v", len(large.InputSchema.Properties), err)
+	err := json.Unmarshal([]byte(found.Text()), &read)
+	if parameters := len(read.Matches[0].InputSchema.Properties); err != nil || parameters != 30 {
+		t.Errorf("large has %d parameters of 30: %v", parameters, err)
 	}
 }
 

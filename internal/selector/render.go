@@ -2,7 +2,6 @@ package selector
 
 import (
 	"encoding/json"
-	"slices"
 	"sync/atomic"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -56,10 +55,15 @@ func (t *tool) render(format provider.Format, level int) (json.RawMessage, error
 
 // definition is a tool as discovery returns it. It is the same for every
 // format, since a model reads it as text and calls with the original names.
+//
+// Its JSON is written anew for each reply: keeping that would in time hold the catalogue twice.
 type definition struct {
-	json   []byte
-	level  catalog.Level
-	tokens int
+	tool *catalog.Tool
+	// At Full, description and inputSchema share the tool's own bytes.
+	description   string
+	inputSchema   json.RawMessage
+	level         catalog.Level
+	bytes, tokens int
 }
 
 func (t *tool) definition(level int) (*definition, error) {
@@ -68,23 +72,27 @@ func (t *tool) definition(level int) (*definition, error) {
 		if err != nil {
 			return definition{}, call.Errorf(call.Internal, "shorten %s: %v", t.Name, err)
 		}
-		data := appendString([]byte(`{"name":`), t.Name)
-		data = appendString(append(data, `,"description":`...), shown.Description)
-		if len(shown.InputSchema) > 0 {
-			data = append(append(data, `,"inputSchema":`...), shown.InputSchema...)
-		}
-		if t.Group != "" {
-			data = appendString(append(data, `,"group":`...), t.Group)
-		}
-		if t.ReadOnly {
-			data = append(data, `,"readOnly":true`...)
-		}
-		if level != full {
-			data = appendString(append(data, `,"level":`...), string(levels[level]))
-		}
-		data = append(data, '}')
-		return definition{json: slices.Clone(data), level: levels[level], tokens: call.EstimateTokens(string(data))}, nil
+		d := definition{tool: t.Tool, description: shown.Description, inputSchema: shown.InputSchema, level: levels[level]}
+		text := "{" + string(d.appendMembers(nil)) + "}"
+		d.bytes, d.tokens = len(text), call.EstimateTokens(text)
+		return d, nil
 	})
+}
+
+func (d *definition) appendMembers(dst []byte) []byte {
+	dst = appendString(append(dst, `"name":`...), d.tool.Name)
+	dst = appendString(append(dst, `,"description":`...), d.description)
+	if len(d.inputSchema) > 0 {
+		dst = append(append(dst, `,"inputSchema":`...), d.inputSchema...)
+	}
+	dst = appendOptional(dst, "group", d.tool.Group)
+	if d.tool.ReadOnly {
+		dst = append(dst, `,"readOnly":true`...)
+	}
+	if d.level != catalog.Full {
+		dst = appendOptional(dst, "level", string(d.level))
+	}
+	return dst
 }
 
 func appendString(dst []byte, text string) []byte {

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"sync"
 	"sync/atomic"
+	"time"
 )
 
 // mcpGateway is a gateway and the one session that its clients share, since a rival may pay dearly for each.
@@ -79,6 +80,8 @@ func (t *trial) gateways(ctx context.Context) []mcpGateway {
 // timeGateways times what an agent does in a session, over MCP and over HTTP.
 func (t *trial) timeGateways(ctx context.Context) {
 	gateways := t.gateways(ctx)
+	// A gateway that has just become ready is still giving back what its load took.
+	time.Sleep(time.Second)
 	t.weighGateways(ctx, "memory/gateway-idle", gateways)
 	var search, call, list []contender
 	for _, g := range gateways {
@@ -118,6 +121,26 @@ func (t *trial) timeGateways(ctx context.Context) {
 		}
 	}
 	t.weighGateways(ctx, "memory/gateway-busy", gateways)
+	for i := range call {
+		call[i] = afterAPause(call[i])
+	}
+	t.compare(ctx, "mcp/lone-call", 1, call)
+}
+
+// pause is long enough for processors to sleep, and for a gateway to doubt its connection to a runner.
+const pause = 120 * time.Millisecond
+
+// afterAPause spaces a contender's work out, as an agent that waits for its model does.
+func afterAPause(c contender) contender {
+	connect := c.connect
+	c.connect = func(ctx context.Context) (attempt, error) {
+		try, err := connect(ctx)
+		return func(ctx context.Context) (sample, error) {
+			time.Sleep(pause)
+			return try(ctx)
+		}, err
+	}
+	return c
 }
 
 func (t *trial) weighGateways(ctx context.Context, work string, gateways []mcpGateway) {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
+	"strconv"
 	"sync"
 	"time"
 
@@ -35,21 +36,24 @@ func (s *Server) callTool(ctx context.Context, p peer, r *request) reply {
 	if err != nil {
 		return failure(r.ID, codeInvalidParams, "%v", err)
 	}
-	var blocks [][]byte
+	members := message{[]byte(`"content":[`)}
 	if result.Text != "" {
-		blocks = append(blocks, fmt.Appendf(nil, `{"type":"text","text":%s}`, encode(result.Text)))
+		members = append(members, []byte(`{"type":"text","text":`), encode(result.Text), []byte("}"))
 	}
 	for _, block := range result.Media {
-		blocks = append(blocks, encode(block))
+		if len(members) > 1 {
+			members = append(members, []byte(","))
+		}
+		members = append(members, encode(block))
 	}
-	members := fmt.Appendf(nil, `"content":[%s],"isError":%t`, bytes.Join(blocks, []byte(",")), result.IsError)
+	members = append(members, strconv.AppendBool([]byte(`],"isError":`), result.IsError))
 	if result.Structured != nil {
 		// Legacy clients reject anything but an object here.
 		if structured := encode(result.Structured); r.modern() || bytes.HasPrefix(structured, []byte("{")) {
-			members = append(append(members, `,"structuredContent":`...), structured...)
+			members = append(members, []byte(`,"structuredContent":`), structured)
 		}
 	}
-	return s.result(r, members)
+	return s.result(r, members...)
 }
 
 // reportProgress tells the client how long its call has run, or, if it did not

@@ -44,12 +44,21 @@ type posting struct {
 	score float32
 }
 
+// postings has every term's in one array. Thousands of small ones would each
+// keep a page of the garbage that they were made among.
+type postings struct {
+	all []posting
+	// starts has where each term's begin, and then the end.
+	starts []int32
+}
+
+func (p postings) of(t term) []posting { return p.all[p.starts[t]:p.starts[t+1]] }
+
 // Index is safe for concurrent use.
 type Index struct {
 	vocabulary *vocabulary
-	// postings are by term.
-	postings [][]posting
-	parsers  sync.Pool
+	postings   postings
+	parsers    sync.Pool
 }
 
 // NewIndex indexes count documents.
@@ -67,7 +76,7 @@ func (x *Index) Score(query string, scores []float32) {
 	p := x.parsers.Get().(*parser)
 	defer x.parsers.Put(p)
 	for _, s := range p.parse(query) {
-		for _, posting := range x.postings[s.term] {
+		for _, posting := range x.postings.of(s.term) {
 			scores[posting.doc] += s.weight * posting.score
 		}
 	}
@@ -134,8 +143,8 @@ func (t texts) frequencies(termCount int) [][]posting {
 // weigh turns frequencies into scores. A document that has only a term's kin gets
 // a part of the score, and counts for that part when the term's rarity is taken:
 // so a rare synonym of a common word cannot outrank the word itself.
-func weigh(frequencies [][]posting, kin [][]term, count int) [][]posting {
-	postings := make([][]posting, len(frequencies))
+func weigh(frequencies [][]posting, kin [][]term, count int) postings {
+	weighed := postings{starts: make([]int32, len(frequencies)+1)}
 	// place is one more than a document's index in merged.
 	place := make([]int32, count)
 	var merged []posting
@@ -160,7 +169,9 @@ func weigh(frequencies [][]posting, kin [][]term, count int) [][]posting {
 		for i, p := range merged {
 			merged[i].score, place[p.doc] = p.score*rarity, 0
 		}
-		postings[t] = slices.Clone(merged)
+		weighed.all = append(weighed.all, merged...)
+		weighed.starts[t+1] = int32(len(weighed.all))
 	}
-	return postings
+	weighed.all = slices.Clone(weighed.all) // This drops the spare capacity.
+	return weighed
 }

@@ -85,11 +85,8 @@ func TestRepeatingAWordAddsNothing(t *testing.T) {
 }
 
 func TestIndexGrowsNoFasterThanItsCatalogue(t *testing.T) {
-	size := func(count int) (postings int) {
-		for _, list := range NewIndex(count, func(i int) Document { return Document{Name: {fmt.Sprint("tool", i)}} }).postings {
-			postings += len(list)
-		}
-		return postings
+	size := func(count int) int {
+		return len(NewIndex(count, func(i int) Document { return Document{Name: {fmt.Sprint("tool", i)}} }).postings.all)
 	}
 	if small, large := size(200), size(2000); large > 15*small {
 		t.Errorf("ten times the tools took the postings from %d to %d", small, large)

@@ -53,7 +53,11 @@ func (f function) cost(family provider.Family) float64 {
 	case provider.QwenCoder:
 		return qwen.count(f.xml()) * openMargin
 	case provider.Llama:
-		return llama.count(f.indentedJSON()) * openMargin
+		cost := llama.count(f.indentedJSON())
+		if f.escapesHTML {
+			cost = max(cost, llama.count(f.jsonLine())) // Ollama's template writes a line, as for Qwen.
+		}
+		return cost * openMargin
 	default:
 		return max(f.cost(provider.Claude), f.cost(provider.Llama), f.cost(provider.QwenCoder), f.cost(provider.Qwen),
 			f.cost(provider.GeminiFamily), f.cost(provider.GPTLegacy))

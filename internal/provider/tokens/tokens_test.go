@@ -224,3 +224,20 @@ func TestALaterQwenIsNeverTakenForQwen3(t *testing.T) {
 		}
 	}
 }
+
+func TestOllamasEscapesAreCounted(t *testing.T) {
+	tool := catalog.Tool{Name: "html", Description: strings.Repeat("<a> & ", 100)}
+	count := func(family provider.Family, format provider.Format) int {
+		rendered, err := format.Render(tool, catalog.Full)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return Count(family, rendered)
+	}
+	for _, family := range []provider.Family{provider.Qwen, provider.Llama, provider.UnknownFamily} {
+		// Each of the 300 escapes is a backslash and u, and then digits.
+		if got := count(family, provider.Ollama); got < 600 || got <= count(family, provider.OpenAI) {
+			t.Errorf("%s: got %d, and %d without escapes", family, got, count(family, provider.OpenAI))
+		}
+	}
+}

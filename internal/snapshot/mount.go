@@ -85,7 +85,7 @@ func Watch(ctx context.Context, dir, indexFile string, load func(Source) error, 
 		case <-ctx.Done():
 			return
 		case <-changes:
-		case <-overflows:
+		case <-overflows: //nolint:errcheck // Lost events do no harm, as the index is read again.
 		case <-ticker.C:
 		}
 	}

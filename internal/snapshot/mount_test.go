@@ -63,7 +63,7 @@ func TestWatchLoadsEachCompleteRevisionOnce(t *testing.T) {
 		t.Fatalf("loaded revision %d, want 1", got)
 	}
 	for len(failures) > 0 {
-		<-failures
+		t.Log("while the first mount was written:", <-failures)
 	}
 
 	swapIn(t, dir, first)

@@ -96,6 +96,7 @@ func TestUnreadableTextIsPlaced(t *testing.T) {
 	for text, want := range map[string]string{
 		"a: 1\nb: caf\xe9\n":                           "f:2: the text is not UTF-8",
 		"a: 1\n---\nb: 1\n\tc: 2\n":                    "f:4: invalid YAML",
+		"kind: Tool\nspec: {}\nkind: Tool\n":           "f:3: this is a second kind",
 		"a: 1\n--- b\n":                                "f:2: put --- on a line",
 		"a: 1\n---\nkind: Tool\n":                      "f:3: apiVersion: write toolcrib.dev/v1alpha1",
 		"apiVersion: toolcrib.dev/v1alpha1\nkind: x\n": "f:2: kind:",

@@ -100,7 +100,7 @@ func splitJSON(file string, text []byte) ([]*chunk, *Fault) {
 // splitYAML cuts text where kubectl does.
 func splitYAML(file string, text []byte) ([]*chunk, *Fault) {
 	var chunks []*chunk
-	start, startLine, offset, number := 0, 1, 0, 0
+	start, startLine, offset, number, hasKind := 0, 1, 0, 0, false
 	for line := range bytes.Lines(text) {
 		number++
 		if rest, found := bytes.CutPrefix(line, []byte("---")); found {
@@ -108,7 +108,13 @@ func splitYAML(file string, text []byte) ([]*chunk, *Fault) {
 				return nil, &Fault{Position{file, number}, "", "put --- on a line of its own"}
 			}
 			chunks = append(chunks, &chunk{start: Position{file, startLine}, text: text[start:offset]})
-			start, startLine = offset+len(line), number+1
+			start, startLine, hasKind = offset+len(line), number+1, false
+		} else if bytes.HasPrefix(line, []byte("kind:")) {
+			// Of files that were joined with cat, YAML would silently keep only the last.
+			if hasKind {
+				return nil, &Fault{Position{file, number}, "", "this is a second kind in one document: put a --- line between resources"}
+			}
+			hasKind = true
 		}
 		offset += len(line)
 	}

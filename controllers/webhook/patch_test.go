@@ -1,7 +1,6 @@
 package webhook
 
 import (
-	"flag"
 	"fmt"
 	"testing"
 
@@ -11,6 +10,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func some[T any](t *rapid.T, label string, choices ...T) []T {
@@ -34,11 +34,10 @@ func drawContainers(t *rapid.T, prefix string, least int) []corev1.Container {
 // A pod comes out the same whether it is fresh, already injected, or a copy
 // of one that had another policy, model or operator.
 func TestInjectionForgetsEarlierInjections(t *testing.T) {
-	must(t, flag.Set("rapid.seed", "1"))
 	policies := rapid.SampledFrom([]string{"coding", "files", "keyed"})
 	injector, older := newInjector(), newInjector()
 	older.Settings.Image = "toolcrib:0"
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		pod := agent(policies.Draw(t, "policy"))
 		pod.Spec.InitContainers, pod.Spec.Containers = drawContainers(t, "init", 0), drawContainers(t, "main", 1)
 		pod.Spec.Volumes = some(t, "volumes", corev1.Volume{Name: "a"}, corev1.Volume{Name: "b"})

@@ -2,12 +2,13 @@ package runner
 
 import (
 	"context"
-	"flag"
 	"slices"
 	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
+
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 // enqueue leaves a ticket waiting, or running, without blocking.
@@ -69,10 +70,7 @@ func TestLargeArgumentsAreBoundedTogether(t *testing.T) {
 }
 
 func TestNoTurnIsIdleOrGivenTwice(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		q := newQueue(rapid.IntRange(1, 4).Draw(t, "concurrency"))
 		var tickets []*ticket
 		for _, step := range rapid.SliceOfN(rapid.IntRange(-3, 20), 0, 100).Draw(t, "steps") {

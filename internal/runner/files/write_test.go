@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func TestWriteCreatesAndReplaces(t *testing.T) {
@@ -192,7 +193,7 @@ func TestEditRefusals(t *testing.T) {
 
 func TestAnEditIsTheSameWhateverTheLineEnds(t *testing.T) {
 	words := rapid.StringOf(rapid.SampledFrom([]rune("ab\n")))
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		old, replacement := words.Draw(t, "old")+"a", words.Draw(t, "new")
 		text := "first\n" + words.Draw(t, "before") + old + words.Draw(t, "after")
 		for _, end := range []string{"\n", "\r\n"} {

@@ -1,19 +1,17 @@
 package process
 
 import (
-	"flag"
 	"strings"
 	"testing"
 	"unicode/utf8"
 
 	"pgregory.net/rapid"
+
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func TestStreamsAndTextAreCutAlike(t *testing.T) {
-	if err := flag.Set("rapid.seed", "1"); err != nil {
-		t.Fatal(err)
-	}
-	rapid.Check(t, func(t *rapid.T) {
+	testkit.Check(t, func(t *rapid.T) {
 		text := rapid.StringN(0, 200, -1).Draw(t, "text")
 		limit := rapid.IntRange(1, 100).Draw(t, "limit")
 		share := int64(rapid.IntRange(1, limit).Draw(t, "share"))

@@ -100,7 +100,7 @@ func BenchmarkDeletedToolIsRefused(b *testing.B) {
 	agent := ns.startAgents(shellToolset(""), "agent")[0]
 	api, doomed := ns.apiClient(), &v1alpha1.Tool{}
 	doomed.Name = "doomed"
-	token := ns.token("default", "coding", "agent")
+	token := ns.token("coding", "agent")
 
 	var times []time.Duration
 	for b.Loop() {

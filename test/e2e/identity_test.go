@@ -15,15 +15,17 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-// token asks the API server for an account's token, bound to a pod if one is named.
-func (ns namespace) token(account, policy, pod string, flags ...string) string {
+// token asks the API server for the default account's token, bound to a pod if one is named.
+func (ns namespace) token(policy, pod string, flags ...string) string {
 	ns.Helper()
 	if pod != "" {
 		flags = append(flags, "--bound-object-kind=Pod", "--bound-object-name="+pod)
 	}
-	return ns.kubectl(append([]string{"create", "token", account, "--audience=" + call.AudiencePrefix + policy}, flags...)...)
+	return ns.kubectl(append([]string{"create", "token", "default", "--audience=" + call.AudiencePrefix + policy}, flags...)...)
 }
 
 // runnerRequest is a script that calls the runner with no gateway in between, and prints the HTTP status.
@@ -39,7 +41,6 @@ func (p pod) runnerStatus(token, tool string) string {
 	return p.sh(p.ns.runnerRequest(token, tool))
 }
 
-// The API server issues no token that expires within ten minutes, so expiry is left to the runner's own tests.
 func TestRunnerRefusesWhatIsNotGranted(t *testing.T) {
 	t.Parallel()
 	ns, elsewhere := newNamespace(t), newNamespace(t)
@@ -49,20 +50,43 @@ func TestRunnerRefusesWhatIsNotGranted(t *testing.T) {
 		resource("ToolTierPolicy", "readers", "selector: {}, readOnly: true"),
 		resource("Tool", "date", "description: Print the date., readOnly: true, run: {runner: coding, command: [date]}"),
 	), "agent")[0]
-	ns.eventually("the grants", func() error { return equal(agent.runnerStatus(ns.token("default", "readers", "agent"), "date"), "200") })
+	ns.eventually("the grants", func() error { return equal(agent.runnerStatus(ns.token("readers", "agent"), "date"), "200") })
 
 	for _, c := range []struct{ what, token, want string }{
-		{"the pod's own token", ns.token("default", "coding", "agent"), "200"},
+		{"the pod's own token", ns.token("coding", "agent"), "200"},
 		{"no token", "", "401"},
-		{"another namespace", elsewhere.token("default", "coding", "agent"), "403"},
-		{"no pod claim", ns.token("default", "coding", ""), "401"},
-		{"a token for a year", ns.token("default", "coding", "agent", "--duration=8760h"), "401"},
-		{"a policy that grants nothing here", ns.token("default", "absent", "agent"), "404"},
-		{"an account that is not listed", ns.token("default", "listed", "agent"), "403"},
-		{"a tool that is not granted", ns.token("default", "readers", "agent"), "404"},
+		{"another namespace", elsewhere.token("coding", "agent"), "403"},
+		{"no pod claim", ns.token("coding", ""), "401"},
+		{"a token for a year", ns.token("coding", "agent", "--duration=8760h"), "401"},
+		{"a policy that grants nothing here", ns.token("absent", "agent"), "404"},
+		{"an account that is not listed", ns.token("listed", "agent"), "403"},
+		{"a tool that is not granted", ns.token("readers", "agent"), "404"},
 	} {
 		ns.check(c.what, equal(agent.runnerStatus(c.token, "shell"), c.want))
 	}
+}
+
+// checkKeyRotation publishes a key of the test's own in the operator's place, which must be down.
+// It is also the way to an expired token, since the API server issues none for under ten minutes.
+func (p pod) checkKeyRotation() {
+	ns := p.ns
+	ns.Helper()
+	name := "configmap/" + v1alpha1.SlotConfigMapName("coding", snapshot.CallersSlot)
+	callers, issuer := decode[snapshot.Callers](ns, ns.field(name, `.data.callers\.json`)), identitytest.NewRSA(ns)
+	callers.Keys = issuer.Callers().Keys
+	files, err := snapshot.EncodeCallers(callers)
+	ns.must("", err)
+	ns.kubectl("patch", name, "-p", fmt.Sprintf(`{"data": {%q: %q}}`, snapshot.CallersFile, files[snapshot.CallersFile]))
+
+	claims := identitytest.ClaimsFor("coding", ns.field("pod/"+p.name, ".metadata.uid"))
+	claims.Issuer, claims.Namespace = callers.Issuer, ns.name
+	ns.eventually("the new key to be taken", func() error {
+		ns.runnerPods()[0].refreshMounts()
+		return equal(p.runnerStatus(issuer.Sign(claims), "shell"), "200")
+	})
+	ns.check("a token of the withdrawn key", equal(p.runnerStatus(ns.token("coding", p.name), "shell"), "401"))
+	claims.Issued = time.Now().Add(-2 * claims.Lifetime)
+	ns.check("an expired token", equal(p.runnerStatus(issuer.Sign(claims), "shell"), "401"))
 }
 
 func TestDeletedToolIsRevokedEvenWhenPinned(t *testing.T) {
@@ -88,7 +112,7 @@ func TestDeletedToolIsRevokedEvenWhenPinned(t *testing.T) {
 	ns.must(run("", "bin/toolcrib", "-n", ns.name, "rollback", revision))
 	ns.promptly("the pinned command", prints("first"))
 
-	token := ns.token("default", "coding", "agent")
+	token := ns.token("coding", "agent")
 	ns.kubectl("delete", "tool/greet")
 	ns.promptly("the runner to refuse it", func() error { return equal(agent.runnerStatus(token, "greet"), "404") })
 	ns.check("the tool that remains", agent.shell("echo on").is(call.OK, "on"))
@@ -105,7 +129,7 @@ func TestGatewayReachesRunnerOverTLS(t *testing.T) {
 	agent := ns.startAgents(shellToolset(fmt.Sprintf("tls: {secretName: runner-tls, caBundle: %q}", certificate)), "agent")[0]
 
 	ns.check("a call", agent.shell("echo encrypted").is(call.OK, "encrypted"))
-	if status := agent.runnerStatus(ns.token("default", "coding", "agent"), "shell"); strings.HasPrefix(status, "2") {
+	if status := agent.runnerStatus(ns.token("coding", "agent"), "shell"); strings.HasPrefix(status, "2") {
 		t.Error("the runner also answers plain HTTP")
 	}
 }

@@ -46,7 +46,7 @@ func TestMCPServerExampleIsReadOnlyAndFollowsItsSecret(t *testing.T) {
 
 	ns.check("a call with the revoked token", agent.call("list", "{}").is(call.Failed, "401"))
 	ns.kubectl("patch", "secret/github", "-p", `{"stringData": {"token": "the-rotated-token"}}`)
-	ns.kubectl("annotate", "pods", "-l", "toolcrib.dev/runner=github", "e2e/refresh=now")
+	pod{ns, ns.kubectl("get", "pods", "-l", "toolcrib.dev/runner=github", "-o", "jsonpath={.items[0].metadata.name}")}.refreshMounts()
 	ns.eventually("the rotated token to be sent", func() error { return agent.call("list", "{}").is(call.OK, "tools.yaml") })
 
 	if _, err := agent.tryCall("write", "{}"); err == nil || !strings.Contains(err.Error(), "404") {

@@ -69,7 +69,12 @@ func TestOperatorComesAndGoesWithoutDisturbingPods(t *testing.T) {
 	ns.check("the resources after an uninstall", equal(len(strings.Fields(ns.kubectl("get", "toolcrib", "-o", "name"))), 3))
 	undisturbed("after an uninstall")
 
+	agent.checkKeyRotation()
+
 	ns.must("", helm("install", image))
+	ns.promptly("the operator to publish the cluster's keys again", func() error {
+		return equal(agent.runnerStatus(ns.token("coding", agent.name), "shell"), "200")
+	})
 	agent.editReaches("After the reinstall.")
 	undisturbed("after a reinstall")
 }

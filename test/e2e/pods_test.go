@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"encoding/json"
 	"fmt"
 	"strings"
@@ -84,6 +85,12 @@ func (p pod) try(script string, args ...string) (string, error) {
 func (p pod) sh(script string, args ...string) string {
 	p.ns.Helper()
 	return p.ns.must(p.try(script, args...))
+}
+
+// refreshMounts hurries the kubelet, for a change that the operator does not hurry.
+func (p pod) refreshMounts() {
+	p.ns.Helper()
+	p.ns.kubectl("annotate", "--overwrite", "pod/"+p.name, "e2e/refresh="+rand.Text())
 }
 
 func (p pod) manifest() snapshot.Manifest {

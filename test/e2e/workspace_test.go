@@ -29,8 +29,6 @@ func TestWorkspaceIsOnePodsOwnUntilItIsGone(t *testing.T) {
 	ns.check("the second pod's own note", second.shell("echo kept >note").is(call.OK, ""))
 	ns.kubectl("delete", "pod/first")
 	ns.eventually("the first pod's directory to go", func() error {
-		// Nothing hurries the kubelet for this, so the test does.
-		ns.kubectl("annotate", "--overwrite", "pod/"+runner.name, "e2e/refresh="+runner.sh("date +%s"))
 		_, err := runner.try(`test ! -e "$1"`, directory)
 		return err
 	})
@@ -46,7 +44,7 @@ func TestFailedSetupIsReportedAndTriedAgain(t *testing.T) {
 	ns.check("a call whose setup fails", agent.shell("cat readme").is(call.Failed, "/repository/readme"))
 
 	ns.kubectl("patch", "configmap/repository", "-p", `{"data": {"readme": "cloned at last"}}`)
-	ns.kubectl("annotate", "pod/"+ns.runnerPods()[0].name, "e2e/refresh=now")
+	ns.runnerPods()[0].refreshMounts()
 	ns.eventually("setup to succeed", func() error { return agent.shell("cat readme").is(call.OK, "cloned at last") })
 }
 

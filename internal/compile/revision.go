@@ -45,8 +45,8 @@ type Member struct {
 	// Digest is the definition's.
 	Digest string
 
-	// line is the member's line of the revision's bytes.
-	line []byte
+	// line is the member's line of the revision's bytes, and encoded is the definition within it.
+	line, encoded []byte
 }
 
 type revisionHeader struct {
@@ -69,7 +69,13 @@ func newMember(resource string, definition catalog.Definition) (*Member, error) 
 		return nil, err
 	}
 	line := fmt.Appendf(nil, "{\"resource\":%s,\"definition\":%s}\n", quoted, data)
-	return &Member{Resource: resource, Definition: definition, Digest: digest, line: line}, nil
+	return &Member{Resource: resource, Definition: definition, Digest: digest, line: line, encoded: within(line, data)}, nil
+}
+
+// within returns the bytes of whole that equal part, so that they are held only once.
+func within(whole, part []byte) []byte {
+	start := bytes.Index(whole, part)
+	return whole[start : start+len(part)]
 }
 
 func newRevision(rules Rules, members []*Member) (*Revision, error) {
@@ -135,5 +141,6 @@ func decodeMember(line []byte) (*Member, error) {
 		return nil, err
 	}
 	member := &Member{Resource: stored.Resource, Digest: catalog.Digest(stored.Definition), line: bytes.Clone(line)}
+	member.encoded = within(member.line, stored.Definition)
 	return member, json.Unmarshal(stored.Definition, &member.Definition)
 }

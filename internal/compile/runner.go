@@ -108,8 +108,9 @@ func Grants(runnerName string, served []Served) snapshot.Grants {
 	slices.SortFunc(members, func(a, b *Member) int {
 		return cmp.Or(cmp.Compare(a.Definition.Name, b.Definition.Name), cmp.Compare(a.Digest, b.Digest))
 	})
+	grants.Tools = slices.Grow(grants.Tools, len(members))
 	for _, member := range members {
-		grants.Tools = append(grants.Tools, snapshot.Grant{Policies: sortedSet(policies[member.Digest]), Definition: member.Definition})
+		grants.Tools = append(grants.Tools, snapshot.Grant{Policies: sortedSet(policies[member.Digest]), Definition: member.Definition, Encoded: member.encoded})
 	}
 	return grants
 }

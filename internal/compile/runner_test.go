@@ -39,6 +39,23 @@ func TestGrantsKeepEachPolicyToItsOwnDefinitions(t *testing.T) {
 	}
 }
 
+func TestGrantsReuseTheRevisionsBytesAndComeOutTheSame(t *testing.T) {
+	p := policy(t, "")
+	made := revise(t, compile.New(), p, tool(t, "ls", `run: {runner: r, script: 'echo "<é>" && ls'}`))
+	stored, err := compile.DecodeRevision(made.Encode())
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, revision := range []*compile.Revision{made, stored} {
+		grant := compile.Grants("r", []compile.Served{{Policy: p, Revision: revision}}).Tools[0]
+		got, _ := grant.Record()
+		want, _ := snapshot.Grant{Policies: grant.Policies, Definition: grant.Definition}.Record()
+		if grant.Encoded == nil || string(got.JSON) != string(want.JSON) {
+			t.Errorf("from %s, the record is %s, want %s", grant.Encoded, got.JSON, want.JSON)
+		}
+	}
+}
+
 func TestRunnerConfig(t *testing.T) {
 	spec := decode(t, manifest.RunnerKind, "r", `limits: {timeout: 10m, keepOutput: 1Ki, memory: 1Gi}, workspace: {claimName: c},
 		mcpServer: {url: "http://mcp", headers: [{name: A, value: a}, {name: B, value: "Bearer ", secretKeyRef: {name: s, key: k}}]}`).Runners[0].Spec

@@ -35,7 +35,14 @@ type vectorRecord struct {
 func (e Entry) Record() (Record, error) { return newRecord(e.Name, e) }
 
 // Record encodes the grant for GrantSeries.
-func (g Grant) Record() (Record, error) { return newRecord(g.Definition.Name, g) }
+func (g Grant) Record() (Record, error) {
+	if g.Encoded == nil {
+		return newRecord(g.Definition.Name, g)
+	}
+	// Marshal would check a json.RawMessage byte by byte, which costs as much as encoding it.
+	policies, err := json.Marshal(g.Policies)
+	return Record{Key: g.Definition.Name, JSON: slices.Concat([]byte(`{"policies":`), policies, []byte(`,"definition":`), g.Encoded, []byte("}"))}, err
+}
 
 // VectorRecords encodes a catalogue's vectors for VectorSeries.
 func VectorRecords(vectors map[string][]byte) ([]Record, error) {

@@ -36,6 +36,8 @@ type Access struct {
 type Grant struct {
 	Policies   []string           `json:"policies"`
 	Definition catalog.Definition `json:"definition"`
+	// Encoded is Definition's JSON, if that is at hand. It saves encoding every grant at each edit.
+	Encoded json.RawMessage `json:"-"`
 }
 
 // Callers is what a runner needs to know of the cluster, having no credentials to ask it.

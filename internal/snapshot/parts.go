@@ -2,16 +2,16 @@ package snapshot
 
 import (
 	"bytes"
+	"crypto/sha256"
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"io"
 	"slices"
 	"strings"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
-
-	"github.com/toolcrib/toolcrib/internal/catalog"
 )
 
 // MaxFileBytes is the most that the files of one ConfigMap may hold together.
@@ -94,14 +94,15 @@ func (p *Packer) packInto(series Series, parts [][]Record, known map[string][]by
 	}
 	files := Files{}
 	for index, part := range parts {
-		plain := make([]byte, 0, plainSize(part))
-		for _, record := range part {
-			plain = append(append(plain, record.JSON...), '\n')
-		}
-		digest := catalog.Digest(plain)
+		// Most parts have not changed, and are only hashed.
+		hash := sha256.New()
+		writeLines(hash, part)
+		digest := string(hash.Sum(nil))
 		data, ok := known[digest]
 		if !ok {
-			data = Compress(plain)
+			plain := bytes.NewBuffer(make([]byte, 0, plainSize(part)))
+			writeLines(plain, part)
+			data = Compress(plain.Bytes())
 		}
 		if len(data) > MaxFileBytes {
 			return nil, false
@@ -110,6 +111,15 @@ func (p *Packer) packInto(series Series, parts [][]Record, known map[string][]by
 		files[series.Slot(index)+partSuffix] = data
 	}
 	return files, true
+}
+
+// writeLines needs a writer that cannot fail.
+func writeLines(w io.Writer, records []Record) {
+	newline := []byte{'\n'}
+	for _, record := range records {
+		_, _ = w.Write(record.JSON)
+		_, _ = w.Write(newline)
+	}
 }
 
 func spread(records []Record, count int) [][]Record {
@@ -169,7 +179,8 @@ func Compress(data []byte) []byte {
 	makeEncoder.Do(func() {
 		encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
 	})
-	return encoder.EncodeAll(data, nil)
+	// The encoder's buffer is as large as data, and all of it would be held with the frame.
+	return bytes.Clone(encoder.EncodeAll(data, nil))
 }
 
 // Decompress reverses Compress, up to 64 MiB.

@@ -158,3 +158,9 @@ func TestGrantsComeBackWhole(t *testing.T) {
 		t.Errorf("grants (-want +got):\n%s", diff)
 	}
 }
+
+func TestACompressedPartHoldsNoSpareMemory(t *testing.T) {
+	if frame := snapshot.Compress(make([]byte, 500_000)); cap(frame) > 2*len(frame) {
+		t.Errorf("a frame of %d bytes holds %d", len(frame), cap(frame))
+	}
+}

@@ -99,7 +99,7 @@ spec:
         - name: TOOLCRIB_IMAGE
           valueFrom:
             fieldRef: {fieldPath: "metadata.annotations['toolcrib.dev/image']"}
-        - name: GOMEMLIMIT
+        - name: POD_MEMORY_LIMIT
           valueFrom:
             resourceFieldRef: {resource: limits.memory, divisor: "1"}
         ports:

@@ -76,7 +76,7 @@ spec:
         - name: TOOLCRIB_IMAGE
           valueFrom:
             fieldRef: {fieldPath: "metadata.annotations['toolcrib.dev/image']"}
-        - name: GOMEMLIMIT
+        - name: POD_MEMORY_LIMIT
           valueFrom:
             resourceFieldRef: {resource: limits.memory, divisor: "1"}
         {{- with .Values.env }}

@@ -61,20 +61,19 @@ func (l *ledger) standing(ctx context.Context, policy *v1alpha1.ToolTierPolicy) 
 	return l.locate(ctx, policy, history, held)
 }
 
-// advance makes revision the latest one.
-func (l *ledger) advance(ctx context.Context, policy *v1alpha1.ToolTierPolicy, revision *compile.Revision) (standing, error) {
-	held := l.inUse.of(policy)
-	held.Lock()
-	defer held.Unlock()
+// advance makes revision the latest one, in place of number after. It holds no
+// lock while it writes, so that a revocation does not wait for a large revision.
+func (l *ledger) advance(ctx context.Context, policy *v1alpha1.ToolTierPolicy, revision *compile.Revision, after int64) (standing, error) {
 	// A number that status does not show yet is taken all the same.
 	numbered := *policy
-	for _, known := range held.revisions {
-		numbered.Status.LatestRevision = max(numbered.Status.LatestRevision, known.Number)
-	}
+	numbered.Status.LatestRevision = max(policy.Status.LatestRevision, after)
 	history, err := l.store.Append(ctx, &numbered, revision)
 	if err != nil {
 		return standing{}, err
 	}
+	held := l.inUse.of(policy)
+	held.Lock()
+	defer held.Unlock()
 	held.revisions = slices.Insert(held.revisions, 0, stored{history.Latest(), revision})
 	for _, known := range held.revisions {
 		history = history.With(known.Record)

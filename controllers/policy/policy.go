@@ -151,7 +151,7 @@ func (p *pass) tryOut(ctx context.Context, revision *compile.Revision) error {
 }
 
 func (p *pass) advance(ctx context.Context, revision *compile.Revision) error {
-	next, err := p.ledger.advance(ctx, p.policy, revision)
+	next, err := p.ledger.advance(ctx, p.policy, revision, p.standing.latest.Number)
 	if err != nil {
 		return fmt.Errorf("store a revision: %w", err)
 	}

@@ -3,8 +3,10 @@ package policy_test
 import (
 	"crypto/rand"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -140,26 +142,20 @@ func TestCollectionSparesThePinnedRevision(t *testing.T) {
 	f.waitHistory(4, 5)
 }
 
-func TestABurstDelaysRevisionsButNoRevocation(t *testing.T) {
+func TestARevocationWaitsForNoRevision(t *testing.T) {
 	f := published(t, "grep", "jq")
-	// After this many, the operator waits for seconds of quiet.
-	const burst = 150
-	for i := range burst {
-		tool := newTool(fmt.Sprint("t", i))
-		tool.Spec.Run = nil
-		f.Create(tool)
-	}
-	f.delete(f.tool("jq"))
-	edits := 0
-	f.Eventually(func() error {
-		edits++
-		f.describe("t0", fmt.Sprint("The burst goes on: ", edits))
-		return f.granted("agents:echo grep")
+	var storing atomic.Bool
+	f.Intercept(func(r *http.Request) error {
+		if r.Method == http.MethodPost && strings.HasSuffix(r.URL.Path, "/configmaps") {
+			storing.Store(true)
+			<-r.Context().Done()
+		}
+		return nil
 	})
-	if latest := f.history().Latest(); latest.Tools == burst+1 {
-		t.Errorf("the revocation waited for revision %d", latest.Number)
-	}
-	f.waitMount("default", func(s *snapshot.Snapshot) error { return want("the tools", len(s.Catalogue.Tools), burst+1) })
+	f.describe("grep", "Never stored.")
+	f.Eventually(func() error { return want("storing a revision", storing.Load(), true) })
+	f.delete(f.tool("jq"))
+	f.waitGranted("agents:echo grep")
 }
 
 func TestSteadyEditsArePublished(t *testing.T) {

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"slices"
 	"strconv"
-	"sync"
 
 	ctrl "sigs.k8s.io/controller-runtime"
 
@@ -37,10 +36,8 @@ func (o *operator) reconcileGrants(ctx context.Context, req ctrl.Request) (ctrl.
 // and returns the failures by runner.
 func (o *operator) publishGrants(ctx context.Context, namespace string) (map[string]error, error) {
 	// Reading under the lock keeps an older state from being written over a newer one.
-	entry, _ := o.grantLocks.LoadOrStore(namespace, &sync.Mutex{})
-	lock := entry.(*sync.Mutex)
-	lock.Lock()
-	defer lock.Unlock()
+	o.grantLocks.LockKey(namespace)
+	defer func() { _ = o.grantLocks.UnlockKey(namespace) }()
 
 	runners, err := o.listRunners(ctx, namespace)
 	if err != nil || len(runners) == 0 {

@@ -1,13 +1,19 @@
 package policy
 
 import (
+	"context"
 	"crypto/sha256"
 	"encoding/json"
+	"maps"
+	"slices"
 	"sync"
+	"time"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
 )
 
@@ -47,6 +53,34 @@ func (p *perObject[T]) forget(key client.ObjectKey) *T {
 	}
 	delete(p.entries, key)
 	return &entry.value
+}
+
+func (p *perObject[T]) keys() []client.ObjectKey {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return slices.Collect(maps.Keys(p.entries))
+}
+
+// sweepEvery is how long the memory of a deleted object can outlast it.
+const sweepEvery = time.Minute
+
+// sweep forgets deleted objects. Doing that at the deletion is not enough, as
+// another controller that is in the middle of a pass remembers them again.
+func (o *operator) sweep(ctx context.Context) {
+	gone := func(keys []client.ObjectKey, into client.Object) []client.ObjectKey {
+		return slices.DeleteFunc(keys, func(key client.ObjectKey) bool {
+			return !apierrors.IsNotFound(o.client.Get(ctx, key, into, client.UnsafeDisableDeepCopy))
+		})
+	}
+	for _, key := range gone(slices.Concat(o.ledger.inUse.keys(), o.embedder.jobs.keys()), &v1alpha1.ToolTierPolicy{}) {
+		o.forgetPolicy(key)
+	}
+	for _, key := range gone(o.grants.keys(), &v1alpha1.ToolRunner{}) {
+		o.grants.forget(key)
+	}
+	for _, key := range gone(o.compiler.KnownTools(), &v1alpha1.Tool{}) {
+		o.compiler.ForgetTool(key.Namespace, key.Name)
+	}
 }
 
 // inputs identifies what a remembered result was made from.

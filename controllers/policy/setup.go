@@ -11,15 +11,17 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"sync"
 	"time"
 
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/client-go/util/workqueue"
+	"k8s.io/utils/keymutex"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
+	"sigs.k8s.io/controller-runtime/pkg/manager"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/touch"
@@ -52,8 +54,8 @@ type operator struct {
 	bursts   bursts
 	policies perObject[policyMemo]
 	grants   perObject[grantsMemo]
-	// grantLocks has a *sync.Mutex for each namespace.
-	grantLocks sync.Map
+	// grantLocks is by namespace. It has a fixed size, as namespaces come and go.
+	grantLocks keymutex.KeyMutex
 }
 
 // Setup adds the controllers to a manager.
@@ -68,8 +70,14 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		viewGrace:  cmp.Or(options.UnusedViewLifetime, 10*time.Minute),
 		ledger:     ledger{store: revisions},
 		bursts:     bursts{byPolicy: map[client.ObjectKey]*burst{}},
+		grantLocks: keymutex.NewHashed(4096),
 	}
-	return errors.Join(o.watchPolicies(mgr), o.watchGrants(mgr), o.watchTools(mgr), o.embedder.watch(mgr), touch.Setup(mgr, options.RunnerPods))
+	sweeper := manager.RunnableFunc(func(ctx context.Context) error {
+		wait.UntilWithContext(ctx, o.sweep, sweepEvery)
+		return nil
+	})
+	return errors.Join(o.watchPolicies(mgr), o.watchGrants(mgr), o.watchTools(mgr), o.embedder.watch(mgr),
+		touch.Setup(mgr, options.RunnerPods), mgr.Add(sweeper))
 }
 
 // workers is how many objects each controller works on at once, so that a large policy holds up no other.

@@ -106,7 +106,6 @@ func (r *toolReporter) wakeAllNamesakes(ctx context.Context, c change[*v1alpha1.
 func (r *toolReporter) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var before v1alpha1.Tool
 	if err := r.client.Get(ctx, req.NamespacedName, &before); err != nil {
-		r.compiler.ForgetTool(req.Namespace, req.Name)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	tool := before.DeepCopy()

@@ -176,12 +176,7 @@ func (o *operator) watchGrants(mgr ctrl.Manager) error {
 	}
 	return ctrl.NewControllerManagedBy(mgr).Named("grants").
 		Watches(&v1alpha1.ToolRunner{}, atStart(namespaceOf)).
-		Watches(&v1alpha1.ToolRunner{}, when(func(c change[client.Object]) bool {
-			if c.after == nil {
-				o.grants.forget(client.ObjectKeyFromObject(c.before))
-			}
-			return c.edited()
-		})).
+		Watches(&v1alpha1.ToolRunner{}, when(change[client.Object].edited)).
 		Watches(&v1alpha1.ToolTierPolicy{}, when(change[client.Object].edited)).
 		// A new Tool is granted by its policy's next revision.
 		Watches(&v1alpha1.Tool{}, when(func(c change[client.Object]) bool { return c.before != nil && c.edited() })).

@@ -4,7 +4,9 @@
 package compile
 
 import (
+	"maps"
 	"runtime"
+	"slices"
 	"sync"
 	"weak"
 
@@ -46,6 +48,13 @@ func New() *Compiler {
 		published: map[types.NamespacedName][]*preparedTool{},
 		packers:   lru.New(recentPolicies),
 	}
+}
+
+// KnownTools names the Tools for which something is kept.
+func (c *Compiler) KnownTools() []types.NamespacedName {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return slices.Collect(maps.Keys(c.defined))
 }
 
 // ForgetTool drops what was kept for a deleted Tool.

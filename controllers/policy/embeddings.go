@@ -210,7 +210,7 @@ func (e *embedder) embed(ctx context.Context, namespace string, spec *v1alpha1.E
 }
 
 // report sets the Embedded condition, which only a policy with embeddings has.
-func (e *embedding) report(policy *v1alpha1.ToolTierPolicy) {
+func (e *embedding) report(policy *v1alpha1.ToolTierPolicy, unshipped string) {
 	s := &policy.Status.CommonStatus
 	if e == nil {
 		meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionEmbedded)
@@ -225,5 +225,8 @@ func (e *embedding) report(policy *v1alpha1.ToolTierPolicy) {
 	if e.err != nil {
 		reason, message = "Failed", fmt.Sprintf("%s: %v", message, e.err)
 	}
-	status.SetCondition(s, v1alpha1.ConditionEmbedded, e.missing == 0, reason, message)
+	if unshipped != "" {
+		reason, message = "TooLarge", unshipped
+	}
+	status.SetCondition(s, v1alpha1.ConditionEmbedded, e.missing == 0 && unshipped == "", reason, message)
 }

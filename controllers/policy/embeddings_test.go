@@ -57,6 +57,11 @@ func (p *provider) fail(fault http.HandlerFunc) { p.fault.Store(&fault) }
 func embeddingWith(t *testing.T, key *v1alpha1.SecretKey) (*fixture, *provider) {
 	t.Helper()
 	t.Parallel()
+	return prepareEmbedding(t, key)
+}
+
+func prepareEmbedding(t *testing.T, key *v1alpha1.SecretKey) (*fixture, *provider) {
+	t.Helper()
 	f, p := prepare(t, "grep", "jq"), newProvider(t)
 	f.options.EmbeddingHosts = []string{p.Listener.Addr().String()}
 	f.Edit(f.policy, func() {
@@ -128,6 +133,18 @@ func TestAHangingProviderDelaysNeitherPublishingNorRevocation(t *testing.T) {
 	f.waitEmbedded("Failed", "503")
 	p.fault.Store(nil)
 	f.waitMount("default", hasVectors(1))
+}
+
+func TestVectorsTooLargeForTheSlotsLeaveKeywordsAndHoldUpNoEdit(t *testing.T) {
+	narrow(t, &snapshot.VectorSeries, 0)
+	f, _ := prepareEmbedding(t, nil)
+	f.start()
+	f.waitEmbedded("TooLarge", "dimensions")
+	f.describe("grep", "Edited.")
+	s := f.waitRevision(2)
+	f.Must(errors.Join(describes("Edited.")(s), hasVectors(0)(s),
+		want("Embedded being false", meta.IsStatusConditionFalse(f.policy.Status.Conditions, v1alpha1.ConditionEmbedded), true)))
+	contains(t, strings.Join(f.policy.Status.Warnings, "\n"), "only keywords")
 }
 
 func TestOnlyAllowedHostsAreCalled(t *testing.T) {

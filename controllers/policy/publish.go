@@ -25,6 +25,8 @@ type built struct {
 	err error
 	// embedding is nil for a policy without embeddings.
 	embedding *embedding
+	// unshipped is why the vectors were left out, if they were.
+	unshipped string
 }
 
 // build returns the files of a revision. It repeats no work when nothing has changed.
@@ -50,9 +52,9 @@ func (p *pass) build(ctx context.Context, revision *compile.Revision, number int
 func (p *pass) compile(in compile.Input) built {
 	b := built{tools: len(in.Revision.Tools)}
 	out, err := p.compiler.Publish(in)
-	if errors.Is(err, snapshot.ErrTooLarge) && len(in.Vectors) > 0 {
-		b.warnings = []string{fmt.Sprintf("discovery has only keywords, because %v: set discovery.embeddings.dimensions lower", err)}
-		in.Vectors = nil
+	if out == nil && errors.Is(err, snapshot.ErrTooLarge) && len(in.Vectors) > 0 {
+		b.unshipped = fmt.Sprintf("discovery has only keywords, because %v: set discovery.embeddings.dimensions lower", err)
+		b.warnings, in.Vectors = []string{b.unshipped}, nil
 		out, err = p.compiler.Publish(in)
 	}
 	if b.err = err; out == nil {

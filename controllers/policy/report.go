@@ -33,7 +33,7 @@ func (p *pass) report(ctx context.Context, failure error) error {
 			s.Views = append(s.Views, view.Status)
 		}
 		s.Warnings = p.warnings(b)
-		b.embedding.report(after)
+		b.embedding.report(after, b.unshipped)
 	}
 	p.reportPin(after)
 	if err := status.Write(ctx, p.client, p.policy, after); err != nil {

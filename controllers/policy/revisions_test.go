@@ -205,13 +205,17 @@ func noise(bytes int) string {
 	return text.String()[:bytes]
 }
 
-// withOneSlot makes a series quick to overfill, in a test that is not parallel.
-// It returns with revision 1 published, and the operator stopped.
-func withOneSlot(t *testing.T, series *snapshot.Series) *fixture {
-	t.Helper()
+// narrow makes a series quick to overfill, in a test that is not parallel.
+func narrow(t *testing.T, series *snapshot.Series, slots int) {
 	whole := *series
 	t.Cleanup(func() { *series = whole })
-	series.Slots = 1
+	series.Slots = slots
+}
+
+// withOneSlot returns with revision 1 published, and the operator stopped.
+func withOneSlot(t *testing.T, series *snapshot.Series) *fixture {
+	t.Helper()
+	narrow(t, series, 1)
 	f := prepare(t, "grep", "jq")
 	f.start()
 	f.waitRevision(1)

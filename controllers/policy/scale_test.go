@@ -2,6 +2,7 @@ package policy_test
 
 import (
 	"bufio"
+	"bytes"
 	"fmt"
 	"maps"
 	"net"
@@ -121,6 +122,16 @@ func (s *scale) createAll(count int, object func(i int) client.Object) {
 	s.Must(group.Wait())
 }
 
+// apply gives tools to the kubectl that comes with the API server.
+func (s *scale) apply(tools []v1alpha1.Tool) {
+	documents, err := importer.Encode(tools)
+	s.Must(err)
+	kubectl := exec.Command(filepath.Join(os.Getenv("KUBEBUILDER_ASSETS"), "kubectl"), "apply", "-f", "-",
+		"--kubeconfig", s.kubeconfig(s.Config), "--cache-dir", s.b.TempDir())
+	kubectl.Stdin, kubectl.Stderr = bytes.NewReader(documents), os.Stderr
+	s.Must(kubectl.Run())
+}
+
 // realTool repeats the real ones under other names once they run out.
 func (s *scale) realTool(i int) client.Object {
 	tool := s.real[i%len(s.real)].DeepCopy()
@@ -184,11 +195,8 @@ func BenchmarkScaleTools(b *testing.B) {
 	s.run(s.Namespace)
 	s.measureEdits("1-tool-")
 
-	// One at a time, as kubectl applies them.
 	before := s.history().Latest().Number
-	for i := range 1000 {
-		s.Create(s.realTool(i))
-	}
+	s.apply(s.real[:1000])
 	s.settle()
 	s.report(float64(s.history().Latest().Number-before), "revisions/1000-tools")
 

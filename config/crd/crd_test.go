@@ -52,6 +52,8 @@ func try(t *testing.T, env *testenv.Env, kind, name, spec string) (*unstructured
 
 func run(fields string) string { return "description: d, run: {runner: r, " + fields + "}" }
 
+func expression(fields string) string { return "selector: {matchExpressions: [{" + fields + "}]}" }
+
 var long = strings.Repeat("n", 41)
 
 // rules has, for each rule, a resource that breaks it and the nearest one that does not.
@@ -72,6 +74,13 @@ var rules = []struct{ kind, message, bad, good, badName string }{
 	{policy, "at most 40 characters", "selector: {}", "selector: {}", long},
 	{policy, "no dot", "selector: {}", "selector: {}", "a.b"},
 	{policy, "spec.selector: Required", "", "selector: {matchLabels: {a: b}}", ""},
+	{policy, "In or NotIn with values", expression("key: a, operator: in, values: [b]"), expression("key: a, operator: In, values: [b]"), ""},
+	{policy, "In or NotIn with values", expression("key: a, operator: NotIn, values: []"), expression("key: a, operator: Exists, values: []"), ""},
+	{policy, "In or NotIn with values", expression("key: a, operator: Exists, values: [b]"), expression("key: a, operator: DoesNotExist"), ""},
+	{policy, "key and values of matchExpressions", expression("key: a/, operator: Exists"), expression("key: example.com/A_b, operator: Exists"), ""},
+	{policy, "key and values of matchExpressions", expression("key: a, operator: In, values: ['b,c']"), expression("key: a, operator: In, values: [b, '']"), ""},
+	{policy, "write matchLabels", "selector: {matchLabels: {a=b: ''}}", "selector: {matchLabels: {example.com/a: ''}}", ""},
+	{policy, "write matchLabels", "selector: {matchLabels: {a: 'b*'}}", "selector: {matchLabels: {a: B-1.c_d}}", ""},
 	{policy, "its own minContextWindow", "selector: {}, tiers: [{name: a}, {name: b}]", "selector: {}, tiers: [{name: a}, {name: b, minContextWindow: 1}]", ""},
 	{policy, "not both", "selector: {}, tiers: [{name: a, full: [t], compact: [t]}]", "selector: {}, tiers: [{name: a, full: [t], compact: [u]}]", ""},
 	{policy, "revision's number", "selector: {}, pinnedRevision: latest", "selector: {}, pinnedRevision: '7'", ""},

@@ -248,10 +248,10 @@ func TestAPolicyTooLargeForTheSlotsKeepsServing(t *testing.T) {
 
 func TestAnInvalidPolicyIsReported(t *testing.T) {
 	f := published(t, "grep")
-	f.Edit(f.policy, func() {
-		f.policy.Spec.Selector.MatchExpressions = []metav1.LabelSelectorRequirement{{Key: "team", Operator: "Like"}}
-	})
-	contains(t, f.waitReason(f.policy, "Invalid"), "selector", "Like")
+	// The one fault of a selector that the API server lets through.
+	f.Edit(f.policy, func() { f.policy.Spec.Selector.MatchLabels[strings.Repeat("a", 254)+"/team"] = "core" })
+	contains(t, f.waitReason(f.policy, "Invalid"), "selector", "253")
+	f.waitGranted()
 	f.waitHistory(1)
 }
 

@@ -55,7 +55,10 @@ func walk(node any) {
 
 func narrow(schema map[string]any) {
 	intOrString := schema["x-kubernetes-int-or-string"] == true
+	properties, _ := schema["properties"].(map[string]any)
 	switch {
+	case properties["matchExpressions"] != nil && schema["x-kubernetes-validations"] != nil:
+		boundSelector(properties)
 	case intOrString && schema["pattern"] != nil:
 		schema["pattern"], schema["minimum"] = quantityPattern, 0
 	case intOrString || schema["format"] == "int32":
@@ -65,4 +68,22 @@ func narrow(schema map[string]any) {
 			}
 		}
 	}
+}
+
+// boundSelector keeps a label selector's CEL rules within the API server's limit on their cost.
+func boundSelector(properties map[string]any) {
+	at := func(path ...string) map[string]any {
+		schema := properties
+		for _, key := range path {
+			schema = schema[key].(map[string]any)
+		}
+		return schema
+	}
+	const maxTerms, maxValues, maxKey, maxValue = 32, 256, 317, 63
+	at("matchLabels")["maxProperties"] = maxTerms
+	at("matchLabels", "additionalProperties")["maxLength"] = maxValue
+	at("matchExpressions")["maxItems"] = maxTerms
+	at("matchExpressions", "items", "properties", "key")["maxLength"] = maxKey
+	at("matchExpressions", "items", "properties", "values")["maxItems"] = maxValues
+	at("matchExpressions", "items", "properties", "values", "items")["maxLength"] = maxValue
 }

@@ -45,7 +45,7 @@ func (f *fixture) editUnderFault(round int, meanwhile func()) {
 	meanwhile()
 	f.Must(describes(word)(f.waitRevision(number)))
 	f.Must(f.granted("agents:echo jq", "agents:"+word))
-	f.WaitReady(f.tool("grep"), metav1.ConditionTrue)
+	f.waitTools("grep", "jq")
 	f.waitHistory(number-1, number)
 }
 
@@ -158,6 +158,7 @@ func TestAnAPIServerRestart(t *testing.T) {
 
 func TestANamespaceThatIsBeingDeletedIsLeftInPeace(t *testing.T) {
 	f := published(t, "grep")
+	f.waitTools("grep")
 	f.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}})
 	f.Eventually(func() error {
 		err := f.Client.Create(t.Context(), f.configMap("probe"), client.DryRunAll)

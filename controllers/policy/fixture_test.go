@@ -247,6 +247,14 @@ func (f *fixture) waitRevision(number int64) *snapshot.Snapshot {
 	})
 }
 
+// waitTools waits for the statuses of Tools, which come at their own pace.
+func (f *fixture) waitTools(names ...string) {
+	f.t.Helper()
+	for _, name := range names {
+		f.WaitReady(f.tool(name), metav1.ConditionTrue)
+	}
+}
+
 // waitReason waits until an object is not ready for a reason, and returns the message.
 func (f *fixture) waitReason(object client.Object, reason string) (message string) {
 	f.t.Helper()

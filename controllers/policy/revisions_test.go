@@ -49,11 +49,13 @@ func TestTheClusterGivesTheDigestThatFilesDo(t *testing.T) {
 
 func TestIdlenessAndRestartsWriteNothing(t *testing.T) {
 	f := published(t, "grep", "jq", "sed")
-	f.Create(newPolicy("second"))
+	second := newPolicy("second")
+	f.Create(second)
 	f.Edit(f.policy, func() { f.policy.Spec.Models = []v1alpha1.Model{{Name: "gpt-4o"}, {Name: "tiny", ContextWindow: 1024}} })
 	f.waitGranted("agents:echo grep", "agents:echo jq", "agents:echo sed", "second:echo grep", "second:echo jq", "second:echo sed")
 	f.waitRevision(1)
-	f.WaitReady(f.tool("sed"), metav1.ConditionTrue)
+	f.WaitReady(second, metav1.ConditionTrue)
+	f.waitTools("grep", "jq", "sed")
 
 	writes := f.writesDuring(func() {
 		f.restart()

@@ -139,6 +139,9 @@ func TestPodsAreTouchedThreeTimesAcrossARestartAndThenLeftAlone(t *testing.T) {
 	f.restart()
 	f.waitTouch(agent, viewMap, "10s")
 	f.waitTouch(runner, grantsMap, "10s")
+	f.waitTools("grep")
+	// A pod's creation time is in whole seconds.
+	time.Sleep(time.Second)
 
 	writes := f.writesDuring(func() {
 		newer, _ := newAgent("newer", 16000)
@@ -285,6 +288,8 @@ func TestDemotionsAreInStatusMetricsAndEventsOnce(t *testing.T) {
 		f.Must(want("the demotions for "+view.Model, view.Demoted, map[string]int32{"small": 1, "tiny": 2}[view.Model]))
 	}
 	f.Eventually(func() error { return want("the metric of demoted tools", f.gauge("view_demoted_tools"), 3) })
+	// An operator that stops drops the Events that it has not sent.
+	f.waitEvents("Published", 1)
 
 	f.restart()
 	f.editTool("minor", func(tool *v1alpha1.Tool) { tool.Spec.Run.Command = []string{"true"} })

@@ -242,22 +242,22 @@ func TestEachWriteMayFailOrBeTheLast(t *testing.T) {
 				t.Parallel()
 				f := newFixture(t, plain)
 				var writes atomic.Int32
-				reached := make(chan struct{})
 				f.Intercept(func(r *http.Request) error {
 					if r.Method == http.MethodGet {
 						return nil
 					}
-					n := writes.Add(1) - 1
-					if n == fatal {
-						close(reached)
-					}
-					if n == fatal || killed && n > fatal {
+					if n := writes.Add(1) - 1; n == fatal || killed && n > fatal {
 						return errors.New("injected fault")
 					}
 					return nil
 				})
 				stop := f.start()
-				<-reached
+				f.Eventually(func() error {
+					if writes.Load() <= fatal {
+						return errors.New("the write has not been reached")
+					}
+					return nil
+				})
 				if killed {
 					stop()
 					f.Intercept(nil)

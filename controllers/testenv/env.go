@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -34,6 +35,8 @@ type Env struct {
 	account   client.ObjectKey
 	writes    []string
 	intercept func(*http.Request) error
+	// unanswered counts the writes that are under way.
+	unanswered atomic.Int32
 }
 
 // New makes a namespace. It skips the test when KUBEBUILDER_ASSETS, which `make test` sets, is not set.
@@ -181,6 +184,8 @@ func (o observer) RoundTrip(request *http.Request) (*http.Response, error) {
 	fault := o.env.intercept
 	if request.Method != http.MethodGet {
 		o.env.writes = append(o.env.writes, fmt.Sprint(request.Method, " ", request.URL.Path))
+		o.env.unanswered.Add(1)
+		defer o.env.unanswered.Add(-1)
 	}
 	o.env.mu.Unlock()
 	if fault != nil {

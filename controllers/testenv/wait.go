@@ -4,10 +4,14 @@ import (
 	"errors"
 	"fmt"
 	"reflect"
+	"slices"
+	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/util/retry"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
@@ -29,13 +33,25 @@ func (e *Env) Eventually(check func() error) {
 	}
 }
 
-// Idle waits until the operators have written nothing for a second.
+// Idle waits until the operators have written nothing but their Lease for a
+// second. On a loaded machine that second is longer: it includes several of the
+// API server's answers, and starts once the last write has had its own.
 func (e *Env) Idle() {
 	e.t.Helper()
+	namespace := &corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: e.Namespace}}
 	e.Eventually(func() error {
 		before := len(e.Writes())
-		time.Sleep(time.Second)
-		if writes := e.Writes()[before:]; len(writes) > 0 {
+		if e.unanswered.Load() > 0 {
+			return errors.New("a write has no answer yet")
+		}
+		for range 10 {
+			time.Sleep(100 * time.Millisecond)
+			if err := e.Get(namespace); err != nil {
+				return err
+			}
+		}
+		writes := slices.DeleteFunc(e.Writes()[before:], func(write string) bool { return strings.Contains(write, "/leases") })
+		if len(writes) > 0 {
 			return fmt.Errorf("the operator keeps writing: %v", writes)
 		}
 		return nil
@@ -55,7 +71,7 @@ func (e *Env) Get(object client.Object) error {
 // Edit reads an object, calls change and writes the object back, again after a conflict.
 func (e *Env) Edit(object client.Object, change func()) {
 	e.t.Helper()
-	e.Must(retry.RetryOnConflict(retry.DefaultBackoff, func() error {
+	e.Must(retry.RetryOnConflict(wait.Backoff{Steps: 200, Duration: 10 * time.Millisecond, Jitter: 1}, func() error {
 		if err := e.Get(object); err != nil {
 			return err
 		}

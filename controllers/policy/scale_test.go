@@ -98,9 +98,16 @@ func (s *scale) memory() float64 { return s.metric("process_resident_memory_byte
 
 // settle waits until the operator has had no work for longer than a burst's quiet period.
 func (s *scale) settle() {
+	// Runners are looked at twice a minute in any case, so fifty of them leave no pause.
+	work := func(name string) (sum float64) {
+		for _, controller := range []string{"policy", "grants", "tool", "touch-agent"} {
+			sum += s.metric(name, fmt.Sprintf("controller=%q", controller))
+		}
+		return sum
+	}
 	for before := -1.0; ; time.Sleep(4 * time.Second) {
-		done := s.metric("controller_runtime_reconcile_total")
-		if done == before && s.metric("controller_runtime_active_workers") == 0 {
+		done := work("controller_runtime_reconcile_total")
+		if done == before && work("controller_runtime_active_workers") == 0 {
 			return
 		}
 		before = done

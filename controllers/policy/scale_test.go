@@ -177,7 +177,7 @@ func (s *scale) edit() float64 {
 // measureEdits reports the median time of five edits, and the writes of each.
 func (s *scale) measureEdits(prefix string) {
 	s.settle()
-	before := s.writes()
+	before, busy := s.writes(), s.metric("process_cpu_seconds_total")
 	var seconds []float64
 	for range 5 {
 		seconds = append(seconds, s.edit())
@@ -186,6 +186,7 @@ func (s *scale) measureEdits(prefix string) {
 	s.settle()
 	slices.Sort(seconds)
 	s.report(seconds[2], prefix+"s/edit")
+	s.report((s.metric("process_cpu_seconds_total")-busy)/5, prefix+"cpu-s/edit")
 	s.report((s.writes()-before)/5, prefix+"writes/edit")
 	s.report(s.memory(), prefix+"MiB")
 }

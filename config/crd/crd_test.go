@@ -71,6 +71,8 @@ var rules = []struct{ kind, message, bad, good, badName string }{
 	{tool, "is literal", run("command: ['$(args.a)']"), run("command: [c, '$(args.a)']"), ""},
 	{tool, "positive duration", run("script: s, timeout: '30'"), run("script: s, timeout: 1.5h"), ""},
 	{tool, "positive duration", run("script: s, cache: {ttl: 0s}"), run("script: s, cache: {ttl: 1ms}"), ""},
+	{tool, "thousandths of a byte", run("script: s, keepOutput: 16m"), run("script: s, keepOutput: 16Mi, killAfterOutput: 4096"), ""},
+	{runner, "thousandths of a byte", "image: i, limits: {memory: 512m}", "image: i, limits: {memory: 512M}", ""},
 	{policy, "at most 40 characters", "selector: {}", "selector: {}", long},
 	{policy, "no dot", "selector: {}", "selector: {}", "a.b"},
 	{policy, "spec.selector: Required", "", "selector: {matchLabels: {a: b}}", ""},

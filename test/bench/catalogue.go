@@ -20,6 +20,12 @@ type definition struct {
 	Name        string          `json:"name"`
 	Description string          `json:"description"`
 	InputSchema json.RawMessage `json:"inputSchema"`
+	Meta        origin          `json:"_meta,omitzero"`
+}
+
+// origin gives a tool its group when it is imported.
+type origin struct {
+	Server string `json:"server"`
 }
 
 // echo is the tool that is called. Every catalogue has it.
@@ -66,7 +72,10 @@ func realTools(data, set string) ([]definition, error) {
 	definitions, err := importer.Read(text)
 	var tools []definition
 	for _, tool := range importer.Convert(definitions, importer.Options{}).Tools {
-		tools = append(tools, definition{cmp.Or(string(tool.Spec.Name), tool.Name), tool.Spec.Description, json.RawMessage(tool.Spec.InputSchemaJSON)})
+		tools = append(tools, definition{
+			Name: cmp.Or(string(tool.Spec.Name), tool.Name), Description: tool.Spec.Description,
+			InputSchema: json.RawMessage(tool.Spec.InputSchemaJSON), Meta: origin{tool.Spec.Group},
+		})
 	}
 	return tools, err
 }
@@ -92,6 +101,7 @@ func generatedTools() []definition {
 		tools[i] = definition{
 			Name: service + "_" + verb + "_" + noun, Description: fmt.Sprintf("Will %s a %s in the %s service, and say what came of it.", verb, noun, service),
 			InputSchema: json.RawMessage(`{"type":"object","properties":{` + strings.Join(properties, ",") + `}}`),
+			Meta:        origin{service + "-" + noun},
 		}
 	}
 	return tools

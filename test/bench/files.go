@@ -46,7 +46,7 @@ var ownResources = fmt.Sprintf(`
 {apiVersion: toolcrib.dev/v1alpha1, kind: ToolRunner, metadata: {name: %[3]s}, spec: {mcpServer: {url: "http://127.0.0.1:1/mcp"}}}
 ---
 {apiVersion: toolcrib.dev/v1alpha1, kind: Tool, metadata: {name: run-true},
- spec: {name: %[4]s, description: Do nothing., run: {runner: %[2]s, command: %[5]s}}}
+ spec: {name: %[4]s, description: Do nothing., priority: Critical, run: {runner: %[2]s, command: %[5]s}}}
 ---
 {apiVersion: toolcrib.dev/v1alpha1, kind: Tool, metadata: {name: run-flood},
  spec: {name: %[6]s, description: Print zeros., run: {runner: %[2]s, command: %[7]s},

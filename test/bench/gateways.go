@@ -114,7 +114,7 @@ func (t *trial) timeGateways(ctx context.Context) {
 			{"discover", http.MethodPost, query, `"matches":`},
 			{"select", http.MethodPost, query, `"tools":`},
 			{"call", http.MethodPost, always(directCall.call(echo.Name, arguments)), answer},
-			{"tools", http.MethodGet, nil, echo.Name},
+			{"tools", http.MethodGet, nil, trueTool},
 		} {
 			r := request{method: route.method, url: t.gateway.url + "/v1/" + route.name, body: route.body, check: containing(route.want)}
 			t.compare(ctx, "http/"+route.name, clients, []contender{r.by("toolcrib", t.gateway.pid())})

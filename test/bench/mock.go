@@ -37,6 +37,7 @@ func newMock(tools []definition) http.Handler {
 	})
 	listed := make([][]byte, len(tools))
 	for i, tool := range tools {
+		tool.Meta = origin{} // A rival would pass it on, and so have more to list than Toolcrib.
 		listed[i] = encode(tool)
 	}
 	server.SetTools(listed)

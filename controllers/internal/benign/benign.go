@@ -3,6 +3,7 @@ package benign
 
 import (
 	"context"
+	"errors"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -22,12 +23,13 @@ func terminating(err error) bool {
 	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
-// Reconciler tries r again soon after it has lost a race, and lets it rest in a namespace that is being deleted.
+// Reconciler tries r again soon after it has lost a race, and lets it rest
+// in a namespace that is being deleted, and when the operator is stopping.
 func Reconciler(r reconcile.Reconciler) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		result, err := r.Reconcile(ctx, request)
 		switch {
-		case terminating(err):
+		case terminating(err), ctx.Err() != nil && errors.Is(err, context.Canceled):
 			return reconcile.Result{}, nil
 		case raced(err):
 			return reconcile.Result{RequeueAfter: retryDelay}, nil

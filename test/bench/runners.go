@@ -53,6 +53,11 @@ func (t *trial) atRivalRunners(args []string, outputBytes int) (contenders []con
 
 func (t *trial) timeRunners(ctx context.Context) {
 	t.weighRunners(ctx, "memory/runner-fresh")
+	// Output does not depend on the catalogue. It goes first, so that its memory is not that of many clients.
+	if t.size == t.sizes[0] {
+		t.timeOutput(ctx, 256)
+		t.timeOutput(ctx, 1024)
+	}
 	for _, clients := range t.clients {
 		contenders := []contender{
 			t.atRunner(trueTool, "{}", 0),
@@ -69,11 +74,6 @@ func (t *trial) timeRunners(ctx context.Context) {
 			contenders = append(append(contenders, t.atRivalRunners(trueCommand, 0)...), t.floor("a bare exec", trueCommand...))
 		}
 		t.compare(ctx, "runner/true", clients, contenders)
-	}
-	// Output does not depend on the catalogue.
-	if t.size == t.sizes[0] {
-		t.timeOutput(ctx, 256)
-		t.timeOutput(ctx, 1024)
 	}
 	t.runnersUsed = time.Now()
 }

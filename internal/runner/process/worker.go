@@ -55,8 +55,9 @@ func startWorker(null *os.File) (*worker, error) {
 	patience := unix.NsecToTimeval(int64(sendPatience))
 	_ = unix.SetsockoptTimeval(w.socket, unix.SOL_SOCKET, unix.SO_SNDTIMEO, &patience)
 	w.process, err = os.StartProcess(executable, []string{"toolcrib-supervisor"}, &os.ProcAttr{
+		// With a processor to spare, Go wakes no thread to take over the one that waits for a command.
 		// The race detector would otherwise hold up each exit by a second.
-		Env:   []string{supervisor.Marker + "=1", "GOMAXPROCS=1", "GOGC=10", "GORACE=atexit_sleep_ms=0"},
+		Env:   []string{supervisor.Marker + "=1", "GOMAXPROCS=2", "GOGC=10", "GORACE=atexit_sleep_ms=0"},
 		Files: []*os.File{null, null, os.Stderr, socket, theirs},
 		// In a group of its own, it outlives a Ctrl-C for long enough to clean up.
 		Sys: &syscall.SysProcAttr{Setpgid: true},

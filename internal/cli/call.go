@@ -39,7 +39,7 @@ Without -f, the call is made by an agent pod's gateway, so it runs in the cluste
 in that pod's workspace. That needs the right to forward the pod's ports.`,
 		Example: `  toolcrib call grep '{"pattern": "TODO"}' -f examples/coding
   toolcrib call shell '{"command": "ls"}' --pod my-agent`,
-		Args:              cobra.RangeArgs(1, 2),
+		Args:              toolAndArguments,
 		ValidArgsFunction: c.src.completeTool,
 		RunE:              c.run,
 	}
@@ -50,6 +50,13 @@ in that pod's workspace. That needs the right to forward the pod's ports.`,
 	cmd.Flags().StringVar(&c.pod, "pod", "", "the agent pod that makes the call, if the policy has several")
 	cmd.MarkFlagsMutuallyExclusive("pod", "filename")
 	return cmd
+}
+
+func toolAndArguments(cmd *cobra.Command, args []string) error {
+	if len(args) < 1 || len(args) > 2 {
+		return fmt.Errorf(`name one tool, and give its arguments as one quoted JSON object: %s read '{"path": "a.txt"}'`, cmd.CommandPath())
+	}
+	return nil
 }
 
 func (c *callCommand) run(cmd *cobra.Command, args []string) (err error) {

@@ -65,7 +65,7 @@ func (c *callCommand) inPod(cmd *cobra.Command, request gateway.CallRequest) (re
 func (c *callCommand) choosePod(ctx context.Context) (*corev1.Pod, error) {
 	kube, namespace, err := c.src.connect()
 	if err != nil {
-		return nil, err
+		return nil, orFiles(err)
 	}
 	var pods corev1.PodList
 	if err := kube.List(ctx, &pods, client.InNamespace(namespace), client.HasLabels{v1alpha1.PolicyLabel}); err != nil {

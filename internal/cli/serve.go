@@ -39,7 +39,7 @@ them. Their commands run on this machine, as you, in --workspace; images and
 setup are ignored. An edit to the files is served at once, unless it is faulty.`,
 		Example: `  toolcrib serve -f examples/coding --workspace ~/src/app --model claude-haiku-4-5
   toolcrib serve -f examples/coding --workspace ~/src/app --context-window 200000 --stdio`,
-		Args: cobra.NoArgs,
+		Args: filesNeedTheirFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd) },
 	}
 	s.src.addFlags(cmd)

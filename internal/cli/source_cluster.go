@@ -19,6 +19,16 @@ import (
 	"github.com/toolcrib/toolcrib/internal/store"
 )
 
+var errNoCluster = errors.New("no cluster is configured: set KUBECONFIG")
+
+// orFiles offers -f as a way out of errNoCluster, where files can stand in for the cluster.
+func orFiles(err error) error {
+	if errors.Is(err, errNoCluster) {
+		return fmt.Errorf("%w, or give files with -f", err)
+	}
+	return err
+}
+
 // cluster is what kubectl's flags choose.
 type cluster struct {
 	kubeconfig  string
@@ -44,7 +54,7 @@ func (c *cluster) config() (*rest.Config, string, error) {
 	loader := clientcmd.NewNonInteractiveDeferredLoadingClientConfig(rules, overrides)
 	config, err := loader.ClientConfig()
 	if clientcmd.IsEmptyConfig(err) {
-		return nil, "", errors.New("no cluster is configured: give files with -f, or set KUBECONFIG")
+		return nil, "", errNoCluster
 	} else if err != nil {
 		return nil, "", err
 	}
@@ -73,7 +83,7 @@ func (c *cluster) connect() (client.Client, string, error) {
 func (c *cluster) list(ctx context.Context) (*manifest.Resources, error) {
 	kube, namespace, err := c.connect()
 	if err != nil {
-		return nil, err
+		return nil, orFiles(err)
 	}
 	var tools v1alpha1.ToolList
 	var policies v1alpha1.ToolTierPolicyList

@@ -57,7 +57,7 @@ Each line of the queries is {"query": "...", "relevant": ["tool_name"]}.`,
 		Example: `  toolcrib eval -f tools/ --queries queries.jsonl
   toolcrib eval --tools tools.json --queries queries.jsonl --embeddings-url http://localhost:8080/v1/embeddings
   toolcrib eval -f tools/ --queries queries.jsonl --model qwen3 --context-window 8192 --chat-url http://localhost:8080/v1/chat/completions`,
-		Args: cobra.NoArgs,
+		Args: filesNeedTheirFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error { return e.run(cmd) },
 	}
 	e.src.addFlags(cmd)
@@ -118,7 +118,9 @@ func (e *evalCommand) run(cmd *cobra.Command) error {
 	if err := e.rank.prepare(cmd, c.Snapshot); err != nil {
 		return err
 	}
+	stop := showProgress(cmd.ErrOrStderr(), timed("Evaluating "+counted(len(queries), "labelled request")))
 	result, err := e.measure(cmd.Context(), eval.Subject{Snapshot: c.Snapshot, KeyDir: e.rank.keys, K: e.k}, queries)
+	stop()
 	if err != nil {
 		return err
 	}

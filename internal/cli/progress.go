@@ -32,3 +32,9 @@ func showProgress(w io.Writer, status func() string) (stop func()) {
 		painter.Wait()
 	}
 }
+
+// timed is the status of work that waits on a service: what it is, and the time so far.
+func timed(work string) func() string {
+	start := time.Now()
+	return func() string { return fmt.Sprintf("%s (%s)", work, time.Since(start).Truncate(time.Second)) }
+}

@@ -80,7 +80,9 @@ func (r *ranking) prepare(cmd *cobra.Command, snap *snapshot.Snapshot) error {
 		return err
 	}
 	var failure error
+	stop := showProgress(cmd.ErrOrStderr(), timed("Embedding "+counted(len(snap.Catalogue.Tools), "tool")))
 	r.vectors, failure = selector.EmbedCatalogue(cmd.Context(), nil, *discovery.Embeddings, key, snap.Catalogue.Tools, r.vectors)
+	stop()
 	snap.Catalogue.Vectors = r.vectors
 	if failure != nil && !discovery.FailOnError && cmd.Context().Err() == nil {
 		warn(cmd.ErrOrStderr(), failure.Error())

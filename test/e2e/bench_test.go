@@ -14,6 +14,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/go-logr/logr"
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -21,6 +22,7 @@ import (
 	"k8s.io/client-go/tools/remotecommand"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/client/config"
+	"sigs.k8s.io/controller-runtime/pkg/log"
 	"sigs.k8s.io/yaml"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
@@ -33,6 +35,7 @@ const burstGap = 3 * time.Second
 // apiClient spares a measurement the time that kubectl takes to start.
 func (ns namespace) apiClient() client.Client {
 	ns.Helper()
+	log.SetLogger(logr.Discard())
 	scheme, err := controllers.NewScheme()
 	ns.must("", err)
 	api, err := client.New(config.GetConfigOrDie(), client.Options{Scheme: scheme})

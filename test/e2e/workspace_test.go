@@ -27,6 +27,11 @@ func TestWorkspaceIsOnePodsOwnUntilItIsGone(t *testing.T) {
 	}
 
 	ns.check("the second pod's own note", second.shell("echo kept >note").is(call.OK, ""))
+	// The directory of a pod that the runner was never told of goes too, but only after two minutes.
+	ns.eventually("the runner to hear of the first pod", func() error {
+		_, err := runner.try(`grep -q "$1" /var/run/toolcrib-runner/callers.json`, ns.field("pod/first", ".metadata.uid"))
+		return err
+	})
 	ns.kubectl("delete", "pod/first")
 	ns.eventually("the first pod's directory to go", func() error {
 		_, err := runner.try(`test ! -e "$1"`, directory)

@@ -127,17 +127,26 @@ func TestAGroupOfOnePriorityIsHiddenWholeOrNotAtAll(t *testing.T) {
 	})
 }
 
+// raisable returns a demoted tool that would still fit one level up, if there is one.
+func raisable(r tier.Request, result tier.Result) (name string, found bool) {
+	for i, p := range result.Placements {
+		if !p.Demoted || p.Level == catalog.Hidden {
+			continue
+		}
+		raised := result
+		raised.Placements = slices.Clone(result.Placements)
+		raised.Placements[i].Level = ladder[slices.Index(ladder, p.Level)+1]
+		if fits(r, raised) {
+			return r.Tools[i].Name, true
+		}
+	}
+	return "", false
+}
+
 func TestNoAdvertisedToolCouldBeRaised(t *testing.T) {
 	forAllRequests(t, func(t *rapid.T, r tier.Request, result tier.Result) {
-		for i, p := range result.Placements {
-			if !p.Demoted || p.Level == catalog.Hidden {
-				continue
-			}
-			result.Placements[i].Level = ladder[slices.Index(ladder, p.Level)+1]
-			if fits(r, result) {
-				t.Fatalf("%s fits, with %s raised", outline(result), r.Tools[i].Name)
-			}
-			result.Placements[i] = p
+		if name, found := raisable(r, result); found {
+			t.Fatalf("%s would fit with %s raised", outline(result), name)
 		}
 	})
 }
@@ -150,15 +159,8 @@ func TestNoOtherToolTakesAProtectedOnesRoom(t *testing.T) {
 				without.Placements[i].Level = catalog.Hidden
 			}
 		}
-		for i, p := range without.Placements {
-			if !p.Demoted || p.Level == catalog.Hidden {
-				continue
-			}
-			without.Placements[i].Level = ladder[slices.Index(ladder, p.Level)+1]
-			if fits(r, without) {
-				t.Fatalf("in %s, hiding the others would raise %s", outline(result), r.Tools[i].Name)
-			}
-			without.Placements[i] = p
+		if name, found := raisable(r, without); found {
+			t.Fatalf("in %s, hiding the others would raise %s", outline(result), name)
 		}
 	})
 }

@@ -121,7 +121,10 @@ func (s *served) call(ctx context.Context, body string) (result call.Result, err
 	if err != nil || response.StatusCode != http.StatusOK {
 		return result, errors.Join(err, errors.New(string(reply)))
 	}
-	return result, json.Unmarshal(reply, &result)
+	if err := json.Unmarshal(reply, &result); err != nil {
+		return result, err
+	}
+	return result, nil
 }
 
 var shellTool = catalog.Definition{Tool: catalog.Tool{Name: "shell"}, Run: &catalog.Run{Builtin: catalog.Shell}}

@@ -137,7 +137,10 @@ func (f *fixture) callers() (callers snapshot.Callers, err error) {
 	if err := f.Get(f.callersMap); err != nil {
 		return callers, err
 	}
-	return callers, json.Unmarshal([]byte(f.callersMap.Data[snapshot.CallersFile]), &callers)
+	if err := json.Unmarshal([]byte(f.callersMap.Data[snapshot.CallersFile]), &callers); err != nil {
+		return callers, err
+	}
+	return callers, nil
 }
 
 // waitForCallers waits for a file that lists exactly these pods, as of since or later.

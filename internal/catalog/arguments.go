@@ -136,7 +136,10 @@ func (b *Binder) Bind(raw json.RawMessage) (Bound, error) {
 	if err := b.validate(arguments); err != nil {
 		return bound, err
 	}
-	return bound, b.fill(&bound)
+	if err := b.fill(&bound); err != nil {
+		return bound, err
+	}
+	return bound, nil
 }
 
 func parseArguments(raw json.RawMessage) (*schema.Node, error) {

@@ -59,7 +59,8 @@ func decodePlan(data []byte) (planFile, error) {
 	if err != nil {
 		return plan, err
 	}
-	return plan, json.Unmarshal(plain, &plan)
+	err = json.Unmarshal(plain, &plan)
+	return plan, err
 }
 
 // DecodeVectors returns the vectors in whichever of their parts are among files.

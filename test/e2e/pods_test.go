@@ -112,7 +112,10 @@ func (p pod) tryCall(tool, arguments string) (reply, error) {
 	if err != nil {
 		return r, err
 	}
-	return r, json.Unmarshal([]byte(out), &r)
+	if err := json.Unmarshal([]byte(out), &r); err != nil {
+		return r, err
+	}
+	return r, nil
 }
 
 func (p pod) call(tool, arguments string) reply {

@@ -39,7 +39,7 @@ func (v *view) mcpTools() (listed [][]byte, err error) {
 	return listed, err
 }
 
-func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.RawMessage) (mcp.Result, error) {
+func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.RawMessage, _ call.Events) (mcp.Result, error) {
 	v, err := g.current()
 	if err != nil {
 		return mcp.Result{}, err
@@ -51,11 +51,24 @@ func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.R
 			return mcp.Result{}, err
 		}
 		// Many clients end the agent's run on a protocol error, while a model can work around a tool that is down.
-		reply = c.fit(call.Result{Status: call.Failed, Stdout: call.Output{Head: err.Error()}})
+		reply, err = c.fit(call.Result{Status: call.Failed, Stdout: call.Output{Head: err.Error()}}), nil
 	}
 	// Clients reject a success that lacks the promised structure, and the text with it.
 	unkept := !call.IsObject(reply.Structured) && c.promise() != nil
-	return mcp.Result{Text: reply.Text, Media: reply.Media, Structured: reply.Structured, IsError: reply.IsError || unkept}, nil
+	result := mcp.Result{IsError: reply.IsError || unkept}
+	if reply.Text != "" {
+		result.Content = []call.Block{{Kind: call.Text, Output: call.Output{Head: reply.Text}}}
+	}
+	for _, raw := range reply.Media {
+		var block struct{ Type call.Kind }
+		if raw, err = json.Marshal(raw); err == nil && json.Unmarshal(raw, &block) == nil {
+			result.Content = append(result.Content, call.Block{Kind: block.Type, JSON: raw})
+		}
+	}
+	if reply.Structured != nil {
+		result.Structured, err = json.Marshal(reply.Structured)
+	}
+	return result, err
 }
 
 // promise returns the tool's output schema if the client was given it, and so will insist on it.

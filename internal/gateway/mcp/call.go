@@ -9,6 +9,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
@@ -17,13 +18,13 @@ const progressEvery = time.Second
 
 // CallFunc calls a tool. Its error is for a request that is at fault, such as
 // one for an unknown tool; whatever a model should read is a Result.
-type CallFunc func(ctx context.Context, name string, arguments json.RawMessage) (Result, error)
+type CallFunc func(ctx context.Context, name string, arguments json.RawMessage, events call.Events) (Result, error)
 
-// Result is the outcome of a call. Its raw members must be valid JSON.
+// Result is the outcome of a call. Its JSON is written as it is, so it must be
+// valid, in UTF-8 and on one line.
 type Result struct {
-	Text string
-	// Media are the content blocks that follow the text.
-	Media      []json.RawMessage
+	// Content is in order. A block with no JSON is the text of its Head.
+	Content    []call.Block
 	Structured json.RawMessage
 	IsError    bool
 }
@@ -31,16 +32,13 @@ type Result struct {
 func (s *Server) callTool(ctx context.Context, p peer, r *request, version string) reply {
 	meta := r.Params.Meta
 	stop := reportProgress(ctx, p, meta.ProgressToken)
-	result, err := s.call(telemetry.Join(ctx, meta.Traceparent, meta.Tracestate), r.Params.Name, r.Params.Arguments)
+	result, err := s.call(telemetry.Join(ctx, meta.Traceparent, meta.Tracestate), r.Params.Name, r.Params.Arguments, call.NoEvents)
 	stop()
 	if err != nil {
 		return failure(r.ID, codeInvalidParams, "%v", err)
 	}
 	members := message{[]byte(`"content":[`)}
-	if result.Text != "" {
-		members = append(members, textBlock(result.Text)...)
-	}
-	for _, block := range result.Media {
+	for _, block := range result.Content {
 		if len(members) > 1 {
 			members = append(members, []byte(","))
 		}
@@ -49,7 +47,7 @@ func (s *Server) callTool(ctx context.Context, p peer, r *request, version strin
 	members = append(members, strconv.AppendBool([]byte(`],"isError":`), result.IsError))
 	if result.Structured != nil {
 		// Legacy clients reject anything but an object here.
-		if structured := encode(result.Structured); r.modern() || bytes.HasPrefix(structured, []byte("{")) {
+		if structured := result.Structured; r.modern() || bytes.HasPrefix(structured, []byte("{")) {
 			members = append(members, []byte(`,"structuredContent":`), structured)
 		}
 	}
@@ -62,19 +60,16 @@ func textBlock(text string) message {
 
 // blockFor returns a content block as a client of the revision can take it. One
 // block of a kind that it does not know would make it reject the whole result.
-func blockFor(version string, block json.RawMessage) message {
-	var kind struct {
-		Type string `json:"type"`
+func blockFor(version string, block call.Block) message {
+	switch {
+	case block.JSON == nil:
+		return textBlock(block.Head)
+	case block.Kind == call.ResourceLink && version < linksVersion:
+		return textBlock(string(block.JSON))
+	case block.Kind == call.Audio && version < audioVersion:
+		return textBlock("[audio left out: this client cannot take it]")
 	}
-	if version < linksVersion && json.Unmarshal(block, &kind) == nil {
-		switch {
-		case kind.Type == "resource_link":
-			return textBlock(string(encode(block)))
-		case kind.Type == "audio" && version < audioVersion:
-			return textBlock("[audio left out: this client cannot take it]")
-		}
-	}
-	return message{encode(block)}
+	return message{block.JSON}
 }
 
 // reportProgress tells the client how long its call has run, or, if it did not

@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -44,19 +46,21 @@ func tools(count int) [][]byte {
 	return list
 }
 
+func text(s string) []call.Block { return []call.Block{{Output: call.Output{Head: s}}} }
+
 // newServer has the tools "echo", "media", and "wait", which tells started and lasts until it is cancelled.
 func newServer() (s *Server, started chan struct{}) {
 	started = make(chan struct{}, 2*maxInFlight)
-	s = NewServer("test", "1", func(ctx context.Context, name string, arguments json.RawMessage) (Result, error) {
+	s = NewServer("test", "1", func(ctx context.Context, name string, arguments json.RawMessage, _ call.Events) (Result, error) {
 		switch name {
 		case "echo":
-			return Result{Text: string(arguments), Structured: arguments}, nil
+			return Result{Content: text(string(arguments)), Structured: arguments}, nil
 		case "media":
-			return Result{Media: []json.RawMessage{[]byte(audio), []byte(link)}}, nil
+			return Result{Content: []call.Block{{Kind: call.Audio, JSON: []byte(audio)}, {Kind: call.ResourceLink, JSON: []byte(link)}}}, nil
 		case "wait":
 			started <- struct{}{}
 			<-ctx.Done()
-			return Result{Text: "cancelled", IsError: true}, nil
+			return Result{Content: text("cancelled"), IsError: true}, nil
 		}
 		return Result{}, errors.New("no such tool")
 	})

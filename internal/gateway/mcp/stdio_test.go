@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // conversation is a client on pipes, for use in a synctest bubble.
@@ -135,9 +137,9 @@ func TestLimitsRefuseOneMessageNotThePipe(t *testing.T) {
 
 func TestStoppingWaitsForCallsWhileTheClientIsThere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := NewServer("test", "1", func(ctx context.Context, _ string, _ json.RawMessage) (Result, error) {
+		s := NewServer("test", "1", func(ctx context.Context, _ string, _ json.RawMessage, _ call.Events) (Result, error) {
 			time.Sleep(time.Minute)
-			return Result{Text: "finished"}, ctx.Err()
+			return Result{Content: text("finished")}, ctx.Err()
 		})
 		in, client := io.Pipe()
 		defer client.Close()

@@ -162,12 +162,8 @@ func TestMCPResultsPassThroughWithinTheLimits(t *testing.T) {
 }
 
 func TestABlockThatMCPDoesNotHaveIsLeftOut(t *testing.T) {
-	for _, block := range []string{`7`, `{}`, `{"type":"json","json":{}}`} {
-		got := resultOf(mcpclient.Result{Content: []json.RawMessage{[]byte(block), []byte(`{"type":"text","text":"kept"}`)}}, 1024)
-		if want(t, got, call.OK, "kept", "left out"); got.Media != nil {
-			t.Errorf("passed on %s", got.Media)
-		}
-	}
+	kept := call.Block{Kind: call.Text, JSON: []byte(`{"type":"text","text":"kept"}`)}
+	want(t, resultOf(mcpclient.Result{Content: []call.Block{kept}, Dropped: 1}, 1024), call.OK, "kept", "left out")
 }
 
 func TestMCPCallsAreCancelledAndTimedOut(t *testing.T) {

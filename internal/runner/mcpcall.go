@@ -113,31 +113,23 @@ func failureOf(err error, limits process.Limits) call.Result {
 	return result
 }
 
-// blockTypes are all that MCP has. Another would make the agent's client reject the whole result.
-var blockTypes = []string{"text", "image", "audio", "resource", "resource_link"}
-
 // resultOf keeps text as it keeps a command's output, and passes the rest on as it came.
 func resultOf(reply mcpclient.Result, keepOutput int64) call.Result {
 	result := call.Result{Status: call.OK}
 	if reply.IsError {
 		result.Status = call.Failed
 	}
-	if string(reply.Structured) != "null" {
-		result.Structured = reply.Structured
+	result.Structured = reply.Structured
+	if reply.Dropped > 0 {
+		result.Notes = []string{"A part of the MCP server's reply was malformed, and was left out."}
 	}
 	var texts []string
-	for _, raw := range reply.Content {
-		var block struct {
-			Type string `json:"type"`
-			Text string `json:"text"`
-		}
-		switch {
-		case json.Unmarshal(raw, &block) != nil || !slices.Contains(blockTypes, block.Type):
-			result.Notes = []string{"A part of the MCP server's reply was malformed, and was left out."}
-		case block.Type == "text":
-			texts = append(texts, block.Text)
-		default:
-			result.Media = append(result.Media, raw)
+	for _, block := range reply.Content {
+		var decoded struct{ Text string }
+		if block.Kind == call.Text && json.Unmarshal(block.JSON, &decoded) == nil {
+			texts = append(texts, decoded.Text)
+		} else {
+			result.Media = append(result.Media, block.JSON)
 		}
 	}
 	result.Stdout = process.Keep(strings.Join(texts, "\n"), keepOutput)

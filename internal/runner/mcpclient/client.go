@@ -7,12 +7,16 @@ package mcpclient
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
 	"sync/atomic"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.opentelemetry.io/otel/attribute"
 
 	"github.com/toolcrib/toolcrib/internal/version"
 )
@@ -31,45 +35,34 @@ var (
 	ErrNotDelivered = errors.New("the request was not delivered")
 )
 
-// notDelivered is ErrNotDelivered, in the words of its cause.
+// notDelivered is ErrNotDelivered, with the message of its cause.
 type notDelivered struct{ error }
 
 func (e notDelivered) Unwrap() []error { return []error{e.error, ErrNotDelivered} }
 
-// maxListingBytes bounds a handshake's reply, and all the pages of a list together.
-const maxListingBytes = 64 << 20
+// maxHandshakeBytes bounds the reply to a handshake or a ping.
+const maxHandshakeBytes = 4 << 20
 
 // transport carries requests to one server.
 type transport interface {
-	// exchange returns the result of a request, or tells the server that it is cancelled.
-	exchange(context.Context, request) (json.RawMessage, error)
+	// exchange returns the result of a request. If ctx ends first, it tells the server so.
+	exchange(context.Context, request) (*result, error)
 	notify(context.Context, request) error
+	// attributes describe the connection in a span.
+	attributes() []attribute.KeyValue
 	broken() bool
 	close(revision string)
 }
 
 // Client is a connection to one server. It is safe for concurrent use.
 type Client struct {
-	transport transport
-	revision  string
-	server    implementation
-	// meta is what each request of the stateless revision carries.
-	meta   *requestMeta
-	lastID atomic.Int64
+	transport  transport
+	revision   string
+	serverName string
+	lastID     atomic.Int64
 }
 
-type implementation struct {
-	Name    string `json:"name"`
-	Version string `json:"version"`
-}
-
-type requestMeta struct {
-	Revision     string         `json:"io.modelcontextprotocol/protocolVersion"`
-	Client       implementation `json:"io.modelcontextprotocol/clientInfo"`
-	Capabilities struct{}       `json:"io.modelcontextprotocol/clientCapabilities"`
-}
-
-func self() implementation { return implementation{Name: "toolcrib", Version: version.String()} }
+var self = &mcp.Implementation{Name: "toolcrib", Version: version.String()}
 
 // connect tries the second handshake if the server refuses the first.
 func connect(ctx context.Context, t transport, first, second func(*Client, context.Context) error) (*Client, error) {
@@ -91,89 +84,107 @@ func connect(ctx context.Context, t transport, first, second func(*Client, conte
 }
 
 func (c *Client) discover(ctx context.Context) error {
-	c.revision, c.meta = statelessRevision, &requestMeta{Revision: statelessRevision, Client: self()}
-	var reply struct {
-		SupportedVersions []string `json:"supportedVersions"`
-		Meta              struct {
-			Server implementation `json:"io.modelcontextprotocol/serverInfo"`
-		} `json:"_meta"`
-	}
-	r := request{Method: methodDiscover, Params: params{Meta: c.meta}, maxBytes: maxListingBytes}
-	err := c.ask(ctx, r, &reply)
+	c.revision = statelessRevision
+	r := request{Method: methodDiscover, maxBytes: maxHandshakeBytes}
+	answer, err := c.send(ctx, r)
 	if offered := offeredRevisions(err); slices.Contains(offered, statelessRevision) {
 		// The replicas of a server can disagree during its upgrade.
-		err = c.ask(ctx, r, &reply)
+		answer, err = c.send(ctx, r)
 	} else if offered != nil {
-		return unsupportedRevision(strings.Join(offered, ", "))
+		return unsupportedRevision(offered...)
 	}
 	if err != nil {
 		return err
 	}
-	if !slices.Contains(reply.SupportedVersions, statelessRevision) {
-		return unsupportedRevision(strings.Join(reply.SupportedVersions, ", "))
+	if !slices.Contains(answer.Revisions, statelessRevision) {
+		return unsupportedRevision(answer.Revisions...)
 	}
-	c.server = reply.Meta.Server
+	c.serverName = answer.Meta.value.Server.value.Name
 	return nil
 }
 
 func (c *Client) initialize(ctx context.Context) error {
-	c.revision, c.meta = "", nil
-	hello := struct {
-		Revision     string         `json:"protocolVersion"`
-		Capabilities struct{}       `json:"capabilities"`
-		Client       implementation `json:"clientInfo"`
-	}{Revision: sessionRevisions[0], Client: self()}
-	var reply struct {
-		Revision string         `json:"protocolVersion"`
-		Server   implementation `json:"serverInfo"`
-	}
-	if err := c.ask(ctx, request{Method: methodInitialize, Params: hello, maxBytes: maxListingBytes}, &reply); err != nil {
+	c.revision = ""
+	hello := params{Revision: sessionRevisions[0], Capabilities: &struct{}{}, Client: self}
+	answer, err := c.send(ctx, request{Method: methodInitialize, Params: hello, maxBytes: maxHandshakeBytes})
+	if err != nil {
 		return err
 	}
-	if !slices.Contains(sessionRevisions, reply.Revision) {
-		return unsupportedRevision(reply.Revision)
+	if !slices.Contains(sessionRevisions, answer.Revision) {
+		return unsupportedRevision(answer.Revision)
 	}
-	c.revision, c.server = reply.Revision, reply.Server
+	c.revision, c.serverName = answer.Revision, answer.Server.value.Name
 	return c.transport.notify(ctx, request{Method: "notifications/initialized", revision: c.revision})
 }
 
 // offeredRevisions returns those that a server names when it refuses the one asked for.
 func offeredRevisions(err error) []string {
-	var data struct {
-		Supported []string `json:"supported"`
-	}
-	if refusal, ok := errors.AsType[*ServerError](err); ok && refusal.Code == codeUnsupportedRevision {
+	var data mcp.UnsupportedProtocolVersionData
+	if refusal, ok := errors.AsType[*ServerError](err); ok && refusal.Code == mcp.CodeUnsupportedProtocolVersion {
 		_ = json.Unmarshal(refusal.Data, &data)
 	}
 	return data.Supported
 }
 
-func unsupportedRevision(offered string) error {
-	return &ServerError{Message: fmt.Sprintf("the server offers only the protocol revision %.100q", offered)}
+func unsupportedRevision(offered ...string) error {
+	return &ServerError{Message: fmt.Sprintf("the server offers only the protocol revision %.100q", strings.Join(offered, ", "))}
 }
 
-func (c *Client) ask(ctx context.Context, r request, reply any) error {
+// reply has the members of every result that this client reads.
+type reply struct {
+	*result `json:"-"`
+	// Type is empty before the stateless revision.
+	Type string `json:"resultType"`
+
+	Revision  string     `json:"protocolVersion"`
+	Revisions []string   `json:"supportedVersions"`
+	Server    serverInfo `json:"serverInfo"`
+	Meta      ifObject[struct {
+		Server serverInfo `json:"io.modelcontextprotocol/serverInfo"`
+	}] `json:"_meta"`
+
+	Tools      toolList `json:"tools"`
+	NextCursor *string  `json:"nextCursor"`
+
+	IsError       bool           `json:"isError"`
+	InputRequests jsontext.Value `json:"inputRequests"`
+	State         jsontext.Value `json:"requestState"`
+}
+
+type serverInfo = ifObject[struct {
+	Name string `json:"name"`
+}]
+
+// send makes one request, and waits for its reply.
+func (c *Client) send(ctx context.Context, r request) (answer reply, err error) {
 	r.ID, r.revision = c.lastID.Add(1), c.revision
-	result, err := c.transport.exchange(ctx, r)
-	if err != nil {
-		return err
+	if r.revision == statelessRevision {
+		r.Params.Meta = meta{Revision: r.revision, Client: self, Capabilities: &struct{}{}}
 	}
-	if err := json.Unmarshal(result, reply); err != nil {
-		return fmt.Errorf("the reply to %s is not valid MCP: %w", r.Method, err)
+	if r.call.Events != nil {
+		r.Params.Meta.ProgressToken = r.ID
 	}
-	return nil
+	span := c.startSpan(ctx, &r)
+	defer func() { endSpan(span, err, answer.IsError) }()
+	if answer.result, err = c.transport.exchange(ctx, r); err != nil || answer.Rest == nil {
+		return answer, err
+	}
+	if err := json.Unmarshal(answer.Rest, &answer, allowDuplicates); err != nil {
+		return reply{}, malformed(err)
+	}
+	return answer, nil
 }
 
 // ServerName is what the server calls itself, if anything.
-func (c *Client) ServerName() string { return c.server.Name }
+func (c *Client) ServerName() string { return c.serverName }
 
 // Ping returns nil if the server answers at all, even with an error.
 func (c *Client) Ping(ctx context.Context) error {
-	r := request{Method: "ping", maxBytes: maxListingBytes}
+	r := request{Method: methodPing, maxBytes: maxHandshakeBytes}
 	if c.revision == statelessRevision {
-		r.Method, r.Params = methodDiscover, params{Meta: c.meta}
+		r.Method = methodDiscover
 	}
-	if err := c.ask(ctx, r, new(json.RawMessage)); !isRefusal(err) {
+	if _, err := c.send(ctx, r); !isRefusal(err) {
 		return err
 	}
 	return nil

@@ -21,8 +21,24 @@ import (
 
 // received is a message as a server sees it.
 type received struct {
-	message
-	Params params
+	ID     json.RawMessage
+	Method string
+	Error  *ServerError
+	Params struct {
+		Name      string
+		Cursor    *string
+		Arguments json.RawMessage
+		State     json.RawMessage `json:"requestState"`
+		Meta      struct {
+			ProgressToken           json.RawMessage
+			Traceparent, Tracestate string
+		} `json:"_meta"`
+	}
+}
+
+func readRequest(r *http.Request) (m received) {
+	_ = json.NewDecoder(r.Body).Decode(&m)
+	return m
 }
 
 // scripted plays a stdio server of one revision. serve gets what follows the handshake.
@@ -210,7 +226,7 @@ func refuseOnce(method string, code int, data string) http.HandlerFunc {
 }
 
 func TestOnlyAChangeOfRevisionBreaksAStatelessConnection(t *testing.T) {
-	for code, changed := range map[int]bool{CodeInvalidParams: false, CodeHeaderMismatch: false, codeMissingCapability: false, codeUnsupportedRevision: true} {
+	for code, changed := range map[int]bool{CodeInvalidParams: false, CodeHeaderMismatch: false, mcp.CodeMissingRequiredClientCapabilities: false, mcp.CodeUnsupportedProtocolVersion: true} {
 		client := must(t)(dial(t, refuseOnce("tools/call", code, "null")))
 		_, err := client.CallTool(t.Context(), newCall("echo", `{}`))
 		if !isRefusal(err) || client.Broken() != changed || errors.Is(err, ErrNotDelivered) != changed {
@@ -221,7 +237,7 @@ func TestOnlyAChangeOfRevisionBreaksAStatelessConnection(t *testing.T) {
 
 func TestARefusedRevisionIsFollowedByOneThatTheServerNames(t *testing.T) {
 	for _, offered := range []string{statelessRevision, sessionRevisions[0]} {
-		client := must(t)(dial(t, refuseOnce(methodDiscover, codeUnsupportedRevision, `{"supported":["`+offered+`"]}`)))
+		client := must(t)(dial(t, refuseOnce(methodDiscover, mcp.CodeUnsupportedProtocolVersion, `{"supported":["`+offered+`"]}`)))
 		if client.revision != offered || client.Broken() {
 			t.Errorf("settled on %s, want %s, and broken is %t", client.revision, offered, client.Broken())
 		}

@@ -22,13 +22,15 @@ func setProtocolHeaders(header http.Header, r request, session, lastEventID stri
 		}
 	}
 	setIfAny(sessionHeader, session)
+	setIfAny("Traceparent", r.Params.Meta.Traceparent)
+	setIfAny("Tracestate", r.Params.Meta.Tracestate)
 	setIfAny("Last-Event-ID", lastEventID)
 	setIfAny("Mcp-Protocol-Version", r.revision)
 	if r.revision != statelessRevision {
 		return
 	}
 	setIfAny("Mcp-Method", r.Method)
-	if r.call == nil {
+	if r.Params.Name == nil {
 		return
 	}
 	header.Set("Mcp-Name", headerValue(r.call.Name))

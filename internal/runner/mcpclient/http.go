@@ -4,14 +4,20 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"net/url"
+	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/go-json-experiment/json"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.opentelemetry.io/otel/attribute"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 )
 
 const (
@@ -24,11 +30,11 @@ const (
 // OverHTTP shakes hands with a streamable HTTP server. addHeaders, if not nil,
 // is called for every request. ctx bounds the handshake alone.
 func OverHTTP(ctx context.Context, endpoint string, addHeaders func(http.Header) error) (*Client, error) {
-	transport, err := transportTo(endpoint)
+	address, err := url.Parse(endpoint)
 	if err != nil {
-		return nil, err
+		return nil, withoutURL(err)
 	}
-	s := &streamable{endpoint: endpoint, addHeaders: addHeaders, client: &http.Client{Transport: transport, CheckRedirect: stayAtOrigin}}
+	s := &streamable{endpoint: address, addHeaders: addHeaders}
 	client, err := connect(ctx, s, (*Client).discover, (*Client).initialize)
 	// An older server's refusal of the first handshake broke nothing.
 	s.lost.Store(false)
@@ -36,15 +42,14 @@ func OverHTTP(ctx context.Context, endpoint string, addHeaders func(http.Header)
 }
 
 type streamable struct {
-	endpoint   string
+	endpoint   *url.URL
 	addHeaders func(http.Header) error
-	client     *http.Client
 	// session is written by the handshake only.
 	session string
 	lost    atomic.Bool
 }
 
-func (s *streamable) exchange(ctx context.Context, r request) (json.RawMessage, error) {
+func (s *streamable) exchange(ctx context.Context, r request) (*result, error) {
 	// The connection outlives ctx for a moment after a reply, so that it can be used again.
 	wire, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, hangUp)()
@@ -59,8 +64,7 @@ func (s *streamable) exchange(ctx context.Context, r request) (json.RawMessage, 
 	}
 	if notice, allowed := r.cancellation(); allowed && r.revision != statelessRevision && (ctx.Err() != nil || errors.Is(err, ErrTooLarge)) {
 		// In the older revisions, hanging up cancels nothing.
-		line, _ := notice.encode()
-		go s.sendAside(http.MethodPost, notice, line)
+		go s.sendAside(http.MethodPost, notice, notice.encode())
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -77,12 +81,8 @@ func finish(stream io.ReadCloser, hangUp func()) {
 }
 
 // await posts the request and waits for its reply. rest is the stream that it came on, if still open.
-func (s *streamable) await(ctx context.Context, r request) (result json.RawMessage, rest io.ReadCloser, err error) {
-	line, err := r.encode()
-	if err != nil {
-		return nil, nil, err
-	}
-	response, err := s.send(ctx, http.MethodPost, r, line, "")
+func (s *streamable) await(ctx context.Context, r request) (_ *result, rest io.ReadCloser, err error) {
+	response, err := s.send(ctx, http.MethodPost, r, r.encode(), "")
 	if err != nil {
 		return nil, nil, err
 	}
@@ -115,6 +115,8 @@ func (s *streamable) receive(r request, data []byte) (o outcome, found bool) {
 	for _, m := range messages {
 		if answer := m.answer(); answer != nil {
 			s.sendAside(http.MethodPost, request{revision: r.revision}, answer)
+		} else if id, event := m.progress(); id == r.ID && r.call.Events != nil {
+			r.call.Events(event)
 		} else if m.replyTo() == r.ID || m.Error != nil && m.replyTo() == 0 {
 			// A server that could not read the request has no ID to give its error.
 			o, found = m.outcome(), true
@@ -123,7 +125,7 @@ func (s *streamable) receive(r request, data []byte) (o outcome, found bool) {
 	return o, found
 }
 
-func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCloser) (json.RawMessage, io.ReadCloser, error) {
+func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCloser) (*result, io.ReadCloser, error) {
 	events := eventReader{reader: bufio.NewReader(stream), maxBytes: r.maxBytes, retry: time.Second}
 	for {
 		data, err := events.next()
@@ -159,11 +161,7 @@ func (s *streamable) resume(ctx context.Context, r request, events *eventReader,
 }
 
 func (s *streamable) notify(ctx context.Context, r request) error {
-	line, err := r.encode()
-	if err != nil {
-		return err
-	}
-	response, err := s.send(ctx, http.MethodPost, r, line, "")
+	response, err := s.send(ctx, http.MethodPost, r, r.encode(), "")
 	if err != nil {
 		return err
 	}
@@ -180,7 +178,7 @@ func (s *streamable) sendAside(method string, r request, body []byte) {
 
 // send returns a response whose status is a success.
 func (s *streamable) send(ctx context.Context, method string, r request, body []byte, lastEventID string) (*http.Response, error) {
-	outgoing, err := http.NewRequestWithContext(ctx, method, s.endpoint, bytes.NewReader(body))
+	outgoing, err := http.NewRequestWithContext(ctx, method, s.endpoint.String(), bytes.NewReader(body))
 	if err != nil {
 		return nil, withoutURL(err)
 	}
@@ -190,7 +188,7 @@ func (s *streamable) send(ctx context.Context, method string, r request, body []
 		}
 	}
 	setProtocolHeaders(outgoing.Header, r, s.session, lastEventID)
-	response, err := s.client.Do(outgoing)
+	response, err := httpClient.Do(outgoing)
 	if wasNotSent(err) {
 		return nil, notDelivered{withoutURL(err)}
 	} else if err != nil {
@@ -222,10 +220,10 @@ func (s *streamable) refusal(response *http.Response) error {
 	}
 	// The server may have been replaced by one that speaks another revision.
 	switch m.Error.Code {
-	case codeUnsupportedRevision:
+	case mcp.CodeUnsupportedProtocolVersion:
 		s.lost.Store(true)
 		return notDelivered{m.Error}
-	case CodeInvalidParams, CodeHeaderMismatch, codeMissingCapability:
+	case CodeInvalidParams, CodeHeaderMismatch, mcp.CodeMissingRequiredClientCapabilities:
 		// These are about one call, from a server that has understood it.
 	default:
 		if status == http.StatusBadRequest && s.session == "" {
@@ -238,11 +236,18 @@ func (s *streamable) refusal(response *http.Response) error {
 	return m.Error
 }
 
+func (s *streamable) attributes() []attribute.KeyValue {
+	port, err := strconv.Atoi(s.endpoint.Port())
+	if err != nil {
+		port = map[string]int{"http": 80, "https": 443}[s.endpoint.Scheme]
+	}
+	return []attribute.KeyValue{semconv.NetworkTransportTCP, semconv.NetworkProtocolName("http"), semconv.ServerAddress(s.endpoint.Hostname()), semconv.ServerPort(port)}
+}
+
 func (s *streamable) broken() bool { return s.lost.Load() }
 
 func (s *streamable) close(revision string) {
 	if s.session != "" && !s.broken() {
 		s.sendAside(http.MethodDelete, request{revision: revision}, nil)
 	}
-	s.client.CloseIdleConnections()
 }

@@ -3,9 +3,15 @@ package mcpclient
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
+	"fmt"
+	"slices"
 	"strconv"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
@@ -13,64 +19,177 @@ import (
 const (
 	methodInitialize = "initialize"
 	methodDiscover   = "server/discover"
+	methodPing       = "ping"
 )
+
+// ServerError is a request that the server answered with an error. Its Code
+// is 0 if the error did not come as JSON-RPC.
+type ServerError = jsonrpc.Error
+
+const (
+	// CodeInvalidParams is the Code for an unknown tool or malformed arguments.
+	CodeInvalidParams = jsonrpc.CodeInvalidParams
+	// CodeHeaderMismatch is the Code for a call that lacks a MirroredArgument.
+	CodeHeaderMismatch = mcp.CodeHeaderMismatch
+)
+
+func isRefusal(err error) bool {
+	_, ok := errors.AsType[*ServerError](err)
+	return ok
+}
 
 // request is a JSON-RPC request, or with no ID a notification.
 type request struct {
-	ID     int64  `json:"id,omitempty"`
-	Method string `json:"method"`
-	Params any    `json:"params,omitempty"`
+	Version string `json:"jsonrpc"`
+	ID      int64  `json:"id,omitzero"`
+	Method  string `json:"method"`
+	Params  params `json:"params,omitzero"`
 
 	revision string
-	call     *Call
+	call     Call
 	maxBytes int64
 }
 
+// params has the parameters of every method that this client sends.
 type params struct {
-	Meta      *requestMeta    `json:"_meta,omitempty"`
-	Cursor    *string         `json:"cursor,omitempty"`
-	Name      string          `json:"name,omitempty"`
-	Arguments json.RawMessage `json:"arguments,omitempty"`
-	State     json.RawMessage `json:"requestState,omitempty"`
-	RequestID int64           `json:"requestId,omitempty"`
+	Meta         meta                `json:"_meta,omitzero"`
+	Revision     string              `json:"protocolVersion,omitzero"`
+	Capabilities *struct{}           `json:"capabilities,omitzero"`
+	Client       *mcp.Implementation `json:"clientInfo,omitzero"`
+	Cursor       *string             `json:"cursor,omitzero"`
+	Name         *string             `json:"name,omitzero"`
+	State        jsontext.Value      `json:"requestState,omitzero"`
+	RequestID    int64               `json:"requestId,omitzero"`
 }
 
-// encode returns the request as one line.
-func (r request) encode() ([]byte, error) {
-	return call.JSONLine(struct {
-		Version string `json:"jsonrpc"`
-		request
-	}{"2.0", r})
+type meta struct {
+	Revision      string              `json:"io.modelcontextprotocol/protocolVersion,omitzero"`
+	Client        *mcp.Implementation `json:"io.modelcontextprotocol/clientInfo,omitzero"`
+	Capabilities  *struct{}           `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
+	ProgressToken int64               `json:"progressToken,omitzero"`
+	Traceparent   string              `json:"traceparent,omitzero"`
+	Tracestate    string              `json:"tracestate,omitzero"`
 }
 
-// cancellation returns the notice that withdraws the request, if it may be withdrawn.
-func (r request) cancellation() (request, bool) {
+// encode returns the request as one line. A call's arguments are copied in
+// afterwards, because an encoder would scan them again.
+func (r request) encode() []byte {
+	r.Version = "2.0"
+	// With these options, no value of these types fails to encode.
+	line, _ := json.Marshal(&r, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
+	if len(r.call.Arguments) == 0 {
+		return append(line, '\n')
+	}
+	return slices.Concat(bytes.TrimSuffix(line, []byte("}}")), []byte(`,"arguments":`), oneLine(r.call.Arguments), []byte("}}\n"))
+}
+
+// oneLine removes the line breaks from valid JSON, which has them only between tokens.
+func oneLine(value []byte) []byte {
+	for _, lineBreak := range [][]byte{{'\n'}, {'\r'}} {
+		if bytes.Contains(value, lineBreak) {
+			value = bytes.ReplaceAll(value, lineBreak, nil)
+		}
+	}
+	return value
+}
+
+// cancellation returns the notification that cancels the request, if MCP allows that.
+func (r request) cancellation() (notification request, allowed bool) {
 	return request{Method: "notifications/cancelled", Params: params{RequestID: r.ID}, revision: r.revision}, r.Method != methodInitialize
 }
 
 // message is anything that a server sends.
 type message struct {
-	Version string          `json:"jsonrpc"`
-	ID      json.RawMessage `json:"id"`
-	Method  string          `json:"method"`
-	Result  json.RawMessage `json:"result"`
-	Error   *ServerError    `json:"error"`
+	Version string         `json:"jsonrpc"`
+	ID      jsontext.Value `json:"id"`
+	Method  string         `json:"method"`
+	Params  jsontext.Value `json:"params"`
+	Result  *result        `json:"result"`
+	Error   *ServerError   `json:"error"`
 }
 
 // byteOrderMark starts the output of some .NET programs, and may start a stream of events.
 var byteOrderMark = []byte("\uFEFF")
 
-// decodeMessages returns one message, or those of a batch, which a server of revision 2025-03-26 may send.
+// allowDuplicates accepts a repeated key, as every MCP SDK does.
+var allowDuplicates = jsontext.AllowDuplicateNames(true)
+
+// decodeMessages returns one message, or those of a batch, which a server of
+// revision 2025-03-26 may send. They share no memory with data.
 func decodeMessages(data []byte) ([]message, error) {
-	data = bytes.TrimSpace(bytes.TrimPrefix(data, byteOrderMark))
-	messages := make([]message, 1)
-	var into any = &messages[0]
-	if bytes.HasPrefix(data, []byte("[")) {
-		into = &messages
+	data = bytes.TrimPrefix(data, byteOrderMark)
+	var messages batch
+	err := json.Unmarshal(data, &messages, allowDuplicates)
+	if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
+		// Bad UTF-8 and halves of surrogate pairs are rare, so only a message that has them pays to replace them.
+		if data, err = jsontext.AppendFormat(nil, data, allowDuplicates, jsontext.AllowInvalidUTF8(true)); err == nil {
+			messages = nil
+			err = json.Unmarshal(data, &messages, allowDuplicates)
+		}
 	}
-	err := json.Unmarshal(data, into)
-	return messages, err
+	if err != nil {
+		return nil, err
+	}
+	for _, m := range messages {
+		if m.Result != nil {
+			m.Result.Content.copyFrom(data)
+		}
+	}
+	return messages, nil
 }
+
+type batch []message
+
+func (b *batch) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	read := func() error {
+		*b = append(*b, message{})
+		return json.UnmarshalDecode(decoder, &(*b)[len(*b)-1])
+	}
+	if decoder.PeekKind() != '[' {
+		return read()
+	}
+	return readArray(decoder, read)
+}
+
+// maxItems bounds a result's blocks, a list's tools and a batch's messages,
+// since an item of two bytes takes far more than that in memory.
+const maxItems = 100_000
+
+var errTooManyItems = fmt.Errorf("the reply has more than %d content blocks, tools or messages", maxItems)
+
+// readArray calls read for each item of the next value, which is an array or null.
+func readArray(decoder *jsontext.Decoder, read func() error) error {
+	if start, err := decoder.ReadToken(); err != nil || start.Kind() == 'n' {
+		return err
+	} else if start.Kind() != '[' {
+		return errors.New("an array is needed")
+	}
+	for count := 0; decoder.PeekKind() != ']'; count++ {
+		if count == maxItems {
+			return errTooManyItems
+		}
+		if err := read(); err != nil {
+			return err
+		}
+	}
+	_, err := decoder.ReadToken()
+	return err
+}
+
+func malformed(cause error) error {
+	if errors.Is(cause, errTooManyItems) {
+		return errTooManyItems
+	}
+	return fmt.Errorf("the reply is not valid MCP: %w", cause)
+}
+
+// parseID returns 0 for an ID or a progress token that this client cannot have sent.
+func parseID(value []byte) int64 {
+	id, _ := strconv.ParseInt(string(bytes.Trim(value, `"`)), 10, 64)
+	return id
+}
+
+func (m message) hasID() bool { return len(m.ID) > 0 && m.ID.Kind() != 'n' }
 
 // replyTo returns the ID of the request that the message answers, or 0. A line
 // of a JSON log may well have an "id" too, but has no version.
@@ -78,77 +197,65 @@ func (m message) replyTo() int64 {
 	if m.Version == "" || m.Method != "" {
 		return 0
 	}
-	id, _ := strconv.ParseInt(string(bytes.Trim(m.ID, `"`)), 10, 64)
-	return id
+	return parseID(m.ID)
 }
 
+// outcome is how a request ended.
 type outcome struct {
-	result json.RawMessage
+	result *result
 	err    error
 }
 
 func (m message) outcome() outcome {
 	if m.Error != nil {
 		return outcome{err: m.Error}
+	} else if m.Result == nil {
+		return outcome{err: malformed(errors.New("it has no result"))}
 	}
 	return outcome{result: m.Result}
+}
+
+// progress returns what a progress notification says, and the ID of its request. For any other message the ID is 0.
+func (m message) progress() (id int64, event call.Event) {
+	var p struct {
+		Token jsontext.Value `json:"progressToken"`
+		call.Event
+	}
+	if m.Method != "notifications/progress" || json.Unmarshal(m.Params, &p, allowDuplicates) != nil {
+		return 0, call.Event{}
+	}
+	return parseID(p.Token), p.Event
 }
 
 // answer returns the line that answers a server's own request, or nil if the
 // message is not one. This client offers nothing but ping.
 func (m message) answer() []byte {
-	if m.Version == "" || m.Method == "" || len(m.ID) == 0 || string(m.ID) == "null" || len(m.ID) > 256 {
+	if m.Version == "" || m.Method == "" || !m.hasID() || len(m.ID) > 256 {
 		return nil
 	}
 	outcome := `"error":{"code":-32601,"message":"Method not found"}`
-	if m.Method == "ping" {
+	if m.Method == methodPing {
 		outcome = `"result":{}`
 	}
-	return []byte(`{"jsonrpc":"2.0","id":` + string(m.ID) + "," + outcome + "}\n")
-}
-
-// ServerError is a request that the server answered with an error.
-type ServerError struct {
-	// Code is JSON-RPC's, or 0 for a refusal in HTTP alone.
-	Code    int             `json:"code"`
-	Message string          `json:"message"`
-	Data    json.RawMessage `json:"data"`
-}
-
-const (
-	codeMethodNotFound = -32601
-	// CodeInvalidParams is the Code for an unknown tool or malformed arguments.
-	CodeInvalidParams = -32602
-	// CodeHeaderMismatch is the Code for a call that lacks a MirroredArgument.
-	CodeHeaderMismatch      = -32020
-	codeMissingCapability   = -32021
-	codeUnsupportedRevision = -32022
-)
-
-func (e *ServerError) Error() string { return e.Message }
-
-func isRefusal(err error) bool {
-	_, ok := errors.AsType[*ServerError](err)
-	return ok
+	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,%s}`+"\n", oneLine(m.ID), outcome)
 }
 
 // readLine returns a line that is valid until the next read. For one longer
 // than limit, it returns what it has read so far and ErrTooLarge.
 func readLine(reader *bufio.Reader, limit func() int64) ([]byte, error) {
-	var line []byte
+	var line bytes.Buffer
 	for {
 		chunk, err := reader.ReadSlice('\n')
 		full := errors.Is(err, bufio.ErrBufferFull)
-		if line == nil && !full {
-			line = chunk
-		} else {
-			line = append(line, chunk...)
+		if full || line.Len() > 0 {
+			line.Write(chunk)
+			chunk = line.Bytes()
 		}
-		if int64(len(line)) > limit() {
-			return line, ErrTooLarge
+		if int64(len(chunk)) > limit() {
+			return chunk, ErrTooLarge
 		}
 		if !full {
-			return line, err
+			return chunk, err
 		}
 	}
 }

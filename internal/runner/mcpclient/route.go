@@ -7,8 +7,6 @@ import (
 	"net/http"
 	"net/url"
 	"time"
-
-	"github.com/toolcrib/toolcrib/internal/call/direct"
 )
 
 const (
@@ -18,31 +16,23 @@ const (
 	idleTimeout = 4 * time.Second
 )
 
-// transportTo goes directly to a plain-HTTP server with no proxy. That is usually
-// near, where the hand-overs within http.Transport would take longer than the network.
-func transportTo(endpoint string) (http.RoundTripper, error) {
-	server, err := url.Parse(endpoint)
-	if err != nil {
-		return nil, withoutURL(err)
-	}
-	dialer := net.Dialer{Timeout: connectTimeout}
-	if proxy, err := http.ProxyFromEnvironment(&http.Request{URL: server}); server.Scheme == "http" && proxy == nil && err == nil {
-		return &direct.Transport{Dialer: dialer, IdleTimeout: idleTimeout}, nil
-	}
-	return &http.Transport{
+// httpClient is shared, so that an idle Client holds no connection and no goroutine.
+var httpClient = &http.Client{
+	CheckRedirect: stayAtOrigin,
+	Transport: &http.Transport{
 		Proxy:               http.ProxyFromEnvironment,
-		DialContext:         dialer.DialContext,
+		DialContext:         (&net.Dialer{Timeout: connectTimeout}).DialContext,
 		TLSHandshakeTimeout: connectTimeout,
 		ForceAttemptHTTP2:   true,
 		MaxIdleConnsPerHost: 64,
 		IdleConnTimeout:     idleTimeout,
-	}, nil
+	},
 }
 
-// wasNotSent reports whether an error of either transport proves that the server got nothing.
+// wasNotSent reports whether an error proves that the server got nothing.
 func wasNotSent(err error) bool {
 	failed, ok := errors.AsType[*net.OpError](err)
-	return ok && failed.Op == "dial" || errors.Is(err, direct.ErrNotSent)
+	return ok && (failed.Op == "dial" || failed.Op == "proxyconnect")
 }
 
 // stayAtOrigin follows /mcp to /mcp/, and nothing that would take the headers elsewhere.

@@ -3,12 +3,16 @@ package mcpclient
 import (
 	"bufio"
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"sync"
 	"sync/atomic"
+
+	"go.opentelemetry.io/otel/attribute"
+	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // ErrClosed means that a stdio server closed its output, as it does by exiting.
@@ -47,11 +51,12 @@ type stdio struct {
 
 type waiter struct {
 	maxBytes int64
+	events   call.Events
 	outcome  chan outcome
 }
 
-func (s *stdio) exchange(ctx context.Context, r request) (json.RawMessage, error) {
-	w := waiter{maxBytes: r.maxBytes, outcome: make(chan outcome, 1)}
+func (s *stdio) exchange(ctx context.Context, r request) (*result, error) {
+	w := waiter{maxBytes: r.maxBytes, events: r.call.Events, outcome: make(chan outcome, 1)}
 	s.mu.Lock()
 	s.waiting[r.ID] = w
 	s.mu.Unlock()
@@ -73,8 +78,7 @@ func (s *stdio) exchange(ctx context.Context, r request) (json.RawMessage, error
 		}
 	case <-ctx.Done():
 		if notice, allowed := r.cancellation(); allowed {
-			line, _ := notice.encode()
-			s.sendAside(line)
+			s.sendAside(notice.encode())
 		}
 		if s.garbled.Load() > garbled {
 			return nil, fmt.Errorf("%w: %w", ctx.Err(), ErrGarbled)
@@ -84,12 +88,8 @@ func (s *stdio) exchange(ctx context.Context, r request) (json.RawMessage, error
 }
 
 func (s *stdio) notify(ctx context.Context, r request) error {
-	line, err := r.encode()
-	if err != nil {
-		return err
-	}
 	select {
-	case s.requests <- line:
+	case s.requests <- r.encode():
 		return nil
 	case <-s.done:
 		return notDelivered{s.cause}
@@ -161,6 +161,8 @@ func (s *stdio) dispatch(line []byte) {
 	for _, m := range messages {
 		if answer := m.answer(); answer != nil {
 			s.sendAside(answer)
+		} else if id, event := m.progress(); id != 0 {
+			s.report(id, event)
 		} else if w, ok := s.take(m.replyTo()); ok {
 			o := m.outcome()
 			if int64(len(line)) > w.maxBytes {
@@ -168,6 +170,15 @@ func (s *stdio) dispatch(line []byte) {
 			}
 			w.outcome <- o
 		}
+	}
+}
+
+// report holds the lock while it sends the event, so that the call cannot return meanwhile.
+func (s *stdio) report(id int64, event call.Event) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if events := s.waiting[id].events; events != nil {
+		events(event)
 	}
 }
 
@@ -187,6 +198,10 @@ func (s *stdio) fail(cause error) {
 		close(s.done)
 		_ = s.stdin.Close()
 	}
+}
+
+func (s *stdio) attributes() []attribute.KeyValue {
+	return []attribute.KeyValue{semconv.NetworkTransportPipe}
 }
 
 func (s *stdio) broken() bool {

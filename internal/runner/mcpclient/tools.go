@@ -8,26 +8,35 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
 // ErrRepeatedCursor comes with the tools that were listed before the pages went round in a circle.
 var ErrRepeatedCursor = errors.New("tools/list gave the same cursor twice")
 
-// resultType is empty before the stateless revision.
-type resultType string
+// maxListBytes bounds all the pages of a list together.
+const maxListBytes = 64 << 20
 
-func (t resultType) check() error {
-	if t == "" || t == "complete" {
+func (r reply) checkType() error {
+	if r.Type == "" || r.Type == "complete" {
 		return nil
 	}
-	return &ServerError{Message: fmt.Sprintf("the result is of the unknown type %.40q", t)}
+	return &ServerError{Message: fmt.Sprintf("the result is of the unknown type %.40q", r.Type)}
 }
 
-type toolPage struct {
-	Type       resultType        `json:"resultType"`
-	Tools      []json.RawMessage `json:"tools"`
-	NextCursor *string           `json:"nextCursor"`
+type toolList []json.RawMessage
+
+func (l *toolList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*l = nil
+	return readArray(decoder, func() error {
+		tool, err := decoder.ReadValue()
+		*l = append(*l, bytes.Clone(tool))
+		return err
+	})
 }
 
 // ListTools returns the tools of every page, each as the server wrote it.
@@ -35,7 +44,7 @@ func (c *Client) ListTools(ctx context.Context) ([]json.RawMessage, error) {
 	var tools []json.RawMessage
 	var cursor *string
 	seen := map[string]bool{}
-	for remaining := int64(maxListingBytes); ; {
+	for remaining := int64(maxListBytes); ; {
 		page, err := c.listPage(ctx, cursor, remaining)
 		if cursor != nil && *cursor == "" && (isRefusal(err) || page.restarts(tools)) {
 			// The empty cursor was this server's way to write none.
@@ -43,7 +52,9 @@ func (c *Client) ListTools(ctx context.Context) ([]json.RawMessage, error) {
 		} else if err != nil {
 			return nil, err
 		}
-		tools = append(tools, page.Tools...)
+		if tools = append(tools, page.Tools...); len(tools) > maxItems {
+			return nil, errTooManyItems
+		}
 		// Only the stateless revision says that an empty cursor leads to a page.
 		if cursor = page.NextCursor; cursor == nil || *cursor == "" && c.revision != statelessRevision {
 			return tools, nil
@@ -52,7 +63,7 @@ func (c *Client) ListTools(ctx context.Context) ([]json.RawMessage, error) {
 			return tools, ErrRepeatedCursor
 		}
 		seen[*cursor] = true
-		// A page is charged for even when it is empty, so that endless pages end.
+		// Even an empty page counts, so that an endless list reaches the limit.
 		remaining -= 1024 + int64(len(*cursor))
 		for _, tool := range page.Tools {
 			remaining -= int64(len(tool))
@@ -60,22 +71,22 @@ func (c *Client) ListTools(ctx context.Context) ([]json.RawMessage, error) {
 	}
 }
 
-func (c *Client) listPage(ctx context.Context, cursor *string, maxBytes int64) (page toolPage, err error) {
-	err = c.ask(ctx, request{Method: "tools/list", Params: params{Meta: c.meta, Cursor: cursor}, maxBytes: maxBytes}, &page)
-	if refusal, ok := errors.AsType[*ServerError](err); ok && refusal.Code == codeMethodNotFound {
+func (c *Client) listPage(ctx context.Context, cursor *string, maxBytes int64) (reply, error) {
+	page, err := c.send(ctx, request{Method: "tools/list", Params: params{Cursor: cursor}, maxBytes: maxBytes})
+	if refusal, ok := errors.AsType[*ServerError](err); ok && refusal.Code == jsonrpc.CodeMethodNotFound {
 		return page, fmt.Errorf("the server offers no tools: %w", err)
 	} else if err != nil {
 		return page, err
 	}
-	return page, page.Type.check()
+	return page, page.checkType()
 }
 
-// restarts reports whether the page only begins again the list that has these tools so far.
-func (p toolPage) restarts(tools []json.RawMessage) bool {
-	if len(p.Tools) == 0 {
-		return p.NextCursor != nil && *p.NextCursor == ""
+// restarts reports whether a page is the first one again, given the tools listed so far.
+func (r reply) restarts(tools []json.RawMessage) bool {
+	if len(r.Tools) == 0 {
+		return r.NextCursor != nil && *r.NextCursor == ""
 	}
-	return len(tools) > 0 && bytes.Equal(p.Tools[0], tools[0])
+	return len(tools) > 0 && bytes.Equal(r.Tools[0], tools[0])
 }
 
 // CheckTool says why a listed tool must be left out, or returns nil. A fault
@@ -96,48 +107,53 @@ func (c *Client) CheckTool(tool json.RawMessage) error {
 
 // Call is a call of one of the server's tools.
 type Call struct {
-	Name      string
+	Name string
+	// Arguments must be valid JSON, since they are sent without being checked.
 	Arguments json.RawMessage
 	// Mirrored are the arguments that the tool's schema also wants in HTTP headers.
 	Mirrored []MirroredArgument
 	// MaxBytes bounds the reply.
 	MaxBytes int64
+	// Events, if not nil, receives the server's progress until CallTool returns.
+	Events call.Events
 }
 
-// Result is a tool's result.
+// Result is a tool's result. All of its JSON is valid, in valid UTF-8, and on one line.
 type Result struct {
-	Content    []json.RawMessage `json:"content"`
-	Structured json.RawMessage   `json:"structuredContent"`
-	IsError    bool              `json:"isError"`
+	Content []call.Block
+	// Structured is nil if the server sent none, or null.
+	Structured json.RawMessage
+	IsError    bool
+	// Dropped counts the blocks that were left out for being malformed or of an unknown type.
+	Dropped int
 }
 
-// maxPause is the longest wait before going on with a call that the server has put off.
+// maxPause is the longest wait before continuing a call that the server has deferred.
 const maxPause = 2 * time.Second
 
-// CallTool sends the call once, and goes on with it for as long as the server
-// hands back a state to go on from. When ctx ends first, it tells the server so.
-func (c *Client) CallTool(ctx context.Context, call Call) (Result, error) {
-	p := params{Meta: c.meta, Name: call.Name, Arguments: call.Arguments}
+// CallTool sends the call once, and continues it for as long as the server
+// returns a state to continue from. When ctx ends first, it tells the server so.
+func (c *Client) CallTool(ctx context.Context, tool Call) (Result, error) {
+	r := request{Method: "tools/call", Params: params{Name: &tool.Name}, call: tool, maxBytes: tool.MaxBytes}
 	for pause := minRetry; ; pause = min(2*pause, maxPause) {
-		var reply struct {
-			Result
-			Type          resultType          `json:"resultType"`
-			InputRequests map[string]struct{} `json:"inputRequests"`
-			State         json.RawMessage     `json:"requestState"`
-		}
-		err := c.ask(ctx, request{Method: "tools/call", Params: p, call: &call, maxBytes: call.MaxBytes}, &reply)
+		answer, err := c.send(ctx, r)
 		switch {
-		case p.State != nil && errors.Is(err, ErrNotDelivered):
+		case r.Params.State != nil && errors.Is(err, ErrNotDelivered):
 			// The server did get the earlier rounds, so the call must not start again.
-			return Result{}, errors.New("the server put the call off, and was then lost")
+			return Result{}, errors.New("the server deferred the call, and was then lost")
 		case err != nil:
 			return Result{}, err
-		case reply.Type != "input_required":
-			return reply.Result, reply.Type.check()
-		case len(reply.InputRequests) > 0 || !bytes.HasPrefix(reply.State, []byte(`"`)):
+		case answer.Type != "input_required":
+			result := Result{Content: answer.Content.blocks, IsError: answer.IsError, Dropped: answer.Content.dropped}
+			if answer.Structured.Kind() != 'n' {
+				result.Structured = oneLine(answer.Structured)
+			}
+			return result, answer.checkType()
+		case bytes.ContainsRune(answer.InputRequests, ':') || answer.State.Kind() != '"':
+			// Only an object with no members has no colon.
 			return Result{}, &ServerError{Message: `the result is "input_required", and a runner has no user to ask for more input`}
 		}
-		p.State = reply.State
+		r.Params.State = answer.State
 		if err := sleep(ctx, pause); err != nil {
 			return Result{}, err
 		}

@@ -116,7 +116,7 @@ func TestMirroredArgumentsAreSpeltAsMCPSays(t *testing.T) {
 	} {
 		header := http.Header{}
 		call := Call{Arguments: []byte(`{"a":{"b":` + value + `},"c":"x"}`), Mirrored: mirrored}
-		setProtocolHeaders(header, request{revision: statelessRevision, call: &call}, "", "")
+		setProtocolHeaders(header, request{revision: statelessRevision, call: call, Params: params{Name: &call.Name}}, "", "")
 		if got := fmt.Sprintf("%q", header.Values("Mcp-Param-B")); got != want || header["Mcp-Param-no good"] != nil {
 			t.Errorf("%s: got %v, want %s", value, header, want)
 		}

@@ -4,9 +4,7 @@ import (
 	"bufio"
 	"bytes"
 	"errors"
-	"fmt"
 	"regexp"
-	"strconv"
 )
 
 // ErrGarbled comes with the end of a request's context, and may be why no reply came in time.
@@ -30,8 +28,6 @@ func (s *stdio) salvage(line []byte, cause error) {
 }
 
 func mentionsVersion(text []byte) bool { return bytes.Contains(text, []byte(`"jsonrpc"`)) }
-
-func malformed(cause error) error { return fmt.Errorf("the reply is not valid MCP: %w", cause) }
 
 // maxSkippedBytes is where a line is taken to be endless.
 const maxSkippedBytes = 256 << 20
@@ -67,8 +63,7 @@ func (s *stdio) skip(reader *bufio.Reader, start []byte) bool {
 
 func (s *stdio) refuse(match [][]byte, cause error) {
 	if match != nil {
-		id, _ := strconv.ParseInt(string(match[1]), 10, 64)
-		if w, ok := s.take(id); ok {
+		if w, ok := s.take(parseID(match[1])); ok {
 			w.outcome <- outcome{err: cause}
 		}
 	}

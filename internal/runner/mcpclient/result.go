@@ -1,0 +1,111 @@
+package mcpclient
+
+import (
+	"bytes"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+// result is the result of any request. The two members that can be large are
+// taken out while the message is read, so that they are scanned only once.
+type result struct {
+	Content    content        `json:"content"`
+	Structured jsontext.Value `json:"structuredContent"`
+	// Rest is an object of all the other members, or nil.
+	Rest jsontext.Value `json:",embed"`
+}
+
+// content is the well-formed blocks of a tool's result.
+type content struct {
+	blocks []call.Block
+	// offsets say where each block starts and ends in its message.
+	offsets [][2]int64
+	dropped int
+}
+
+func (c *content) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*c = content{}
+	return readArray(decoder, func() error {
+		start := decoder.InputOffset()
+		var block ifObject[blockShape]
+		if err := json.UnmarshalDecode(decoder, &block); err != nil {
+			return err
+		}
+		if kind, ok := block.value.kind(); ok {
+			c.blocks = append(c.blocks, call.Block{Kind: kind})
+			c.offsets = append(c.offsets, [2]int64{start, decoder.InputOffset()})
+		} else {
+			c.dropped++
+		}
+		return nil
+	})
+}
+
+// copyFrom gives each block its JSON, out of the message that it was read from.
+func (c *content) copyFrom(message []byte) {
+	for i, at := range c.offsets {
+		c.blocks[i].JSON = oneLine(bytes.Clone(bytes.TrimLeft(message[at[0]:at[1]], ", \t\r\n")))
+	}
+}
+
+// blockShape is enough of a content block to tell whether it is well formed.
+// A block that is not would make an agent's client reject the whole result.
+type blockShape struct {
+	Type        jsontext.Value `json:"type"`
+	Text        jsonKind       `json:"text"`
+	Data        jsonKind       `json:"data"`
+	MIMEType    jsonKind       `json:"mimeType"`
+	URI         jsonKind       `json:"uri"`
+	Name        jsonKind       `json:"name"`
+	Annotations jsonKind       `json:"annotations"`
+	Meta        jsonKind       `json:"_meta"`
+	Resource    ifObject[struct {
+		URI  jsonKind `json:"uri"`
+		Text jsonKind `json:"text"`
+		Blob jsonKind `json:"blob"`
+	}] `json:"resource"`
+}
+
+func (b *blockShape) kind() (kind call.Kind, wellFormed bool) {
+	// A type that is not a string gives no name, and so an unknown kind.
+	name, _ := jsontext.AppendUnquote(nil, b.Type)
+	switch kind = call.Kind(name); kind {
+	case call.Text:
+		wellFormed = b.Text == jsonString
+	case call.Image, call.Audio:
+		wellFormed = b.Data == jsonString && b.MIMEType == jsonString
+	case call.ResourceLink:
+		wellFormed = b.URI == jsonString && b.Name == jsonString
+	case call.Resource:
+		r := b.Resource.value
+		wellFormed = r.URI == jsonString && (r.Text == jsonString || r.Blob == jsonString)
+	default:
+	}
+	return kind, wellFormed && b.Annotations.isOptionalObject() && b.Meta.isOptionalObject()
+}
+
+// jsonKind records what kind of value a member has, and skips the value.
+type jsonKind jsontext.Kind
+
+const jsonString jsonKind = '"'
+
+func (k *jsonKind) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*k = jsonKind(decoder.PeekKind())
+	return decoder.SkipValue()
+}
+
+func (k jsonKind) isOptionalObject() bool { return k == 0 || k == 'n' || k == '{' }
+
+// ifObject decodes an object, and leaves the zero value for anything else.
+type ifObject[T any] struct{ value T }
+
+func (o *ifObject[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*o = ifObject[T]{}
+	if decoder.PeekKind() != '{' {
+		return decoder.SkipValue()
+	}
+	return json.UnmarshalDecode(decoder, &o.value)
+}

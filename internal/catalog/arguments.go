@@ -19,6 +19,8 @@ type Binder struct {
 	validator *jsonschema.Schema
 	input     *shape
 	lenient   bool
+	// forServer is set for an MCP tool, whose server applies its own defaults.
+	forServer bool
 	// visible are the parameters that the model may set, sorted.
 	visible    []string
 	parameters map[string]*shape
@@ -72,7 +74,7 @@ func newBinder(inputSchema json.RawMessage, fixed map[string]json.RawMessage, ru
 	if err != nil {
 		return nil, err
 	}
-	b := &Binder{validator: validator, input: shapeOf(validator), script: run.Script, variables: map[string]bool{}, ownNames: map[string]string{}}
+	b := &Binder{validator: validator, input: shapeOf(validator), script: run.Script, forServer: run.MCPTool != "", variables: map[string]bool{}, ownNames: map[string]string{}}
 	b.parameters = b.input.properties()
 	for _, name := range slices.Sorted(maps.Keys(fixed)) {
 		value, err := schema.Parse(fixed[name])
@@ -135,11 +137,9 @@ func (b *Binder) Bind(raw json.RawMessage) (Bound, error) {
 		}
 		bound.Notes = []string{"Ignored the unknown arguments: " + names}
 	}
-	given := arguments.Index()
-	for _, member := range b.defaults {
-		if given.Get(member.Key) == nil {
-			given.Set(member.Key, member.Value)
-		}
+	if !b.forServer {
+		arguments = b.WithDefaults(arguments)
+		bound.Arguments = arguments
 	}
 	if err := b.validate(schema.NewObject(append(arguments.Members, b.declaredFixed...)...)); err != nil {
 		return bound, err
@@ -149,6 +149,18 @@ func (b *Binder) Bind(raw json.RawMessage) (Bound, error) {
 		return bound, err
 	}
 	return bound, nil
+}
+
+// WithDefaults returns the arguments and the schema's top-level defaults, as a new object.
+func (b *Binder) WithDefaults(arguments *schema.Node) *schema.Node {
+	completed := schema.NewObject(slices.Clone(arguments.Members)...)
+	given := completed.Index()
+	for _, member := range b.defaults {
+		if given.Get(member.Key) == nil {
+			given.Set(member.Key, member.Value.Clone())
+		}
+	}
+	return completed
 }
 
 func parseArguments(raw json.RawMessage) (*schema.Node, error) {

@@ -29,6 +29,8 @@ type Command struct {
 	Env   []string
 	Dir   string
 	Stdin string
+	// Owner names the caller. When all commands together use too much memory, the owner that uses the most loses one.
+	Owner string
 	// Sandbox is nil for a command that is not confined.
 	Sandbox *Sandbox
 	Limits  Limits

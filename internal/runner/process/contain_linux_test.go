@@ -274,6 +274,27 @@ func TestCommandsDieWithTheRunner(t *testing.T) {
 	}
 }
 
+func TestCommandsStartWithDefaultSignalHandling(t *testing.T) {
+	// env is GNU's, and hands the runner every signal ignored and blocked.
+	launch := []string{"env", "--ignore-signal", "--block-signal"}
+	if err := exec.Command("env", append(launch[1:], "true")...).Run(); err != nil {
+		t.Skipf("needs GNU env: %v", err)
+	}
+	p := newPool(t)
+	for script, want := range map[string]string{
+		"env --list-signal-handling true": "[no output]",
+		"kill -HUP $$; echo survived":     "SIGHUP",
+		"kill -USR1 $$; echo survived":    "SIGUSR1",
+		"kill -HUP $PPID; sleep 30":       noteAbandoned,
+	} {
+		c := role(t, "runner", script)
+		c.Args = slices.Concat(launch, c.Args)
+		if r := p.Run(t.Context(), c); !strings.Contains(r.Stdout.Head, want) {
+			t.Errorf("%s: got %+v, want %q", script, r, want)
+		}
+	}
+}
+
 func TestAsPID1OtherOrphansAreReaped(t *testing.T) {
 	unshare := []string{"--pid", "--fork", "--kill-child", "--mount-proc"}
 	if err := exec.Command("unshare", append(unshare, "true")...).Run(); err != nil {

@@ -3,6 +3,7 @@ package process
 import (
 	"context"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -11,6 +12,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
 )
 
 func init() {
@@ -68,6 +70,55 @@ func TestOnlyTheLargestCommandPaysForAFullRunner(t *testing.T) {
 	cancel()
 	if r := <-smallResult; r.Status != call.Cancelled {
 		t.Errorf("the smaller command got %+v", r)
+	}
+}
+
+func TestTheOwnerThatUsesTheMostPaysForAFullRunner(t *testing.T) {
+	p := newPool(t)
+	start := func(owner string, mebibytes int) *Process {
+		c := holder(t, mebibytes)
+		c.Owner = owner
+		process, err := p.Start(t.Context(), c)
+		if err != nil {
+			t.Fatal(err)
+		}
+		t.Cleanup(func() { _ = process.Close() })
+		awaitReady(t, c.Dir)
+		return process
+	}
+	// What a holder uses beside its block depends on the build, so one is measured.
+	supervisor := p.idle[0].process.Pid
+	start("greedy", 28)
+	each := tree.Tree{Root: supervisor}.ProportionalMemory()
+	p.Close()
+
+	p = newPool(t)
+	p.defaults.Memory = 6*each + 35<<20
+	var greedy []*Process
+	for range 6 {
+		greedy = append(greedy, start("greedy", 28))
+	}
+	modest := start("modest", 70)
+	eventually(t, "a command is ended", func() bool { return slices.ContainsFunc(append(greedy, modest), isDone) })
+	if _ = modest.Close(); modest.Wait().Status != call.Cancelled {
+		t.Errorf("the other owner's command got %+v", modest.Wait())
+	}
+	statuses := map[call.Status]int{}
+	for _, process := range greedy {
+		_ = process.Close()
+		statuses[process.Wait().Status]++
+	}
+	if ended := statuses[call.MemoryLimit]; ended < 1 || ended > 3 {
+		t.Errorf("the greedy owner's commands got %v, want only enough of them ended to make room", statuses)
+	}
+}
+
+func isDone(p *Process) bool {
+	select {
+	case <-p.Done():
+		return true
+	default:
+		return false
 	}
 }
 

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -52,7 +53,7 @@ func (s *sample) refine() {
 // below is the run's tree, without the leader, which may not be known yet.
 func (r *run) below() tree.Tree { return tree.Tree{Root: r.worker.process.Pid} }
 
-// enforce stops each run that is over a limit of its own, and the largest if
+// enforce stops each run that is over a limit of its own, and more if
 // together they hold more than total. It returns the bytes left to the nearest limit.
 //
 // These stops have no grace: a command that ignored SIGTERM could use it to fill the pod.
@@ -61,6 +62,9 @@ func enforce(runs []*run, total int64) (room int64) {
 	var samples []sample
 	for _, r := range runs {
 		r.worker.resume()
+		if r.killed() {
+			continue // Its memory is about to be free, so no other command should be ended for it.
+		}
 		limits := r.command.Limits
 		usage := r.below().Measure(limits.Processes)
 		if usage.Processes > limits.Processes {
@@ -81,27 +85,33 @@ func enforce(runs []*run, total int64) (room int64) {
 	return min(room, enforceTotal(samples, total))
 }
 
+// enforceTotal ends commands until the rest fit in total. Each time it takes the
+// largest command of the owner that uses the most.
 func enforceTotal(samples []sample, total int64) (room int64) {
-	room = total
-	for _, s := range samples {
-		room -= s.memory
-	}
-	if room >= 0 {
+	if room = total - sum(samples); room >= 0 {
 		return room
 	}
-	largest := &samples[0]
+	byOwner := map[string]int64{}
 	for i := range samples {
-		s := &samples[i]
-		room += s.memory
-		s.refine()
-		room -= s.memory
-		if s.memory > largest.memory {
-			largest = s
-		}
+		samples[i].refine()
+		byOwner[samples[i].run.command.Owner] += samples[i].memory
 	}
-	if room < 0 {
-		largest.run.stop(call.MemoryLimit, fmt.Sprintf(
-			"The runner's commands together used more than %s of memory, so this one, the largest, was ended.", sizeText(total)), 0)
+	for sum(samples) > total {
+		victim := slices.MaxFunc(samples, func(a, b sample) int {
+			return cmp.Or(cmp.Compare(byOwner[a.run.command.Owner], byOwner[b.run.command.Owner]), cmp.Compare(a.memory, b.memory))
+		})
+		victim.run.stop(call.MemoryLimit, fmt.Sprintf(
+			"The runner's commands together used more than %s of memory. Yours used the most, so the largest of them was ended.",
+			sizeText(total)), 0)
+		byOwner[victim.run.command.Owner] -= victim.memory
+		samples = slices.DeleteFunc(samples, func(s sample) bool { return s.run == victim.run })
 	}
-	return room
+	return 0
+}
+
+func sum(samples []sample) (memory int64) {
+	for _, s := range samples {
+		memory += s.memory
+	}
+	return memory
 }

@@ -164,6 +164,13 @@ func (r *run) stop(reason call.Status, note string, grace time.Duration) {
 	r.enders.Go(func() { r.end(grace) })
 }
 
+// killed reports whether the command has been stopped without a grace period.
+func (r *run) killed() bool {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return r.grace == 0
+}
+
 // end tries ever harder until the run is done: SIGTERM, then SIGKILL from the
 // supervisor, then SIGKILL for the supervisor, whose orphans the pool kills.
 func (r *run) end(grace time.Duration) {

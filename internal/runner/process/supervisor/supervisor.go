@@ -63,6 +63,7 @@ func current() tree.Tree { return tree.Tree{Root: syscall.Getpid(), Leader: int(
 // that a command can signal this one thread, and so end its own call.
 func serve(request *Request) {
 	runtime.LockOSThread()
+	resetSignals()
 	var thread thread
 	for ; ; request = nil {
 		if request == nil {

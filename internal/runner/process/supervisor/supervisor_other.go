@@ -6,4 +6,6 @@ import "syscall"
 
 func prepare() {}
 
+func resetSignals() {}
+
 func confine(int) error { return syscall.ENOSYS }

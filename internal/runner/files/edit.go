@@ -2,10 +2,11 @@ package files
 
 import (
 	"fmt"
-	"io"
+	"io/fs"
 	"regexp"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
@@ -25,39 +26,33 @@ func (j *job) edit() error {
 		return refuse(call.InvalidArguments, "old is empty. Give the text to replace, or write the whole file.")
 	case j.Old == j.New:
 		return refuse(call.InvalidArguments, "old and new are the same, so nothing would change.")
-	case unixLines(j.Old) == unixLines(j.New):
-		return refuse(call.InvalidArguments, "old and new differ only in line ends, which an edit keeps. Write the whole file to change them.")
 	}
-	j.writing.Lock()
-	defer j.writing.Unlock()
-	old, err := j.openOriginal()
-	if err != nil {
-		return err
-	}
-	defer old.file.Close()
-	if old.stamp.size > maxEdited {
-		return errTooLarge
-	}
-	data, err := io.ReadAll(io.LimitReader(old.file, maxEdited))
-	if err != nil {
-		return err
-	}
-	if isBinary(data) {
-		return refuse(call.Failed, "%s is not UTF-8 text, so it cannot be edited.", j.path)
-	}
-	change, err := substitute(string(data), j.Old, j.New, j.All)
-	if err != nil {
-		return err
-	}
-	edited, err := j.replace(old, change.text)
+	var result change
+	var wasRead bool
+	edited, err := j.rewrite(func(old original) (_ content, err error) {
+		switch {
+		case !old.exists():
+			err = fs.ErrNotExist
+		case old.stamp.size > maxEdited:
+			err = errTooLarge
+		case old.isBinary():
+			err = refuse(call.Failed, "%s is a binary file, which cannot be edited.", j.path)
+		default:
+			if result, err = substitute(old.text, j.Old, j.New, j.All); err == nil {
+				err = old.checkAddition(j.New)
+			}
+		}
+		wasRead = j.reads.check(old.stamp) == nil
+		return content{result.text, old.encoding}, err
+	})
 	if err != nil {
 		return err
 	}
 	// A match proves that the caller knows that text, but not the rest, which a Write would destroy.
-	if j.reads.check(old.stamp) == nil {
+	if wasRead {
 		j.reads.Note(edited)
 	}
-	j.showChange(change)
+	j.showChange(result)
 	return nil
 }
 
@@ -81,9 +76,14 @@ type change struct {
 }
 
 // substitute matches without regard to line ends. The replacement gets those of
-// the line where it goes, and every other byte stays as it was.
+// the line where it goes, and every other byte stays as it was. If old and
+// replacement differ in line ends alone, the replacement keeps its own.
 func substitute(text, old, replacement string, all bool) (change, error) {
-	plain, old, replacement := unixLines(text), unixLines(old), unixLines(replacement)
+	plain, old, dosReplacement := unixLines(text), unixLines(old), replacement
+	if unixLines(replacement) != old {
+		replacement = unixLines(replacement)
+		dosReplacement = strings.ReplaceAll(replacement, "\n", "\r\n")
+	}
 	first := strings.Index(plain, old)
 	if first < 0 {
 		return change{}, refuse(call.Failed, "old was not found.%s", nearMiss(plain, old))
@@ -93,12 +93,15 @@ func substitute(text, old, replacement string, all bool) (change, error) {
 			"old occurs more than once, on lines %s. Add surrounding text to pick one, or set all.", occurrences(plain, old))
 	}
 	result := change{line: lineAt(plain, first)}
-	dosReplacement := strings.ReplaceAll(replacement, "\n", "\r\n")
 	dos, lineEnd := false, -1
 	var edited strings.Builder
 	done := 0
 	for at := first; at >= 0; at = strings.Index(plain, old) {
 		start := advance(text, done, at)
+		// In Shift JIS, GBK and Big5, a character's later bytes can look like ASCII from 0 upwards.
+		if r, size := utf8.DecodeLastRuneInString(text[:start]); r == utf8.RuneError && size == 1 && text[start] >= '0' {
+			return change{}, refuse(call.Failed, "The file is not UTF-8, and old may start inside a character. Start it later.")
+		}
 		if start > lineEnd {
 			dos, lineEnd = endsInCRLF(text, start)
 		}
@@ -161,7 +164,7 @@ func occurrences(text, old string) string {
 
 var lineNumbers = regexp.MustCompile(`(?m)^ *\d+\t`)
 
-// nearMiss names the usual slip that kept old from matching, if there is one.
+// nearMiss names the usual mistake that kept old from matching, if there is one.
 func nearMiss(text, old string) string {
 	if bare := lineNumbers.ReplaceAllString(old, ""); bare != "" && strings.Contains(text, bare) {
 		return " Leave out the line numbers and the tab after them."

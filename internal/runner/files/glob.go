@@ -20,8 +20,9 @@ type glob struct {
 	suffix string
 }
 
-// parseGlob reads *, **, ?, [a-z] and \, and with braces also {a,b}.
-func parseGlob(pattern string, braces bool) (*glob, error) {
+// parseGlob reads *, **, ?, [a-z] and \. A model's glob also has {a,b}, and its brackets and
+// braces also match themselves, since names such as [id] and {{name}} are common.
+func parseGlob(pattern string, fromModel bool) (*glob, error) {
 	if len(pattern) > maxGlob {
 		return nil, errors.New("it is too long")
 	}
@@ -32,7 +33,7 @@ func parseGlob(pattern string, braces bool) (*glob, error) {
 	for i, open := 0, 0; i < len(pattern); {
 		rest := pattern[i:]
 		piece, size := regexp.QuoteMeta(rest[:1]), 1
-		anyDepth := strings.HasPrefix(rest, "**") && partsNames(pattern, i-1, open > 0) && partsNames(pattern, i+2, open > 0)
+		anyDepth := strings.HasPrefix(rest, "**") && isSeparator(pattern, i-1, open > 0) && isSeparator(pattern, i+2, open > 0)
 		switch {
 		case anyDepth && strings.HasPrefix(rest, "**/"):
 			piece, size = "(?:.*/)?", 3
@@ -46,12 +47,15 @@ func parseGlob(pattern string, braces bool) (*glob, error) {
 			piece, size = regexp.QuoteMeta(rest[1:2]), 2
 		case rest[0] == '[':
 			piece, size = characterClass(rest)
-		case braces && rest[0] == '{':
-			piece, open = "(?:", open+1
+			if fromModel && rest[size-1] == ']' {
+				piece = orLiteral(piece, rest[:size])
+			}
+		case fromModel && rest[0] == '{':
+			piece, open = `\{?(?:`, open+1
 		case open > 0 && rest[0] == ',':
 			piece = "|"
 		case open > 0 && rest[0] == '}':
-			piece, open = ")", open-1
+			piece, open = `)\}?`, open-1
 		}
 		expression.WriteString(piece)
 		i += size
@@ -63,8 +67,16 @@ func parseGlob(pattern string, braces bool) (*glob, error) {
 	return g, nil
 }
 
-// partsNames reports whether a place in a pattern is a slash, the edge of an alternative, or outside it.
-func partsNames(pattern string, at int, inBraces bool) bool {
+// orLiteral matches a class or its own text. Text such as [user-id] is no valid class.
+func orLiteral(class, text string) string {
+	if _, err := regexp.Compile(class); err != nil {
+		return regexp.QuoteMeta(text)
+	}
+	return "(?:" + class + "|" + regexp.QuoteMeta(text) + ")"
+}
+
+// isSeparator reports whether a place in a pattern is a slash, the edge of an alternative, or outside it.
+func isSeparator(pattern string, at int, inBraces bool) bool {
 	return at < 0 || at >= len(pattern) || pattern[at] == '/' || inBraces && strings.IndexByte("{,}", pattern[at]) >= 0
 }
 

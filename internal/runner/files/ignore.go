@@ -1,6 +1,8 @@
 package files
 
 import (
+	"bytes"
+	"context"
 	"io"
 	"os"
 	"path"
@@ -8,9 +10,10 @@ import (
 	"strings"
 )
 
+// These bound the rules that hold in one directory, each of which is compiled and kept in memory.
 const (
-	maxIgnoreFile  = 256 << 10
-	maxIgnoreRules = 4096
+	maxIgnoreBytes = 128 << 10
+	maxIgnoreLines = 8192
 )
 
 // ignores are the .gitignore rules that hold in a directory, the weakest first.
@@ -21,22 +24,34 @@ type ignoreRule struct {
 	// dir holds the rule's file.
 	dir              string
 	negated, dirOnly bool
+	// total is the size of the rule's file and of those above it.
+	total int
 }
 
-// readIgnores returns the rules of dir, whose .gitignore is that file of root.
-func readIgnores(dir string, root *os.Root, file string) (rules ignores) {
+// readIgnores adds the rules of dir, whose .gitignore is that file of root. A file
+// that is too large is skipped whole, since a part could hide what the rest brings back.
+func (w *walker) readIgnores(rules ignores, dir string, root *os.Root, file string) ignores {
 	opened, _, err := openRegular(root, file)
 	if err != nil {
-		return nil
+		return rules
 	}
 	defer opened.Close()
-	data, _ := io.ReadAll(io.LimitReader(opened, maxIgnoreFile))
-	for line := range strings.Lines(strings.TrimPrefix(string(data), "\uFEFF")) {
+	data, err := io.ReadAll(io.LimitReader(opened, maxIgnoreBytes+1))
+	total := len(data)
+	if len(rules) > 0 {
+		total += rules[len(rules)-1].total
+	}
+	if err != nil || total > maxIgnoreBytes || len(rules)+bytes.Count(data, []byte("\n")) > maxIgnoreLines {
+		w.incomplete++
+		return rules
+	}
+	rules = slices.Clip(rules)
+	for line := range strings.Lines(strings.TrimPrefix(string(data), byteOrderMark)) {
 		line = trimEnd(line)
-		if line == "" || line[0] == '#' || len(rules) >= maxIgnoreRules {
+		if line == "" || line[0] == '#' {
 			continue
 		}
-		rule := ignoreRule{dir: dir}
+		rule := ignoreRule{dir: dir, total: total}
 		line, rule.negated = strings.CutPrefix(line, "!")
 		line, rule.dirOnly = strings.CutSuffix(line, "/")
 		if rule.glob, err = parseGlob(line, false); err == nil {
@@ -55,40 +70,43 @@ func trimEnd(line string) string {
 	return trimmed
 }
 
-func (rules ignores) with(stronger ignores) ignores {
-	return append(slices.Clip(rules), stronger[:min(len(stronger), maxIgnoreRules-len(rules))]...)
-}
-
-// inherited returns the rules from the directories above dir. There are none
-// for a dir that they ignore: whoever names it wants to see what it holds.
-func inherited(root *os.Root, dir string) ignores {
-	var rules ignores
+// inherited returns the rules from the directories above the walk's. There are
+// none if they ignore it: whoever names it wants to see what it holds.
+func (w *walker) inherited() (rules ignores) {
 	above := "."
-	for part := range strings.SplitSeq(dir, "/") {
+	for part := range strings.SplitSeq(w.path, "/") {
 		if part == "." {
 			break
 		}
-		rules = rules.with(readIgnores(above, root, path.Join(above, ".gitignore")))
-		if above = path.Join(above, part); rules.cover(above, true) {
+		rules = w.readIgnores(rules, above, w.root, path.Join(above, ".gitignore"))
+		if above = path.Join(above, part); rules.cover(w.ctx, above, true) {
 			return nil
 		}
 	}
 	return rules
 }
 
-func (rules ignores) cover(name string, isDir bool) bool {
+func (rules ignores) cover(ctx context.Context, name string, isDir bool) bool {
 	for _, rule := range slices.Backward(rules) {
-		if (isDir || !rule.dirOnly) && rule.matches(below(rule.dir, name)) {
+		if ctx.Err() != nil || (isDir || !rule.dirOnly) && rule.matches(below(rule.dir, name)) {
 			return !rule.negated
 		}
 	}
 	return false
 }
 
-// coverAll reports whether the rules cover any file of dir that they make no exception for.
+// coverAll reports whether the rules ignore all of dir, but for the files that keep an empty directory in git.
 func (rules ignores) coverAll(dir string) bool {
-	const unheardOf = "\x00"
-	return rules.cover(path.Join(dir, unheardOf), false)
+	const anyName = "\x00"
+	for _, rule := range slices.Backward(rules) {
+		if rule.negated && !slices.Contains([]string{".gitignore", ".gitkeep", ".keep"}, rule.suffix) {
+			return false
+		}
+		if !rule.dirOnly && rule.matches(below(rule.dir, path.Join(dir, anyName))) {
+			return true
+		}
+	}
+	return false
 }
 
 // below returns a path relative to a directory that holds it.

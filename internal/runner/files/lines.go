@@ -72,7 +72,7 @@ func (r *lineReader) next() bool {
 	return true
 }
 
-// skipUnless passes over the whole lines that are buffered, if wanted rejects
+// skipUnless skips the whole lines that are buffered, if wanted rejects
 // them all together. It returns how many lines it has left for next.
 func (r *lineReader) skipUnless(wanted func(lines []byte) bool) int {
 	buffered, _ := r.buffer.Peek(r.buffer.Buffered())

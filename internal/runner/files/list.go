@@ -49,7 +49,7 @@ func describe(e entry) string {
 	switch {
 	case e.IsDir():
 		return e.path + "/"
-	case e.Type()&fs.ModeSymlink != 0:
+	case e.Mode()&fs.ModeSymlink != 0:
 		target, _ := e.parent.Readlink(e.Name())
 		return e.path + " -> " + target
 	default:

@@ -13,6 +13,11 @@ import (
 
 const (
 	maxPattern = 4096
+	// Matching takes memory for each step of the expanded pattern, times its groups.
+	maxPatternSteps = 10_000
+	maxGroups       = 100
+	// maxClues is where looking for each clue stops being quicker than matching.
+	maxClues = 64
 	// slowLine is the length from which matching one line can take long enough to need cancelling.
 	slowLine = 4096
 )
@@ -45,8 +50,27 @@ func newMatcher(ctx context.Context, pattern string, ignoreCase bool) (*matcher,
 		return nil, refuse(call.InvalidArguments,
 			`pattern is not valid: %v. Put \ before a literal ( [ { . * + or ?. There is no lookaround or backreference.`, err)
 	}
+	if steps(parsed) > maxPatternSteps || parsed.MaxCap() > maxGroups {
+		return nil, refuse(call.InvalidArguments,
+			"pattern is too complex: it may have %d groups, and repeat to %d characters. Use * or + for a large count.", maxGroups, maxPatternSteps)
+	}
 	expression, err := regexp.Compile(pattern)
 	return &matcher{ctx: ctx, expression: expression, clues: cluesOf(parsed)}, err
+}
+
+// steps estimates the size of a pattern once its counts, such as {1000}, are written out.
+func steps(node *syntax.Regexp) int {
+	size := 0
+	for _, part := range node.Sub {
+		size += steps(part)
+	}
+	switch node.Op {
+	case syntax.OpLiteral:
+		return len(node.Rune)
+	case syntax.OpRepeat:
+		return size * max(node.Min, node.Max, 1)
+	}
+	return size + 1
 }
 
 func cluesOf(node *syntax.Regexp) (clues []clue) {
@@ -72,7 +96,7 @@ func cluesOf(node *syntax.Regexp) (clues []clue) {
 	case syntax.OpAlternate:
 		for _, branch := range node.Sub {
 			found := cluesOf(branch)
-			if len(found) == 0 {
+			if len(found) == 0 || len(clues) > maxClues {
 				return nil
 			}
 			clues = append(clues, found...)

@@ -9,18 +9,26 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
-// Linux's own limits.
 const (
+	// These two are Linux's own limits.
 	maxPath  = 4096
 	maxLinks = 40
+	// maxSteps bounds the names in a path and its symlinks, since each is looked up from the root.
+	maxSteps = 512
+	// maxScans bounds the directories that are read to find the names in one path.
+	maxScans = 16
 )
 
 // resolve follows the symlinks in a path that need not exist, so that a write
 // replaces a link's target and not the link, and a file has one name in Reads.
+// A name that does not exist stands for the only one that looks the same.
 // It is os.Root that keeps a link which changes afterwards from leading outside.
 func (w *Workspace) resolve(name string) (string, error) {
 	if len(name) > maxPath || strings.ContainsRune(name, 0) {
@@ -31,8 +39,11 @@ func (w *Workspace) resolve(name string) (string, error) {
 	if strings.HasPrefix(name+"/", "~/") {
 		return "", outside
 	}
-	resolved, links := ".", 0
-	for rest := name; rest != ""; {
+	resolved, links, scans := ".", 0, 0
+	for rest, steps := name, 0; rest != ""; steps++ {
+		if steps == maxSteps {
+			return "", syscall.ENAMETOOLONG
+		}
 		if path.IsAbs(rest) {
 			var inside bool
 			if rest, inside = w.relative(rest); !inside {
@@ -48,6 +59,13 @@ func (w *Workspace) resolve(name string) (string, error) {
 			return "", outside
 		}
 		target, err := w.root.Readlink(next)
+		if errors.Is(err, fs.ErrNotExist) && scans < maxScans && (!isASCII(part) || strings.ContainsAny(part, ` '"`)) {
+			scans++
+			typed := plainName(part)
+			if alike := w.namesIn(resolved, func(name string) bool { return name == typed }); len(alike) == 1 && alike[0] != part {
+				target, err = alike[0], nil
+			}
+		}
 		if err != nil {
 			resolved = next
 			continue
@@ -105,32 +123,68 @@ func (j *job) suggestion() string {
 		return " path takes no wildcards: to list or search by one, use glob."
 	}
 	stem := func(name string) string { return strings.TrimSuffix(name, path.Ext(name)) }
-	dir, base := path.Dir(j.path), path.Base(j.path)
-	entries, _, _ := readDir(j.root, dir)
-	var similar []string
-	for _, entry := range entries {
-		if stem(base) != "" && strings.EqualFold(stem(entry.Name()), stem(base)) {
-			similar = append(similar, path.Join(dir, entry.Name()))
-		}
-	}
+	dir, wanted := path.Dir(j.path), stem(plainName(path.Base(j.path)))
+	similar := j.namesIn(dir, func(name string) bool { return wanted != "" && strings.EqualFold(stem(name), wanted) })
 	if len(similar) == 0 {
 		return ""
 	}
-	return " Did you mean " + strings.Join(similar[:min(len(similar), 3)], " or ") + "?"
+	for i, name := range similar {
+		similar[i] = path.Join(dir, name)
+	}
+	return " Did you mean " + strings.Join(similar, " or ") + "?"
 }
 
-// maxEntries bounds the memory that one directory can take.
-const maxEntries = 50_000
+// namesIn returns the first three names in dir whose plain form is wanted.
+func (w *Workspace) namesIn(dir string, wanted func(plain string) bool) (names []string) {
+	_ = eachName(w.root, dir, minBatch, func(name string) error {
+		if len(names) < 3 && wanted(plainName(name)) {
+			names = append(names, name)
+		}
+		return nil
+	})
+	return names
+}
 
-// readDir returns a directory's entries by name, and whether those are all.
-func readDir(root *os.Root, name string) (entries []fs.DirEntry, whole bool, err error) {
+// plainName returns a name as one would type it after seeing it listed: with
+// composed accents, ordinary spaces and quotes, and no invisible characters.
+func plainName(name string) string {
+	if !strings.ContainsFunc(name, func(r rune) bool { return r < ' ' || r > '~' }) {
+		return name
+	}
+	return norm.NFC.String(strings.Map(func(r rune) rune {
+		switch {
+		case unicode.Is(unicode.Zs, r):
+			return ' '
+		case unicode.Is(unicode.Cf, r):
+			return -1
+		case r == '‘' || r == '’':
+			return '\''
+		case r == '“' || r == '”':
+			return '"'
+		}
+		return r
+	}, strings.ToValidUTF8(string(shown(name)), "\uFFFD")))
+}
+
+// eachName visits all the names in a directory. It holds one batch at a time, and sorts each.
+func eachName(root *os.Root, name string, batch int, visit func(string) error) error {
 	dir, err := root.OpenFile(name, os.O_RDONLY|syscall.O_DIRECTORY, 0)
 	if err != nil {
-		return nil, false, err
+		return err
 	}
 	defer dir.Close()
-	entries, err = dir.ReadDir(maxEntries + 1)
-	whole = len(entries) <= maxEntries && (err == nil || errors.Is(err, io.EOF))
-	slices.SortFunc(entries, func(a, b fs.DirEntry) int { return strings.Compare(a.Name(), b.Name()) })
-	return entries, whole, nil
+	for {
+		names, err := dir.Readdirnames(batch)
+		if errors.Is(err, io.EOF) {
+			return nil
+		} else if err != nil {
+			return err
+		}
+		slices.Sort(names)
+		for _, name := range names {
+			if err := visit(name); err != nil {
+				return err
+			}
+		}
+	}
 }

@@ -4,6 +4,7 @@ import (
 	"io"
 	"net/http"
 	"os"
+	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
@@ -79,7 +80,7 @@ func (j *job) printLines(lines *lineReader, first int) (last int, more bool) {
 	if limit == 1 {
 		width = j.room.Bytes - lineOverhead
 	}
-	last, cut := first-1, false
+	last, cut, isUTF8 := first-1, false, true
 	for !more && lines.next() {
 		if lines.number < first {
 			continue
@@ -87,7 +88,11 @@ func (j *job) printLines(lines *lineReader, first int) (last int, more bool) {
 		more = lines.number-first >= limit || j.printf("%d\t%s", lines.number, lines.excerpt(0, width)) != nil
 		if !more {
 			last, cut = lines.number, cut || len(lines.line) > width
+			isUTF8 = isUTF8 && (lines.dropped > 0 || utf8.Valid(lines.line))
 		}
+	}
+	if !isUTF8 {
+		j.notef("The file is not UTF-8. Bytes that cannot be shown appear as \uFFFD.")
 	}
 	if cut && limit > 1 {
 		j.notef("Long lines were cut. To see more of one, read it with limit 1.")

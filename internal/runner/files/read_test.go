@@ -33,7 +33,7 @@ func TestHowAFileWasSavedDoesNotShow(t *testing.T) {
 
 func TestReadHidesNothing(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "rm x\rls \x1b[2K caf\xe9 a\x7fb\u0085c£\n"})
-	a.gets(catalog.Read, args{"path": "file"}, "1\trm x␍ls ␛[2K caf\uFFFD a␡b\uFFFDc£\n")
+	a.gets(catalog.Read, args{"path": "file"}, "1\trm x␍ls ␛[2K caf\uFFFD a␡b\uFFFDc£\n[The file is not UTF-8. Bytes that cannot be shown appear as \uFFFD.]")
 }
 
 func TestReadOfABinaryFile(t *testing.T) {

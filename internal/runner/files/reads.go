@@ -39,6 +39,10 @@ func (w *Workspace) Stamp(args json.RawMessage) (Stamp, bool) {
 	if err != nil {
 		return Stamp{}, false
 	}
+	return w.stamp(path)
+}
+
+func (w *Workspace) stamp(path string) (Stamp, bool) {
 	file, _, err := openRegular(w.root, path)
 	if err != nil {
 		return Stamp{}, false

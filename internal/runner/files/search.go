@@ -63,13 +63,13 @@ func (j *job) search() error {
 	case s.tried == 0 && j.Glob != "":
 		w.noteNothing("No file matches glob, so nothing was searched. Write alternatives as *.{js,ts}.")
 	case s.found == 0:
-		w.noteNothing("No matches." + patternSlip(j.Pattern))
+		w.noteNothing("No matches." + patternMistake(j.Pattern))
 	}
 	return nil
 }
 
-// patternSlip names a habit from other tools that can keep a valid pattern from matching.
-func patternSlip(pattern string) string {
+// patternMistake names a habit from other tools that can keep a valid pattern from matching.
+func patternMistake(pattern string) string {
 	switch pattern = strings.ReplaceAll(pattern, `\\`, ""); {
 	case strings.Contains(pattern, `\|`):
 		return ` \| is a literal bar: write | between alternatives.`
@@ -80,7 +80,7 @@ func patternSlip(pattern string) string {
 }
 
 func (s *searcher) visit(e entry) error {
-	if e.ignored || !e.Type().IsRegular() {
+	if e.ignored || !e.Mode().IsRegular() {
 		return nil
 	}
 	err := s.file(e.parent, e.Name(), e.path)
@@ -145,7 +145,7 @@ type excerpts struct {
 	promising int
 }
 
-// nextLine passes over a buffer at a time while none can match, unless its lines could be context.
+// nextLine skips a buffer at a time while none can match, unless its lines could be context.
 func (e *excerpts) nextLine() bool {
 	if e.promising <= 0 && e.context == 0 {
 		e.promising = e.lines.skipUnless(e.matcher.mayMatch)

@@ -3,6 +3,7 @@ package files
 import (
 	"context"
 	"fmt"
+	"os"
 	"os/exec"
 	"path"
 	"regexp"
@@ -75,7 +76,7 @@ func TestLinesKeepTheirNumbersAcrossBuffers(t *testing.T) {
 	}
 }
 
-func TestASlipIsNotTakenForAnAbsence(t *testing.T) {
+func TestAMistakeIsNotTakenForAnAbsence(t *testing.T) {
 	a := project(t)
 	a.gets(catalog.Search, args{"pattern": "eedle", "glob": a.path("*.go")}, "main.go:2:// Needle\n")
 	a.gets(catalog.List, args{"glob": a.path("src/**/*.js")}, "src/lib/util.js\n")
@@ -107,13 +108,15 @@ func TestSearchAndListSayWhenTheyStop(t *testing.T) {
 
 func TestIgnoresAgreeWithGit(t *testing.T) {
 	files := map[string]string{
-		".gitignore":   "# comment\r\n*.o\r\n!keep.o\n/top\nbuild/\ndoc/*.txt\n**/gen/**\na/**/z\n[Tt]emp?\n[!a]x\n\\#hash\n{a,b}\ntrail  \né*\n",
-		"a/.gitignore": "!*.o\n/local\n",
-		"d/.gitignore": strings.Join([]string{`a[[:digit:]]`, `b[!]x]`, `c[\]\d]`, `d[!x-]`, `e[!-x]`, `f[]-a]`, `space\ `, `./dot`}, "\n"),
+		".gitignore":     "# comment\r\n*.o\r\n!keep.o\n/top\nbuild/\ndoc/*.txt\n**/gen/**\na/**/z\n[Tt]emp?\n[!a]x\n\\#hash\n{a,b}\ntrail  \né*\n",
+		"a/.gitignore":   "!*.o\n/local\n",
+		"d/.gitignore":   strings.Join([]string{`a[[:digit:]]`, `b[!]x]`, `c[\]\d]`, `d[!x-]`, `e[!-x]`, `f[]-a]`, `space\ `, `./dot`}, "\n"),
+		"pkg/.gitignore": "*\n!*/\n!*.c\n", "only/.gitignore": "*\n!*.c\n",
 	}
 	for name := range strings.FieldsSeq(`x.o keep.o a/x.o b/x.o top b/top build/f b/build/f c/build doc/a.txt doc/sub/a.txt b/doc/a.txt
 		gen/f b/gen/c/f a/z a/b/c/z b/z Temp1 temp temp12 ax bx #hash {a,b} c/a trail a/local a/b/local local été
-		d/a1 d/a: d/b] d/bc d/c] d/cd d/c1 d/d- d/dy d/e- d/eA d/f^ d/fb d/space d/dot`) {
+		d/a1 d/a: d/b] d/bc d/c] d/cd d/c1 d/d- d/dy d/e- d/eA d/f^ d/fb d/space d/dot
+		pkg/a.c pkg/a.txt pkg/sub/b.c pkg/sub/b.txt only/a.c only/a.txt only/sub/b.c`) {
 		files[name] = "x"
 	}
 	a := newAgent(t, files)
@@ -124,7 +127,7 @@ func TestIgnoresAgreeWithGit(t *testing.T) {
 	if err != nil {
 		t.Skipf("needs git: %v", err)
 	}
-	for _, dir := range []string{".", "a", "b"} {
+	for _, dir := range []string{".", "a", "b", "pkg", "pkg/sub", "only"} {
 		want := slices.DeleteFunc(strings.Split(string(output), "\x00"), func(name string) bool {
 			return name == "" || dir != "." && !strings.HasPrefix(name, dir+"/")
 		})
@@ -203,4 +206,37 @@ func BenchmarkSearch(b *testing.B) {
 			}
 		})
 	}
+}
+
+func TestAGlobFindsNamesWithBracketsAndBraces(t *testing.T) {
+	for _, name := range []string{"app/[id]/page.tsx", "[user-id].tsx", "[[...slug]]/a", "{{project}}/a", "(group)/a"} {
+		newAgent(t, map[string]string{name: "", "app/other/page.tsx": ""}).gets(catalog.List, args{"glob": name}, name+"\n")
+	}
+	a := newAgent(t, map[string]string{"app/[id]/page.tsx": "x", "v1.ts": "x"})
+	a.gets(catalog.Search, args{"pattern": "x", "glob": "**/[id]/*.{ts,tsx}"}, "app/[id]/page.tsx:1:x\n")
+	a.gets(catalog.List, args{"glob": "v[0-9].{ts}"}, "v1.ts\n")
+}
+
+func TestAllOfALargeDirectoryIsSeen(t *testing.T) {
+	// Batches are smallest far down, where a few thousand files fill several.
+	dir := strings.Repeat("d/", 30)
+	a := newAgent(t, map[string]string{"text": "needle", dir + "empty": ""})
+	const files = 3 * minBatch
+	for i := range files {
+		a.must(os.Link(a.path("text"), a.path(fmt.Sprint(dir, i))))
+	}
+	a.room.Bytes = 1 << 20
+	r := a.call(catalog.Search, args{"pattern": "needle", "path": "d", "limit": 2 * files})
+	if found := strings.Count(r.Stdout.Head, "\n"); found != files || len(r.Notes) > 0 {
+		t.Errorf("found %d of %d: %q", found, files, r.Notes)
+	}
+}
+
+func TestCostlyInputsAreRefusedOrSkipped(t *testing.T) {
+	a := newAgent(t, map[string]string{"file": "needle", ".gitignore": "*\n" + strings.Repeat("#\n", maxIgnoreBytes) + "!file\n"})
+	for _, pattern := range []string{"(" + strings.Repeat(".", 3000) + "){1000}", strings.Repeat("a{1000}", 20), strings.Repeat("(.?)", 1000)} {
+		a.hears(catalog.Search, args{"pattern": pattern}, call.InvalidArguments, "too complex")
+	}
+	a.gets(catalog.Search, args{"pattern": "^.{0,1000}needle"}, "file:1:needle\n[1 path could not be read whole.]")
+	a.hears(catalog.Write, args{"path": strings.Repeat("a/", 1000) + "f"}, call.Failed, "too long")
 }

@@ -4,8 +4,7 @@ import (
 	"crypto/sha256"
 	"errors"
 	"fmt"
-	"io/fs"
-	"path/filepath"
+	"path"
 
 	"golang.org/x/sys/unix"
 )
@@ -14,20 +13,28 @@ import (
 const maxVersioned = 20_000
 
 // Version returns a value that changes when any file does, ignored ones too.
-// There is none for a workspace of too many files.
+// There is none for a workspace of too many files, or of paths that are too long.
 func (w *Workspace) Version() (string, bool) {
 	digest, seen := sha256.New(), 0
-	err := filepath.WalkDir(w.names[1], func(path string, entry fs.DirEntry, err error) error {
-		if seen++; seen > maxVersioned {
-			return errors.New("too many files")
+	for dirs := []string{"."}; len(dirs) > 0; dirs = dirs[1:] {
+		err := eachName(w.root, dirs[0], maxVersioned, func(name string) error {
+			name = path.Join(dirs[0], name)
+			var info unix.Stat_t
+			err := unix.Lstat(path.Join(w.names[1], name), &info)
+			if seen++; seen > maxVersioned || len(name) > maxPath/4 {
+				return errFull
+			}
+			// A directory's own times are left out: git status moves them, with a lock that it removes again.
+			if info.Mode&unix.S_IFMT == unix.S_IFDIR {
+				dirs, info = append(dirs, name), unix.Stat_t{}
+			}
+			fmt.Fprintln(digest, newStamp(name, &info), err)
+			return nil
+		})
+		if errors.Is(err, errFull) {
+			return "", false
 		}
-		// A directory's own times are left out: git status moves them, with a lock that it removes again.
-		var info unix.Stat_t
-		if err == nil && !entry.IsDir() {
-			err = unix.Lstat(path, &info)
-		}
-		fmt.Fprintln(digest, newStamp(path, &info), err)
-		return nil
-	})
-	return string(digest.Sum(nil)), err == nil
+		fmt.Fprintln(digest, err)
+	}
+	return string(digest.Sum(nil)), true
 }

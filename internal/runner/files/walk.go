@@ -1,6 +1,7 @@
 package files
 
 import (
+	"errors"
 	"io/fs"
 	"os"
 	"path"
@@ -9,12 +10,18 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
-// maxDepth bounds the descriptors that a walk holds open.
-const maxDepth = 128
+const (
+	// maxDepth bounds the descriptors that a walk holds open.
+	maxDepth = 128
+	// A walk holds up to maxBatch names of a directory, half as many at every
+	// fourth level down, and at least minBatch. That bounds its memory.
+	maxBatch = 1 << 17
+	minBatch = 1 << 10
+)
 
 // entry is something that a walk found.
 type entry struct {
-	fs.DirEntry
+	fs.FileInfo
 	// parent is open for as long as the visit lasts.
 	parent  *os.Root
 	path    string
@@ -47,7 +54,7 @@ func (j *job) newWalker(depth int) (*walker, error) {
 	} else if rest, dotted := strings.CutPrefix(pattern, "./"); dotted {
 		pattern = "/" + rest
 	}
-	glob, err := parseGlob(strings.TrimSuffix(pattern, "/"), true)
+	glob, err := parseGlob(plainName(strings.TrimSuffix(pattern, "/")), true)
 	if err != nil {
 		return nil, refuse(call.InvalidArguments, "glob is not valid: %v.", err)
 	}
@@ -57,7 +64,7 @@ func (j *job) newWalker(depth int) (*walker, error) {
 
 func (w *walker) walk(visit func(entry) error) error {
 	w.visit = visit
-	err := w.enter(w.root, w.path, w.path, inherited(w.root, w.path), 1)
+	err := w.enter(w.root, w.path, w.path, w.inherited(), 1)
 	if w.incomplete > 0 {
 		w.notef("%s could not be read whole.", count(w.incomplete, "path"))
 	}
@@ -66,31 +73,28 @@ func (w *walker) walk(visit func(entry) error) error {
 
 // enter walks the directory called name in parent, and dir in the workspace.
 func (w *walker) enter(parent *os.Root, name, dir string, rules ignores, depth int) error {
-	entries, whole, err := readDir(parent, name)
-	var root *os.Root
+	root, err := parent.OpenRoot(name + "/.") // The dot keeps a named pipe from being opened.
+	var stopped error
 	if err == nil {
-		root, err = parent.OpenRoot(name)
+		defer root.Close()
+		rules = w.readIgnores(rules, dir, root, ".gitignore")
+		// Whoever names a directory such as .venv, which ignores itself, wants to see what it holds.
+		if depth == 1 && dir != "." && rules.coverAll(dir) {
+			rules = nil
+		}
+		err = eachName(root, ".", max(maxBatch>>(depth/4), minBatch), func(name string) error {
+			if info, err := root.Lstat(name); err == nil {
+				stopped = w.step(entry{FileInfo: info, parent: root, path: path.Join(dir, name)}, rules, depth)
+			} else if !errors.Is(err, fs.ErrNotExist) {
+				w.incomplete++
+			}
+			return stopped
+		})
 	}
-	if err != nil && depth == 1 {
+	if err == nil || stopped != nil || depth == 1 {
 		return err
 	}
-	if err != nil || !whole {
-		w.incomplete++
-	}
-	if root == nil {
-		return nil
-	}
-	defer root.Close()
-	own := readIgnores(dir, root, ".gitignore")
-	// A directory such as .venv ignores itself, and whoever names it wants to see what it holds.
-	if named := depth == 1 && dir != "."; !named || !own.coverAll(dir) {
-		rules = rules.with(own)
-	}
-	for _, found := range entries {
-		if err := w.step(entry{DirEntry: found, parent: root, path: path.Join(dir, found.Name())}, rules, depth); err != nil {
-			return err
-		}
-	}
+	w.incomplete++
 	return nil
 }
 
@@ -98,11 +102,11 @@ func (w *walker) step(e entry, rules ignores, depth int) error {
 	if err := w.ctx.Err(); err != nil {
 		return err
 	}
-	e.ignored = rules.cover(e.path, e.IsDir())
+	e.ignored = rules.cover(w.ctx, e.path, e.IsDir())
 	w.sawIgnored = w.sawIgnored || e.ignored
 	e.ignored = e.ignored || e.Name() == ".git"
 	// Models write a glob from the workspace as often as from the path.
-	matched := w.glob != nil && (w.glob.matches(below(w.path, e.path)) || w.glob.matches(e.path))
+	matched := w.glob != nil && (w.glob.matches(plainName(below(w.path, e.path))) || w.glob.matches(plainName(e.path)))
 	if w.exclude && matched {
 		return nil
 	}
@@ -123,7 +127,7 @@ func (w *walker) step(e entry, rules ignores, depth int) error {
 	return nil
 }
 
-// noteNothing says that nothing was found, and whether anything was passed over.
+// noteNothing says that nothing was found, and whether anything was skipped.
 func (w *walker) noteNothing(nothing string) {
 	if w.sawIgnored {
 		nothing += " What git ignores was skipped: name it as the path to look there."

@@ -23,7 +23,7 @@ type Workspace struct {
 	root *os.Root
 	// names are the absolute paths by which a model may know the directory.
 	names []string
-	// writing makes one step of a write's check and its rename.
+	// writing lets one change at a time hold a file in memory, and spares this process's calls the wait for a lock.
 	writing sync.Mutex
 }
 
@@ -146,6 +146,8 @@ func (j *job) explain(err error) (call.Status, string) {
 		return r.status, r.note
 	}
 	switch {
+	case errors.Is(err, context.DeadlineExceeded) && errors.Is(err, errLocked):
+		return call.Timeout, "Nothing was changed, as another change in this directory has not ended. Try again."
 	case errors.Is(err, context.DeadlineExceeded):
 		return call.Timeout, "Timed out before the end. Narrow the path or the glob."
 	case errors.Is(err, context.Canceled):

@@ -107,3 +107,20 @@ func TestEveryAdvertisedParameterIsRead(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "a\nb\n"})
 	a.gets(catalog.Read, args{"path": "file", "offset": json.Number("2.0"), "limit": json.Number("1e30")}, "2\tb\n")
 }
+
+func TestANameIsFoundAsItWouldBeTyped(t *testing.T) {
+	for name, typed := range map[string]string{
+		"Shot 9.41\u202fAM.txt": "Shot 9.41 AM.txt", "cafe\u0301/re\u0301sume\u0301": "café/résumé", "é": "e\u0301",
+		"Ann’s": "Ann's", "caf\xe9": "caf\uFFFD", "two\nlines": "two␊lines",
+	} {
+		a := newAgent(t, map[string]string{name: "old\n"})
+		a.gets(catalog.Read, args{"path": typed}, "1\told\n")
+		a.hears(catalog.Search, args{"pattern": "old", "glob": typed}, call.OK, ":1:old")
+		a.hears(catalog.Write, args{"path": typed, "content": "new"}, call.OK, "Replaced")
+		a.holds(name, "new")
+	}
+	a := newAgent(t, map[string]string{"a\u00a0b": "", "a\u202fb": "", "c d": "plain", "c\u00a0d": "", "e\u200bf": ""})
+	a.hears(catalog.Read, args{"path": "a b"}, call.Failed, "Did you mean a\u00a0b or a\u202fb?")
+	a.hears(catalog.Read, args{"path": "ef"}, call.Failed, "Did you mean e\u200bf?")
+	a.gets(catalog.Read, args{"path": "c d"}, "1\tplain\n")
+}

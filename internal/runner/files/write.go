@@ -1,13 +1,16 @@
 package files
 
 import (
-	"crypto/rand"
 	"errors"
 	"io/fs"
 	"os"
 	"path"
 	"strings"
 	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/text/encoding"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
@@ -16,21 +19,26 @@ func (j *job) write() error {
 	if strings.HasSuffix(j.Path, "/") {
 		return refuse(call.InvalidArguments, "path must name a file, and %s ends in a slash.", j.Path)
 	}
-	j.writing.Lock()
-	defer j.writing.Unlock()
-	verb := "Replaced"
-	old, err := j.openOriginal()
-	switch {
-	case errors.Is(err, fs.ErrNotExist):
-		verb, err = "Created", j.root.MkdirAll(path.Dir(j.path), 0o777)
-	case err == nil:
-		defer old.file.Close()
-		err = j.reads.check(old.stamp)
-	}
-	if err != nil {
+	// If a file is in the way, rewrite gives the clearer error.
+	if err := j.root.MkdirAll(path.Dir(j.path), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
 		return err
 	}
-	written, err := j.replace(old, j.Content)
+	verb, text := "Created", j.Content
+	written, err := j.rewrite(func(old original) (_ content, err error) {
+		if old.exists() {
+			verb, err = "Replaced", j.reads.check(old.stamp)
+		}
+		if err != nil || !old.exists() || old.isBinary() {
+			return content{text, encoding.Nop}, err
+		}
+		if old.stamp.size > maxEdited { // Only its start was read, which may end within a character.
+			old.text = old.text[:strings.LastIndexByte(old.text, '\n')+1]
+		}
+		if err = old.checkAddition(text); err == nil {
+			text, err = old.restore(text)
+		}
+		return content{text, old.encoding}, err
+	})
 	if err != nil {
 		return err
 	}
@@ -40,73 +48,93 @@ func (j *job) write() error {
 		lines++
 	}
 	_ = j.printf("%s %s (%s).", verb, j.path, count(lines, "line"))
+	if strings.Contains(text, "\r\n") && !strings.Contains(j.Content, "\r\n") {
+		j.notef("The file keeps its CRLF line ends.")
+	}
+	if !strings.HasSuffix(text, "\n") && strings.HasSuffix(j.Content, "\n") {
+		j.notef("The last line still has no line end. Edit can add one.")
+	}
 	return nil
 }
 
-// original is a file as it was when a change to it began.
+// original is a file as it was when a change to it began. It is zero for a new file.
 type original struct {
-	file  *os.File
-	info  fs.FileInfo
+	content
 	stamp Stamp
 }
 
-func (j *job) openOriginal() (*original, error) {
+func (o original) exists() bool { return o.stamp != Stamp{} }
+
+// rewrite gives the file the content that change returns, whole or not at all.
+func (j *job) rewrite(change func(original) (content, error)) (Stamp, error) {
+	j.writing.Lock()
+	defer j.writing.Unlock()
+	d, err := j.lock()
+	if err != nil {
+		return Stamp{}, err
+	}
+	defer d.unlock()
+	old, err := j.readOriginal(d)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return Stamp{}, err
+	}
+	changed, err := change(old)
+	if err != nil {
+		return Stamp{}, err
+	}
+	data, err := changed.encoding.NewEncoder().String(changed.text)
+	if err == nil {
+		_, err = d.WriteString(data)
+	}
+	// The kernel's clock is coarse and inodes are reused, so two versions could otherwise have one stamp.
+	_ = j.root.Chtimes(d.path, time.Time{}, time.Now())
+	if err = errors.Join(err, d.Sync()); err != nil {
+		return Stamp{}, err
+	}
+	// Commands do not take the lock.
+	if now, _ := j.stamp(j.path); now != old.stamp {
+		return Stamp{}, j.changedMeanwhile()
+	}
+	if err = j.root.Rename(d.path, j.path); errors.Is(err, fs.ErrNotExist) {
+		return Stamp{}, j.changedMeanwhile()
+	} else if err != nil {
+		return Stamp{}, err
+	}
+	return stampOf(j.path, d.File)
+}
+
+func (j *job) changedMeanwhile() error {
+	return refuse(call.Failed, "%s was changed by something else during this call. Read it, then try again.", j.path)
+}
+
+// readOriginal reads the file, and gives the draft its owner, mode and extended attributes, which include ACLs.
+func (j *job) readOriginal(d *draft) (old original, err error) {
 	file, info, err := openRegular(j.root, j.path)
 	if err != nil {
-		return nil, err
-	}
-	stamp, err := stampOf(j.path, file)
-	if err != nil {
-		return nil, errors.Join(err, file.Close())
-	}
-	return &original{file, info, stamp}, nil
-}
-
-// replace gives the file its new content whole or not at all. old is nil for a new file.
-func (j *job) replace(old *original, content string) (Stamp, error) {
-	temporary := path.Join(path.Dir(j.path), ".toolcrib-"+rand.Text())
-	file, err := j.root.OpenFile(temporary, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
-	if err != nil {
-		return Stamp{}, err
+		return old, err
 	}
 	defer file.Close()
-	if err = j.fill(file, old, content); err == nil {
-		err = j.root.Rename(temporary, j.path)
+	if info.Mode()&0o222 == 0 { // A rename would not respect this by itself.
+		return old, refuse(call.Failed, "%s is read-only.", j.path)
 	}
-	if err != nil {
-		_ = j.root.Remove(temporary)
-		return Stamp{}, err
+	// Only root may give a file away, but a member of its group may keep the group.
+	if owner, ok := info.Sys().(*syscall.Stat_t); ok && d.Chown(int(owner.Uid), int(owner.Gid)) != nil {
+		_ = d.Chown(-1, int(owner.Gid))
 	}
-	return stampOf(j.path, file)
+	copyAttributes(d.File, file)
+	if old.stamp, err = stampOf(j.path, file); err == nil {
+		old.content, err = readContent(file)
+	}
+	return old, errors.Join(err, d.Chmod(info.Mode()))
 }
 
-func (j *job) fill(file *os.File, old *original, content string) error {
-	if old != nil {
-		if err := j.inherit(file, old.info); err != nil {
-			return err
+// copyAttributes copies the extended attributes that the file system and the user's rights allow.
+func copyAttributes(to, from *os.File) {
+	buffer := make([]byte, 64<<10) // Linux allows no longer list or value.
+	size, _ := unix.Flistxattr(int(from.Fd()), buffer)
+	for name := range strings.SplitSeq(string(buffer[:max(size, 0)]), "\x00") {
+		if size, err := unix.Fgetxattr(int(from.Fd()), name, buffer); err == nil {
+			_ = unix.Fsetxattr(int(to.Fd()), name, buffer[:size], 0)
 		}
 	}
-	if _, err := file.WriteString(content); err != nil {
-		return err
-	}
-	if err := file.Sync(); err != nil || old == nil {
-		return err
-	}
-	now, err := stampOf(j.path, old.file)
-	if err == nil && now != old.stamp {
-		return refuse(call.Failed, "%s was changed by something else during this call. Read it, then try again.", j.path)
-	}
-	return err
-}
-
-// inherit gives file the owner and mode of the one that it replaces.
-func (j *job) inherit(file *os.File, info fs.FileInfo) error {
-	// A rename would not respect this by itself.
-	if info.Mode()&0o222 == 0 {
-		return refuse(call.Failed, "%s is read-only.", j.path)
-	}
-	if owner, ok := info.Sys().(*syscall.Stat_t); ok {
-		_ = file.Chown(int(owner.Uid), int(owner.Gid)) // Only root may give a file away.
-	}
-	return file.Chmod(info.Mode())
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"testing"
 
+	"golang.org/x/text/encoding"
 	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -67,15 +68,16 @@ func TestAnEditNeedsNoReadAndDoesNotCountAsOne(t *testing.T) {
 	a.hears(catalog.Write, overwrite, call.OK, "Replaced")
 }
 
-func TestAChangeGivesWayToOneMadeMeanwhile(t *testing.T) {
-	a := newAgent(t, map[string]string{"file": "old"})
-	j := &job{Workspace: a.workspace, path: "file"}
-	old, err := j.openOriginal()
-	a.must(err)
-	defer old.file.Close()
-	a.put("file", "a command's")
-	if _, err := j.replace(old, "new"); err == nil {
-		t.Error("the other change was overwritten")
+func TestAChangeIsRefusedIfACommandMadeOneMeanwhile(t *testing.T) {
+	a := newAgent(t, nil)
+	j := &job{Workspace: a.workspace, ctx: t.Context(), path: "file"}
+	for _, text := range []string{"created", "a command's"} {
+		if _, err := j.rewrite(func(original) (content, error) {
+			a.put("file", text)
+			return content{"new", encoding.Nop}, nil
+		}); err == nil {
+			t.Error("the other change was overwritten")
+		}
 	}
 	a.holds("file", "a command's")
 	a.gets(catalog.List, nil, "file\n")
@@ -158,6 +160,9 @@ func TestEdit(t *testing.T) {
 		{"a\r\nb", "b", "1\n2", false, "a\r\n1\r\n2"},
 		{"a\nb\n", "a\r\nb", "1\r\n2", false, "1\n2\n"},
 		{"x\r\nx\nx\r\n", "x", "1\n2", true, "1\r\n2\r\n1\n2\n1\r\n2\r\n"},
+		{"a\r\nb\nc\r\n", "\r\n", "\n", true, "a\nb\nc\n"},
+		{"a\r\nb\n", "\n", "\r\n", true, "a\r\nb\r\n"},
+		{"\xfe\xff\x00a\x00\r\x00\n", "a", "é\n", false, "\xfe\xff\x00\xe9\x00\r\x00\n\x00\r\x00\n"},
 		{"\uFEFFa caf\xe9\n", "a c", "b c", false, "\uFEFFb caf\xe9\n"},
 	} {
 		a := newAgent(t, map[string]string{"file": c.text})
@@ -187,7 +192,6 @@ func TestEditRefusals(t *testing.T) {
 	}
 	a.hears(catalog.Edit, args{"path": "file", "old": "", "new": "y"}, call.InvalidArguments, "old is empty")
 	a.hears(catalog.Edit, args{"path": "file", "old": "f()", "new": "f()"}, call.InvalidArguments, "the same")
-	a.hears(catalog.Edit, args{"path": "file", "old": "\n", "new": "\r\n", "all": true}, call.InvalidArguments, "only in line ends")
 	a.hears(catalog.Edit, args{"path": "file", "old": "a", "new": strings.Repeat("y", 3<<20), "all": true}, call.Failed, "at most 8 MiB")
 	a.holds("file", text)
 }

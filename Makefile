@@ -92,6 +92,10 @@ test-report: ## Test the HTML report in Chromium, found on PATH or named by CHRO
 		[ -n "$$browser" ] || { echo "Install Chromium, or name it in CHROMIUM."; exit 1; }; \
 		CHROMIUM=$$browser $(STATIC) go test -count=1 ./internal/report
 
+.PHONY: test-gvisor
+test-gvisor: ## Run the process tests under gVisor, with no network; needs root, and runsc on PATH or named by RUNSC
+	$(STATIC) go test -count=1 -exec '$(or $(RUNSC),runsc) --network=none --ignore-cgroups do' ./internal/runner/process
+
 .PHONY: test-sdks
 test-sdks: ## Pass each format's tools through the providers' Go SDKs (with DATA set, real catalogues too)
 	RENDERED=$$(mktemp -d) && export RENDERED && trap 'rm -rf "$$RENDERED"' EXIT && \

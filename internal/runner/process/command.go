@@ -50,6 +50,7 @@ type Limits struct {
 
 const (
 	defaultKeepOutput = 64 << 10
+	maxArgument       = 128 << 10
 	defaultPath       = "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 
 	// The exit codes that a shell gives.
@@ -67,6 +68,11 @@ func (c Command) program() (string, error) {
 	hasNUL := func(s string) bool { return strings.IndexByte(s, 0) >= 0 }
 	if slices.ContainsFunc(c.Args, hasNUL) || slices.ContainsFunc(c.Env, hasNUL) || hasNUL(c.Dir) {
 		return "", errNUL
+	}
+	// Linux refuses these itself, but gVisor calls them a file name that is too long.
+	tooLong := func(s string) bool { return len(s) >= maxArgument }
+	if slices.ContainsFunc(c.Args, tooLong) || slices.ContainsFunc(c.Env, tooLong) {
+		return "", execError{syscall.E2BIG}
 	}
 	if strings.Contains(c.Args[0], "/") {
 		return c.Args[0], nil

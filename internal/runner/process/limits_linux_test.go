@@ -1,11 +1,17 @@
 package process
 
 import (
+	"bytes"
 	"context"
+	"errors"
 	"os"
+	"os/exec"
+	"path/filepath"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -25,6 +31,33 @@ func init() {
 		}
 		_ = os.WriteFile("ready", nil, 0o644)
 		time.Sleep(2 * patience)
+	}
+	// threads has 100 threads and a child, for long enough to be sampled.
+	roles["threads"] = func() {
+		var locked sync.WaitGroup
+		for range 100 {
+			locked.Add(1)
+			go func() {
+				runtime.LockOSThread()
+				locked.Done()
+				time.Sleep(patience)
+			}()
+		}
+		locked.Wait()
+		_ = exec.Command("/bin/sleep", "0.5").Run()
+	}
+	// map reads 200 MiB through a mapping, of the file that it is given or else of shared memory.
+	roles["map"] = func() {
+		fd, flags := -1, unix.MAP_SHARED|unix.MAP_ANON
+		if len(os.Args) > 1 {
+			fd, _ = unix.Open(os.Args[1], unix.O_RDONLY, 0)
+			flags = unix.MAP_SHARED
+		}
+		memory, err := unix.Mmap(fd, 0, 200<<20, unix.PROT_READ, flags)
+		if err != nil || bytes.IndexByte(memory, 1) >= 0 {
+			panic(err)
+		}
+		time.Sleep(time.Second)
 	}
 }
 
@@ -120,6 +153,29 @@ func isDone(p *Process) bool {
 	default:
 		return false
 	}
+}
+
+func TestThreadsAreNotProcesses(t *testing.T) {
+	c := role(t, "threads")
+	c.Limits.Processes = 5
+	expect(t, newPool(t).Run(t.Context(), c), "ok 0", "")
+}
+
+func TestSharedMemoryCountsAndMappedFilesDoNot(t *testing.T) {
+	p, c := newPool(t), role(t, "map")
+	c.Limits.Memory = 100 << 20
+	expect(t, p.Run(t.Context(), c), "memoryLimit SIGKILL", "")
+
+	var volume unix.Statfs_t
+	file := filepath.Join(t.TempDir(), "file")
+	if err := errors.Join(os.WriteFile(file, nil, 0o644), os.Truncate(file, 200<<20), unix.Statfs(file, &volume)); err != nil {
+		t.Fatal(err)
+	}
+	if volume.Type == unix.TMPFS_MAGIC && !onGVisor() {
+		t.Skip("Linux counts a mapped file on tmpfs as shared memory")
+	}
+	c.Args = append(c.Args, file)
+	expect(t, p.Run(t.Context(), c), "ok 0", "")
 }
 
 func TestProcessLimit(t *testing.T) {

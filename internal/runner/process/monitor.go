@@ -96,7 +96,7 @@ func enforceTotal(samples []sample, total int64) (room int64) {
 		samples[i].refine()
 		byOwner[samples[i].run.command.Owner] += samples[i].memory
 	}
-	for sum(samples) > total {
+	for excess := min(sum(samples), tree.MemoryInUse()) - total; excess > 0; {
 		victim := slices.MaxFunc(samples, func(a, b sample) int {
 			return cmp.Or(cmp.Compare(byOwner[a.run.command.Owner], byOwner[b.run.command.Owner]), cmp.Compare(a.memory, b.memory))
 		})
@@ -104,6 +104,7 @@ func enforceTotal(samples []sample, total int64) (room int64) {
 			"The runner's commands together used more than %s of memory. Yours used the most, so the largest of them was ended.",
 			sizeText(total)), 0)
 		byOwner[victim.run.command.Owner] -= victim.memory
+		excess -= victim.memory
 		samples = slices.DeleteFunc(samples, func(s sample) bool { return s.run == victim.run })
 	}
 	return 0

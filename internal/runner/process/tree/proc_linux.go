@@ -16,12 +16,20 @@ func children(pid int) []int {
 	tasks := procPath(pid, "task/")
 	for _, thread := range readDir(tasks) {
 		for word := range words(readFile(tasks+thread+"/children", buffer[:0])) {
-			if child, err := strconv.Atoi(string(word)); err == nil {
+			if child, err := strconv.Atoi(string(word)); err == nil && isProcess(child) {
 				pids = append(pids, child)
 			}
 		}
 	}
 	return pids
+}
+
+// isProcess is false for a thread, which gVisor lists among the children too. Signal 0 sends nothing.
+func isProcess(id int) bool { return syscall.Tgkill(id, id, 0) != syscall.ESRCH }
+
+func kilobytes(number []byte) int64 {
+	n, _ := strconv.ParseUint(string(number), 10, 40)
+	return int64(n) << 10
 }
 
 // kilobyteFields adds up a file's lines such as "RssAnon: 12 kB", in bytes.
@@ -30,8 +38,7 @@ func kilobyteFields(path string, names ...string) (total int64, found bool) {
 	wanted := false
 	for word := range words(readFile(path, buffer[:0])) {
 		if wanted {
-			kilobytes, _ := strconv.ParseUint(string(word), 10, 40)
-			total, found = total+int64(kilobytes)<<10, true
+			total, found = total+kilobytes(word), true
 		}
 		wanted = slices.Contains(names, string(word))
 	}

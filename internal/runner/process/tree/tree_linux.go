@@ -68,18 +68,9 @@ func (t Tree) Measure(maxProcesses int) Usage {
 func (t Tree) ProportionalMemory() int64 {
 	var total int64
 	for pid := range walk(children(t.Root)) {
-		size, ok := kilobyteFields(procPath(pid, "smaps_rollup"), "Pss_Anon:", "Pss_Shmem:")
-		if !ok {
-			size = residentMemory(pid) // The process has made itself non-dumpable.
-		}
-		total += size
+		total += proportionalMemory(pid)
 	}
-	return total
-}
-
-func residentMemory(pid int) int64 {
-	size, _ := kilobyteFields(procPath(pid, "status"), "RssAnon:", "RssShmem:")
-	return size
+	return min(total, MemoryInUse())
 }
 
 // walk yields the roots and their descendants. It reads a process's children

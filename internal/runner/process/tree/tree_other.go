@@ -26,6 +26,9 @@ func (Tree) Measure(int) Usage { return Usage{} }
 // ProportionalMemory finds nothing.
 func (Tree) ProportionalMemory() int64 { return 0 }
 
+// MemoryInUse finds nothing.
+func MemoryInUse() int64 { return 0 }
+
 // KillStrays kills the group of a tree whose supervisor has died.
 func (t Tree) KillStrays(time.Duration) bool {
 	t.Signal(syscall.SIGKILL)

@@ -67,3 +67,18 @@ func TestImportEndsAtARepeatedCursor(t *testing.T) {
 		t.Errorf("got %v with\n%s", err, stdout)
 	}
 }
+
+func TestImportSkipsAServersToolThatIsOnlyForItsApp(t *testing.T) {
+	server := mcp.NewServer(&mcp.Implementation{Name: "widgets"}, nil)
+	for name, visibility := range map[string][]string{"show": {"model", "app"}, "confirm": {"app"}} {
+		meta := mcp.Meta{"ui": map[string]any{"visibility": visibility}}
+		server.AddTool(&mcp.Tool{Name: name, Description: "A tool.", InputSchema: map[string]any{"type": "object"}, Meta: meta}, nil)
+	}
+	listener := httptest.NewServer(mcp.NewStreamableHTTPHandler(func(*http.Request) *mcp.Server { return server }, nil))
+	defer listener.Close()
+	stdout, stderr, err := runImport(t, listener.URL)
+	if err != nil || !strings.Contains(stdout, "name: show") || strings.Contains(stdout, "confirm") ||
+		!strings.Contains(stderr, "skipped confirm: it is for the server's own app") {
+		t.Errorf("got %v with %q and\n%s", err, stderr, stdout)
+	}
+}

@@ -143,8 +143,12 @@ func (c *converter) convert(d Definition) error {
 		c.source = nameIn(d.JSON)
 		return err
 	}
-	tool, input, err := body(outer)
-	switch c.source = tool.Get("name").Str(); {
+	tool := flatten(outer)
+	c.source = tool.Get("name").Str()
+	input, err := c.findInput(tool)
+	switch err = cmp.Or(checkAudience(tool.Get("_meta")), err); {
+	case !tool.Is(schema.Object):
+		return errors.New("it is not an object")
 	case err != nil:
 		return err
 	case d.Refusal != nil:
@@ -158,7 +162,7 @@ func (c *converter) convert(d Definition) error {
 	if spec.InputSchemaJSON, err = c.schema("input schema", input); err != nil {
 		return fmt.Errorf("input schema: %w", err)
 	}
-	if output := firstOf(tool, "outputSchema", "output_schema"); output != nil {
+	if output := firstOf(tool, outputKeys...); output != nil {
 		if spec.OutputSchemaJSON, err = c.schema("output schema", output); err != nil {
 			c.notef("left out the output schema: %v", err)
 		}

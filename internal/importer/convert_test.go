@@ -77,6 +77,14 @@ func TestEveryShapeGivesTheSameTool(t *testing.T) {
 		`{"model":"m","tools":[{"type":"function","function":` + flat + `}]}`,
 		`[{"type":"function","strict":true,` + flat[1:] + `]`,
 		`{"functions":[` + flat + `]}`,
+		`{"type":"function","function":{` + text + `},"parameters":` + schema + `}`,
+		`{"function":{` + text + `,"parameters":{}},"parameters":` + schema + `}`,
+		`{"toolSpec":` + mcp + `}`,
+		`{` + text + `,"arguments":` + schema + `}`,
+		`{"result":{"type":"object"},` + mcp[1:],
+		`{"tools":["other"],` + flat[1:],
+		`{"name":"a server","packages":[],"tools":[` + mcp + `]}`,
+		`{"_meta":{"ui":{"visibility":["app","model"]}},` + mcp[1:],
 		`[{"type":"custom",` + text + `,"input_schema":` + schema + `}]`,
 		`[{"functionDeclarations":[` + flat + `]}]`,
 		`{"tools":[{"function_declarations":[{` + text + `,"parameters":null,"parameters_json_schema":` + schema + `}]}]}`,
@@ -90,10 +98,18 @@ func TestEveryShapeGivesTheSameTool(t *testing.T) {
 
 func TestFilesThatAreNotDefinitions(t *testing.T) {
 	for file, want := range map[string]string{
-		" \n":                          "empty",
-		"[\n{},\n]":                    "line 3",
-		"kind: Tool":                   "not JSON",
-		`{"mcpServers":{}}`:            "holds no tools",
+		" \n":               "empty",
+		"[\n{},\n]":         "line 3",
+		"kind: Tool":        "not JSON",
+		`{"model":"m"}`:     "holds no tools",
+		`{"mcpServers":{}}`: "client's configuration",
+		`{"inputs":[],"servers":{"a":{"command":"a"}}}`:                     "client's configuration",
+		`{"mcp":{"servers":{}}}`:                                            "client's configuration",
+		`{"name":"io.example/a","description":"d","packages":[{}]}`:         "MCP registry",
+		`[{"name":"io.example/a","remotes":[{"url":"https://a.example"}]}]`: "MCP registry",
+		`{"$schema":"https://a.example/server.schema.json","name":"a"}`:     "MCP registry",
+		`{"servers":[{"server":{"name":"io.example/a"}}]}`:                  "MCP registry",
+		"[" + strings.Repeat("0,", maxDefinitions) + "0]":                   "over 100,000 tools",
 		"[\"caf\xe9\"]":                "not UTF-8",
 		strings.Repeat("[", 1_000_000): "depth",
 	} {
@@ -108,6 +124,17 @@ func TestWhatCannotBeMendedIsSkippedAlone(t *testing.T) {
 		`7`:                   "tool 2: it is not an object",
 		`{"description":"d"}`: "tool 2: it has no name",
 		`{"name":"good"}`:     "good: an earlier tool has the same name",
+		`{"name":"x","_meta":{"ui":{"visibility":["app"]}}}`:                                "x: it is for the server's own app",
+		`{"name":"x","_meta":{"ui":{"visibility":[]}}}`:                                     "x: it is for the server's own app",
+		`{"name":"x","_meta":{"openai/visibility":"private"}}`:                              "x: it is for the server's own app",
+		`{"name":"x","args_schema":{"properties":{"q":{}}}}`:                                `x: its parameters seem to be in "args_schema"`,
+		`{"name":"x","params":{"q":"string"},"inputSchema":{"type":"object"}}`:              `x: its parameters seem to be in "params"`,
+		`{"name":"x","inputs":{"q":{"type":"string"}}}`:                                     `x: its parameters seem to be in "inputs"`,
+		`{"name":"x","type":"object","properties":{"q":{"type":"string"}}}`:                 `x: its parameters seem to be in "properties"`,
+		`{"name":"x","takes":"{\"properties\":{\"q\":{\"type\":\"string\"}}}"}`:             `x: its parameters seem to be in "takes"`,
+		`{"name":"x","fields":[{"name":"q","type":"string"}]}`:                              `x: its parameters seem to be in "fields"`,
+		`{"name":"x","arguments":[{"name":"q"},{"name":"q"}]}`:                              "x: parameter 2 of its list",
+		`{"name":"x","arguments":["q"]}`:                                                    "x: parameter 1 of its list",
 		`{"name":"x","inputSchema":{"type":"string"}}`:                                      "x: input schema",
 		`{"name":"x","inputSchema":{"type":"object","type":"object"}}`:                      "x: ",
 		`{"name":"x","inputSchema":{"type":"object","$ref":"https://example.com/s"}}`:       "x: input schema",
@@ -118,6 +145,36 @@ func TestWhatCannotBeMendedIsSkippedAlone(t *testing.T) {
 		r := Convert(definitions(`[{"name":"good","description":"d"},`+definition+`]`), Options{})
 		if len(r.Tools) != 1 || len(r.Skipped) != 1 || !strings.HasPrefix(r.Skipped[0].Tool+": "+r.Skipped[0].Message, want) {
 			t.Errorf("%.80s: got %d tools and %q, want %q", definition, len(r.Tools), r.Skipped, want)
+		}
+	}
+}
+
+func TestAListOfParametersBecomesASchema(t *testing.T) {
+	const want = `{"type":"object","properties":{"q":{"type":"string","description":"Words."},"in":{"type":"array","items":{"type":"string"}},"any":{}},"required":["in"]}`
+	for _, list := range []string{
+		`"arguments":[{"name":"q","type":"string","desc":"Words.","optional":true},{"name":"in","type":"array","items":{"type":"string"}},{"name":"any","type":"","optional":true}]`,
+		`"parameters":[{"name":"q","type":"str","description":"Words."},{"name":"in","required":true,"schema":{"type":"array","items":{"type":"string"}}},{"name":"any"}]`,
+	} {
+		r := Convert(definitions(`{"name":"find","description":"d",`+list+`}`), Options{})
+		expectUsable(t, r.Tools)
+		var got bytes.Buffer
+		if len(r.Tools) != 1 || json.Compact(&got, []byte(r.Tools[0].Spec.InputSchemaJSON)) != nil || got.String() != want {
+			t.Errorf("%s: got %s, skipping %q", list, &got, r.Skipped)
+		}
+	}
+}
+
+func TestASchemaThatIsNotReadIsReported(t *testing.T) {
+	const input = `{"type":"object","properties":{"q":{"type":"string"}}}`
+	for definition, want := range map[string]string{
+		`"parameters":` + input + `,"required":["q"]`: `left out "required"`,
+		`"result":` + input:                           `left out "result"`,
+		`"function":{"parameters":` + input + `},"parameters":{"properties":{"other":{"type":"string"}}}`: `left out "parameters beside function"`,
+		`"inputSchema":{"type":"object","q":{"type":"string"}}`:                                           `"q" looks like a parameter`,
+	} {
+		r := Convert(definitions(`{"name":"x","description":"d",`+definition+`}`), Options{})
+		if len(r.Tools) != 1 || len(r.Mended) != 1 || !strings.Contains(r.Mended[0].Message, want) {
+			t.Errorf("%s: got %q and %q, want %q", definition, r.Mended, r.Skipped, want)
 		}
 	}
 }
@@ -198,6 +255,7 @@ func TestAnyTextSurvivesYAML(t *testing.T) {
 func FuzzImport(f *testing.F) {
 	f.Add(`{"tools":[{"name":"a.b","description":"x\n y","inputSchema":{"type":"dict","properties":{"a":"str"}},"annotations":{"readOnlyHint":true}}]}`)
 	f.Add(`[{"type":"function","function":{"name":"1","parameters":null}},[[7]]]`)
+	f.Add(`{"function":{"name":"a"},"arguments":[{"name":"q","desc":"d","optional":true,"schema":{"type":"int"}}],"result":{"properties":{}}}`)
 	f.Fuzz(func(t *testing.T, file string) {
 		if all, err := Read([]byte(file)); err == nil {
 			expectUsable(t, Convert(all, Options{Runner: "r"}).Tools)

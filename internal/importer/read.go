@@ -6,12 +6,12 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
+	"strings"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
-
-	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
 // Definition is one tool as its source wrote it, in any provider's shape.
@@ -23,8 +23,21 @@ type Definition struct {
 	Refusal error
 }
 
-// maxWrapping is deep enough for a JSON-RPC reply's list of namespaces of tools.
-const maxWrapping = 6
+const (
+	// maxWrapping is deep enough for a JSON-RPC reply's list of namespaces of tools.
+	maxWrapping = 6
+	// maxDefinitions is ten times what a policy is meant to hold.
+	maxDefinitions = 100_000
+)
+
+const importAServer = "To import a server's tools, run toolcrib import URL, or toolcrib import -- COMMAND"
+
+var (
+	errNoTools      = errors.New(`it holds no tools: expected an array of them, or an object with "tools"`)
+	errRegistry     = errors.New("it is from an MCP registry (server.json), which says how to get a server and lists no tools. " + importAServer)
+	errClientConfig = errors.New("it is an MCP client's configuration (mcp.json), which names servers and lists no tools. " + importAServer)
+	errTooMany      = errors.New("it holds over 100,000 tools: split it")
+)
 
 // Read finds the definitions in a file of one or more JSON values: a tool, an
 // array of tools, or a reply or request that holds them.
@@ -36,18 +49,17 @@ func Read(data []byte) ([]Definition, error) {
 	var definitions []Definition
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
 		var value json.RawMessage
-		err := decoder.Decode(&value)
-		switch {
+		switch err := decoder.Decode(&value); {
 		case errors.Is(err, io.EOF) && decoder.InputOffset() > 0:
 			return definitions, nil
 		case errors.Is(err, io.EOF):
 			return nil, errors.New("it is empty")
 		case err != nil:
 			return nil, syntaxError(text, err)
-		case value[0] != '[' && !isTool(value) && wrapped(value).content == nil:
-			return nil, errors.New(`it holds no tools: expected an array of them, or an object with "tools"`)
 		}
-		definitions = unwrap(definitions, Definition{JSON: value}, 0)
+		if definitions, err = unwrap(definitions, Definition{JSON: value}, 0); err != nil {
+			return nil, err
+		}
 	}
 }
 
@@ -67,79 +79,91 @@ func syntaxError(text []byte, err error) error {
 	return fmt.Errorf("it is not JSON: %w", err)
 }
 
-func isTool(value json.RawMessage) bool {
-	var tool struct{ Name, Function, ToolSpec json.RawMessage }
-	return json.Unmarshal(value, &tool) == nil && (tool.Name != nil || tool.Function != nil || tool.ToolSpec != nil)
+// outline is the keys of a JSON object that tell a tool, a list of tools and a server's description apart.
+type outline struct {
+	Type, Name, Function, ToolSpec json.RawMessage
+
+	InputSchema      json.RawMessage
+	SnakeInputSchema json.RawMessage `json:"input_schema"`
+	Parameters       struct{ Properties json.RawMessage }
+
+	Tools, Functions, FunctionDeclarations, ToolConfig, Result json.RawMessage
+	// Gemini takes either spelling, and its Python client writes this one.
+	SnakeDeclarations json.RawMessage `json:"function_declarations"`
+
+	Schema                    string `json:"$schema"`
+	Packages, Remotes, Server json.RawMessage
+	Servers, MCPServers, MCP  json.RawMessage
+	ContextServers            json.RawMessage `json:"context_servers"`
 }
 
-type wrapper struct {
-	content   json.RawMessage
-	namespace string
+func isArray(value json.RawMessage) bool  { return bytes.HasPrefix(value, []byte("[")) }
+func isObject(value json.RawMessage) bool { return bytes.HasPrefix(value, []byte("{")) }
+
+func (o *outline) isNamed() bool { return o.Name != nil || o.Function != nil || o.ToolSpec != nil }
+
+func (o *outline) hasSchema() bool {
+	return o.InputSchema != nil || o.SnakeInputSchema != nil || o.Parameters.Properties != nil
 }
 
-func wrapped(value json.RawMessage) wrapper {
-	var w struct {
-		Type, Name                                                 string
-		Tools, Functions, FunctionDeclarations, Result, ToolConfig json.RawMessage
-		// Gemini takes either spelling, and its Python client writes this one.
-		Declarations json.RawMessage `json:"function_declarations"`
+// content returns what the object wraps, or nil.
+func (o *outline) content() json.RawMessage {
+	candidates := []json.RawMessage{o.Tools, o.Functions, o.FunctionDeclarations, o.SnakeDeclarations, o.ToolConfig}
+	if !o.isNamed() { // A JSON-RPC reply has no name. A tool's "result" describes what it returns.
+		candidates = append(candidates, o.Result)
 	}
-	_ = json.Unmarshal(value, &w) // Whatever does not fit is judged later, as a tool.
-	if w.Type != "namespace" {
-		w.Name = ""
-	}
-	for _, content := range []json.RawMessage{w.Tools, w.Functions, w.FunctionDeclarations, w.Declarations, w.Result, w.ToolConfig} {
-		if content != nil && (content[0] == '[' || content[0] == '{') {
-			return wrapper{content, w.Name}
-		}
-	}
-	return wrapper{}
-}
-
-func unwrap(found []Definition, d Definition, depth int) []Definition {
-	if depth == maxWrapping {
-		return append(found, d)
-	}
-	var items []json.RawMessage
-	if d.JSON[0] == '[' && json.Unmarshal(d.JSON, &items) == nil {
-		for _, item := range items {
-			found = unwrap(found, Definition{JSON: item, Namespace: d.Namespace}, depth+1)
-		}
-		return found
-	}
-	if w := wrapped(d.JSON); w.content != nil {
-		return unwrap(found, Definition{JSON: w.content, Namespace: w.namespace}, depth+1)
-	}
-	return append(found, d)
-}
-
-// body returns the object with a tool's own fields, and its input schema, which may be nil.
-func body(outer *schema.Node) (tool, input *schema.Node, err error) {
-	if !outer.Is(schema.Object) {
-		return nil, nil, errors.New("it is not an object")
-	}
-	tool = outer
-	for _, key := range []string{"function", "toolSpec"} {
-		if outer.Get(key).Is(schema.Object) {
-			tool = outer.Get(key)
-		}
-	}
-	input = firstOf(tool, "inputSchema", "input_schema", "parametersJsonSchema", "parameters_json_schema", "parameters")
-	if tool == outer.Get("toolSpec") {
-		input = input.Get("json")
-	}
-	if kind := outer.Get("type").Str(); kind != "" && kind != "function" && input == nil {
-		return tool, nil, fmt.Errorf("it is a provider's own tool, of type %.60q, and has no schema", kind)
-	}
-	return tool, input, nil
-}
-
-// firstOf returns the first of the keys' values that is not null.
-func firstOf(object *schema.Node, keys ...string) *schema.Node {
-	for _, key := range keys {
-		if value := object.Get(key); value != nil && !value.Is(schema.Null) {
-			return value
+	for _, content := range candidates {
+		if isArray(content) || isObject(content) {
+			return content
 		}
 	}
 	return nil
+}
+
+// serverError says what the object is, if it describes MCP servers.
+func (o *outline) serverError() error {
+	switch {
+	case isArray(o.Packages), isArray(o.Remotes), strings.HasSuffix(o.Schema, "/server.schema.json"),
+		!o.isNamed() && (isArray(o.Servers) || isObject(o.Server)):
+		return errRegistry
+	case o.MCPServers != nil, !o.isNamed() && slices.ContainsFunc([]json.RawMessage{o.Servers, o.MCP, o.ContextServers}, isObject):
+		return errClientConfig
+	}
+	return nil
+}
+
+// unwrap appends the tools in d to found. Below the top level, anything that
+// wraps nothing counts as a tool, so that it is skipped with a reason.
+func unwrap(found []Definition, d Definition, depth int) (_ []Definition, err error) {
+	switch {
+	case len(found) == maxDefinitions:
+		return nil, errTooMany
+	case depth == maxWrapping:
+		return append(found, d), nil
+	case isArray(d.JSON):
+		items := json.NewDecoder(bytes.NewReader(d.JSON))
+		for _, err = items.Token(); err == nil && items.More(); {
+			item := Definition{Namespace: d.Namespace}
+			if err = items.Decode(&item.JSON); err == nil {
+				found, err = unwrap(found, item, depth+1)
+			}
+		}
+		return found, err
+	}
+	var o outline
+	_ = json.Unmarshal(d.JSON, &o) // A value of the wrong type is reported when the tool is converted.
+	switch {
+	case o.isNamed() && o.hasSchema():
+	case o.content() != nil:
+		inner := Definition{JSON: o.content()}
+		if string(o.Type) == `"namespace"` {
+			_ = json.Unmarshal(o.Name, &inner.Namespace)
+		}
+		return unwrap(found, inner, depth+1)
+	case o.serverError() != nil:
+		return nil, o.serverError()
+	case depth == 0 && !o.isNamed():
+		return nil, errNoTools
+	}
+	return append(found, d), nil
 }

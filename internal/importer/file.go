@@ -41,10 +41,12 @@ func ParseFile(path string, data []byte) (*File, error) {
 	}
 	end := bytes.LastIndexByte(text, '\n') + 1
 	f := &File{Path: path, ending: text[max(end-len(crlf), 0):end]}
+	var parser manifest.Parser
 	start, lines := 0, 0
-	for _, next := range append(separatorLine.FindAllIndex(text, -1), []int{len(text)}) {
+	// The parser refuses the file before any separator past this limit would matter.
+	for _, next := range append(separatorLine.FindAllIndex(text, manifest.MaxDocuments), []int{len(text)}) {
 		d := &document{file: f, text: text[start:next[0]]}
-		if fault := d.parse(); fault != nil {
+		if fault := d.parse(&parser); fault != nil {
 			fault.Line += lines
 			return nil, fault
 		}
@@ -54,8 +56,8 @@ func ParseFile(path string, data []byte) (*File, error) {
 	return f, nil
 }
 
-func (d *document) parse() *manifest.Fault {
-	parsed, faults := manifest.Parse(d.file.Path, d.text)
+func (d *document) parse(parser *manifest.Parser) *manifest.Fault {
+	parsed, faults := parser.Parse(d.file.Path, d.text)
 	var resources manifest.Resources
 	for _, p := range parsed {
 		if p.Kind == manifest.ToolKind {

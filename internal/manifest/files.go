@@ -83,6 +83,7 @@ func (r *Reader) Read(paths []string, stdin io.Reader) ([]*Document, []*Fault, e
 	}
 	var documents []*Document
 	var faults []*Fault
+	var parser Parser
 	for _, file := range files {
 		data, err := r.readFile(file, stdin)
 		if err != nil {
@@ -91,7 +92,7 @@ func (r *Reader) Read(paths []string, stdin io.Reader) ([]*Document, []*Fault, e
 		if file == Stdin {
 			file = "<stdin>"
 		}
-		parsed, broken := Parse(file, data)
+		parsed, broken := parser.Parse(file, data)
 		documents, faults = append(documents, parsed...), append(faults, broken...)
 	}
 	return documents, faults, nil

@@ -108,6 +108,32 @@ func TestUnreadableTextIsPlaced(t *testing.T) {
 	}
 }
 
+func TestTextThatWouldTakeGigabytesIsRefused(t *testing.T) {
+	aliases := func(size, count int) string {
+		return "a: &a " + strings.Repeat("x", size) + "\nb: [" + strings.Repeat("*a,", count) + "]\n"
+	}
+	doubling := "a0: &a0 x\n"
+	for i := range 100 {
+		doubling += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d]\n", i+1, i)
+	}
+	for name, c := range map[string]struct{ text, want string }{
+		"one string, aliased often":   {aliases(190_000, 20_000), "aliases"},
+		"aliases in many documents":   {strings.Repeat(aliases(10_000, 100)+"---\n", 20), "aliases"},
+		"aliases of aliases":          {doubling, "aliases"},
+		"separators":                  {strings.Repeat("---\n", 200_000), "over 100,000 documents"},
+		"JSON objects":                {strings.Repeat("{}", 100_001), "over 100,000 documents"},
+		"a List's items":              {`{"kind":"List","items":[` + strings.Repeat("{},", 100_000) + "{}]}", "over 100,000 documents"},
+		"values in a single document": {strings.Repeat("- a\n", 1_000_001), "lines and commas"},
+	} {
+		if _, faults := manifest.Parse("f", []byte(c.text)); len(faults) != 1 || !strings.Contains(faults[0].Message, c.want) {
+			t.Errorf("%s: got %v, want %q", name, faults, c.want)
+		}
+	}
+	if _, faults := manifest.Parse("f", []byte(aliases(10_000, 100))); len(faults) > 0 {
+		t.Errorf("1 MB of aliases: %v", faults[0])
+	}
+}
+
 func TestAResourceDefinedTwiceIsRefused(t *testing.T) {
 	documents, _ := manifest.Parse("f", []byte(sample+"---\n"+sample))
 	if _, err := manifest.Load(documents, ""); err == nil || !strings.Contains(err.Error(), "also defined at f:5") {

@@ -32,8 +32,14 @@ const (
 
 var lineEnds = strings.NewReplacer("\r\n", "\n", "\r", "\n")
 
-// Parse returns Toolcrib's documents in one file, and passes over all others.
-func Parse(file string, data []byte) ([]*Document, []*Fault) {
+// Parse returns Toolcrib's documents in one file, and skips all others.
+func Parse(file string, data []byte) ([]*Document, []*Fault) { return new(Parser).Parse(file, data) }
+
+// Parser applies one set of limits to all that it parses. The zero value is ready.
+type Parser struct{ documents, aliasBytes int }
+
+// Parse is like the function Parse.
+func (p *Parser) Parse(file string, data []byte) ([]*Document, []*Fault) {
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
 	if err != nil {
 		return nil, []*Fault{{Position{file, lineAt(text, len(text))}, "", "the text is not UTF-8: save the file as UTF-8"}}
@@ -43,13 +49,18 @@ func Parse(file string, data []byte) ([]*Document, []*Fault) {
 	if chunks == nil && fault == nil {
 		chunks, fault = splitYAML(file, text)
 	}
+	for i := 0; i < len(chunks) && fault == nil; i++ {
+		fault = p.checkLimits(chunks[i])
+	}
 	if fault != nil {
 		return nil, []*Fault{fault}
 	}
 	var workers errgroup.Group
 	workers.SetLimit(runtime.GOMAXPROCS(0))
 	for _, c := range chunks {
-		workers.Go(c.parse)
+		if len(c.faults) == 0 {
+			workers.Go(c.parse)
+		}
 	}
 	_ = workers.Wait() // Each chunk keeps its own faults.
 	var documents []*Document
@@ -86,6 +97,8 @@ func splitJSON(file string, text []byte) ([]*chunk, *Fault) {
 		switch {
 		case errors.Is(err, io.EOF):
 			return chunks, nil
+		case len(chunks) == MaxDocuments:
+			return nil, &Fault{Position{file, line}, "", tooManyDocuments}
 		case err != nil && len(chunks) <= 1:
 			// It may be YAML in flow style, or JSON objects between --- lines.
 			return nil, nil
@@ -106,6 +119,9 @@ func splitYAML(file string, text []byte) ([]*chunk, *Fault) {
 		if rest, found := bytes.CutPrefix(line, []byte("---")); found {
 			if rest = bytes.TrimSpace(rest); len(rest) > 0 && rest[0] != '#' {
 				return nil, &Fault{Position{file, number}, "", "put --- on a line of its own"}
+			}
+			if len(chunks) > MaxDocuments {
+				return nil, &Fault{Position{file, number}, "", tooManyDocuments}
 			}
 			chunks = append(chunks, &chunk{start: Position{file, startLine}, text: text[start:offset]})
 			start, startLine, hasKind = offset+len(line), number+1, false
@@ -178,6 +194,8 @@ func (c *chunk) collect(d *Document) {
 	switch itemKind, isList := strings.CutSuffix(h.Kind, "List"); {
 	case isList && len(d.items) >= maxListDepth:
 		c.faults = append(c.faults, d.Fault("kind", "Lists are nested too deeply: make them one"))
+	case isList && len(h.Items) > MaxDocuments:
+		c.faults = append(c.faults, &Fault{c.start, "", tooManyDocuments})
 	case isList:
 		for i, item := range h.Items {
 			// The items of a typed list may leave their own type out.

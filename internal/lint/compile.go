@@ -33,6 +33,9 @@ func (r *Report) compile(resources *manifest.Resources, o Options) {
 		c.checkPolicy(manifest.EveryTool(c.Namespace), o.Request)
 	}
 	c.checkTools()
+	for i := range c.Runners {
+		c.warnOfRunnerVariables(&c.Runners[i])
+	}
 }
 
 // add reports a field below a resource's spec, or the whole resource if field is empty.
@@ -88,6 +91,7 @@ func (c *compilation) checkTools() {
 			continue
 		}
 		c.warnOfSlips(tool, definition)
+		c.warnOfToolVariables(tool)
 		if run := definition.Run; run != nil && !c.checkRun(tool.Name, run) {
 			stranded[run.Runner] = append(stranded[run.Runner], tool.Name)
 		}

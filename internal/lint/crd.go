@@ -97,7 +97,7 @@ func (r *review) checkAdmission(k *kind, namespace string) {
 	}
 	unknown = append(unknown, pruning.PruneWithOptions(object, k.structural, true, schema.UnknownFieldPathOptions{TrackUnknownFieldPaths: true})...)
 	for _, path := range unknown {
-		r.addUnexplained(path, "unknown field: "+suggestField(k.structural, path))
+		r.addUnexplained(path, "unknown field: "+suggestField(k.structural, object, path))
 	}
 	defaulting.PruneNonNullableNullsWithoutDefaults(object, k.structural)
 	defaulting.Default(object, k.structural)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"net/http"
+	"regexp"
 	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -18,7 +19,8 @@ const (
 )
 
 // EmbedAll embeds texts in as many requests as the service needs. It halves a
-// batch that is refused as too large, and a text that is refused on its own.
+// batch that may be too large, and a text that the service says is too long.
+// Any other failure ends it at once, so that the caller can back off.
 // With an error, it returns the vectors of the texts before the one that failed.
 func EmbedAll(ctx context.Context, to Endpoint, cfg snapshot.Embeddings, texts []string) ([]Vector, error) {
 	texts = slices.Clone(texts)
@@ -40,7 +42,7 @@ func EmbedAll(ctx context.Context, to Endpoint, cfg snapshot.Embeddings, texts [
 			return vectors, err
 		case len(batch) > 1:
 			size = len(batch) / 2
-		case len(batch[0]) > shortText:
+		case len(batch[0]) > shortText && saysTooLarge(err):
 			batch[0], size, wasCut = Cut(batch[0], len(batch[0])/2), 1, true
 		default:
 			return vectors, err
@@ -49,11 +51,20 @@ func EmbedAll(ctx context.Context, to Endpoint, cfg snapshot.Embeddings, texts [
 	return vectors, nil
 }
 
-// mayBeTooLarge knows how servers refuse a size: OpenAI and vLLM with 400,
-// text-embeddings-inference with 413 or 422, and llama.cpp with 400 or 500.
+// mayBeTooLarge reports whether a smaller batch could succeed. Services word
+// their limits on a batch in many ways, so any 400 or 422 is worth a try.
 func mayBeTooLarge(err error) bool {
 	failure, ok := errors.AsType[*Failure](err)
-	return ok && slices.Contains([]int{
-		http.StatusBadRequest, http.StatusRequestEntityTooLarge, http.StatusUnprocessableEntity, http.StatusInternalServerError,
-	}, failure.Status)
+	return ok && (failure.Status == http.StatusBadRequest || failure.Status == http.StatusUnprocessableEntity || saysTooLarge(err))
+}
+
+// aboutSize matches how OpenAI, vLLM, Ollama, text-embeddings-inference and llama.cpp refuse a long text.
+var aboutSize = regexp.MustCompile(`(?i)too (large|big)|(input|text|prompt) is too long|too many tokens|\d+ tokens|context (length|size|window)`)
+
+// saysTooLarge reports whether the service names size as the cause. llama.cpp
+// does so with a 500, which otherwise means that the service is failing.
+func saysTooLarge(err error) bool {
+	failure, ok := errors.AsType[*Failure](err)
+	return ok && (failure.Status == http.StatusRequestEntityTooLarge || aboutSize.MatchString(failure.Detail) &&
+		slices.Contains([]int{http.StatusBadRequest, http.StatusUnprocessableEntity, http.StatusInternalServerError}, failure.Status))
 }

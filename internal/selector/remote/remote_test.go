@@ -129,13 +129,13 @@ func TestAReplyThatNeverEndsIsGivenUp(t *testing.T) {
 }
 
 // limited embeds a text as its first byte, and refuses larger batches and texts than given.
-func limited(t *testing.T, status, batch, size int, requests *atomic.Int32) Endpoint {
+func limited(t *testing.T, status int, message string, batch, size int, requests *atomic.Int32) Endpoint {
 	return serve(t, func(w http.ResponseWriter, r *http.Request) {
 		requests.Add(1)
 		var request embedRequest
 		_ = json.NewDecoder(r.Body).Decode(&request)
 		if len(request.Input) > batch || slices.ContainsFunc(request.Input, func(s string) bool { return len(s) > size }) {
-			w.WriteHeader(status)
+			http.Error(w, message, status)
 			return
 		}
 		var data []string
@@ -153,17 +153,21 @@ func TestEmbedAllAdaptsToTheServer(t *testing.T) {
 	}
 	texts[40] += strings.Repeat("x", 1000)
 	for _, c := range []struct {
-		name                                       string
+		name, message                              string
 		status, batch, size, embedded, maxRequests int
 	}{
-		{"no limit", 400, 100, 2000, 100, 4},
-		{"small batches", 422, 8, 2000, 100, 15},
-		{"short texts", 500, 100, 300, 100, 14},
-		{"always failing", 500, 0, 0, 0, 6},
-		{"rate limit, with progress kept", 429, 100, 300, 32, 2},
+		{"no limit", "", 400, 100, 2000, 100, 4},
+		{"small batches", "", 422, 8, 2000, 100, 15},
+		{"short texts, as llama.cpp says", "input is too large to process. increase the physical batch size", 500, 100, 300, 100, 14},
+		{"short texts, as OpenAI says", "This model's maximum context length is 8192 tokens", 400, 100, 300, 100, 14},
+		{"short texts, by status alone", "", 413, 100, 300, 100, 14},
+		{"always failing", "context deadline exceeded", 500, 0, 0, 0, 1},
+		{"failing on one batch", "internal error", 500, 100, 300, 32, 2},
+		{"one text refused for another cause", "invalid input", 400, 100, 300, 40, 9},
+		{"rate limit, with progress kept", "the limit is 1000 tokens a minute", 429, 100, 300, 32, 2},
 	} {
 		var requests atomic.Int32
-		vectors, err := EmbedAll(t.Context(), limited(t, c.status, c.batch, c.size, &requests), snapshot.Embeddings{}, texts)
+		vectors, err := EmbedAll(t.Context(), limited(t, c.status, c.message, c.batch, c.size, &requests), snapshot.Embeddings{}, texts)
 		if len(vectors) != c.embedded || (err == nil) != (c.embedded == len(texts)) || int(requests.Load()) > c.maxRequests {
 			t.Errorf("%s: %d vectors in %d requests, error %v", c.name, len(vectors), requests.Load(), err)
 		}

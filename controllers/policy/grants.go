@@ -73,8 +73,8 @@ func (o *operator) listServed(ctx context.Context, namespace string) ([]compile.
 		if err != nil {
 			return nil, err
 		}
-		if s.served.content != nil {
-			served = append(served, compile.Served{Policy: policy, Revision: s.served.content.Restrict(policy, tools)})
+		if s.Served.Content != nil {
+			served = append(served, compile.Served{Policy: policy, Revision: s.Served.Content.Restrict(policy, tools)})
 		}
 	}
 	return served, nil

@@ -2,7 +2,6 @@ package policy
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 
@@ -10,20 +9,6 @@ import (
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/store"
 )
-
-// stored is a revision with its record. Content is nil if there is none, or if it cannot be read.
-type stored struct {
-	store.Record
-	content *compile.Revision
-}
-
-// standing is where a policy is in its history.
-type standing struct {
-	history        store.History
-	latest, served stored
-	// pinError says why the pin is not in force.
-	pinError error
-}
 
 // ledger is the one judge of which revision a policy serves, for views and
 // grants alike. It keeps the revisions in use decoded.
@@ -34,17 +19,17 @@ type ledger struct {
 
 type inUse struct {
 	sync.Mutex
-	revisions []stored
+	revisions []store.Loaded
 }
 
 // standing reads the API server only for what neither the cache nor the ledger holds.
-func (l *ledger) standing(ctx context.Context, policy *v1alpha1.ToolTierPolicy) (standing, error) {
+func (l *ledger) standing(ctx context.Context, policy *v1alpha1.ToolTierPolicy) (store.State, error) {
 	held := l.inUse.of(policy)
 	held.Lock()
 	defer held.Unlock()
 	history, err := l.store.CachedHistory(ctx, policy)
 	if err != nil {
-		return standing{}, err
+		return store.State{}, err
 	}
 	// What is held may be too new for the cache, or have been deleted by hand.
 	for _, revision := range held.revisions {
@@ -54,7 +39,7 @@ func (l *ledger) standing(ctx context.Context, policy *v1alpha1.ToolTierPolicy) 
 	if lacks(policy.Status.Revision) || lacks(policy.Status.LatestRevision) {
 		live, err := l.store.History(ctx, policy)
 		if err != nil {
-			return standing{}, err
+			return store.State{}, err
 		}
 		history = live.With(history...)
 	}
@@ -63,18 +48,18 @@ func (l *ledger) standing(ctx context.Context, policy *v1alpha1.ToolTierPolicy) 
 
 // advance makes revision the latest one, in place of number after. It holds no
 // lock while it writes, so that a revocation does not wait for a large revision.
-func (l *ledger) advance(ctx context.Context, policy *v1alpha1.ToolTierPolicy, revision *compile.Revision, after int64) (standing, error) {
+func (l *ledger) advance(ctx context.Context, policy *v1alpha1.ToolTierPolicy, revision *compile.Revision, after int64) (store.State, error) {
 	// A number that status does not show yet is taken all the same.
 	numbered := *policy
 	numbered.Status.LatestRevision = max(policy.Status.LatestRevision, after)
 	history, err := l.store.Append(ctx, &numbered, revision)
 	if err != nil {
-		return standing{}, err
+		return store.State{}, err
 	}
 	held := l.inUse.of(policy)
 	held.Lock()
 	defer held.Unlock()
-	held.revisions = slices.Insert(held.revisions, 0, stored{history.Latest(), revision})
+	held.revisions = slices.Insert(held.revisions, 0, store.Loaded{Record: history.Latest(), Content: revision})
 	for _, known := range held.revisions {
 		history = history.With(known.Record)
 	}
@@ -88,72 +73,42 @@ func (l *ledger) share(policy *v1alpha1.ToolTierPolicy, revision *compile.Revisi
 	defer held.Unlock()
 	for i := range held.revisions {
 		if held.revisions[i].Digest == revision.Digest {
-			held.revisions[i].content = revision
+			held.revisions[i].Content = revision
 		}
 	}
 }
 
-func (l *ledger) locate(ctx context.Context, policy *v1alpha1.ToolTierPolicy, history store.History, held *inUse) (standing, error) {
-	s := standing{history: history}
-	var err error
-	if s.latest, err = l.load(ctx, policy, history.Latest(), held); ignoreUnreadable(err) != nil {
-		return s, err
-	}
-	s.served = s.latest
-	if pin := policy.Spec.PinnedRevision; pin != "" {
-		var record store.Record
-		if record, s.pinError = history.Find(pin); s.pinError == nil {
-			if s.served, s.pinError = l.load(ctx, policy, record, held); ignoreUnreadable(s.pinError) != nil {
-				return s, s.pinError
+func (l *ledger) locate(ctx context.Context, policy *v1alpha1.ToolTierPolicy, history store.History, held *inUse) (store.State, error) {
+	s, err := store.Resolve(policy, history, func(record store.Record) (*compile.Revision, error) {
+		for _, known := range held.revisions {
+			if known.Digest == record.Digest {
+				return known.Content, nil
 			}
 		}
-		if s.pinError != nil {
-			// Whoever pins wants anything but the latest, so a bad pin changes nothing.
-			record, _ = history.Number(policy.Status.Revision)
-			if s.served, err = l.load(ctx, policy, record, held); ignoreUnreadable(err) != nil {
-				return s, err
-			}
+		content, err := l.store.Read(ctx, policy, record)
+		if err == nil {
+			held.revisions = append(held.revisions, store.Loaded{Record: record, Content: content})
 		}
-	}
-	held.revisions = s.inUse()
-	return s, nil
-}
-
-// inUse returns the latest and the served revision, each once, if they can be read.
-func (s standing) inUse() []stored {
-	revisions := slices.CompactFunc([]stored{s.latest, s.served}, func(a, b stored) bool { return a.Number == b.Number })
-	return slices.DeleteFunc(revisions, func(r stored) bool { return r.content == nil })
-}
-
-func (l *ledger) load(ctx context.Context, policy *v1alpha1.ToolTierPolicy, record store.Record, held *inUse) (stored, error) {
-	if record.Number == 0 {
-		return stored{}, nil
-	}
-	for _, known := range held.revisions {
-		if known.Digest == record.Digest {
-			return stored{record, known.content}, nil
-		}
-	}
-	content, err := l.store.Read(ctx, policy, record)
+		return content, err
+	})
 	if err == nil {
-		held.revisions = append(held.revisions, stored{record, content})
+		held.revisions = revisionsInUse(s)
 	}
-	return stored{record, content}, err
+	return s, err
 }
 
-func ignoreUnreadable(err error) error {
-	if errors.Is(err, store.ErrUnreadable) {
-		return nil
-	}
-	return err
+// revisionsInUse returns the latest and the served revision, each once, if they can be read.
+func revisionsInUse(s store.State) []store.Loaded {
+	revisions := slices.CompactFunc([]store.Loaded{s.Latest, s.Served}, func(a, b store.Loaded) bool { return a.Number == b.Number })
+	return slices.DeleteFunc(revisions, func(r store.Loaded) bool { return r.Content == nil })
 }
 
 // tidy repairs the revisions in use, and collects old ones.
-func (l *ledger) tidy(ctx context.Context, policy *v1alpha1.ToolTierPolicy, s standing) error {
-	for _, revision := range s.inUse() {
-		if err := l.store.Restore(ctx, policy, revision.Record, revision.content); err != nil {
+func (l *ledger) tidy(ctx context.Context, policy *v1alpha1.ToolTierPolicy, s store.State) error {
+	for _, revision := range revisionsInUse(s) {
+		if err := l.store.Restore(ctx, policy, revision.Record, revision.Content); err != nil {
 			return err
 		}
 	}
-	return l.store.Collect(ctx, policy, s.history, s.served.Number, policy.Status.Revision)
+	return l.store.Collect(ctx, policy, s.History, s.Served.Number, policy.Status.Revision)
 }

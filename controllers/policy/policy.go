@@ -14,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/store"
 )
 
 // policyMemo is what one pass leaves for the next.
@@ -42,7 +43,7 @@ type pass struct {
 	tools   []v1alpha1.Tool
 	runners []v1alpha1.ToolRunner
 
-	standing standing
+	standing store.State
 	plan     viewPlan
 	// published is what pods now get, if this pass got that far.
 	published *built
@@ -90,7 +91,7 @@ func (p *pass) run(ctx context.Context, settled bool) error {
 			return unrevised
 		}
 	}
-	if p.standing.served.content == nil {
+	if p.standing.Served.Content == nil {
 		return unrevised
 	}
 	err := errors.Join(unrevised, p.publish(ctx))
@@ -119,12 +120,12 @@ func (p *pass) read(ctx context.Context) (err error) {
 
 // revise stores what the policy selects now, unless that is stored already or could not be served.
 func (p *pass) revise(ctx context.Context) error {
-	latest, last := p.standing.latest, p.memo.verdict
-	revision, problems, invalid := p.compiler.Revise(p.policy, p.tools, latest.content)
+	latest, last := p.standing.Latest, p.memo.verdict
+	revision, problems, invalid := p.compiler.Revise(p.policy, p.tools, latest.Content)
 	v := verdict{generation: p.policy.Generation, problems: problems, invalid: invalid}
 	switch {
 	case invalid != nil:
-	case revision.Digest == latest.Digest && latest.content != nil && latest.Number >= p.policy.Status.LatestRevision:
+	case revision.Digest == latest.Digest && latest.Content != nil && latest.Number >= p.policy.Status.LatestRevision:
 		p.ledger.share(p.policy, revision)
 	case revision.Digest == last.digest && last.tooLarge != nil:
 		v.digest, v.tooLarge = last.digest, last.tooLarge
@@ -146,18 +147,18 @@ func (p *pass) tryOut(ctx context.Context, revision *compile.Revision) error {
 		_, err := p.compiler.Publish(compile.Input{Policy: p.policy, Revision: revision})
 		return err
 	}
-	b, err := p.build(ctx, revision, p.standing.latest.Number+1)
+	b, err := p.build(ctx, revision, p.standing.Latest.Number+1)
 	return cmp.Or(err, b.err)
 }
 
 func (p *pass) advance(ctx context.Context, revision *compile.Revision) error {
-	next, err := p.ledger.advance(ctx, p.policy, revision, p.standing.latest.Number)
+	next, err := p.ledger.advance(ctx, p.policy, revision, p.standing.Latest.Number)
 	if err != nil {
 		return fmt.Errorf("store a revision: %w", err)
 	}
-	if next.latest.Number != p.standing.latest.Number {
+	if next.Latest.Number != p.standing.Latest.Number {
 		revisionsMade.Inc()
-		ctrl.LoggerFrom(ctx).Info("Stored a revision", "revision", next.latest.Number, "digest", next.latest.Digest, "tools", next.latest.Tools)
+		ctrl.LoggerFrom(ctx).Info("Stored a revision", "revision", next.Latest.Number, "digest", next.Latest.Digest, "tools", next.Latest.Tools)
 	}
 	p.standing = next
 	return nil

@@ -77,8 +77,8 @@ func (p *pass) compile(in compile.Input) built {
 // state in between usable: a tool is granted before it is offered, and a part
 // is there before the manifest that names it.
 func (p *pass) publish(ctx context.Context) error {
-	served := p.standing.served
-	revision := served.content.Restrict(p.policy, p.tools)
+	served := p.standing.Served
+	revision := served.Content.Restrict(p.policy, p.tools)
 	b, err := p.build(ctx, revision, served.Number)
 	if err != nil || len(b.views) == 0 {
 		return err

@@ -24,10 +24,10 @@ const maxWarnings = 32
 func (p *pass) report(ctx context.Context, failure error) error {
 	after := p.policy.DeepCopy()
 	s := &after.Status
-	s.LatestRevision = max(s.LatestRevision, p.standing.latest.Number)
+	s.LatestRevision = max(s.LatestRevision, p.standing.Latest.Number)
 	p.outcome(failure).Record(&s.CommonStatus, after.Generation)
 	if b := p.published; b != nil {
-		s.Revision, s.Digest, s.Tools = p.standing.served.Number, p.standing.served.Digest, int32(b.tools)
+		s.Revision, s.Digest, s.Tools = p.standing.Served.Number, p.standing.Served.Digest, int32(b.tools)
 		s.Views = nil
 		for _, view := range b.views {
 			s.Views = append(s.Views, view.Status)
@@ -45,7 +45,7 @@ func (p *pass) report(ctx context.Context, failure error) error {
 }
 
 func (p *pass) outcome(failure error) status.Outcome {
-	v, served := p.memo.verdict, p.standing.served
+	v, served := p.memo.verdict, p.standing.Served
 	still := "Nothing is served yet"
 	if p.published != nil {
 		still = fmt.Sprintf("Revision %d is still served, with the %d tools that are still selected", served.Number, p.published.tools)
@@ -64,11 +64,11 @@ func (p *pass) outcome(failure error) status.Outcome {
 		return status.Waiting("Settling", "Waiting for a burst of edits to end.")
 	case v.invalid != nil:
 		return stalled("Invalid", v.invalid)
-	case p.standing.pinError != nil:
-		return stalled("PinNotFound", p.standing.pinError)
+	case p.standing.PinError != nil:
+		return stalled("PinNotFound", p.standing.PinError)
 	case v.tooLarge != nil:
 		return stalled("TooLarge", fmt.Errorf("%w: select fewer Tools", v.tooLarge))
-	case served.content == nil:
+	case served.Content == nil:
 		return status.Waiting("Settling", "Waiting for the next revision.")
 	case p.memo.built.err != nil:
 		return status.Stalled("ViewFailed", p.memo.built.err.Error())
@@ -81,8 +81,8 @@ func (p *pass) reportPin(policy *v1alpha1.ToolTierPolicy) {
 	switch {
 	case policy.Spec.PinnedRevision == "":
 		meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionPinned)
-	case p.standing.pinError != nil:
-		status.SetCondition(&s.CommonStatus, v1alpha1.ConditionPinned, false, "PinNotFound", p.standing.pinError.Error())
+	case p.standing.PinError != nil:
+		status.SetCondition(&s.CommonStatus, v1alpha1.ConditionPinned, false, "PinNotFound", p.standing.PinError.Error())
 	case p.published != nil:
 		status.SetCondition(&s.CommonStatus, v1alpha1.ConditionPinned, true, "Pinned", fmt.Sprintf(
 			"Held at revision %d, and the latest is %d. Remove spec.pinnedRevision to follow edits.", s.Revision, s.LatestRevision))

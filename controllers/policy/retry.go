@@ -2,13 +2,13 @@ package policy
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 
+	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
@@ -42,10 +42,9 @@ func retry(err error, due time.Duration) (ctrl.Result, error) {
 
 // needsAnEdit reports whether a retry would mend none of the failures in err.
 func needsAnEdit(err error) bool {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok {
-		return !slices.ContainsFunc(joined.Unwrap(), func(err error) bool { return !needsAnEdit(err) })
-	}
-	return errors.Is(err, owned.ErrNotOurs) || errors.Is(err, snapshot.ErrTooLarge)
+	return benign.All(err, func(cause error) bool {
+		return errors.Is(cause, owned.ErrNotOurs) || errors.Is(cause, snapshot.ErrTooLarge)
+	})
 }
 
 // soonest takes zero to mean never.

@@ -134,6 +134,7 @@ func TestAPinThatNamesNoRevisionKeepsWhatWasServed(t *testing.T) {
 	f.delete(f.tool("jq"))
 	f.waitGranted("agents:echo grep")
 	f.Must(describes("Print grep.")(f.waitMount("default", offers("grep"))))
+	contains(t, f.toolcrib(0, "explain grep"), "revision 9 is not in the history", "revision 1 is still served", "Print grep.")
 }
 
 func TestCollectionSparesThePinnedRevision(t *testing.T) {

@@ -154,7 +154,7 @@ func (r *toolReporter) findClash(ctx context.Context, tool *v1alpha1.Tool) (stri
 			return "", err
 		}
 		// An invalid policy has no problems to give, and says so itself.
-		_, problems, _ := r.compiler.Revise(&policies[i], namesakes, s.latest.content)
+		_, problems, _ := r.compiler.Revise(&policies[i], namesakes, s.Latest.Content)
 		for _, problem := range problems {
 			if problem.Resource == tool.Name && problem.Reason == compile.ReasonNameConflict {
 				return problem.Message, nil

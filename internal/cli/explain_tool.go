@@ -2,7 +2,6 @@ package cli
 
 import (
 	"bytes"
-	"cmp"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -143,5 +142,5 @@ func (c *compiled) whyAbsent(name string) string {
 	case !selected(c.Policy.Spec.ReadOnly):
 		return "the policy is read-only, and the Tool is not"
 	}
-	return fmt.Sprintf("it is not in revision %s, which the policy serves", cmp.Or(c.Policy.Spec.PinnedRevision, c.Snapshot.Manifest.Digest))
+	return fmt.Sprintf("it is not in revision %d, which the policy serves", c.Snapshot.Manifest.Revision)
 }

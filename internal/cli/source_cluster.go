@@ -132,24 +132,24 @@ func (s *source) followCluster(ctx context.Context, c *compiled) (int64, error) 
 	if err != nil {
 		return 0, err
 	}
-	record := history.Latest()
+	state, err := store.Resolve(c.Policy, history, func(record store.Record) (*compile.Revision, error) {
+		return revisions.Read(ctx, c.Policy, record)
+	})
+	served := state.Served
+	switch {
+	case err != nil:
+		return 0, err
+	case state.PinError != nil && served.Content == nil:
+		return 0, fmt.Errorf("policy %q serves nothing: it is pinned, but %w", c.Policy.Name, state.PinError)
+	case state.PinError != nil:
+		c.Warnings = append(c.Warnings, fmt.Sprintf("policy %q is pinned, but %v: revision %d is still served", c.Policy.Name, state.PinError, served.Number))
+	}
 	if pin != "" {
-		if record, err = history.Find(pin); err != nil {
-			return 0, fmt.Errorf("policy %q is pinned, but %w", c.Policy.Name, err)
-		}
+		c.Revision = served.Content.Restrict(c.Policy, c.Tools)
+		return served.Number, nil
 	}
-	var stored *compile.Revision
-	if record.Number != 0 {
-		if stored, err = revisions.Read(ctx, c.Policy, record); err != nil {
-			return 0, err
-		}
-	}
-	if pin != "" {
-		c.Revision = stored.Restrict(c.Policy, c.Tools)
-		return record.Number, nil
-	}
-	if c.Revision, c.Problems, err = s.compiler.Revise(c.Policy, c.Tools, stored); err != nil || c.Revision.Digest == record.Digest {
-		return record.Number, err
+	if c.Revision, c.Problems, err = s.compiler.Revise(c.Policy, c.Tools, served.Content); err != nil || c.Revision.Digest == served.Digest {
+		return served.Number, err
 	}
 	c.Warnings = append(c.Warnings, fmt.Sprintf("the operator has not published this state of policy %q yet", c.Policy.Name))
 	return 0, nil

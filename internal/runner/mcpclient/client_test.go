@@ -181,33 +181,3 @@ func TestALargeReplyFailsOnlyItsOwnCall(t *testing.T) {
 		}
 	})
 }
-
-// BenchmarkCall compares this client with the SDK's, against one server in this process.
-func BenchmarkCall(b *testing.B) {
-	const arguments = `{"z":"a","a":1}`
-	b.Run("own", func(b *testing.B) {
-		stdin, stdout := newSDKServer().overStdio(b)
-		client, call := must(b)(OverStdio(b.Context(), stdin, stdout)), newCall("echo", arguments)
-		b.ReportAllocs()
-		for b.Loop() {
-			if _, err := client.CallTool(b.Context(), call); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-	b.Run("sdk", func(b *testing.B) {
-		stdin, stdout := newSDKServer().overStdio(b)
-		session, err := mcp.NewClient(&mcp.Implementation{Name: "test", Version: "1"}, nil).
-			Connect(b.Context(), &mcp.IOTransport{Reader: stdout, Writer: stdin}, &mcp.ClientSessionOptions{ProtocolVersion: sessionRevisions[0]})
-		if err != nil {
-			b.Fatal(err)
-		}
-		defer session.Close()
-		b.ReportAllocs()
-		for b.Loop() {
-			if _, err := session.CallTool(b.Context(), &mcp.CallToolParams{Name: "echo", Arguments: json.RawMessage(arguments)}); err != nil {
-				b.Fatal(err)
-			}
-		}
-	})
-}

@@ -370,3 +370,89 @@ func FuzzStdio(f *testing.F) {
 		})
 	})
 }
+
+func nullIDError(out io.Writer, code int) {
+	fmt.Fprintf(out, `{"jsonrpc":"2.0","id":null,"error":{"code":%d,"message":"cannot parse"}}`+"\n", code)
+}
+
+func TestAnErrorWithNoIDFailsTheCallThatItAnswers(t *testing.T) {
+	for _, pingFails := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			client := must(t)(scripted(t, "2025-06-18", func(m received, out io.WriteCloser) {
+				switch {
+				case m.Params.Name == "slow":
+					time.AfterFunc(time.Minute, func() { answerWith(`{}`)(m, out) })
+				case m.Params.Name == "bad" || pingFails:
+					nullIDError(out, -32700)
+				default:
+					answerWith(`{}`)(m, out)
+				}
+			}))
+			ctx, cancel := context.WithTimeout(t.Context(), time.Hour)
+			defer cancel()
+			callBad := func() {
+				if _, err := client.CallTool(ctx, newCall("bad", `{}`)); !isRefusal(err) || err.Error() != "cannot parse" || client.Broken() {
+					t.Errorf("got %v, and broken is %t", err, client.Broken())
+				}
+			}
+			callBad()
+			time.AfterFunc(time.Second, callBad)
+			if _, err := client.CallTool(ctx, newCall("slow", `{}`)); err != nil {
+				t.Errorf("a call that ran beside it got %v", err)
+			}
+			synctest.Wait()
+		})
+	}
+}
+
+func TestAnErrorThatAnswersANotificationFailsNoCall(t *testing.T) {
+	for code, inOrder := range map[int]bool{-32601: false, -32603: true} {
+		synctest.Test(t, func(t *testing.T) {
+			client := must(t)(scripted(t, "2025-06-18", func(m received, out io.WriteCloser) {
+				answer := func() { answerWith(`{}`)(m, out) }
+				if m.Method != "tools/call" {
+					answer()
+				} else if nullIDError(out, code); inOrder {
+					time.Sleep(time.Minute)
+					answer()
+				} else {
+					time.AfterFunc(time.Minute, answer)
+				}
+			}))
+			if _, err := client.CallTool(t.Context(), newCall("x", `{}`)); err != nil {
+				t.Errorf("%d: got %v", code, err)
+			}
+		})
+	}
+}
+
+func TestARefusalsReasonIsQuotedWithoutCredentials(t *testing.T) {
+	const echo = `no repo scope: Bearer s3cr/et, s3cr/et, s3cr%2Fet, c00kie, qu3ry (v2)`
+	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusBadGateway} {
+		for _, body := range []string{echo, `{"detail":"` + echo + ` s3cr\/et"}`, `{"error":{"code":-32000,"message":"` + echo + `"}}`} {
+			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, status) }))
+			_, err := OverHTTP(t.Context(), server.URL+"?key=qu3ry&v=2", func(header http.Header) error {
+				header.Set("Authorization", "Bearer s3cr/et")
+				header.Set("Cookie", "a=b; login=c00kie")
+				return nil
+			})
+			server.Close()
+			const want = "no repo scope: [redacted], [redacted], [redacted], [redacted], [redacted] (v2)"
+			if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "s3cr") || strings.Contains(text, "check the") != (status == http.StatusUnauthorized) {
+				t.Errorf("%d with %s: got %v", status, body, err)
+			}
+		}
+	}
+}
+
+func TestAHostHeaderIsSent(t *testing.T) {
+	healthy := newSDKServer().handler(mcp.StreamableHTTPOptions{DisableLocalhostProtection: true})
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Host != "tools.test" {
+			t.Errorf("%s came for the host %s", r.Method, r.Host)
+		}
+		healthy.ServeHTTP(w, r)
+	}))
+	t.Cleanup(server.Close)
+	must(t)(OverHTTP(t.Context(), server.URL, func(header http.Header) error { header.Set("host", "tools.test"); return nil }))
+}

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"maps"
 	"net/http"
 	"net/url"
 	"strconv"
@@ -14,8 +15,6 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/go-json-experiment/json"
-	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 )
@@ -182,11 +181,15 @@ func (s *streamable) send(ctx context.Context, method string, r request, body []
 	if err != nil {
 		return nil, withoutURL(err)
 	}
+	added := http.Header{}
 	if s.addHeaders != nil {
-		if err := s.addHeaders(outgoing.Header); err != nil {
+		if err := s.addHeaders(added); err != nil {
 			return nil, err
 		}
 	}
+	maps.Copy(outgoing.Header, added)
+	// net/http ignores a Host among the headers.
+	outgoing.Host = added.Get("Host")
 	setProtocolHeaders(outgoing.Header, r, s.session, lastEventID)
 	response, err := httpClient.Do(outgoing)
 	if wasNotSent(err) {
@@ -196,44 +199,9 @@ func (s *streamable) send(ctx context.Context, method string, r request, body []
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		defer response.Body.Close()
-		return nil, s.refusal(response)
+		return nil, s.refusal(response, added)
 	}
 	return response, nil
-}
-
-func (s *streamable) refusal(response *http.Response) error {
-	status := response.StatusCode
-	if status == http.StatusUnauthorized || status == http.StatusForbidden {
-		// The body is left out, since some servers quote the credentials in it.
-		return &ServerError{Message: fmt.Sprintf("HTTP %s: check the credentials in the headers", response.Status)}
-	}
-	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
-	// The rule for a forgotten session is 404, but servers copied from the TypeScript SDK's example say 400.
-	forgotten := status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))
-	if s.session != "" && forgotten {
-		s.lost.Store(true)
-		return notDelivered{errors.New("the server has forgotten the session")}
-	}
-	var m message
-	if json.Unmarshal(body, &m) != nil || m.Error == nil || m.Error.Message == "" {
-		m.Error = &ServerError{Message: fmt.Sprintf("HTTP %s: %.300q", response.Status, bytes.TrimSpace(body))}
-	}
-	// The server may have been replaced by one that speaks another revision.
-	switch m.Error.Code {
-	case mcp.CodeUnsupportedProtocolVersion:
-		s.lost.Store(true)
-		return notDelivered{m.Error}
-	case CodeInvalidParams, CodeHeaderMismatch, mcp.CodeMissingRequiredClientCapabilities:
-		// These are about one call, from a server that has understood it.
-	default:
-		if status == http.StatusBadRequest && s.session == "" {
-			s.lost.Store(true)
-		}
-	}
-	if status == http.StatusMethodNotAllowed {
-		m.Error.Message += " (the URL must be of streamable HTTP, often /mcp, not of the older HTTP+SSE transport)"
-	}
-	return m.Error
 }
 
 func (s *streamable) attributes() []attribute.KeyValue {

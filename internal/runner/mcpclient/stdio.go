@@ -23,10 +23,10 @@ var ErrClosed = errors.New("the server closed its output")
 func OverStdio(ctx context.Context, stdin io.WriteCloser, stdout io.Reader) (*Client, error) {
 	s := &stdio{
 		stdin:    stdin,
-		requests: make(chan []byte),
+		requests: make(chan outgoing),
 		asides:   make(chan []byte, 1024),
 		done:     make(chan struct{}),
-		waiting:  map[int64]waiter{},
+		waiting:  map[int64]*waiter{},
 	}
 	go s.write()
 	go s.read(bufio.NewReaderSize(stdout, 64<<10))
@@ -37,7 +37,7 @@ func OverStdio(ctx context.Context, stdin io.WriteCloser, stdout io.Reader) (*Cl
 type stdio struct {
 	stdin io.WriteCloser
 	// requests is unbuffered, so a request that was not taken from it was never sent.
-	requests chan []byte
+	requests chan outgoing
 	// asides are cancellations and answers, dropped if the server has stopped reading.
 	asides chan []byte
 	done   chan struct{}
@@ -45,22 +45,29 @@ type stdio struct {
 	garbled atomic.Int64
 
 	mu      sync.Mutex
-	waiting map[int64]waiter
+	waiting map[int64]*waiter
+	nullID  nullIDErrors
 	cause   error
+}
+
+type outgoing struct {
+	id   int64
+	line []byte
 }
 
 type waiter struct {
 	maxBytes int64
 	events   call.Events
 	outcome  chan outcome
+	sent     bool
 }
 
 func (s *stdio) exchange(ctx context.Context, r request) (*result, error) {
-	w := waiter{maxBytes: r.maxBytes, events: r.call.Events, outcome: make(chan outcome, 1)}
+	w := &waiter{maxBytes: r.maxBytes, events: r.call.Events, outcome: make(chan outcome, 1)}
 	s.mu.Lock()
 	s.waiting[r.ID] = w
 	s.mu.Unlock()
-	defer s.take(r.ID)
+	defer s.forget(r.ID)
 	garbled := s.garbled.Load()
 	if err := s.notify(ctx, r); err != nil {
 		return nil, err
@@ -89,7 +96,7 @@ func (s *stdio) exchange(ctx context.Context, r request) (*result, error) {
 
 func (s *stdio) notify(ctx context.Context, r request) error {
 	select {
-	case s.requests <- r.encode():
+	case s.requests <- outgoing{r.ID, r.encode()}:
 		return nil
 	case <-s.done:
 		return notDelivered{s.cause}
@@ -110,7 +117,9 @@ func (s *stdio) write() {
 	for {
 		var line []byte
 		select {
-		case line = <-s.requests:
+		case r := <-s.requests:
+			line = r.line
+			s.markSent(r.id)
 		case line = <-s.asides:
 		case <-s.done:
 			return
@@ -163,13 +172,19 @@ func (s *stdio) dispatch(line []byte) {
 			s.sendAside(answer)
 		} else if id, event := m.progress(); id != 0 {
 			s.report(id, event)
-		} else if w, ok := s.take(m.replyTo()); ok {
-			o := m.outcome()
-			if int64(len(line)) > w.maxBytes {
-				o = outcome{err: ErrTooLarge}
-			}
-			w.outcome <- o
+		} else if m.Version != "" && m.Error != nil && !m.hasID() {
+			s.receiveNullID(m.Error)
+		} else {
+			s.finish(m.replyTo(), m.outcome(), len(line))
 		}
+	}
+}
+
+func (s *stdio) markSent(id int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if w := s.waiting[id]; w != nil {
+		w.sent = true
 	}
 }
 
@@ -177,17 +192,34 @@ func (s *stdio) dispatch(line []byte) {
 func (s *stdio) report(id int64, event call.Event) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if events := s.waiting[id].events; events != nil {
-		events(event)
+	if w := s.waiting[id]; w != nil && w.events != nil {
+		w.events(event)
 	}
 }
 
-func (s *stdio) take(id int64) (waiter, bool) {
+// finish ends a request with the outcome of a reply of that size.
+func (s *stdio) finish(id int64, o outcome, size int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	w, ok := s.waiting[id]
+	if w := s.waiting[id]; w != nil {
+		if int64(size) > w.maxBytes {
+			o = outcome{err: ErrTooLarge}
+		}
+		delete(s.waiting, id)
+		w.outcome <- o
+	}
+	delete(s.nullID.candidates, id)
+	s.settleNullID()
+}
+
+func (s *stdio) forget(id int64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
 	delete(s.waiting, id)
-	return w, ok
+	if s.nullID.candidates[id] {
+		// A cancelled request gets no reply, so the error's request can no longer be told.
+		s.nullID = nullIDErrors{}
+	}
 }
 
 func (s *stdio) fail(cause error) {

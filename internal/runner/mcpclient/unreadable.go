@@ -63,8 +63,6 @@ func (s *stdio) skip(reader *bufio.Reader, start []byte) bool {
 
 func (s *stdio) refuse(match [][]byte, cause error) {
 	if match != nil {
-		if w, ok := s.take(parseID(match[1])); ok {
-			w.outcome <- outcome{err: cause}
-		}
+		s.finish(parseID(match[1]), outcome{err: cause}, 0)
 	}
 }

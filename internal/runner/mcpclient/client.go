@@ -1,12 +1,15 @@
 // Package mcpclient lists and calls the tools of an MCP server, over stdio or
 // streamable HTTP, in every protocol revision from 2024-11-05 to 2026-07-28.
 //
-// It passes JSON through undecoded, so that key order and digits survive, and
-// holds no more of a reply than its caller allows.
+// It uses the official SDK's types and codes, but not its client. That decodes
+// every result (see BenchmarkCall), which also loses key order and digits. It
+// has no size limit for one call, ends a whole session for one bad reply or
+// one banner on standard output, and does not say whether a request was delivered.
 package mcpclient
 
 import (
 	"context"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -25,7 +28,7 @@ import (
 const statelessRevision = "2026-07-28"
 
 // sessionRevisions begin with initialize. The newest is first.
-var sessionRevisions = []string{"2025-11-25", "2025-06-18", "2025-03-26", "2024-11-05"}
+var sessionRevisions = slices.DeleteFunc(mcp.SupportedProtocolVersions(), func(revision string) bool { return revision >= statelessRevision })
 
 var (
 	// ErrTooLarge means that a reply passed the limit on its size.
@@ -130,21 +133,21 @@ func unsupportedRevision(offered ...string) error {
 	return &ServerError{Message: fmt.Sprintf("the server offers only the protocol revision %.100q", strings.Join(offered, ", "))}
 }
 
-// reply has the members of every result that this client reads.
+// reply is a result with its other members decoded. Each method uses a few of them.
 type reply struct {
 	*result `json:"-"`
 	// Type is empty before the stateless revision.
 	Type string `json:"resultType"`
 
-	Revision  string     `json:"protocolVersion"`
-	Revisions []string   `json:"supportedVersions"`
-	Server    serverInfo `json:"serverInfo"`
+	Revision  string       `json:"protocolVersion"`
+	Revisions list[string] `json:"supportedVersions"`
+	Server    serverInfo   `json:"serverInfo"`
 	Meta      ifObject[struct {
 		Server serverInfo `json:"io.modelcontextprotocol/serverInfo"`
 	}] `json:"_meta"`
 
-	Tools      toolList `json:"tools"`
-	NextCursor *string  `json:"nextCursor"`
+	Tools      list[stdjson.RawMessage] `json:"tools"`
+	NextCursor *string                  `json:"nextCursor"`
 
 	IsError       bool           `json:"isError"`
 	InputRequests jsontext.Value `json:"inputRequests"`

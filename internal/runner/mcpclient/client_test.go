@@ -5,10 +5,13 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
+	"runtime"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -180,4 +183,26 @@ func TestALargeReplyFailsOnlyItsOwnCall(t *testing.T) {
 			t.Errorf("the next call: %v", err)
 		}
 	})
+}
+
+func TestIdleClientsHoldNoConnectionOrGoroutine(t *testing.T) {
+	var connections atomic.Int32
+	server := httptest.NewUnstartedServer(newSDKServer().handler(mcp.StreamableHTTPOptions{Stateless: true, JSONResponse: true}))
+	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			connections.Add(1)
+		}
+	}
+	server.Start()
+	defer server.Close()
+	const clients = 200
+	before := runtime.NumGoroutine()
+	for range clients {
+		if _, err := must(t)(OverHTTP(t.Context(), server.URL, nil)).CallTool(t.Context(), newCall("echo", `{}`)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	if goroutines := runtime.NumGoroutine() - before; connections.Load() > clients/10 || goroutines > clients/4 {
+		t.Errorf("%d clients took %d connections and %d goroutines", clients, connections.Load(), goroutines)
+	}
 }

@@ -341,9 +341,9 @@ func FuzzEvents(f *testing.F) {
 	f.Add("id: 1\r\nretry: 5\ndata: a\ndata:b\n\n: c\n")
 	f.Fuzz(func(t *testing.T, stream string) {
 		events := eventReader{reader: bufio.NewReaderSize(strings.NewReader(stream), 16), maxBytes: 64}
-		for data, err := events.next(); err == nil; data, err = events.next() {
-			if len(data) == 0 || len(data) > 64 {
-				t.Fatalf("an event of %d bytes", len(data))
+		for data := new(bytes.Buffer); events.next(data) == nil; {
+			if data.Len() == 0 || data.Len() > 64 {
+				t.Fatalf("an event of %d bytes", data.Len())
 			}
 		}
 	})

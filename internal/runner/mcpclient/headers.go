@@ -53,8 +53,8 @@ type MirroredArgument struct {
 
 const mirrorKeyword = "x-mcp-header"
 
-// MirroredArguments finds them in a tool's input schema. A server refuses a
-// call whose headers lack one.
+// MirroredArguments returns those of a tool's input schema. A server refuses a
+// call that does not repeat them in its headers.
 func MirroredArguments(inputSchema json.RawMessage) []MirroredArgument {
 	if !bytes.Contains(inputSchema, []byte(mirrorKeyword)) {
 		return nil

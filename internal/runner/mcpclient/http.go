@@ -22,11 +22,11 @@ import (
 const (
 	sessionHeader = "Mcp-Session-Id"
 	eventStream   = "text/event-stream"
-	// asideTimeout bounds what no caller waits for: a cancellation, an answer, a goodbye.
-	asideTimeout = 2 * time.Second
+	// noticeTimeout bounds a cancellation, an answer to the server, and the end of a stream or a session.
+	noticeTimeout = 2 * time.Second
 )
 
-// OverHTTP shakes hands with a streamable HTTP server. addHeaders, if not nil,
+// OverHTTP connects to a streamable HTTP server. addHeaders, if not nil,
 // is called for every request. ctx bounds the handshake alone.
 func OverHTTP(ctx context.Context, endpoint string, addHeaders func(http.Header) error) (*Client, error) {
 	address, err := url.Parse(endpoint)
@@ -35,7 +35,7 @@ func OverHTTP(ctx context.Context, endpoint string, addHeaders func(http.Header)
 	}
 	s := &streamable{endpoint: address, addHeaders: addHeaders}
 	client, err := connect(ctx, s, (*Client).discover, (*Client).initialize)
-	// An older server's refusal of the first handshake broke nothing.
+	// An older server refuses the first handshake, which does not mean that the connection is lost.
 	s.lost.Store(false)
 	return client, err
 }
@@ -56,14 +56,14 @@ func (s *streamable) exchange(ctx context.Context, r request) (*result, error) {
 	if rest == nil {
 		hangUp()
 	} else {
-		go finish(rest, hangUp)
+		go drain(rest, hangUp)
 	}
 	if err == nil || isRefusal(err) {
 		return result, err
 	}
 	if notice, allowed := r.cancellation(); allowed && r.revision != statelessRevision && (ctx.Err() != nil || errors.Is(err, ErrTooLarge)) {
-		// In the older revisions, hanging up cancels nothing.
-		go s.sendAside(http.MethodPost, notice, notice.encode())
+		// In the older revisions, closing the connection does not cancel the request.
+		go s.sendNotice(context.WithoutCancel(ctx), http.MethodPost, notice, notice.encode())
 	}
 	if ctx.Err() != nil {
 		return nil, ctx.Err()
@@ -71,10 +71,10 @@ func (s *streamable) exchange(ctx context.Context, r request) (*result, error) {
 	return nil, err
 }
 
-// finish reads the end of a stream that has given its reply.
-func finish(stream io.ReadCloser, hangUp func()) {
+// drain reads the end of a stream that has given its reply, so that its connection can be reused.
+func drain(stream io.ReadCloser, hangUp func()) {
 	defer hangUp()
-	defer time.AfterFunc(asideTimeout, hangUp).Stop()
+	defer time.AfterFunc(noticeTimeout, hangUp).Stop()
 	_, _ = io.CopyN(io.Discard, stream, 64<<10)
 	_ = stream.Close()
 }
@@ -88,32 +88,32 @@ func (s *streamable) await(ctx context.Context, r request) (_ *result, rest io.R
 	if r.Method == methodInitialize {
 		s.session = response.Header.Get(sessionHeader)
 	}
+	body := buffers.Get().(*bytes.Buffer)
+	defer release(body)
 	if strings.HasPrefix(response.Header.Get("Content-Type"), eventStream) {
-		return s.awaitEvent(ctx, r, response.Body)
+		return s.awaitEvent(ctx, r, response.Body, body)
 	}
 	defer response.Body.Close()
-	body, err := io.ReadAll(io.LimitReader(response.Body, r.maxBytes+1))
-	if err != nil {
+	if size, err := body.ReadFrom(io.LimitReader(response.Body, r.maxBytes+1)); err != nil {
 		return nil, nil, fmt.Errorf("read the reply: %w", err)
-	}
-	if int64(len(body)) > r.maxBytes {
+	} else if size > r.maxBytes {
 		return nil, nil, ErrTooLarge
 	}
-	if o, ok := s.receive(r, body); ok {
+	if o, ok := s.receive(ctx, r, body.Bytes()); ok {
 		return o.result, nil, o.err
 	}
 	return nil, nil, &ServerError{Message: fmt.Sprintf("the reply is not MCP, but %.60q with HTTP status %d", response.Header.Get("Content-Type"), response.StatusCode)}
 }
 
 // receive takes a body or an event that came for the request, and returns the request's outcome if that is in it.
-func (s *streamable) receive(r request, data []byte) (o outcome, found bool) {
+func (s *streamable) receive(ctx context.Context, r request, data []byte) (o outcome, found bool) {
 	messages, err := decodeMessages(data)
 	if err != nil {
 		return outcome{err: malformed(err)}, startsReply.Match(data) && mentionsVersion(data)
 	}
 	for _, m := range messages {
 		if answer := m.answer(); answer != nil {
-			s.sendAside(http.MethodPost, request{revision: r.revision}, answer)
+			s.sendNotice(ctx, http.MethodPost, request{revision: r.revision}, answer)
 		} else if id, event := m.progress(); id == r.ID && r.call.Events != nil {
 			r.call.Events(event)
 		} else if m.replyTo() == r.ID || m.Error != nil && m.replyTo() == 0 {
@@ -124,11 +124,10 @@ func (s *streamable) receive(r request, data []byte) (o outcome, found bool) {
 	return o, found
 }
 
-func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCloser) (*result, io.ReadCloser, error) {
+func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCloser, data *bytes.Buffer) (*result, io.ReadCloser, error) {
 	events := eventReader{reader: bufio.NewReader(stream), maxBytes: r.maxBytes, retry: time.Second}
 	for {
-		data, err := events.next()
-		if err != nil {
+		if err := events.next(data); err != nil {
 			_ = stream.Close()
 			if stream, err = s.resume(ctx, r, &events, err); err != nil {
 				return nil, nil, err
@@ -136,13 +135,13 @@ func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCl
 			events.reader.Reset(stream)
 			continue
 		}
-		if o, ok := s.receive(r, data); ok {
+		if o, ok := s.receive(ctx, r, data.Bytes()); ok {
 			return o.result, stream, o.err
 		}
 	}
 }
 
-// resume asks for the rest of a stream that ended early, which runs nothing again.
+// resume asks for the rest of a stream that ended early, which does not run the request again.
 func (s *streamable) resume(ctx context.Context, r request, events *eventReader, cause error) (io.ReadCloser, error) {
 	if errors.Is(cause, ErrTooLarge) {
 		return nil, cause
@@ -167,8 +166,9 @@ func (s *streamable) notify(ctx context.Context, r request) error {
 	return response.Body.Close()
 }
 
-func (s *streamable) sendAside(method string, r request, body []byte) {
-	ctx, cancel := context.WithTimeout(context.Background(), asideTimeout)
+// sendNotice sends a message whose failure changes nothing.
+func (s *streamable) sendNotice(ctx context.Context, method string, r request, body []byte) {
+	ctx, cancel := context.WithTimeout(ctx, noticeTimeout)
 	defer cancel()
 	if response, err := s.send(ctx, method, r, body, ""); err == nil {
 		_ = response.Body.Close()
@@ -216,6 +216,6 @@ func (s *streamable) broken() bool { return s.lost.Load() }
 
 func (s *streamable) close(revision string) {
 	if s.session != "" && !s.broken() {
-		s.sendAside(http.MethodDelete, request{revision: revision}, nil)
+		s.sendNotice(context.Background(), http.MethodDelete, request{revision: revision}, nil)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -123,7 +124,6 @@ func decodeMessages(data []byte) ([]message, error) {
 	if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		// Bad UTF-8 and halves of surrogate pairs are rare, so only a message that has them pays to replace them.
 		if data, err = jsontext.AppendFormat(nil, data, allowDuplicates, jsontext.AllowInvalidUTF8(true)); err == nil {
-			messages = nil
 			err = json.Unmarshal(data, &messages, allowDuplicates)
 		}
 	}
@@ -138,17 +138,26 @@ func decodeMessages(data []byte) ([]message, error) {
 	return messages, nil
 }
 
+// batch is one message or an array of them.
 type batch []message
 
 func (b *batch) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	read := func() error {
-		*b = append(*b, message{})
-		return json.UnmarshalDecode(decoder, &(*b)[len(*b)-1])
+	if decoder.PeekKind() == '[' {
+		return json.UnmarshalDecode(decoder, (*list[message])(b))
 	}
-	if decoder.PeekKind() != '[' {
-		return read()
-	}
-	return readArray(decoder, read)
+	*b = make(batch, 1)
+	return json.UnmarshalDecode(decoder, &(*b)[0])
+}
+
+// list is an array of at most maxItems.
+type list[T any] []T
+
+func (l *list[T]) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	*l = nil
+	return readArray(decoder, func() error {
+		*l = append(*l, *new(T))
+		return json.UnmarshalDecode(decoder, &(*l)[len(*l)-1])
+	})
 }
 
 // maxItems bounds a result's blocks, a list's tools and a batch's messages,
@@ -240,22 +249,23 @@ func (m message) answer() []byte {
 	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,%s}`+"\n", oneLine(m.ID), outcome)
 }
 
-// readLine returns a line that is valid until the next read. For one longer
-// than limit, it returns what it has read so far and ErrTooLarge.
-func readLine(reader *bufio.Reader, limit func() int64) ([]byte, error) {
-	var line bytes.Buffer
+// buffers hold messages while they are read. Without reuse, a large reply allocates three times its size.
+var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
+
+func release(buffer *bytes.Buffer) {
+	buffer.Reset()
+	buffers.Put(buffer)
+}
+
+// readLine adds a line to the buffer. It stops early, with ErrTooLarge, if the buffer grows past limit.
+func readLine(reader *bufio.Reader, buffer *bytes.Buffer, limit func() int64) error {
 	for {
 		chunk, err := reader.ReadSlice('\n')
-		full := errors.Is(err, bufio.ErrBufferFull)
-		if full || line.Len() > 0 {
-			line.Write(chunk)
-			chunk = line.Bytes()
+		if buffer.Write(chunk); int64(buffer.Len()) > limit() {
+			return ErrTooLarge
 		}
-		if int64(len(chunk)) > limit() {
-			return chunk, ErrTooLarge
-		}
-		if !full {
-			return chunk, err
+		if !errors.Is(err, bufio.ErrBufferFull) {
+			return err
 		}
 	}
 }

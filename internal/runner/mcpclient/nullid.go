@@ -30,7 +30,7 @@ func (s *stdio) receiveNullID(err *ServerError) {
 			// Some servers wrongly answer notifications with other errors too. They
 			// answer in order, so a request that is not at fault ends before the ping.
 			n.candidates = map[int64]bool{probeID: true}
-			s.sendAside(request{ID: probeID, Method: methodPing}.encode())
+			s.sendNotice(request{ID: probeID, Method: methodPing}.encode())
 		}
 		n.candidates[id] = true
 	}

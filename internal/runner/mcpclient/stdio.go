@@ -2,6 +2,7 @@ package mcpclient
 
 import (
 	"bufio"
+	"bytes"
 	"context"
 	"errors"
 	"fmt"
@@ -18,13 +19,13 @@ import (
 // ErrClosed means that a stdio server closed its output, as it does by exiting.
 var ErrClosed = errors.New("the server closed its output")
 
-// OverStdio shakes hands with a server that reads stdin and writes stdout.
+// OverStdio connects to a server that reads stdin and writes stdout.
 // The caller owns the process. ctx bounds the handshake alone.
 func OverStdio(ctx context.Context, stdin io.WriteCloser, stdout io.Reader) (*Client, error) {
 	s := &stdio{
 		stdin:    stdin,
 		requests: make(chan outgoing),
-		asides:   make(chan []byte, 1024),
+		notices:  make(chan []byte, 1024),
 		done:     make(chan struct{}),
 		waiting:  map[int64]*waiter{},
 	}
@@ -38,9 +39,9 @@ type stdio struct {
 	stdin io.WriteCloser
 	// requests is unbuffered, so a request that was not taken from it was never sent.
 	requests chan outgoing
-	// asides are cancellations and answers, dropped if the server has stopped reading.
-	asides chan []byte
-	done   chan struct{}
+	// notices are cancellations and answers, dropped if the server has stopped reading.
+	notices chan []byte
+	done    chan struct{}
 	// garbled counts the lines that held a message which could not be read.
 	garbled atomic.Int64
 
@@ -85,7 +86,7 @@ func (s *stdio) exchange(ctx context.Context, r request) (*result, error) {
 		}
 	case <-ctx.Done():
 		if notice, allowed := r.cancellation(); allowed {
-			s.sendAside(notice.encode())
+			s.sendNotice(notice.encode())
 		}
 		if s.garbled.Load() > garbled {
 			return nil, fmt.Errorf("%w: %w", ctx.Err(), ErrGarbled)
@@ -105,14 +106,14 @@ func (s *stdio) notify(ctx context.Context, r request) error {
 	}
 }
 
-func (s *stdio) sendAside(line []byte) {
+func (s *stdio) sendNotice(line []byte) {
 	select {
-	case s.asides <- line:
+	case s.notices <- line:
 	default:
 	}
 }
 
-// write is a goroutine of its own, so that a server that stops reading holds no caller past its deadline.
+// write is a goroutine of its own, so that a server that stops reading cannot block a caller past its deadline.
 func (s *stdio) write() {
 	for {
 		var line []byte
@@ -120,7 +121,7 @@ func (s *stdio) write() {
 		case r := <-s.requests:
 			line = r.line
 			s.markSent(r.id)
-		case line = <-s.asides:
+		case line = <-s.notices:
 		case <-s.done:
 			return
 		}
@@ -132,18 +133,17 @@ func (s *stdio) write() {
 
 func (s *stdio) read(reader *bufio.Reader) {
 	for !s.broken() {
-		line, err := readLine(reader, s.lineLimit)
-		switch {
-		case errors.Is(err, ErrTooLarge):
-			if !s.skip(reader, line) {
+		// An idle server holds no buffer.
+		_, _ = reader.Peek(1)
+		line := buffers.Get().(*bytes.Buffer)
+		if err := readLine(reader, line, s.lineLimit); errors.Is(err, ErrTooLarge) {
+			if !s.skip(reader, line.Bytes()) {
 				s.fail(ErrTooLarge)
 			}
-		case err != nil:
-			s.dispatch(line)
+		} else if s.dispatch(line.Bytes()); err != nil {
 			s.fail(ErrClosed)
-		default:
-			s.dispatch(line)
 		}
+		release(line)
 	}
 }
 
@@ -164,12 +164,12 @@ func (s *stdio) lineLimit() int64 {
 func (s *stdio) dispatch(line []byte) {
 	messages, err := decodeMessages(line)
 	if err != nil {
-		s.salvage(line, err)
+		s.receiveUnreadable(line, err)
 		return
 	}
 	for _, m := range messages {
 		if answer := m.answer(); answer != nil {
-			s.sendAside(answer)
+			s.sendNotice(answer)
 		} else if id, event := m.progress(); id != 0 {
 			s.report(id, event)
 		} else if m.Version != "" && m.Error != nil && !m.hasID() {

@@ -8,14 +8,13 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// ErrRepeatedCursor comes with the tools that were listed before the pages went round in a circle.
+// ErrRepeatedCursor comes with the tools that were listed before the cursor repeated.
 var ErrRepeatedCursor = errors.New("tools/list gave the same cursor twice")
 
 // maxListBytes bounds all the pages of a list together.
@@ -28,17 +27,6 @@ func (r reply) checkType() error {
 	return &ServerError{Message: fmt.Sprintf("the result is of the unknown type %.40q", r.Type)}
 }
 
-type toolList []json.RawMessage
-
-func (l *toolList) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
-	*l = nil
-	return readArray(decoder, func() error {
-		tool, err := decoder.ReadValue()
-		*l = append(*l, bytes.Clone(tool))
-		return err
-	})
-}
-
 // ListTools returns the tools of every page, each as the server wrote it.
 func (c *Client) ListTools(ctx context.Context) ([]json.RawMessage, error) {
 	var tools []json.RawMessage
@@ -47,7 +35,7 @@ func (c *Client) ListTools(ctx context.Context) ([]json.RawMessage, error) {
 	for remaining := int64(maxListBytes); ; {
 		page, err := c.listPage(ctx, cursor, remaining)
 		if cursor != nil && *cursor == "" && (isRefusal(err) || page.restarts(tools)) {
-			// The empty cursor was this server's way to write none.
+			// This server writes an empty cursor to mean that there are no more pages.
 			return tools, nil
 		} else if err != nil {
 			return nil, err
@@ -89,8 +77,8 @@ func (r reply) restarts(tools []json.RawMessage) bool {
 	return len(tools) > 0 && bytes.Equal(r.Tools[0], tools[0])
 }
 
-// CheckTool says why a listed tool must be left out, or returns nil. A fault
-// that has nothing to do with the protocol is for the caller to find.
+// CheckTool says why a listed tool must be left out, or returns nil. It checks
+// only what the protocol requires.
 func (c *Client) CheckTool(tool json.RawMessage) error {
 	root, _ := schema.Parse(tool)
 	name := root.Get("name").Str()

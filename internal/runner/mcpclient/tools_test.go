@@ -53,12 +53,12 @@ func TestAListThatIsNoneSaysWhy(t *testing.T) {
 	}
 }
 
-func TestACallThatIsPutOffGoesOnFromItsState(t *testing.T) {
-	const putOff = `{"resultType":"input_required","requestState":"\u00e9 %d"}`
+func TestACallThatIsDeferredContinuesFromItsState(t *testing.T) {
+	const deferred = `{"resultType":"input_required","requestState":"\u00e9 %d"}`
 	var states []string
 	client := must(t)(scripted(t, statelessRevision, func(m received, out io.WriteCloser) {
 		if states = append(states, string(m.Params.State)); len(states) < 3 {
-			answerWith(fmt.Sprintf(putOff, len(states)))(m, out)
+			answerWith(fmt.Sprintf(deferred, len(states)))(m, out)
 		} else {
 			answerWith(fmt.Sprintf(`{"structuredContent":%s}`, m.Params.Arguments))(m, out)
 		}
@@ -69,7 +69,7 @@ func TestACallThatIsPutOffGoesOnFromItsState(t *testing.T) {
 	}
 
 	exits := must(t)(scripted(t, statelessRevision, func(m received, out io.WriteCloser) {
-		answerWith(fmt.Sprintf(putOff, 1))(m, out)
+		answerWith(fmt.Sprintf(deferred, 1))(m, out)
 		_ = out.Close()
 	}))
 	if _, err := exits.CallTool(t.Context(), newCall("x", `{}`)); err == nil || errors.Is(err, ErrNotDelivered) {

@@ -7,12 +7,12 @@ import (
 	"regexp"
 )
 
-// ErrGarbled comes with the end of a request's context, and may be why no reply came in time.
+// ErrGarbled is joined to a timeout or a cancellation when the reply may have been lost in this way.
 var ErrGarbled = errors.New("the server wrote a message and other text on one line of its standard output, where only messages may go")
 
-// salvage deals with a line that is no message. Servers do print banners and
-// logs here, against the rules. But nobody should wait for a reply that came broken.
-func (s *stdio) salvage(line []byte, cause error) {
+// receiveUnreadable handles a line that is not a message. Banners and logs are
+// skipped, but a malformed reply fails its request, which would otherwise time out.
+func (s *stdio) receiveUnreadable(line []byte, cause error) {
 	if !mentionsVersion(line) {
 		return
 	}
@@ -23,8 +23,8 @@ func (s *stdio) salvage(line []byte, cause error) {
 		s.garbled.Add(1)
 		return
 	}
-	s.refuse(leading, malformed(cause))
-	s.refuse(trailing, malformed(cause))
+	s.failMatch(leading, malformed(cause))
+	s.failMatch(trailing, malformed(cause))
 }
 
 func mentionsVersion(text []byte) bool { return bytes.Contains(text, []byte(`"jsonrpc"`)) }
@@ -44,10 +44,10 @@ var (
 	trailingID  = regexp.MustCompile(`,` + idMember + `(?:,` + versionMember + `)?\}\s*$`)
 )
 
-// skip passes over the rest of a line that is too long, and fails only the
+// skip discards the rest of a line that is too long, and fails only the
 // request that it answers. It reports whether the line had an end.
 func (s *stdio) skip(reader *bufio.Reader, start []byte) bool {
-	s.refuse(leadingID.FindSubmatch(start[:edgeBytes]), ErrTooLarge)
+	s.failMatch(leadingID.FindSubmatch(start[:edgeBytes]), ErrTooLarge)
 	tail := bytes.Clone(start[len(start)-edgeBytes:])
 	for skipped := 0; tail[len(tail)-1] != '\n'; {
 		chunk, err := reader.ReadSlice('\n')
@@ -57,11 +57,12 @@ func (s *stdio) skip(reader *bufio.Reader, start []byte) bool {
 		tail = append(tail, chunk[max(0, len(chunk)-edgeBytes):]...)
 		tail = tail[len(tail)-edgeBytes:]
 	}
-	s.refuse(trailingID.FindSubmatch(tail), ErrTooLarge)
+	s.failMatch(trailingID.FindSubmatch(tail), ErrTooLarge)
 	return true
 }
 
-func (s *stdio) refuse(match [][]byte, cause error) {
+// failMatch fails the request whose ID was matched, if one was.
+func (s *stdio) failMatch(match [][]byte, cause error) {
 	if match != nil {
 		s.finish(parseID(match[1]), outcome{err: cause}, 0)
 	}

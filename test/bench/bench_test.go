@@ -16,10 +16,9 @@ import (
 // timed returns the rows that a contender gets, and whether the run would fail.
 func timed(t *testing.T, c contender) (string, error) {
 	var out strings.Builder
-	s := &settings{only: regexp.MustCompile(""), duration: time.Millisecond}
-	trial := &trial{settings: s, deployment: &deployment{}, report: &report{out: &out}}
-	trial.compare(t.Context(), "work", 2, []contender{c})
-	return out.String(), trial.report.err()
+	s := &suite{settings: &settings{only: regexp.MustCompile(""), duration: time.Millisecond}, report: &report{out: &out}}
+	s.compare(t.Context(), "work", 2, []contender{c})
+	return out.String(), s.report.err()
 }
 
 func gatewayAt(t *testing.T, handler http.Handler, listed int) mcpGateway {
@@ -29,16 +28,17 @@ func gatewayAt(t *testing.T, handler http.Handler, listed int) mcpGateway {
 }
 
 func TestTheMockPassesTheChecks(t *testing.T) {
-	// This many take two pages.
-	tools, err := loadTools("", 2500)
+	tools, err := loadTools("", 50)
 	if err != nil {
 		t.Fatal(err)
 	}
 	g := gatewayAt(t, newMock(tools), len(tools))
-	if rows, err := timed(t, g.calling()); err != nil {
-		t.Error(rows)
+	for _, next := range []func() toolCall{smallCall, largeArgumentCall, largeResultCall} {
+		if rows, err := timed(t, g.call(next)); err != nil {
+			t.Error(rows)
+		}
 	}
-	if rows, err := timed(t, g.listing()); err != nil || !strings.HasSuffix(rows, " 2500.0\n") {
+	if rows, err := timed(t, g.list()); err != nil || !strings.HasSuffix(rows, " 50.0\n") {
 		t.Error(rows)
 	}
 }
@@ -47,7 +47,8 @@ func TestAWrongReplyIsNeverTimed(t *testing.T) {
 	for name, reply := range map[string]string{
 		"a protocol error": `{"error":{"code":-32602,"message":"no"}}`,
 		"a tool's error":   `{"result":{"isError":true,"content":[{"text":"` + echo.Name + `"}]}}`,
-		"another answer":   `{"result":{"content":[{"text":"` + echoMark + `stale"}]}}`,
+		"another answer":   `{"result":{"content":[{"text":"` + echoPrefix + `stale"}]}}`,
+		"a cut document":   `{"result":{"content":[{"text":` + string(encode(largeResult.text[:len(largeResult.text)-1])) + `}]}}`,
 		"an empty list":    `{"result":{"tools":[]}}`,
 		"no JSON":          `busy`,
 	} {
@@ -58,7 +59,7 @@ func TestAWrongReplyIsNeverTimed(t *testing.T) {
 				fmt.Fprint(w, reply)
 			}
 		}), 1)
-		for _, c := range []contender{g.searching(unrepeated([]string{"a query"})), g.calling(), g.listing()} {
+		for _, c := range []contender{g.search(unrepeated([]string{"a query"})), g.call(smallCall), g.call(largeArgumentCall), g.call(largeResultCall), g.list()} {
 			if rows, err := timed(t, c); err == nil || !strings.Contains(rows, "FAILED") {
 				t.Errorf("%s: got %s", name, rows)
 			}
@@ -66,9 +67,43 @@ func TestAWrongReplyIsNeverTimed(t *testing.T) {
 	}
 }
 
+func TestOnlyAnUnchangedDocumentIsAbridged(t *testing.T) {
+	d := newDocument(2000)
+	whole := string(encode(d.text))
+	// The second round uses the encodings that the first one stored.
+	for range 2 {
+		for _, text := range []string{whole, strings.ReplaceAll(whole, "ë", `\u00eb`)} {
+			if got, want := string(d.abridge([]byte("["+text+","+text+"]"))), fmt.Sprintf("[%q,%[1]q]", wholeDocument); got != want {
+				t.Errorf("got %.100s, want %s", got, want)
+			}
+		}
+		for _, text := range []string{strings.Replace(whole, "ë", "e", 1), string(encode(d.text + ".")), whole[:len(whole)-1]} {
+			if got := string(d.abridge([]byte(text))); got != text {
+				t.Errorf("a changed document became %.100s", got)
+			}
+		}
+	}
+}
+
+func TestEveryPageOfAListCounts(t *testing.T) {
+	pages := []string{
+		`{"result":{"protocolVersion":"2025-11-25"}}`, "",
+		`{"result":{"tools":[{"inputSchema":{}}],"nextCursor":"2"}}`, `{"result":{"tools":[{"inputSchema":{}}]}}`,
+	}
+	var served atomic.Int64
+	g := gatewayAt(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { fmt.Fprint(w, pages[served.Add(1)-1]) }), 2)
+	list, err := g.list().connect(t.Context())
+	if err != nil {
+		t.Fatal(err)
+	}
+	if got, err := list(t.Context()); err != nil || got.tools != 2 {
+		t.Errorf("got %d tools and %v, want 2", got.tools, err)
+	}
+}
+
 func TestOneFailureSpoilsTheRow(t *testing.T) {
 	var attempts atomic.Int64
-	rows, err := timed(t, sequential(0, func(context.Context) (sample, error) {
+	rows, err := timed(t, sequential("flaky", 0, func(context.Context) (sample, error) {
 		if attempts.Add(1) == 4 {
 			return sample{}, errors.New("once")
 		}

@@ -7,12 +7,13 @@ import (
 	"math/rand/v2"
 	"os"
 	"time"
-
-	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // The log grows with the catalogue, in sessions of one length.
 const callsPerTool, callsPerSession = 20, 10
+
+const callLogLine = `{"time":%q,"event":"tool_call","policy":%q,"revision":1,"session":"session-%d",` +
+	`"model":%q,"contextWindow":%d,"tool":%q,"status":"ok","durationMs":1.5}` + "\n"
 
 // writeCallLog writes what gateways would log for a small and a large model that use a few tools often, and most seldom.
 func writeCallLog(path string, tools []definition) error {
@@ -24,14 +25,11 @@ func writeCallLog(path string, tools []definition) error {
 	popularity := rand.NewZipf(rand.New(rand.NewPCG(1, 1)), 1.1, 2, uint64(len(tools)-1))
 	for i := range callsPerTool * len(tools) {
 		session := i / callsPerSession
-		line := call.LogLine{
-			Time: time.Now(), Event: call.LogEvent, Policy: policyName, Revision: 1, Session: fmt.Sprint("session-", session),
-			Model: "qwen3.5:2b", ContextWindow: 8192, Tool: tools[popularity.Uint64()].Name, Status: string(call.OK), DurationMs: 1.5,
-		}
+		model, window := "qwen3.5:2b", 8192
 		if session%2 == 1 {
-			line.Model, line.ContextWindow = "claude-haiku-4-5", 200_000
+			model, window = "claude-haiku-4-5", 200_000
 		}
-		fmt.Fprintf(log, "%s\n", encode(line))
+		fmt.Fprintf(log, callLogLine, time.Now().Format(time.RFC3339Nano), policyName, session, model, window, tools[popularity.Uint64()].Name)
 	}
 	return errors.Join(log.Flush(), file.Close())
 }

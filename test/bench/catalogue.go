@@ -27,11 +27,20 @@ type origin struct {
 	Server string `json:"server"`
 }
 
-// echo is the tool that is called. Every catalogue has it.
-var echo = definition{
-	Name: "parrot_echo", Description: "Repeat a phrase as a parrot would.",
-	InputSchema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string","maxLength":100}},"required":["text"]}`),
-}
+// These are the tools that are called. Every catalogue has them.
+var (
+	echo = definition{
+		Name: "parrot_echo", Description: "Repeat a phrase as a parrot would.",
+		InputSchema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string","maxLength":100}},"required":["text"]}`),
+	}
+	readDocument = definition{
+		Name: "read_document", Description: "Return a long document.", InputSchema: json.RawMessage(`{"type":"object"}`),
+	}
+	writeDocument = definition{
+		Name: "write_document", Description: "Accept a long document.",
+		InputSchema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string"}},"required":["text"]}`),
+	}
+)
 
 const (
 	// gitHubTools is the size of the one catalogue that is a single server's.
@@ -51,8 +60,8 @@ func loadTools(data string, size int) ([]definition, error) {
 	if err != nil {
 		return nil, err
 	}
-	tools, distinct := []definition{echo}, min(size, sampleSize)
-	for i := 1; i < size; i++ {
+	tools, distinct := []definition{echo, readDocument, writeDocument}, min(size, sampleSize)
+	for i := len(tools); i < size; i++ {
 		tool := pool[i%distinct*len(pool)/distinct]
 		if i >= distinct {
 			tool.Name = fmt.Sprintf("%.56s_%d", tool.Name, i)
@@ -62,7 +71,7 @@ func loadTools(data string, size int) ([]definition, error) {
 	return tools, nil
 }
 
-// realTools have their names and schemas mended, as by toolcrib import.
+// realTools have their names and schemas fixed, as by toolcrib import.
 func realTools(data, set string) ([]definition, error) {
 	text, err := os.ReadFile(filepath.Join(data, set, "tools.json"))
 	if err != nil {
@@ -142,13 +151,13 @@ func realQueries(data string) (queries []string, err error) {
 	return queries, nil
 }
 
-// unrepeated returns each query in turn, and then each again with the number of the lap, so that no cache can answer.
+// unrepeated returns each query in turn, and then each again with the number of the round, so that no cache can answer.
 func unrepeated(queries []string) func() string {
 	var asked atomic.Int64
 	return func() string {
 		i := int(asked.Add(1) - 1)
-		if lap := i / len(queries); lap > 0 {
-			return fmt.Sprintf("%s %d", queries[i%len(queries)], lap)
+		if round := i / len(queries); round > 0 {
+			return fmt.Sprintf("%s %d", queries[i%len(queries)], round)
 		}
 		return queries[i]
 	}

@@ -9,7 +9,7 @@ import (
 	"time"
 )
 
-// client is one connection's worth of HTTP. Every contender is timed through it.
+// client makes HTTP requests on one connection. Every contender is timed through it.
 type client struct {
 	transport *http.Transport
 	header    http.Header
@@ -55,42 +55,31 @@ func (c *client) do(ctx context.Context, method, url string, body []byte) (sampl
 // long list would take the processors from the server that is being timed.
 func countTools(reply []byte) int { return bytes.Count(reply, []byte(`inputSchema`)) }
 
-// request is a plain HTTP request, and what its reply must be.
+// request is the body of a plain HTTP request, and the texts that its reply must have.
 type request struct {
-	method, url string
-	header      http.Header
-	// body and check may be nil.
-	body  func() []byte
-	check func(reply []byte) error
+	body string
+	want []string
 }
 
-func (r request) by(name string, pid int) contender {
+func httpContender(name string, pid int, method, url string, next func() request) contender {
 	return contender{name: name, pid: pid, connect: func(ctx context.Context) (attempt, error) {
-		c := newClient(ctx, r.header)
+		c := newClient(ctx, nil)
 		return func(ctx context.Context) (sample, error) {
-			var body []byte
-			if r.body != nil {
-				body = r.body()
+			r := next()
+			s, err := c.do(ctx, method, url, []byte(r.body))
+			if err != nil {
+				return s, err
 			}
-			s, err := c.do(ctx, r.method, r.url, body)
-			if err == nil && r.check != nil {
-				err = r.check(c.body.Bytes())
-			}
-			return s, err
+			return s, mustContain(largeResult.abridge(c.body.Bytes()), r.want...)
 		}, nil
 	}}
 }
 
-// containing returns a check that a reply has each of the texts.
-func containing(texts ...string) func([]byte) error {
-	return func(reply []byte) error {
-		for _, text := range texts {
-			if !bytes.Contains(reply, []byte(text)) {
-				return fmt.Errorf("no %s in the reply %.300s", text, reply)
-			}
+func mustContain(reply []byte, texts ...string) error {
+	for _, text := range texts {
+		if !bytes.Contains(reply, []byte(text)) {
+			return fmt.Errorf("no %q in the reply %.300q", text, reply)
 		}
-		return nil
 	}
+	return nil
 }
-
-func always(body string) func() []byte { return func() []byte { return []byte(body) } }

@@ -32,7 +32,7 @@ const (
 	clusterPoll  = 50 * time.Millisecond
 )
 
-// cluster is a control plane whose operator serves a trial's resources.
+// cluster is a control plane whose operator serves a suite's resources.
 type cluster struct {
 	*plane.Plane
 	policy *v1alpha1.ToolTierPolicy
@@ -40,36 +40,37 @@ type cluster struct {
 }
 
 // timeCluster times the operator, and the commands that read what it stores.
-func (t *trial) timeCluster(ctx context.Context) (err error) {
+func (s *suite) timeCluster(ctx context.Context) (err error) {
 	const edit, history, diff, explain, rollback = "cluster/edit", "cluster/history", "cluster/diff", "cluster/explain", "cluster/rollback"
-	if !slices.ContainsFunc([]string{edit, history, diff, explain, rollback}, func(work string) bool { return t.wants(ctx, work) }) {
+	if !slices.ContainsFunc([]string{edit, history, diff, explain, rollback}, func(work string) bool { return s.wants(ctx, work) }) {
 		return nil
 	}
 	if os.Getenv("KUBEBUILDER_ASSETS") == "" {
 		fmt.Fprintln(os.Stderr, "bench: the cluster's rows are left out: run `make bench`, or set KUBEBUILDER_ASSETS")
 		return nil
 	}
-	c := &cluster{}
-	if c.Plane, err = plane.Start(ctx, t.programs, t.dir); err != nil {
+	// The CRDs come from this source tree, so the baseline is left out.
+	c, d := &cluster{}, s.deployments[0]
+	if c.Plane, err = plane.Start(ctx, d.bin, d.dir); err != nil {
 		return err
 	}
 	defer func() { _ = c.Stop() }()
-	if err := c.apply(ctx, t.path(resourcesFile)); err != nil {
+	if err := c.apply(ctx, d.path(resourcesFile)); err != nil {
 		return fmt.Errorf("fill the cluster: %w", err)
 	}
 
-	editor := enter(ctx, sequential(c.Operator.Pid, c.edit), 1)
+	editor := newMeasurement(ctx, sequential(d.name, c.Operator.Pid, c.edit), 1)
 	for i := 0; i < edits && editor.err == nil; i++ {
 		editor.takeTurn(ctx, 0)
 	}
-	if t.wants(ctx, edit) || editor.err != nil {
-		t.report.print(t.size, edit, 1, []row{editor.summarize()})
+	if s.wants(ctx, edit) || editor.err != nil {
+		s.report.print(s.size, edit, 1, []row{editor.summarize()})
 	}
-	command := func(args ...string) contender { return t.command(append(args, "--kubeconfig", c.Kubeconfig)...) }
-	t.compare(ctx, history, 1, []contender{command("history", "--model", clusterModel)})
-	t.compare(ctx, diff, 1, []contender{command("diff", "--model", clusterModel)})
-	t.compare(ctx, explain, 1, []contender{command("explain", "--model", clusterModel)})
-	t.compare(ctx, rollback, 1, []contender{command("rollback", "1").after(c.unpin)})
+	command := func(args ...string) contender { return s.command(d, append(args, "--kubeconfig", c.Kubeconfig)...) }
+	s.compare(ctx, history, 1, []contender{command("history", "--model", clusterModel)})
+	s.compare(ctx, diff, 1, []contender{command("diff", "--model", clusterModel)})
+	s.compare(ctx, explain, 1, []contender{command("explain", "--model", clusterModel)})
+	s.compare(ctx, rollback, 1, []contender{command("rollback", "1").withSetup(c.unpin)})
 	return nil
 }
 

@@ -10,49 +10,48 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 // timeCommands times each command that needs no cluster, from its start to its exit.
-func (t *trial) timeCommands(ctx context.Context) {
-	view, log := t.viewFlags(), t.path(callLogFile)
+func (s *suite) timeCommands(ctx context.Context) {
+	// Every deployment has the same input files.
+	files := s.deployments[0]
+	resources, log := files.path(resourcesFile), files.path(callLogFile)
+	view := []string{"-f", resources, "--context-window", strconv.Itoa(viewRequest.ContextWindow), "--format", string(viewRequest.Format)}
 	for _, args := range [][]string{
 		{"version"},
 		{"models"},
-		{"import", "--runner", mcpRunnerName, t.path(definitionsFile)},
+		{"import", "--runner", mcpRunnerName, files.path(definitionsFile)},
 		slices.Concat([]string{"lint"}, view),
-		slices.Concat([]string{"build", "--out", t.path("built")}, view),
+		slices.Concat([]string{"build", "--out", files.path("built")}, view),
 		slices.Concat([]string{"explain"}, view),
 		slices.Concat([]string{"search", echo.Description}, view),
-		slices.Concat([]string{"call", trueTool, "--workspace", t.dir}, view),
-		slices.Concat([]string{"eval", "--queries", t.path(queriesFile)}, view),
-		{"suggest", log, "-f", t.path(resourcesFile)},
-		slices.Concat([]string{"report", log, "--out", t.path("report.html")}, view),
+		slices.Concat([]string{"call", trueTool, "--workspace", files.dir}, view),
+		slices.Concat([]string{"eval", "--queries", files.path(queriesFile)}, view),
+		{"suggest", log, "-f", resources},
+		slices.Concat([]string{"report", log, "--out", files.path("report.html")}, view),
 	} {
-		if readsTools := len(args) > 1; readsTools || t.size == t.sizes[0] {
-			t.compare(ctx, "cli/"+args[0], 1, []contender{t.command(args...)})
+		if readsTools := len(args) > 1; readsTools || s.size == s.sizes[0] {
+			s.compare(ctx, "cli/"+args[0], 1, s.eachBuild(func(d *deployment) contender { return s.command(d, args...) }))
 		}
 	}
-	t.compare(ctx, "cli/serve", 1, []contender{starting(func(ctx context.Context) (*program, error) {
-		return t.start(ctx, "serve", gateway.ReadyPath, func(address string) []string {
-			return slices.Concat([]string{filepath.Join(t.programs, "toolcrib"), "serve", "--listen", address, "--workspace", t.dir}, view)
+	s.compare(ctx, "cli/serve", 1, s.eachBuild(func(d *deployment) contender {
+		return startup(d.name, func(ctx context.Context) (*program, error) {
+			args := slices.Concat([]string{"serve"}, view, []string{"--workspace", d.dir, "--listen"})
+			return startServer(ctx, d.dir, readyPath, filepath.Join(d.bin, "toolcrib"), args...)
 		})
-	})})
+	}))
 }
 
-func (t *trial) command(args ...string) contender {
-	return t.directly("toolcrib", append([]string{filepath.Join(t.programs, "toolcrib")}, args...)...)
+func (s *suite) command(d *deployment, args ...string) contender {
+	return s.directly(d.name, append([]string{filepath.Join(d.bin, "toolcrib")}, args...)...)
 }
 
-func (t *trial) viewFlags() []string {
-	return []string{"-f", t.path(resourcesFile), "--context-window", strconv.Itoa(viewRequest.ContextWindow), "--format", string(viewRequest.Format)}
-}
-
-// starting times a server from its exec until it is ready.
-func starting(start func(context.Context) (*program, error)) contender {
-	return sequential(0, func(ctx context.Context) (sample, error) {
+// startup times a server from its exec until it is ready.
+func startup(name string, start func(context.Context) (*program, error)) contender {
+	return sequential(name, 0, func(ctx context.Context) (sample, error) {
 		started := time.Now()
 		p, err := start(ctx)
 		if err != nil {
@@ -64,29 +63,33 @@ func starting(start func(context.Context) (*program, error)) contender {
 }
 
 // timeLoading times how soon a gateway serves a snapshot: its first, and one that replaces another.
-func (t *trial) timeLoading(ctx context.Context) {
-	t.compare(ctx, "gateway/start", 1, []contender{starting(t.startGateway)})
+func (s *suite) timeLoading(ctx context.Context) {
+	s.compare(ctx, "gateway/start", 1, s.eachBuild(func(d *deployment) contender { return startup(d.name, d.startGateway) }))
+	s.compare(ctx, "gateway/reload", 1, s.eachBuild(func(d *deployment) contender { return d.reload(newClient(ctx, nil)) }))
+}
 
-	c, served := newClient(ctx, nil), 0
-	t.compare(ctx, "gateway/reload", 1, []contender{sequential(t.gateway.Pid, func(ctx context.Context) (sample, error) {
+// reload switches between the two snapshots, and times each until the gateway serves it.
+func (d *deployment) reload(c *client) contender {
+	served := 0
+	return sequential(d.name, d.gateway.Pid, func(ctx context.Context) (sample, error) {
 		served = 1 - served
-		written, err := replaceSnapshot(t.path(snapshotDir), t.snapshots[served])
+		written, err := replaceSnapshot(d.path(snapshotDir), d.snapshots[served])
 		if err != nil {
 			return sample{}, err
 		}
 		want := strconv.Itoa(served + 1)
 		err = testkit.Await(ctx, time.Millisecond, func() error {
-			_, err := c.do(ctx, http.MethodHead, t.gateway.url+"/v1/tools", nil)
+			_, err := c.do(ctx, http.MethodHead, d.gateway.url+"/v1/tools", nil)
 			if got := c.replyHeader.Get("Toolcrib-Revision"); err == nil && got != want {
 				return fmt.Errorf("the gateway serves revision %q, not %s", got, want)
 			}
 			return err
 		})
 		took := time.Since(written)
-		// The gateway tidies its memory after a load, which must not be counted in the next.
+		// The gateway collects garbage after a load, which must not be counted in the next.
 		time.Sleep(took)
 		return sample{took: took}, err
-	})})
+	})
 }
 
 // replaceSnapshot returns the time just before it writes the manifest, which completes

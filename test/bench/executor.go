@@ -16,7 +16,7 @@ import (
 
 // execution is an executor's answer. An executor is a program that reads a
 // command line as a JSON array, has it run, and answers with a line of JSON.
-// Since it holds the clock, a rival's runner is timed through its own client.
+// Since it does the timing, a rival's runner is timed through its own client.
 type execution struct {
 	Nanoseconds time.Duration `json:"nanoseconds"`
 	OutputBytes int           `json:"outputBytes,omitempty"`
@@ -26,7 +26,7 @@ type execution struct {
 }
 
 // serveExecutor runs commands itself, and discards their output. It is a
-// process apart because a child's peak memory starts from its parent's.
+// separate process because a child's peak memory starts from its parent's.
 func serveExecutor(in io.Reader, out io.Writer) error {
 	for commands := json.NewDecoder(in); commands.More(); {
 		var args []string
@@ -83,13 +83,13 @@ func throughExecutor(name string, executor, args []string, outputBytes int) cont
 }
 
 // directly returns a contender that runs args with nothing in between.
-func (d *deployment) directly(name string, args ...string) contender {
-	return throughExecutor(name, []string{d.self, "-executor"}, args, 0)
+func (s *suite) directly(name string, args ...string) contender {
+	return throughExecutor(name, []string{s.self, "-executor"}, args, 0)
 }
 
 // floor is like directly, for a command so small that its peak memory would be the executor's.
-func (d *deployment) floor(name string, args ...string) contender {
-	c := d.directly("floor: "+name, args...)
-	c.weightless = true
+func (s *suite) floor(name string, args ...string) contender {
+	c := s.directly("floor: "+name, args...)
+	c.hideMemory = true
 	return c
 }

@@ -34,8 +34,8 @@ const (
 	trueResource      = "run-true"
 )
 
-// viewRequest has room for as many whole tools as a view can hold.
-var viewRequest = compile.ViewRequest{ContextWindow: 2_000_000, Format: provider.MCP}
+// viewRequest has room for as many whole tools as a view can hold, and an eighth of it for the large result.
+var viewRequest = compile.ViewRequest{ContextWindow: 4_000_000, Format: provider.MCP}
 
 // ownResources go with the imported Tools.
 var ownResources = fmt.Sprintf(`
@@ -57,15 +57,14 @@ var ownResources = fmt.Sprintf(`
 
 // mounts is what the operator and the kubelet would give the pods.
 type mounts struct {
-	token string
 	// snapshots are revisions 1 and 2, which differ in one description.
 	snapshots [2]snapshot.Files
 	// advertised counts the tools in their view.
 	advertised int
 }
 
-func (d *deployment) writeFiles(data string) error {
-	tools, err := loadTools(data, d.size)
+func (d *deployment) writeFiles(data string, size int) error {
+	tools, err := loadTools(data, size)
 	if err != nil {
 		return err
 	}
@@ -78,7 +77,7 @@ func (d *deployment) writeFiles(data string) error {
 		return err
 	}
 	issuer := identitytest.NewRSA(log.Default())
-	d.token = issuer.Sign(identitytest.ClaimsFor(policyName, "agent"))
+	token := issuer.Sign(identitytest.ClaimsFor(policyName, "agent"))
 	callers, err := snapshot.EncodeCallers(issuer.Callers())
 	if err != nil {
 		return err
@@ -90,7 +89,7 @@ func (d *deployment) writeFiles(data string) error {
 		}
 	}
 	return errors.Join(writeCallLog(d.path(callLogFile), tools), d.snapshots[0].Write(d.path(snapshotDir)), snapshot.Files{
-		definitionsFile: encode(tools), resourcesFile: resources, queriesFile: labelledQueries(tools), tokenFile: []byte(d.token),
+		definitionsFile: encode(tools), resourcesFile: resources, queriesFile: labelledQueries(tools), tokenFile: []byte(token),
 	}.Write(d.dir))
 }
 
@@ -138,7 +137,7 @@ func (m *mounts) compile(resources []byte) (map[string]snapshot.Grants, error) {
 		r.Tools[0].Spec.Description += " Edited."
 	}
 	commands, passed := compile.Grants(commandRunnerName, []compile.Served{served}), compile.Grants(mcpRunnerName, []compile.Served{served})
-	// The runner of commands is to be weighed with the whole catalogue too.
+	// The command runner gets the whole catalogue too, so that its memory is measured with it.
 	for _, grant := range passed.Tools {
 		grant.Definition.Run = &catalog.Run{Runner: commandRunnerName, Command: trueCommand}
 		commands.Tools = append(commands.Tools, grant)

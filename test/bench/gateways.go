@@ -9,7 +9,22 @@ import (
 	"time"
 )
 
-// mcpGateway is a gateway and the one session that its clients share, since a rival may pay dearly for each.
+// toolCall is a call to time, and a text that its result must have.
+type toolCall struct{ tool, arguments, want string }
+
+// These return the calls that a gateway passes on to the mock. Each small one differs, so that no cache can answer.
+func smallCall() toolCall {
+	text := fmt.Sprint("hello", lastID.Add(1))
+	return toolCall{echo.Name, `{"text":"` + text + `"}`, echoPrefix + text}
+}
+
+func largeResultCall() toolCall { return toolCall{readDocument.Name, `{}`, wholeDocument} }
+
+var largeArgumentCall = sync.OnceValue(func() toolCall {
+	return toolCall{writeDocument.Name, fmt.Sprintf(`{"text":%s}`, encode(largeArgument.text)), echoPrefix + wholeDocument}
+})
+
+// mcpGateway is a gateway and the one session that its clients share, since each can cost a rival much time and memory.
 type mcpGateway struct {
 	rival
 	// listed is how many tools its list must have.
@@ -25,8 +40,8 @@ func newMCPGateway(ctx context.Context, r rival, listed int) mcpGateway {
 	})}
 }
 
-// doing returns a contender whose clients each do work in the gateway's session.
-func (g mcpGateway) doing(work func(context.Context, session) (sample, error)) contender {
+// contender has each client do work in the gateway's session.
+func (g mcpGateway) contender(work func(context.Context, session) (sample, error)) contender {
 	return contender{name: g.Name, pid: g.PID, connect: func(ctx context.Context) (attempt, error) {
 		header, err := g.headers()
 		s := session{newClient(ctx, header), g.URL}
@@ -34,130 +49,160 @@ func (g mcpGateway) doing(work func(context.Context, session) (sample, error)) c
 	}}
 }
 
-// searching first asks for a known tool, because a query may rightly find nothing.
-func (g mcpGateway) searching(next func() string) contender {
-	var proven atomic.Bool
-	return g.doing(func(ctx context.Context, s session) (sample, error) {
-		if !proven.Swap(true) {
+// search first asks for a known tool, because any other query may rightly find nothing.
+func (g mcpGateway) search(next func() string) contender {
+	var checked atomic.Bool
+	return g.contender(func(ctx context.Context, s session) (sample, error) {
+		if !checked.Swap(true) {
 			return s.call(ctx, g.Search.search(echo.Description), echo.Name)
 		}
 		return s.call(ctx, g.Search.search(next()), "")
 	})
 }
 
-func (g mcpGateway) calling() contender {
-	return g.doing(func(ctx context.Context, s session) (sample, error) {
-		arguments, want := phrase()
-		return s.call(ctx, g.Call.call(echo.Name, arguments), want)
+func (g mcpGateway) call(next func() toolCall) contender {
+	return g.contender(func(ctx context.Context, s session) (sample, error) {
+		c := next()
+		return s.call(ctx, g.Call.call(c.tool, c.arguments), c.want)
 	})
 }
 
-func (g mcpGateway) listing() contender {
-	return g.doing(func(ctx context.Context, s session) (sample, error) { return s.list(ctx, g.listed) })
+func (g mcpGateway) list() contender {
+	return g.contender(func(ctx context.Context, s session) (sample, error) { return s.list(ctx, g.listed) })
 }
 
-// phrase returns new arguments for echo, and its answer to them.
-func phrase() (arguments, answer string) {
-	text := fmt.Sprint("hello", lastID.Add(1))
-	return `{"text":"` + text + `"}`, echoMark + text
+func (d *deployment) mcp(ctx context.Context) mcpGateway {
+	ours := rival{Name: d.name, PID: d.gateway.Pid, URL: d.gateway.url + "/mcp", Search: discoverTools, Call: directCall, Lists: true}
+	return newMCPGateway(ctx, ours, d.advertised)
 }
 
-func (t *trial) ourGateway(ctx context.Context) mcpGateway {
-	ours := rival{Name: "toolcrib", PID: t.gateway.Pid, URL: t.gateway.url + "/mcp", Search: discoverTools, Call: directCall, Lists: true}
-	return newMCPGateway(ctx, ours, t.advertised)
+// route times requests to one of the gateway's routes under /v1.
+func (d *deployment) route(method, name string, next func() request) contender {
+	return httpContender(d.name, d.gateway.Pid, method, d.gateway.url+"/v1/"+name, next)
 }
 
-func (t *trial) gateways(ctx context.Context) []mcpGateway {
-	gateways := []mcpGateway{t.ourGateway(ctx)}
-	for _, r := range t.rivals {
+func (d *deployment) httpCall(next func() toolCall) contender {
+	return d.route(http.MethodPost, "call", func() request {
+		c := next()
+		return request{body: directCall.call(c.tool, c.arguments), want: []string{`"status":"ok"`, c.want}}
+	})
+}
+
+func (s *suite) gateways(ctx context.Context) (gateways []mcpGateway) {
+	for _, d := range s.deployments {
+		gateways = append(gateways, d.mcp(ctx))
+	}
+	for _, r := range s.rivals {
 		if r.URL != "" {
-			gateways = append(gateways, newMCPGateway(ctx, r, t.size))
+			gateways = append(gateways, newMCPGateway(ctx, r, s.size))
 		}
 	}
 	return gateways
 }
 
 // timeGateways times what an agent does in a session, over MCP and over HTTP.
-func (t *trial) timeGateways(ctx context.Context) {
-	gateways := t.gateways(ctx)
-	// A gateway that has just become ready is still giving back what its load took.
-	time.Sleep(time.Second)
-	t.weighGateways(ctx, "memory/gateway-idle", gateways)
-	var search, call, list []contender
+func (s *suite) timeGateways(ctx context.Context) {
+	gateways := s.gateways(ctx)
+	mock := newMCPGateway(ctx, rival{Name: "floor: the mock itself", URL: s.mock + "/mcp", Call: directCall}, s.size)
+	var search, list []contender
+	var callable []mcpGateway
 	for _, g := range gateways {
 		if g.Search.isSet() {
-			search = append(search, g.searching(unrepeated(t.queries)))
-		}
-		if g.Call.isSet() {
-			call = append(call, g.calling())
+			search = append(search, g.search(unrepeated(s.queries)))
 		}
 		if g.Lists {
-			list = append(list, g.listing())
+			list = append(list, g.list())
+		}
+		if g.Call.isSet() {
+			callable = append(callable, g)
 		}
 	}
-	mock := newMCPGateway(ctx, rival{Name: "floor: the mock itself", URL: t.mock + "/mcp", Call: directCall}, t.size)
-	search = append(search, request{method: http.MethodPost, url: t.mock + emptyPath}.by("floor: an empty request", 0))
-	call, list = append(call, mock.calling()), append(list, mock.listing())
+	search = append(search, httpContender("floor: an empty request", 0, http.MethodPost, s.mock+emptyPath, func() request { return request{} }))
+	list, callable = append(list, mock.list()), append(callable, mock)
 
-	next := unrepeated(t.queries)
-	query := func() []byte { return fmt.Appendf(nil, `{"query":%s,"limit":5}`, encode(next())) }
-	arguments, answer := phrase()
-	for _, clients := range t.clients {
-		t.compare(ctx, "mcp/search", clients, search)
-		t.compare(ctx, "mcp/call", clients, call)
-		t.compare(ctx, "mcp/list", clients, list)
-		for _, route := range []struct {
-			name, method string
-			body         func() []byte
-			want         string
-		}{
-			{"discover", http.MethodPost, query, `"matches":`},
-			{"select", http.MethodPost, query, `"tools":`},
-			{"call", http.MethodPost, always(directCall.call(echo.Name, arguments)), answer},
-			{"tools", http.MethodGet, nil, trueTool},
-		} {
-			r := request{method: route.method, url: t.gateway.url + "/v1/" + route.name, body: route.body, check: containing(route.want)}
-			t.compare(ctx, "http/"+route.name, clients, []contender{r.by("toolcrib", t.gateway.Pid)})
-		}
+	// A gateway that has just become ready is still freeing the memory that it used to load.
+	time.Sleep(time.Second)
+	s.measureGateways(ctx, "memory/gateway-idle", gateways)
+	for _, clients := range s.clients {
+		s.compare(ctx, "mcp/search", clients, search)
+		s.compare(ctx, "mcp/list", clients, list)
+		s.timeRoutes(ctx, clients)
+		s.timeCalls(ctx, "call", clients, callable, smallCall)
 	}
-	t.weighGateways(ctx, "memory/gateway-busy", gateways)
-	for i := range call {
-		call[i] = call[i].after(pause)
+	s.measureGateways(ctx, "memory/gateway-busy", gateways)
+
+	var afterPause []contender
+	for _, g := range callable {
+		afterPause = append(afterPause, g.call(smallCall).withSetup(pause))
 	}
-	t.compare(ctx, "mcp/lone-call", 1, call)
+	s.compare(ctx, "mcp/call-after-pause", 1, afterPause)
+
+	// Large payloads come last, so that the memory above is that of small calls alone.
+	for _, clients := range s.clients {
+		s.timeCalls(ctx, "100KB-argument", clients, callable, largeArgumentCall)
+		s.timeCalls(ctx, "1MB-result", clients, callable, largeResultCall)
+	}
+	s.measureGateways(ctx, "memory/gateway-large", gateways)
 }
 
-// pause spaces work out, as an agent that waits for its model does. It is long enough
-// for processors to sleep, and for a gateway to doubt its connection to a runner.
+// timeCalls times one kind of passed call: over MCP at each gateway, and over HTTP at Toolcrib's.
+func (s *suite) timeCalls(ctx context.Context, name string, clients int, gateways []mcpGateway, next func() toolCall) {
+	var overMCP []contender
+	for _, g := range gateways {
+		overMCP = append(overMCP, g.call(next))
+	}
+	s.compare(ctx, "mcp/"+name, clients, overMCP)
+	s.compare(ctx, "http/"+name, clients, s.eachBuild(func(d *deployment) contender { return d.httpCall(next) }))
+}
+
+// timeRoutes times the routes under /v1 that call no tool.
+func (s *suite) timeRoutes(ctx context.Context, clients int) {
+	for _, route := range []struct{ name, want string }{{"discover", `"matches":`}, {"select", `"tools":`}} {
+		s.compare(ctx, "http/"+route.name, clients, s.eachBuild(func(d *deployment) contender {
+			query := unrepeated(s.queries)
+			return d.route(http.MethodPost, route.name, func() request {
+				return request{body: fmt.Sprintf(`{"query":%s,"limit":5}`, encode(query())), want: []string{route.want}}
+			})
+		}))
+	}
+	s.compare(ctx, "http/tools", clients, s.eachBuild(func(d *deployment) contender {
+		return d.route(http.MethodGet, "tools", func() request { return request{want: []string{trueTool}} })
+	}))
+}
+
+// pause spaces work out, as an agent that waits for its model does. It is long enough for processors to sleep.
 func pause(context.Context) error {
 	time.Sleep(120 * time.Millisecond)
 	return nil
 }
 
-func (t *trial) weighGateways(ctx context.Context, work string, gateways []mcpGateway) {
-	var all []weighed
+func (s *suite) measureGateways(ctx context.Context, work string, gateways []mcpGateway) {
+	var groups []processGroup
 	for _, g := range gateways {
 		if g.PID != 0 {
-			all = append(all, weighed{g.Name, []int{g.PID}})
+			groups = append(groups, processGroup{g.Name, []int{g.PID}})
 		}
 	}
 	// A rival does in one process what takes Toolcrib two.
-	t.weigh(ctx, work, append(all, weighed{"toolcrib and its runner", []int{t.gateway.Pid, t.mcpRunner.Pid}}))
+	for _, d := range s.deployments {
+		groups = append(groups, processGroup{d.name + " and its runner", []int{d.gateway.Pid, d.mcpRunner.Pid}})
+	}
+	s.compareMemory(ctx, work, groups)
 }
 
 // timeSessions times the handshake, on a connection that is already open.
-func (t *trial) timeSessions(ctx context.Context) {
+func (s *suite) timeSessions(ctx context.Context) {
 	var contenders []contender
-	for _, g := range t.gateways(ctx) {
+	for _, g := range s.gateways(ctx) {
 		contenders = append(contenders, contender{name: g.Name, pid: g.PID, connect: func(ctx context.Context) (attempt, error) {
-			s := session{newClient(ctx, nil), g.URL}
+			client := session{newClient(ctx, nil), g.URL}
 			return func(ctx context.Context) (sample, error) {
-				defer s.end(ctx)
-				return s.begin(ctx)
+				defer client.end(ctx)
+				return client.begin(ctx)
 			}, nil
 		}})
 	}
-	for _, clients := range t.clients {
-		t.compare(ctx, "mcp/session", clients, contenders)
+	for _, clients := range s.clients {
+		s.compare(ctx, "mcp/session", clients, contenders)
 	}
 }

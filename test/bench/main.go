@@ -1,5 +1,6 @@
 // Command bench times Toolcrib's real programs through each interface, in turn
-// with the physical floors and with any rivals. See docs/performance.md.
+// with any rivals, another build, and the least that each job can cost.
+// See docs/performance.md.
 package main
 
 import (
@@ -18,11 +19,13 @@ import (
 
 // settings are the command's flags.
 type settings struct {
-	programs, data, mockURL string
-	sizes, clients          numbers
-	only                    *regexp.Regexp
-	duration                time.Duration
-	rivals                  []rival
+	// programs and baseline are directories of Toolcrib's programs.
+	programs, baseline string
+	data, mockURL      string
+	sizes, clients     numbers
+	only               *regexp.Regexp
+	duration           time.Duration
+	rivals             []rival
 }
 
 func main() {
@@ -40,6 +43,7 @@ func run(ctx context.Context) error {
 	// Libraries put flags of their own in the default set.
 	flags := flag.NewFlagSet("bench", flag.ExitOnError)
 	flags.StringVar(&s.programs, "programs", "bin", "the `directory` of Toolcrib's programs")
+	flags.StringVar(&s.baseline, "baseline", "", "a `directory` of another build's programs, to time beside them")
 	flags.StringVar(&s.data, "data", os.Getenv("DATA"), "a `directory` of real tools and queries; without one, they are generated")
 	flags.Var(&s.sizes, "tools", "the sizes of the catalogue, as a `list`")
 	flags.Var(&s.clients, "clients", "how many clients work at once, as a `list`")
@@ -69,38 +73,11 @@ func run(ctx context.Context) error {
 	}
 	report := newReport(os.Stdout)
 	for _, size := range s.sizes {
-		if err := benchmark(ctx, &s, size, report); err != nil {
+		if err := (&suite{settings: &s, size: size, report: report}).run(ctx); err != nil {
 			return fmt.Errorf("%d tools: %w", size, err)
 		}
 	}
 	return report.err()
-}
-
-// trial is the benchmark at one size of catalogue.
-type trial struct {
-	*settings
-	*deployment
-	report  *report
-	queries []string
-}
-
-func benchmark(ctx context.Context, s *settings, size int, report *report) (err error) {
-	t := &trial{settings: s, report: report}
-	if t.queries, err = loadQueries(s.data); err != nil {
-		return err
-	}
-	if t.deployment, err = deploy(ctx, s, size); err != nil {
-		return err
-	}
-	defer t.close()
-	// The order gives the runner time to fall idle, and leaves for last what can spoil a later figure.
-	for _, step := range []func(context.Context){
-		t.timeGateways, t.timeRunners, t.timeCommands, t.weighIdleRunners, t.timeSessions, t.timeLoading,
-	} {
-		step(ctx)
-	}
-	// The control plane is a load on the machine, so it runs only for its own rows.
-	return errors.Join(t.timeCluster(ctx), ctx.Err())
 }
 
 // numbers is a flag of positive numbers with commas between them.

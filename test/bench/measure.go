@@ -26,19 +26,19 @@ type contender struct {
 	name string
 	// pid leads the processes whose memory is reported, if it is set.
 	pid int
-	// weightless hides the peak memory of the samples.
-	weightless bool
+	// hideMemory hides the peak memory of the samples.
+	hideMemory bool
 	// connect returns a client, which lasts until the context ends.
 	connect func(context.Context) (attempt, error)
 }
 
-// after returns a contender that calls prepare, untimed, before each piece of work.
-func (c contender) after(prepare func(context.Context) error) contender {
+// withSetup returns a contender that calls setup, untimed, before each piece of work.
+func (c contender) withSetup(setup func(context.Context) error) contender {
 	connect := c.connect
 	c.connect = func(ctx context.Context) (attempt, error) {
 		try, err := connect(ctx)
 		return func(ctx context.Context) (sample, error) {
-			if err := prepare(ctx); err != nil {
+			if err := setup(ctx); err != nil {
 				return sample{}, err
 			}
 			return try(ctx)
@@ -48,15 +48,15 @@ func (c contender) after(prepare func(context.Context) error) contender {
 }
 
 // sequential returns a contender for work that only one client does.
-func sequential(pid int, work attempt) contender {
-	return contender{name: "toolcrib", pid: pid, connect: func(context.Context) (attempt, error) { return work, nil }}
+func sequential(name string, pid int, work attempt) contender {
+	return contender{name: name, pid: pid, connect: func(context.Context) (attempt, error) { return work, nil }}
 }
 
 // turns is how many times each contender is timed, so that a change in the machine's load falls on all alike.
 const turns = 10
 
-// entrant is a contender being timed.
-type entrant struct {
+// measurement is a contender's clients, and what they have measured so far.
+type measurement struct {
 	contender
 	clients []attempt
 	samples []sample
@@ -65,58 +65,58 @@ type entrant struct {
 }
 
 // compare times the contenders in turn, and reports a row for each.
-func (t *trial) compare(ctx context.Context, work string, clients int, contenders []contender) {
-	if !t.wants(ctx, work) {
+func (s *suite) compare(ctx context.Context, work string, clients int, contenders []contender) {
+	if !s.wants(ctx, work) {
 		return
 	}
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
-	entrants := make([]*entrant, len(contenders))
+	measurements := make([]*measurement, len(contenders))
 	for i, c := range contenders {
-		entrants[i] = enter(ctx, c, clients)
+		measurements[i] = newMeasurement(ctx, c, clients)
 	}
 	// The first turn warms connections and caches, and is not counted.
 	for turn := range turns + 1 {
-		for _, e := range entrants {
+		for _, m := range measurements {
 			if turn == 1 {
-				e.samples, e.elapsed = nil, 0
+				m.samples, m.elapsed = nil, 0
 			}
 			// Slow work stops early, once it has the three samples that a median needs.
-			if e.err == nil && (e.elapsed < 2*t.duration || len(e.samples) < 3) {
-				e.takeTurn(ctx, t.duration/turns)
+			if m.err == nil && (m.elapsed < 2*s.duration || len(m.samples) < 3) {
+				m.takeTurn(ctx, s.duration/turns)
 			}
 		}
 	}
-	rows := make([]row, len(entrants))
-	for i, e := range entrants {
-		rows[i] = e.summarize()
+	rows := make([]row, len(measurements))
+	for i, m := range measurements {
+		rows[i] = m.summarize()
 	}
-	t.report.print(t.size, work, clients, rows)
+	s.report.print(s.size, work, clients, rows)
 }
 
-func (t *trial) wants(ctx context.Context, work string) bool {
-	return ctx.Err() == nil && t.only.MatchString(work)
+func (s *suite) wants(ctx context.Context, work string) bool {
+	return ctx.Err() == nil && s.only.MatchString(work)
 }
 
-func enter(ctx context.Context, c contender, clients int) *entrant {
-	e := &entrant{contender: c, clients: make([]attempt, clients)}
-	for i := 0; i < clients && e.err == nil; i++ {
-		e.clients[i], e.err = c.connect(ctx)
+func newMeasurement(ctx context.Context, c contender, clients int) *measurement {
+	m := &measurement{contender: c, clients: make([]attempt, clients)}
+	for i := 0; i < clients && m.err == nil; i++ {
+		m.clients[i], m.err = c.connect(ctx)
 	}
-	return e
+	return m
 }
 
-// patience bounds one turn, so that a contender that hangs fails alone.
-const patience = 2 * time.Minute
+// turnTimeout bounds one turn, so that a contender that hangs fails alone.
+const turnTimeout = 2 * time.Minute
 
 // takeTurn has each client work at least once, and on until the time is up.
-func (e *entrant) takeTurn(ctx context.Context, length time.Duration) {
-	ctx, cancel := context.WithTimeout(ctx, patience)
+func (m *measurement) takeTurn(ctx context.Context, length time.Duration) {
+	ctx, cancel := context.WithTimeout(ctx, turnTimeout)
 	defer cancel()
-	samples, failures := make([][]sample, len(e.clients)), make([]error, len(e.clients))
+	samples, failures := make([][]sample, len(m.clients)), make([]error, len(m.clients))
 	started := time.Now()
 	var working sync.WaitGroup
-	for i, try := range e.clients {
+	for i, try := range m.clients {
 		working.Go(func() {
 			for failures[i] == nil && (samples[i] == nil || time.Since(started) < length) {
 				var s sample
@@ -126,48 +126,48 @@ func (e *entrant) takeTurn(ctx context.Context, length time.Duration) {
 		})
 	}
 	working.Wait()
-	e.elapsed += time.Since(started)
-	e.samples = append(e.samples, slices.Concat(samples...)...)
+	m.elapsed += time.Since(started)
+	m.samples = append(m.samples, slices.Concat(samples...)...)
 	if i := slices.IndexFunc(failures, func(err error) bool { return err != nil }); i >= 0 {
-		e.err = failures[i]
+		m.err = failures[i]
 	}
 }
 
 // summarize gives no figure at all for a contender that failed even once.
-func (e *entrant) summarize() row {
-	r := row{who: e.name, err: e.err, count: len(e.samples)}
-	if e.err != nil {
+func (m *measurement) summarize() row {
+	r := row{who: m.name, err: m.err, count: len(m.samples)}
+	if m.err != nil {
 		return r
 	}
-	times := make([]time.Duration, len(e.samples))
-	for i, s := range e.samples {
+	times := make([]time.Duration, len(m.samples))
+	for i, s := range m.samples {
 		times[i], r.memory = s.took, max(r.memory, s.peakMemory)
 		r.bytes += float64(s.bytes) / float64(r.count)
 		r.tools += float64(s.tools) / float64(r.count)
 	}
 	slices.Sort(times)
 	r.median, r.p99 = times[len(times)/2], times[len(times)*99/100]
-	if e.pid != 0 {
-		r.memory = memoryOf(e.pid)
-	} else if e.weightless {
+	if m.pid != 0 {
+		r.memory = memoryOf(m.pid)
+	} else if m.hideMemory {
 		r.memory = 0
 	}
 	return r
 }
 
-// weighed is a set of processes whose memory is reported together.
-type weighed struct {
+// processGroup is a set of processes whose memory is reported together.
+type processGroup struct {
 	name string
 	pids []int
 }
 
-func (t *trial) weigh(ctx context.Context, work string, all []weighed) {
-	if !t.wants(ctx, work) {
+func (s *suite) compareMemory(ctx context.Context, work string, groups []processGroup) {
+	if !s.wants(ctx, work) {
 		return
 	}
-	rows := make([]row, len(all))
-	for i, w := range all {
-		rows[i] = row{who: w.name, memory: memoryOf(w.pids...)}
+	rows := make([]row, len(groups))
+	for i, g := range groups {
+		rows[i] = row{who: g.name, memory: memoryOf(g.pids...)}
 	}
-	t.report.print(t.size, work, 0, rows)
+	s.report.print(s.size, work, 0, rows)
 }

@@ -25,7 +25,7 @@ type report struct {
 }
 
 const (
-	subjectColumns = "%6s  %-20s %7s  %-24s"
+	subjectColumns = "%6s  %-21s %7s  %-24s"
 	figureColumns  = " %9s %9s %7s %8s %8s %10s %7s\n"
 )
 

@@ -12,9 +12,9 @@ import (
 )
 
 const (
-	sessionHeader = "Mcp-Session-Id"
-	versionHeader = "Mcp-Protocol-Version"
-	greeting      = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`
+	sessionHeader    = "Mcp-Session-Id"
+	versionHeader    = "Mcp-Protocol-Version"
+	initializeParams = `{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}`
 )
 
 // lastID is shared, because many clients may work in one session.
@@ -54,7 +54,7 @@ func resultOf[T any](message []byte) (T, error) {
 func (s session) begin(ctx context.Context) (sample, error) {
 	s.header.Del(sessionHeader)
 	s.header.Del(versionHeader)
-	timed, message, err := s.send(ctx, "initialize", greeting)
+	timed, message, err := s.send(ctx, "initialize", initializeParams)
 	if err != nil {
 		return timed, err
 	}
@@ -83,7 +83,7 @@ func (s session) call(ctx context.Context, params, want string) (sample, error) 
 	result, err := resultOf[struct {
 		IsError bool
 		Content []struct{ Text string }
-	}](message)
+	}](largeResult.abridge(message))
 	var text []byte
 	for _, block := range result.Content {
 		text = append(text, block.Text...)
@@ -93,7 +93,7 @@ func (s session) call(ctx context.Context, params, want string) (sample, error) 
 	}
 	// Some servers repeat the text as structured content.
 	timed.tools = countTools(text)
-	return timed, errors.Join(err, containing(want)(text))
+	return timed, errors.Join(err, mustContain(text, want))
 }
 
 // list times all the pages of tools/list, which must hold at least so many tools.

@@ -1,0 +1,95 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// suite is the benchmark at one size of catalogue.
+type suite struct {
+	*settings
+	size    int
+	report  *report
+	queries []string
+	// dir holds every file of the run, self is this program, and mock is the root URL of the mock MCP server.
+	dir, self, mock string
+	// deployments are the build under test, and then the baseline if there is one.
+	deployments []*deployment
+	started     []*program
+	runnersUsed time.Time
+}
+
+func (s *suite) run(ctx context.Context) error {
+	defer s.close()
+	if err := s.start(ctx); err != nil {
+		return err
+	}
+	// The order gives the runner time to fall idle, and leaves for last what can spoil a later figure.
+	for _, step := range []func(context.Context){
+		s.timeGateways, s.timeRunners, s.timeCommands, s.measureIdleRunners, s.timeSessions, s.timeLoading,
+	} {
+		step(ctx)
+	}
+	// The control plane is a load on the machine, so it runs only for its own rows.
+	return errors.Join(s.timeCluster(ctx), ctx.Err())
+}
+
+func (s *suite) start(ctx context.Context) (err error) {
+	if s.queries, err = loadQueries(s.data); err != nil {
+		return err
+	}
+	if s.self, err = os.Executable(); err != nil {
+		return err
+	}
+	if s.dir, err = os.MkdirTemp("", "toolcrib-bench-"); err != nil {
+		return err
+	}
+	if s.mock = strings.TrimSuffix(s.mockURL, "/mcp"); s.mock == "" {
+		mock, err := s.stopOnClose(startServer(ctx, s.dir, emptyPath, s.self, "-data", s.data, "-tools", strconv.Itoa(s.size), "-serve-mock"))
+		if err != nil {
+			return err
+		}
+		s.mock = mock.url
+	}
+	for _, build := range []struct{ name, bin string }{{"toolcrib", s.programs}, {"baseline", s.baseline}} {
+		if build.bin == "" {
+			continue
+		}
+		d, err := s.deploy(ctx, build.name, build.bin)
+		if err != nil {
+			return fmt.Errorf("start the programs in %s: %w", build.bin, err)
+		}
+		s.deployments = append(s.deployments, d)
+	}
+	s.runnersUsed = time.Now()
+	return nil
+}
+
+// stopOnClose records a program that has started, and returns its arguments.
+func (s *suite) stopOnClose(p *program, err error) (*program, error) {
+	if err == nil {
+		s.started = append(s.started, p)
+	}
+	return p, err
+}
+
+func (s *suite) close() {
+	for _, p := range slices.Backward(s.started) {
+		_ = p.Stop()
+	}
+	_ = os.RemoveAll(s.dir)
+}
+
+// eachBuild returns one contender for each deployment.
+func (s *suite) eachBuild(newContender func(*deployment) contender) (contenders []contender) {
+	for _, d := range s.deployments {
+		contenders = append(contenders, newContender(d))
+	}
+	return contenders
+}

@@ -169,7 +169,7 @@ type Model struct {
 
 	// format is the shape of tools.json. It defaults to the model's provider's, or else to openai.
 	// +optional
-	// +kubebuilder:validation:Enum=openai;openai-responses;anthropic;gemini;bedrock;ollama;mcp
+	// +kubebuilder:validation:Enum=openai;openai-responses;azure;anthropic;gemini;bedrock;ollama;mcp
 	Format string `json:"format,omitempty"`
 }
 

@@ -365,6 +365,7 @@ spec:
                       enum:
                       - openai
                       - openai-responses
+                      - azure
                       - anthropic
                       - gemini
                       - bedrock

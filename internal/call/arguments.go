@@ -5,8 +5,11 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
 // AsObject returns arguments given as an object, as its JSON text, or not at
@@ -35,16 +38,42 @@ func IsCallTool(name string) bool {
 
 // Unwrap returns the call inside the arguments of via, which IsCallTool. Its
 // error is for the model to read, and inner has yet to go through AsObject.
-func Unwrap(via string, arguments json.RawMessage) (name string, inner json.RawMessage, err error) {
-	var wrapped struct {
-		Name      string          `json:"name"`
-		Arguments json.RawMessage `json:"arguments"`
-	}
-	decoder := json.NewDecoder(bytes.NewReader(arguments))
-	// Arguments put beside the name would be lost, and the tool would run without them.
-	decoder.DisallowUnknownFields()
-	if decoder.Decode(&wrapped) != nil || wrapped.Name == "" || IsCallTool(wrapped.Name) {
+//
+// Models put a tool's arguments beside its name, and some clients add keys of their
+// own there. inputSchemaOf, which returns nil for an unknown tool, tells the two apart.
+func Unwrap(via string, arguments json.RawMessage, inputSchemaOf func(tool string) json.RawMessage) (name string, inner json.RawMessage, err error) {
+	var keys map[string]json.RawMessage
+	if json.Unmarshal(arguments, &keys) != nil || json.Unmarshal(keys["name"], &name) != nil || name == "" || IsCallTool(name) {
 		return "", nil, fmt.Errorf(`%s takes just {"name": "the tool to run", "arguments": {that tool's arguments}}`, via)
 	}
-	return wrapped.Name, wrapped.Arguments, nil
+	inner, wrapped := keys["arguments"]
+	delete(keys, "name")
+	delete(keys, "arguments")
+	if len(keys) == 0 {
+		return name, inner, nil
+	}
+	binder, err := catalog.Definition{Tool: catalog.Tool{InputSchema: inputSchemaOf(name)}}.Binder()
+	if err != nil {
+		return "", nil, err
+	}
+	for _, synonym := range [...]string{"args", "input", "parameters", "params"} {
+		if !wrapped && IsObject(keys[synonym]) && !binder.Takes(synonym) {
+			inner, wrapped = keys[synonym], true
+		}
+	}
+	if maps.DeleteFunc(keys, func(key string, _ json.RawMessage) bool { return wrapped && !binder.Takes(key) }); len(keys) == 0 {
+		return name, inner, nil
+	}
+	if inner, err = AsObject(inner); err != nil {
+		return "", nil, err
+	}
+	// A key that is in both places now appears twice, which the runner refuses.
+	var members [][]byte
+	if own := bytes.TrimSpace(inner[1 : len(inner)-1]); len(own) > 0 {
+		members = append(members, own)
+	}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		members = append(members, slices.Concat(schema.NewString(key).Marshal(), []byte(":"), keys[key]))
+	}
+	return name, slices.Concat([]byte("{"), bytes.Join(members, []byte(",")), []byte("}")), nil
 }

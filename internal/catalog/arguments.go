@@ -8,43 +8,53 @@ import (
 	"maps"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
+// maxCorrectionRounds bounds how deep slips may nest, as in a quoted object that holds a quoted number.
+const maxCorrectionRounds = 4
+
 // Binder turns a model's arguments into what one tool runs with. It is safe for concurrent use.
 type Binder struct {
-	validator *jsonschema.Schema
+	validator *Validator
 	input     *shape
 	lenient   bool
 	// forServer is set for an MCP tool, whose server applies its own defaults.
 	forServer bool
+	// freeForm is set for an MCP tool whose schema says nothing of its parameters.
+	freeForm bool
 	// visible are the parameters that the model may set, sorted.
 	visible    []string
 	parameters map[string]*shape
+	// declared holds the names of the schema's properties, at any depth.
+	declared map[string]bool
 	// ownNames maps the names that a format may show to the parameters' own.
 	ownNames map[string]string
-	// variables holds the argumentVariable of every parameter, fixed ones too.
-	variables map[string]bool
-	defaults  []schema.Member
-	// fixed is sorted. The schema may refuse any that is not in declaredFixed, so only those are validated.
-	fixed, declaredFixed []schema.Member
-	command              []element
-	stdin                template
-	script               string
+	// looseNames holds the looseName of every parameter, fixed ones too.
+	looseNames map[string]bool
+	defaults   []schema.Member
+	// fixed is sorted by name.
+	fixed   []schema.Member
+	command []element
+	stdin   template
+	script  string
 }
 
 // Bound is a call that is ready to run.
 type Bound struct {
-	// Arguments is an object, with defaults and fixed values, and with digits and key order as they came.
+	// Arguments is an object with the fixed values, and with digits and key order as
+	// they came. It has the defaults too, unless the tool is an MCP server's.
 	Arguments *schema.Node
-	// Command is Run.Command filled in; Variables are a script's, as NAME=value.
-	Command   []string
+	// Command is Run.Command filled in.
+	Command []string
+	// Variables are a script's environment, as NAME=value.
 	Variables []string
 	Stdin     string
-	// Notes tell the model what was dropped.
+	// Notes tell the model about its unknown arguments.
 	Notes []string
 }
 
@@ -54,11 +64,7 @@ func (d Definition) Binder() (*Binder, error) {
 	if d.Run != nil {
 		run = *d.Run
 	}
-	inputSchema := d.InputSchema
-	if len(inputSchema) == 0 {
-		inputSchema = run.Builtin.Tool().InputSchema
-	}
-	b, err := newBinder(inputSchema, d.Arguments.Fixed, &run)
+	b, err := newBinder(d.withStock().InputSchema, d.Arguments.Fixed, &run)
 	if err != nil {
 		return nil, err
 	}
@@ -68,37 +74,49 @@ func (d Definition) Binder() (*Binder, error) {
 
 func newBinder(inputSchema json.RawMessage, fixed map[string]json.RawMessage, run *Run) (*Binder, error) {
 	if len(inputSchema) == 0 {
-		inputSchema = json.RawMessage(`{"type":"object"}`)
+		inputSchema = json.RawMessage(`{"type":"object","properties":{}}`)
 	}
-	validator, err := schema.Compile(inputSchema)
+	root, err := schema.Parse(inputSchema)
 	if err != nil {
 		return nil, err
 	}
-	b := &Binder{validator: validator, input: shapeOf(validator), script: run.Script, forServer: run.MCPTool != "", variables: map[string]bool{}, ownNames: map[string]string{}}
+	b := &Binder{script: run.Script, declared: map[string]bool{}, looseNames: map[string]bool{}, ownNames: map[string]string{}}
+	if b.validator, err = NewValidator(inputSchema); err != nil {
+		return nil, err
+	}
+	root.Upgrade()
+	root.Walk(func(s *schema.Node) {
+		for _, property := range s.Get("properties").Fields() {
+			b.declared[property.Key] = true
+		}
+	})
+	b.input = shapeOf(b.validator.compiled)
 	b.parameters = b.input.properties()
+	b.forServer = run.MCPTool != ""
+	b.freeForm = b.forServer && len(b.parameters) == 0 && root.Get("properties") == nil
+	if !b.forServer {
+		b.validator.unicode = nil // No server will check the value again, and the author may rely on ASCII.
+	}
 	for _, name := range slices.Sorted(maps.Keys(fixed)) {
 		value, err := schema.Parse(fixed[name])
 		if err != nil {
 			return nil, fmt.Errorf("fixed argument %q: %w", name, err)
 		}
-		b.fixed = append(b.fixed, schema.Member{Key: name, Value: value})
-		b.variables[argumentVariable(name)] = true
-		if _, declared := b.parameters[name]; declared {
-			b.declaredFixed = append(b.declaredFixed, b.fixed[len(b.fixed)-1])
-		}
+		b.fixed, b.looseNames[b.looseName(name)] = append(b.fixed, schema.Member{Key: name, Value: value}), true
 	}
+	var spent budget
 	for _, name := range slices.Sorted(maps.Keys(b.parameters)) {
-		b.declare(name)
+		b.declare(name, &spent)
 	}
-	if b.stdin, err = parseTemplate(run.Stdin); err != nil {
+	if b.stdin, err = parseStdin(run.Stdin); err != nil {
 		return nil, fmt.Errorf("stdin: %w", err)
 	}
 	b.command, err = parseCommand(run.Command)
 	return b, err
 }
 
-func (b *Binder) declare(name string) {
-	b.variables[argumentVariable(name)] = true
+func (b *Binder) declare(name string, spent *budget) {
+	b.looseNames[b.looseName(name)] = true
 	if b.isFixed(name) {
 		return
 	}
@@ -106,9 +124,22 @@ func (b *Binder) declare(name string) {
 	if safe := SafeParameterName(name); safe != name && b.ownNames[safe] == "" {
 		b.ownNames[safe] = name
 	}
-	if value := b.parameters[name].defaultValue(); value != nil {
+	if value := b.parameters[name].defaultValue(spent); value != nil {
 		b.defaults = append(b.defaults, schema.Member{Key: name, Value: value})
 	}
+}
+
+// looseName is the same for names that a script, or a server that ignores case, would take for one.
+func (b *Binder) looseName(name string) string {
+	if b.script != "" {
+		return argumentVariable(name)
+	}
+	return strings.Map(func(r rune) rune {
+		if unicode.IsLetter(r) || unicode.IsDigit(r) {
+			return unicode.ToUpper(unicode.ToLower(r))
+		}
+		return '_'
+	}, name)
 }
 
 func (b *Binder) isVisible(name string) bool {
@@ -121,34 +152,34 @@ func (b *Binder) isFixed(name string) bool {
 	return found
 }
 
+// Takes reports whether the model may give a parameter of this name, as written or as a format shows it.
+func (b *Binder) Takes(name string) bool { return b.isVisible(name) || b.ownNames[name] != "" }
+
+// binding is the state of one call to Bind.
+type binding struct {
+	*Binder
+	given      *schema.Node
+	spent      budget
+	valuesLeft int
+}
+
 // Bind completes and checks a call's arguments. An error tells the model what
 // to change, and never quotes a fixed value.
-func (b *Binder) Bind(raw json.RawMessage) (Bound, error) {
-	arguments, err := parseArguments(raw)
-	if err != nil {
+func (b *Binder) Bind(raw json.RawMessage) (bound Bound, err error) {
+	call := binding{Binder: b, valuesLeft: maxValues}
+	if err := call.parse(raw); err != nil {
 		return Bound{}, err
 	}
-	bound := Bound{Arguments: arguments}
-	b.mendObject(arguments)
-	if unknown := b.removeUnknown(arguments); len(unknown) > 0 {
-		names := fmt.Sprintf("%s. The parameters are: %s.", listNames(unknown), listNames(b.visible))
-		if !b.lenient {
-			return bound, advice("Remove or rename the unknown arguments: %s", names)
-		}
-		bound.Notes = []string{"Ignored the unknown arguments: " + names}
+	call.restoreNames()
+	if bound.Notes, err = call.handleUnknown(); err != nil {
+		return Bound{}, err
 	}
-	if !b.forServer {
-		arguments = b.WithDefaults(arguments)
-		bound.Arguments = arguments
+	if bound.Arguments, err = call.validateAndCorrect(); err != nil {
+		return Bound{}, err
 	}
-	if err := b.validate(schema.NewObject(append(arguments.Members, b.declaredFixed...)...)); err != nil {
-		return bound, err
-	}
-	arguments.Members = append(arguments.Members, b.fixed...)
-	if err := b.fill(&bound); err != nil {
-		return bound, err
-	}
-	return bound, nil
+	bound.Arguments.Members = append(bound.Arguments.Members, b.fixed...)
+	err = b.fill(&bound)
+	return bound, err
 }
 
 // WithDefaults returns the arguments and the schema's top-level defaults, as a new object.
@@ -163,51 +194,109 @@ func (b *Binder) WithDefaults(arguments *schema.Node) *schema.Node {
 	return completed
 }
 
-func parseArguments(raw json.RawMessage) (*schema.Node, error) {
-	if len(bytes.TrimSpace(raw)) == 0 {
-		return schema.NewObject(), nil
-	}
-	arguments, err := parseBounded(raw)
-	switch {
-	case err != nil:
-		return nil, advice("The arguments cannot be read: %.200s.", err)
-	case arguments.Is(schema.Null):
-		return schema.NewObject(), nil
-	case !arguments.Is(schema.Object):
-		return nil, advice("Give the arguments as a JSON object.")
-	}
-	return arguments, nil
-}
-
-// advice is an error written for the model, in whole sentences.
-func advice(format string, args ...any) error { return fmt.Errorf(format, args...) }
-
-// removeUnknown treats a fixed parameter as one that does not exist.
-func (b *Binder) removeUnknown(arguments *schema.Node) (unknown []string) {
-	arguments.Members = slices.DeleteFunc(arguments.Members, func(m schema.Member) bool {
-		if b.isVisible(m.Key) {
-			return false
-		}
-		// "Owner" would stand in for "owner" in a script, or in a server that ignores case.
-		if b.input.invites(m.Key) && !b.variables[argumentVariable(m.Key)] {
-			return false
-		}
-		unknown = append(unknown, fmt.Sprintf("%.64q", m.Key))
-		return true
-	})
-	return unknown
-}
-
-func (b *Binder) validate(arguments *schema.Node) error {
-	err := validate(b.validator, arguments)
-	if invalid, ok := errors.AsType[*jsonschema.ValidationError](err); ok {
-		return b.explain(invalid)
+func (b *binding) parse(raw json.RawMessage) (err error) {
+	if len(bytes.TrimSpace(raw)) > 0 {
+		b.given, err = schema.ParseLimited(raw, &b.valuesLeft)
 	}
 	switch {
-	case errors.Is(err, errTooCostly):
-		return advice("The arguments are too large or too deeply nested to check: make several smaller calls.")
 	case err != nil:
-		return advice("The arguments cannot be checked: %s.", err)
+		return modelError("The arguments cannot be read: %.200s.", err)
+	case isAbsent(b.given):
+		b.given = schema.NewObject()
+	case !b.given.Is(schema.Object):
+		return modelError("Give the arguments as a JSON object.")
 	}
 	return nil
+}
+
+// modelError is an error that the model reads, so it is written in whole sentences.
+func modelError(format string, args ...any) error { return fmt.Errorf(format, args...) }
+
+// restoreNames undoes the renaming that a format made for its provider.
+func (b *binding) restoreNames() {
+	index := b.given.Index()
+	for i, m := range b.given.Members {
+		// The index does not see a new name, which is safe since no name is looked up twice.
+		if own, renamed := b.ownNames[m.Key]; renamed && !b.isVisible(m.Key) && index.Get(own) == nil {
+			b.given.Members[i].Key = own
+		}
+	}
+}
+
+// handleUnknown refuses, drops or passes on the arguments that the schema does not name. A fixed parameter counts as one.
+func (b *binding) handleUnknown() (notes []string, err error) {
+	var dropped, passed []string
+	b.given.Take(func(m schema.Member) bool {
+		if b.isVisible(m.Key) || err != nil {
+			return false
+		}
+		var allowed bool
+		allowed, err = b.input.allowsUndeclared(m.Key, &b.spent)
+		switch {
+		case b.looseNames[b.looseName(m.Key)]: // "Owner" could override "owner" without being checked.
+		case allowed, b.freeForm && !b.input.closed:
+			return false
+		case b.forServer && b.lenient && !b.input.closed:
+			passed = append(passed, fmt.Sprintf("%.64q", m.Key))
+			return false
+		}
+		dropped = append(dropped, fmt.Sprintf("%.64q", m.Key))
+		return true
+	})
+	listed := func(names []string) string {
+		return fmt.Sprintf("%s. The parameters are: %s.", listNames(names), listNames(b.visible))
+	}
+	switch {
+	case err != nil:
+		return nil, b.explain(err)
+	case len(dropped) > 0 && !b.lenient:
+		return nil, modelError("Remove or rename the unknown arguments: %s", listed(dropped))
+	case len(dropped) > 0:
+		notes = append(notes, "Ignored the unknown arguments: "+listed(dropped))
+	}
+	if len(passed) > 0 {
+		notes = append(notes, "The tool may have ignored the unknown arguments: "+listed(passed))
+	}
+	return notes, nil
+}
+
+// validateAndCorrect returns the valid arguments, without the fixed values.
+func (b *binding) validateAndCorrect() (*schema.Node, error) {
+	slips := corrector{arguments: b.given, declared: b.declared, valuesLeft: &b.valuesLeft}
+	for round := 0; ; round++ {
+		arguments := b.given
+		if !b.forServer {
+			arguments = b.WithDefaults(b.given)
+		}
+		err := b.validate(arguments)
+		if err == nil {
+			b.trimIntegers()
+			return arguments, nil
+		}
+		invalid, refused := errors.AsType[*jsonschema.ValidationError](err)
+		if !refused || round == maxCorrectionRounds || !slips.correct(invalid) {
+			return nil, b.explain(err)
+		}
+	}
+}
+
+func (b *binding) validate(arguments *schema.Node) error {
+	whole := schema.NewObject(slices.Clip(arguments.Members)...)
+	for _, m := range b.fixed {
+		// The schema may refuse a fixed value that it does not declare.
+		if b.parameters[m.Key] != nil {
+			whole.Members = append(whole.Members, schema.Member{Key: m.Key, Value: m.Value.Clone()})
+		}
+	}
+	clear(b.spent.integers)
+	return b.validator.validate(whole, &b.spent)
+}
+
+// trimIntegers writes 5.0 as 5 where an integer is wanted, since programs refuse the fraction.
+func (b *binding) trimIntegers() {
+	for number, onlyInteger := range b.spent.integers {
+		if onlyInteger {
+			number.Text, _, _ = strings.Cut(number.Text, ".")
+		}
+	}
 }

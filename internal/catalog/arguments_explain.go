@@ -21,21 +21,37 @@ const maxProblems = 8
 // ownersProblem stands for any problem with a fixed value, which the model must not learn.
 const ownersProblem = "the tool's own configuration does not fit this call, and only its owner can change that"
 
-func (b *Binder) explain(invalid *jsonschema.ValidationError) error {
-	problems := b.problems(invalid)
-	return errors.New("The arguments are invalid: " + strings.Join(problems, "; ") + ".")
+// explain turns an error of validation into one for the model.
+func (b *Binder) explain(err error) error {
+	if invalid, refused := errors.AsType[*jsonschema.ValidationError](err); refused {
+		e := explainer{Binder: b, errorsLeft: 100 * maxProblems}
+		return modelError("The arguments are invalid: %s.", strings.Join(e.problems(invalid), "; "))
+	}
+	if errors.Is(err, errTooCostly) {
+		return modelError("The arguments are too large or too deeply nested to check: make several smaller calls.")
+	}
+	return modelError("The arguments cannot be checked: %s.", err)
+}
+
+// explainer reads a bounded number of the validator's errors.
+type explainer struct {
+	*Binder
+	errorsLeft int
 }
 
 // problems returns a few of the ways in which the value is wrong, in a stable order.
-func (b *Binder) problems(e *jsonschema.ValidationError) []string {
+func (b *explainer) problems(e *jsonschema.ValidationError) []string {
+	b.errorsLeft--
 	if len(e.InstanceLocation) > 0 && b.isFixed(e.InstanceLocation[0]) {
 		return []string{ownersProblem}
 	}
 	switch k := e.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.AllOf, *kind.Reference:
 		var problems []string
-		for _, cause := range e.Causes[:min(len(e.Causes), 100*maxProblems)] {
-			problems = append(problems, b.problems(cause)...)
+		for _, cause := range e.Causes {
+			if problems = append(problems, b.problems(cause)...); b.errorsLeft <= 0 {
+				break
+			}
 		}
 		return firstProblems(problems)
 	case *kind.AnyOf:
@@ -45,8 +61,8 @@ func (b *Binder) problems(e *jsonschema.ValidationError) []string {
 			return b.alternatives(e)
 		}
 	case *kind.Required:
-		problems := make([]string, len(k.Missing))
-		for i, name := range k.Missing {
+		problems := make([]string, min(len(k.Missing), maxProblems))
+		for i, name := range k.Missing[:len(problems)] {
 			problems[i] = locate(append(slices.Clip(e.InstanceLocation), name)) + " is required"
 		}
 		return problems
@@ -59,10 +75,12 @@ func (b *Binder) problems(e *jsonschema.ValidationError) []string {
 	return []string{locate(e.InstanceLocation) + " " + requirement(e.ErrorKind)}
 }
 
-func (b *Binder) alternatives(e *jsonschema.ValidationError) []string {
+func (b *explainer) alternatives(e *jsonschema.ValidationError) []string {
 	var options []string
 	for _, cause := range e.Causes {
-		options = append(options, strings.Join(b.problems(cause), " and "))
+		if options = append(options, strings.Join(b.problems(cause), " and ")); b.errorsLeft <= 0 {
+			break
+		}
 	}
 	return []string{fmt.Sprintf("%.1000s", strings.Join(firstProblems(options), ", or else "))}
 }
@@ -80,6 +98,7 @@ func locate(location []string) string {
 	}
 	var place strings.Builder
 	for i, step := range location {
+		step = fmt.Sprintf("%.200s", step)
 		if _, err := strconv.Atoi(step); i == 0 {
 			place.WriteString(step)
 		} else if err == nil {
@@ -135,7 +154,7 @@ func decimal(number *big.Rat) string {
 
 func listValues(values []any) string {
 	texts := make([]string, len(values))
-	for i, value := range values {
+	for i, value := range values[:min(len(values), maxListed)] {
 		data, _ := json.Marshal(value) // It came from JSON.
 		texts[i] = fmt.Sprintf("%.100s", data)
 	}

@@ -51,6 +51,11 @@ func TestArgumentsAreCompletedAndMended(t *testing.T) {
 		`{"cursor":"5","either":"5","loose":"7","any":"5"}`:   `"cursor":5,"either":"5","loose":"7","any":"5",`,
 		`{"query":"[1]"}`: `"query":"[1]",`,
 		`{"page_size":2}`: `"page[size]":2,`,
+		`{"limit":"","sort":"","ratio":"null","tags":"","exact":"null"}`: ``,
+		`{"query":"","any":"null","cursor":"null"}`:                      `"query":"","any":"null","cursor":null,`,
+		`{"cursor":"","filter":{"depth":1,"id":null}}`:                   `"filter":{"depth":1},`,
+		`{"tags":"7"}`: `"tags":[7],`,
+		`{"tags":7.0}`: `"tags":[7],`,
 	} {
 		bound, err := binder.Bind([]byte(given))
 		if err != nil {
@@ -72,6 +77,10 @@ func TestErrorsSayWhatToChange(t *testing.T) {
 		`{"limit":"1.5"}`:                   `"limit" must be of type integer, not number`,
 		`{"limit":51,"sort":"up"}`:          `"limit" must be at most 50; "sort" must be one of "new", "old".`,
 		`{"tags":[1,"x"]}`:                  `"tags[1]" must be of type integer`,
+		`{"tags":"1 2"}`:                    `"tags" must be of type array`,
+		`{"tags":"[1"}`:                     `"tags" must be of type array`,
+		`{"tags":[1,null]}`:                 `"tags[1]" must be of type integer, not null`,
+		`{"filter":{"depth":""}}`:           `"filter.depth" is required`,
 		`{"tags":"1,2"}`:                    `"tags" must be of type array`,
 		`{"filter":{"id":"xyz"}}`:           `"filter.depth" is required; "filter.id" must match the pattern ^[a-f]+$`,
 		`{"cursor":true}`:                   `"cursor" must be of type integer, not boolean, or else "cursor" must be of type null`,

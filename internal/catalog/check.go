@@ -109,15 +109,16 @@ func checkFixed(inputSchema json.RawMessage, fixed map[string]json.RawMessage) e
 		return err
 	}
 	input := shapeOf(compiled)
-	parameters := input.properties()
+	parameters, spent := input.properties(), new(budget)
 	for _, name := range slices.Sorted(maps.Keys(fixed)) {
 		value, err := schema.Parse(fixed[name])
+		allowed, _ := input.allowsUndeclared(name, spent)
 		switch parameter, declared := parameters[name]; {
 		case err != nil:
 			return err
-		case declared && !parameter.admits(value):
+		case declared && !parameter.admits(value, spent):
 			return errors.New("the value of " + name + " does not match its schema: change one of the two")
-		case !declared && compiled.AdditionalProperties == false && !input.invites(name):
+		case !declared && compiled.AdditionalProperties == false && !allowed:
 			return fmt.Errorf("the schema allows no parameter %.80q: declare it, or use one of its parameters: %s", name, listNames(slices.Sorted(maps.Keys(parameters))))
 		}
 	}
@@ -139,6 +140,7 @@ func (d Definition) StrayFixed() []string {
 		templates = strings.Join(r.Command, " ") + r.Stdin + r.Script
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Arguments.Fixed)), func(name string) bool {
-		return parameters[name] != nil || strings.Contains(templates, "$(args."+name+")") || strings.Contains(templates, argumentVariable(name))
+		uses := []string{placeholderOpen + name + ")", placeholderOpen + name + jsonSuffix, allArguments, argumentVariable(name)}
+		return parameters[name] != nil || slices.ContainsFunc(uses, func(use string) bool { return strings.Contains(templates, use) })
 	})
 }

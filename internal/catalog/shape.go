@@ -1,7 +1,9 @@
 package catalog
 
 import (
+	"cmp"
 	"encoding/json"
+	"maps"
 	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -17,6 +19,10 @@ type shape struct {
 	certain, possible schemaSet
 	// declarations are the schemas that the others were reached from.
 	declarations schemaSet
+	// open and closed say that some schema allows, or forbids, properties that it does not declare.
+	open, closed bool
+	// patterns are the keys of every patternProperties.
+	patterns []jsonschema.Regexp
 }
 
 // schemaSet keeps its order. Nearly all are tiny, and are made during a call, so those get no map.
@@ -65,6 +71,7 @@ func (s *shape) add(schema *jsonschema.Schema, certain bool) {
 	if certain {
 		s.certain.add(schema)
 	}
+	s.noteUndeclared(schema)
 	s.add(schema.Ref, certain)
 	for _, part := range schema.AllOf {
 		s.add(part, certain)
@@ -89,12 +96,6 @@ func (s *shape) each(visit func(schema *jsonschema.Schema, certain bool)) {
 	}
 }
 
-func (s *shape) property(name string) *shape {
-	property := &shape{}
-	s.each(func(schema *jsonschema.Schema, certain bool) { property.declare(schema.Properties[name], certain) })
-	return property
-}
-
 // properties returns each one that an object declares or requires.
 func (s *shape) properties() map[string]*shape {
 	properties := map[string]*shape{}
@@ -108,6 +109,11 @@ func (s *shape) properties() map[string]*shape {
 		for _, name := range schema.Required {
 			named(name)
 		}
+		for name, dependents := range schema.DependentRequired {
+			for _, name := range append([]string{name}, dependents...) {
+				named(name)
+			}
+		}
 		for name, property := range schema.Properties {
 			named(name).declare(property, certain)
 		}
@@ -115,38 +121,29 @@ func (s *shape) properties() map[string]*shape {
 	return properties
 }
 
-// items is the shape of a list's elements. A tuple's is left open.
-func (s *shape) items() *shape {
-	items := &shape{}
-	s.each(func(schema *jsonschema.Schema, certain bool) {
-		if len(schema.PrefixItems) == 0 {
-			items.declare(schema.Items2020, certain)
-		}
-	})
-	return items
-}
-
-// invites reports whether an object says in so many words that it takes a
-// property that it does not declare.
-func (s *shape) invites(name string) bool {
-	for _, schema := range s.possible.list {
-		for pattern := range schema.PatternProperties {
-			if pattern.MatchString(name) {
-				return true
-			}
-		}
-		switch additional := schema.AdditionalProperties.(type) {
-		case bool:
-			if additional {
-				return true
-			}
-		case *jsonschema.Schema:
-			if additional.Bool == nil || *additional.Bool {
-				return true
-			}
+func (s *shape) noteUndeclared(schema *jsonschema.Schema) {
+	s.patterns = slices.AppendSeq(s.patterns, maps.Keys(schema.PatternProperties))
+	if allowed, set := schema.AdditionalProperties.(bool); set {
+		s.open, s.closed = s.open || allowed, s.closed || !allowed
+	}
+	additional, _ := schema.AdditionalProperties.(*jsonschema.Schema)
+	for _, rest := range [...]*jsonschema.Schema{additional, schema.UnevaluatedProperties} {
+		if rest != nil {
+			allowed := rest.Bool == nil || *rest.Bool
+			s.open, s.closed = s.open || allowed, s.closed || !allowed
 		}
 	}
-	return false
+}
+
+// allowsUndeclared reports whether an object explicitly takes a property of this name that it does not declare.
+func (s *shape) allowsUndeclared(name string, spent *budget) (matched bool, err error) {
+	matched = s.open
+	for i := 0; i < len(s.patterns) && !matched && err == nil; i++ {
+		if err = cmp.Or(spent.spend(1), spent.chargePattern(s.patterns[i], name)); err == nil {
+			matched, err = s.patterns[i].(*schema.Pattern).Match(name)
+		}
+	}
+	return matched, err
 }
 
 func (s *shape) requires(name string) bool {
@@ -155,10 +152,10 @@ func (s *shape) requires(name string) bool {
 
 // admits reports whether the value may be valid here: no schema that certainly
 // applies refuses it, and some declaration takes it.
-func (s *shape) admits(value *schema.Node) bool {
+func (s *shape) admits(value *schema.Node, spent *budget) bool {
 	admitted := len(s.declarations.list) == 0
 	for _, declaration := range s.declarations.list {
-		valid := validate(declaration, value) == nil
+		valid := spent.validate(declaration, value) == nil
 		if !valid && s.certain.has(declaration) {
 			return false
 		}
@@ -169,13 +166,13 @@ func (s *shape) admits(value *schema.Node) bool {
 
 // defaultValue returns the outermost default, which is the one that a model is
 // shown. It returns nil for a null, and for one that breaks its own schema, as published ones do.
-func (s *shape) defaultValue() *schema.Node {
+func (s *shape) defaultValue(spent *budget) *schema.Node {
 	i := slices.IndexFunc(s.certain.list, func(schema *jsonschema.Schema) bool { return schema.Default != nil && *schema.Default != nil })
 	if i < 0 {
 		return nil
 	}
 	data, _ := json.Marshal(*s.certain.list[i].Default) // It came from JSON.
-	if value, err := schema.Parse(data); err == nil && s.admits(value) {
+	if value, err := schema.Parse(data); err == nil && s.admits(value, spent) {
 		return value
 	}
 	return nil

@@ -8,59 +8,7 @@ import (
 	"strings"
 )
 
-const (
-	placeholderOpen = "$(args."
-	escapedOpen     = "$$("
-	endOfOptions    = "--"
-)
-
-// template is text with placeholders: literals[0], the value of names[0],
-// literals[1], and so on. It has one more literal than names.
-type template struct {
-	literals []string
-	names    []string
-}
-
-// parseTemplate leaves any other "$(" as it is, since awk and make have their own uses for it.
-func parseTemplate(text string) (template, error) {
-	var t template
-	var literal strings.Builder
-	for text != "" {
-		switch {
-		case strings.HasPrefix(text, escapedOpen):
-			literal.WriteString("$(")
-			text = text[len(escapedOpen):]
-		case strings.HasPrefix(text, placeholderOpen):
-			name, rest, closed := strings.Cut(text[len(placeholderOpen):], ")")
-			if !closed || name == "" {
-				return t, errors.New(`a placeholder is unfinished: write $(args.NAME), or $$( for a literal "$("`)
-			}
-			t.literals, t.names = append(t.literals, literal.String()), append(t.names, name)
-			literal.Reset()
-			text = rest
-		case strings.HasPrefix(text, "$(arg."):
-			return t, errors.New(`write $(args.NAME), not $(arg.NAME), or $$( for a literal "$("`)
-		default:
-			literal.WriteByte(text[0])
-			text = text[1:]
-		}
-	}
-	t.literals = append(t.literals, literal.String())
-	return t, nil
-}
-
-// fill joins the literals with one value for each name.
-func (t template) fill(values []string) string {
-	var text strings.Builder
-	for i, value := range values {
-		text.WriteString(t.literals[i])
-		text.WriteString(value)
-	}
-	text.WriteString(t.literals[len(values)])
-	return text.String()
-}
-
-func (t template) is(literal string) bool { return len(t.names) == 0 && t.literals[0] == literal }
+const endOfOptions = "--"
 
 // element is one element of a command, and what its place there means.
 type element struct {
@@ -78,7 +26,7 @@ func (e element) isNamed() bool { return e.isOption() || strings.Contains(e.lite
 
 // mayTakeValue reports whether the element is an option whose value could be the next element.
 func (e element) mayTakeValue() bool {
-	return e.isOption() && len(e.names) == 0 && !e.is(endOfOptions) && !strings.Contains(e.literals[0], "=")
+	return e.isOption() && len(e.placeholders) == 0 && !e.is(endOfOptions) && !strings.Contains(e.literals[0], "=")
 }
 
 func parseCommand(command []string) ([]element, error) {
@@ -92,7 +40,7 @@ func parseCommand(command []string) ([]element, error) {
 		elements[i] = element{template: t, operand: operand}
 		operand = operand || t.is(endOfOptions)
 	}
-	if len(elements) > 0 && len(elements[0].names) > 0 {
+	if len(elements) > 0 && len(elements[0].placeholders) > 0 {
 		return nil, errors.New("command[0] is literal: name the program there")
 	}
 	for i := 1; i < len(elements)-1; i++ {
@@ -123,14 +71,14 @@ var shells = []string{"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "fish"}
 
 // shellScript returns the index of the element that a shell at the given index would run for its -c, or -1.
 func shellScript(elements []element, shell int) int {
-	if e := elements[shell]; len(e.names) > 0 || !slices.Contains(shells, path.Base(e.literals[0])) {
+	if e := elements[shell]; len(e.placeholders) > 0 || !slices.Contains(shells, path.Base(e.literals[0])) {
 		return -1
 	}
 	runsText := false
 	for i := shell + 1; i < len(elements); i++ {
 		option := elements[i].literals[0]
 		switch {
-		case len(elements[i].names) > 0 || !strings.HasPrefix(option, "-") && !strings.HasPrefix(option, "+"):
+		case len(elements[i].placeholders) > 0 || !strings.HasPrefix(option, "-") && !strings.HasPrefix(option, "+"):
 			if runsText {
 				return i
 			}

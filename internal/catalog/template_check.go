@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
 // checkTemplates reports what is wrong with the command, script, standard
@@ -45,8 +47,8 @@ type templateChecker struct {
 }
 
 func (c templateChecker) checkNames(t template) error {
-	for _, name := range t.names {
-		if !c.isVisible(name) && !c.isFixed(name) {
+	for _, p := range t.placeholders {
+		if name := p.name; name != "" && !c.isVisible(name) && !c.isFixed(name) {
 			return fmt.Errorf("$(args.%s) names no parameter: add it to inputSchema, which has %s", name, listNames(c.names))
 		}
 	}
@@ -55,8 +57,8 @@ func (c templateChecker) checkNames(t template) error {
 
 func (c templateChecker) checkCommand(elements []element) error {
 	for i, e := range elements {
-		if script := shellScript(elements, i); script >= 0 && len(elements[script].names) > 0 {
-			name := elements[script].names[0]
+		if script := shellScript(elements, i); script >= 0 && len(elements[script].placeholders) > 0 {
+			name := cmp.Or(elements[script].placeholders[0].name, "NAME")
 			return fmt.Errorf("command[%d]: a shell would run the value of %q as code: use script, where it arrives as \"$%s\"", script, name, argumentVariable(name))
 		}
 		if err := c.checkElement(e); err != nil {
@@ -71,9 +73,11 @@ func (c templateChecker) checkElement(e element) error {
 		return err
 	}
 	lists := 0
-	for i, name := range e.names {
+	for i, p := range e.placeholders {
+		name := p.name
 		parameter, isFixed := cmp.Or(c.parameters[name], &shape{}), c.isFixed(name)
-		if e.anchored && !isFixed && parameter.defaultValue() == nil && !c.input.requires(name) {
+		hasDefault := slices.ContainsFunc(c.defaults, func(m schema.Member) bool { return m.Key == name })
+		if e.anchored && name != "" && !isFixed && !hasDefault && !c.input.requires(name) {
 			return fmt.Errorf("%q is optional, and dropping this element would change the meaning of the next: "+
 				"require it, give it a default, put it last, or join it to its option as in --option=$(args.%s)", name, name)
 		}
@@ -82,7 +86,7 @@ func (c templateChecker) checkElement(e element) error {
 		if choosesOption && !isFixed && !parameter.enumerated() && !slices.Equal(types, []string{"integer"}) {
 			return fmt.Errorf("%q could name any option: give it an enum", name)
 		}
-		if slices.Contains(types, "array") {
+		if slices.Contains(types, "array") && !p.asJSON {
 			lists++
 		}
 	}
@@ -95,21 +99,25 @@ func (c templateChecker) checkElement(e element) error {
 var variableUse = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{?(ARG_\w+)`) })
 
 func (c templateChecker) checkScript(script string) error {
-	variables := map[string]string{}
+	if strings.Contains(script, allArguments) {
+		return fmt.Errorf("script: placeholders are for command and stdin: put %s in stdin", allArguments)
+	}
+	variables, spent := map[string]string{}, new(budget)
 	for _, name := range c.names {
 		variable := argumentVariable(name)
 		if other, taken := variables[variable]; taken {
 			return fmt.Errorf("script: %q and %q would both arrive as $%s: rename one", other, name, variable)
 		}
 		variables[variable] = name
-		if strings.Contains(script, placeholderOpen+name+")") {
+		if strings.Contains(script, placeholderOpen+name+")") || strings.Contains(script, placeholderOpen+name+jsonSuffix) {
 			return fmt.Errorf("script: placeholders are for command and stdin: write \"$%s\" for $(args.%s)", variable, name)
 		}
 	}
 	for _, use := range variableUse().FindAllStringSubmatch(script, -1) {
 		variable := use[1]
 		_, declared := variables[variable]
-		if !declared && !strings.Contains(script, variable+"=") && !c.input.invites(variable) {
+		allowed, _ := c.input.allowsUndeclared(variable, spent)
+		if !declared && !allowed && !strings.Contains(script, variable+"=") {
 			return fmt.Errorf("script: $%s names no parameter: there are %s", variable, listNames(slices.Sorted(maps.Keys(variables))))
 		}
 	}

@@ -166,7 +166,7 @@ func FuzzTemplate(f *testing.F) {
 	f.Fuzz(func(t *testing.T, text string) {
 		escaped, err := parseTemplate(strings.ReplaceAll(text, "$(", escapedOpen))
 		if err != nil || !escaped.is(text) {
-			t.Fatalf("escaped, it parses as %q with %v", escaped, err)
+			t.Fatalf("escaped, it parses as %v with %v", escaped, err)
 		}
 		parsed, err := parseTemplate(text)
 		if err != nil {
@@ -175,13 +175,21 @@ func FuzzTemplate(f *testing.F) {
 		var written strings.Builder
 		for i, literal := range parsed.literals {
 			written.WriteString(strings.ReplaceAll(literal, "$(", escapedOpen))
-			if i < len(parsed.names) {
-				written.WriteString(placeholderOpen + parsed.names[i] + ")")
+			if i == len(parsed.placeholders) {
+				break
+			}
+			switch p := parsed.placeholders[i]; {
+			case p.name == "":
+				written.WriteString(allArguments)
+			case p.asJSON:
+				written.WriteString(placeholderOpen + p.name + jsonSuffix + ")")
+			default:
+				written.WriteString(placeholderOpen + p.name + ")")
 			}
 		}
 		again, err := parseTemplate(written.String())
-		if err != nil || !slices.Equal(again.literals, parsed.literals) || !slices.Equal(again.names, parsed.names) {
-			t.Fatalf("%q became %q, with %v", parsed, again, err)
+		if err != nil || !slices.Equal(again.literals, parsed.literals) || !slices.Equal(again.placeholders, parsed.placeholders) {
+			t.Fatalf("%v became %v, with %v", parsed, again, err)
 		}
 	})
 }

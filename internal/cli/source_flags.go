@@ -72,7 +72,7 @@ func (s *source) addViewFlags(cmd *cobra.Command) {
 		}
 		return nil
 	})
-	flags.StringVar((*string)(&s.request.Format), "format", "", "the shape of tools.json: openai, openai-responses, anthropic, gemini, bedrock, ollama or mcp")
+	flags.StringVar((*string)(&s.request.Format), "format", "", "the shape of tools.json: openai, openai-responses, azure, anthropic, gemini, bedrock, ollama or mcp")
 	complete(cmd, "format", func(*cobra.Command) (formats []string) {
 		for _, format := range provider.Formats() {
 			formats = append(formats, string(format))

@@ -58,7 +58,7 @@ type Task struct {
 // Tasks gives each query to the model under each strategy that fits the budget.
 // Every second query has its relevant tools left out of the first shortlist. No tool is run.
 func (s Subject) Tasks(ctx context.Context, chat Chat, queries []Query) ([]Task, error) {
-	if format := s.Snapshot.Manifest.Format; format != provider.OpenAI && format != provider.Ollama {
+	if format := s.Snapshot.Manifest.Format; format != provider.OpenAI && format != provider.Azure && format != provider.Ollama {
 		return nil, fmt.Errorf("agent tasks send chat completions, and this view's format is %s: choose openai", format)
 	}
 	sel, err := s.selector(s.Snapshot.Catalogue.Settings.Discovery)
@@ -200,7 +200,7 @@ func (a *agent) answer(ctx context.Context, c toolCall) (string, error) {
 	}
 	arguments, err := call.AsObject(c.Function.Arguments)
 	if err == nil && call.IsCallTool(name) {
-		if name, arguments, err = call.Unwrap(name, arguments); err == nil {
+		if name, arguments, err = call.Unwrap(name, arguments, a.Snapshot.Catalogue.InputSchema); err == nil {
 			arguments, err = call.AsObject(arguments)
 		}
 	}

@@ -101,7 +101,7 @@ func TestACallSucceedsOnlyIfTheGatewayWouldRunIt(t *testing.T) {
 	for arguments, want := range map[string]Outcome{
 		`{"name":"get_weather"}`:                                   Succeeded,
 		`{"name":"get_weather","arguments":"{\"city\":\"Oslo\"}"}`: Succeeded,
-		`{"name":"get_weather","city":"Oslo"}`:                     OutOfTurns,
+		`{"name":"get_weather","city":"Oslo"}`:                     Succeeded,
 		`{"name":"get_weather","arguments":[]}`:                    OutOfTurns,
 	} {
 		if got := fixedTask(t, scripted(t, func(chatRequest) (string, string) { return "call_tool", arguments })); got.Outcome != want {

@@ -98,7 +98,7 @@ func (c *invocation) resolve() error {
 	if err := c.admit(); err != nil || !call.IsCallTool(c.Name) {
 		return err
 	}
-	name, arguments, err := call.Unwrap(c.Name, c.Arguments)
+	name, arguments, err := call.Unwrap(c.Name, c.Arguments, c.Catalogue.InputSchema)
 	if err != nil {
 		return mistake(err.Error())
 	}

@@ -48,7 +48,6 @@ func TestAModelReadsOfItsOwnMistakes(t *testing.T) {
 		`{"name":"echo","arguments":[1]}`:                                  "must be a JSON object",
 		`{"name":"call_tool","arguments":{"name":"nope"}}`:                 "discover_tools",
 		`{"name":"call_tool"}`:                                             `takes just {"name"`,
-		`{"name":"call_tool","arguments":{"name":"unzip","text":"lost"}}`:  `takes just {"name"`,
 		`{"name":"call_read_only_tool","arguments":{"name":"unzip"}}`:      "not read-only",
 		`{"name":"call_read_only_tool","arguments":{"name":"call_tool"}}`:  `takes just {"name"`,
 		`{"name":"discover_tools","arguments":{"query":7}}`:                `takes {"query"`,

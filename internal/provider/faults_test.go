@@ -58,7 +58,7 @@ func faults(r Rendered) (found []string) {
 
 func nestedFaults(f Format, s *schema.Node, fault func(bool, ...any)) {
 	switch f {
-	case OpenAI, OpenAIResponses, Ollama:
+	case OpenAI, OpenAIResponses, Azure, Ollama:
 		pattern := s.Get("pattern").Str()
 		fault(pattern != "" && (pattern[0] != '^' || !strings.HasSuffix(pattern, "$") || strings.Contains(pattern, `\d`)), "pattern ", pattern)
 		fault(s.Get("maxLength").Float() >= 2000 || s.Get("maxItems").Float() >= 1000, "a large bound")

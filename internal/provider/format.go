@@ -15,6 +15,7 @@ type Format string
 const (
 	OpenAI          Format = "openai"
 	OpenAIResponses Format = "openai-responses"
+	Azure           Format = "azure"
 	Anthropic       Format = "anthropic"
 	Gemini          Format = "gemini"
 	Bedrock         Format = "bedrock"
@@ -24,13 +25,13 @@ const (
 
 // Formats lists every format.
 func Formats() []Format {
-	return []Format{OpenAI, OpenAIResponses, Anthropic, Gemini, Bedrock, Ollama, MCP}
+	return []Format{OpenAI, OpenAIResponses, Azure, Anthropic, Gemini, Bedrock, Ollama, MCP}
 }
 
 // MaxTools is the most tools that one request may carry, or 0 for no known limit.
 func (f Format) MaxTools() int {
 	switch f {
-	case OpenAI, OpenAIResponses:
+	case OpenAI, OpenAIResponses, Azure:
 		// Responses states no limit, but fails with a server error not far above Chat's.
 		return 128
 	case Gemini:
@@ -65,7 +66,7 @@ func (f Format) Join(tools []json.RawMessage) []byte {
 // nil where the provider has no such thing.
 func (f Format) ToolChoice(names []string) json.RawMessage {
 	switch {
-	case f != OpenAI && f != OpenAIResponses && f != Gemini:
+	case f != OpenAI && f != Azure && f != OpenAIResponses && f != Gemini:
 		return nil
 	case f == Gemini && len(names) == 0:
 		return json.RawMessage(`{"functionCallingConfig":{"mode":"NONE"}}`)
@@ -74,7 +75,7 @@ func (f Format) ToolChoice(names []string) json.RawMessage {
 	case f == Gemini:
 		// ANY would force a call in every turn, so the model could never answer.
 		return listNames(`{"functionCallingConfig":{"mode":"VALIDATED","allowedFunctionNames":[`, "", names, "", "]}}")
-	case f == OpenAI:
+	case f == OpenAI, f == Azure:
 		return listNames(`{"type":"allowed_tools","allowed_tools":{"mode":"auto","tools":[`, `{"type":"function","function":{"name":`, names, "}}", "]}}")
 	default:
 		return listNames(`{"type":"allowed_tools","mode":"auto","tools":[`, `{"type":"function","name":`, names, "}", "]}")

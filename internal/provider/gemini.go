@@ -21,11 +21,14 @@ func (r *rewriter) forGemini() {
 	cutRequiredLoops(r.root.Get("$defs"))
 }
 
-// geminiIgnores selects the keywords that are in none of Gemini's lists. Its enum is for strings and numbers.
+// geminiIgnores selects the keywords that are in none of Gemini's lists. Its
+// enum is for numbers and for strings that are not empty.
 func geminiIgnores(m schema.Member) bool {
 	switch m.Key {
 	case "enum":
-		return slices.ContainsFunc(m.Value.Items, func(v *schema.Node) bool { return v.Is(schema.Bool) || v.Is(schema.Array) || v.Is(schema.Object) })
+		return len(m.Value.Items) == 0 || slices.ContainsFunc(m.Value.Items, func(v *schema.Node) bool {
+			return !v.Is(schema.Number) && !v.Is(schema.Null) && v.Str() == ""
+		})
 	case "type", "title", "description", "default", "format", "anyOf", "$ref", "$defs",
 		"properties", "additionalProperties", "required", "minProperties", "maxProperties",
 		"items", "prefixItems", "minItems", "maxItems", "minimum", "maximum", "minLength", "maxLength", "pattern":

@@ -15,7 +15,7 @@ func (r *rewriter) inline() {
 		return
 	}
 	r.inlined = true
-	if !holds(r.root, isOneOf("$ref", "allOf", "$defs")) {
+	if !contains(r.root, isOneOf("$ref", "allOf", "$defs")) {
 		return
 	}
 	defs := schema.NewObject()

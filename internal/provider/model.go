@@ -77,6 +77,9 @@ func Lookup(name string) Model {
 		key = modelKey(row.id)
 	}
 	line := lineOf(key)
+	if hostFormat == Azure && line.format != OpenAI {
+		hostFormat = "" // Azure serves Claude, and the Responses API, in their own formats.
+	}
 	m.Family, m.Format, m.OpenWeight = line.family, cmp.Or(hostFormat, line.format), m.OpenWeight || line.openWeight
 	return m
 }

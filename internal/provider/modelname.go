@@ -22,10 +22,13 @@ func stripHost(name string) (bare string, format Format) {
 	if rest, ok := strings.CutPrefix(name, "mistral:"); ok && strings.Contains(rest, "tral") {
 		name = rest // Mistral the host, as in mistral:codestral-latest, and not Ollama's mistral:7b.
 	}
-	if i := strings.IndexAny(name, "/:"); i > 0 {
-		if hostFormat, isHost := hostFormat(name[:i]); isHost {
-			name, format = name[i+1:], hostFormat
+	// Hosts can nest, as in litellm:azure/gpt-4o. The outermost one that has a format of its own decides.
+	for i := strings.IndexAny(name, "/:"); i > 0; i = strings.IndexAny(name, "/:") {
+		hostFormat, isHost := hostFormat(name[:i])
+		if !isHost && (name[i] != ':' || name[:i] == "ft" || format == Ollama || !startsWithModel(name[i+1:])) {
+			break
 		}
+		name, format = name[i+1:], cmp.Or(format, hostFormat)
 	}
 	if tuned, ok := strings.CutPrefix(name, "ft:"); ok {
 		name, _, _ = strings.Cut(tuned, ":") // ft:BASE:ORGANIZATION:SUFFIX:ID
@@ -33,25 +36,41 @@ func stripHost(name string) (bare string, format Format) {
 	patterns := namePatterns()
 	name = patterns.route.ReplaceAllString(name[strings.LastIndex(name, "/")+1:], "")
 	if match := patterns.bedrock.FindStringSubmatch(name); match != nil {
-		name, format = match[1], Bedrock
+		if name = match[1]; format != Anthropic { // Anthropic's own client for Bedrock keeps its format.
+			format = Bedrock
+		}
 	} else if strings.Contains(name, ":") {
 		format = cmp.Or(format, Ollama) // Only Ollama has tags.
 	}
 	return patterns.version.ReplaceAllString(name, ""), format
 }
 
-// hostFormat knows the prefixes of client libraries. "" leaves the format to the model.
+// startsWithModel tells HOST:MODEL, with a host that is not listed below, from Ollama's MODEL:TAG.
+func startsWithModel(name string) bool {
+	line := lineOf(modelKey(name[strings.LastIndex(name, "/")+1:]))
+	return line.family != UnknownFamily && !line.openWeight
+}
+
+// hostFormat knows the prefixes of Pydantic AI, LiteLLM, LangChain and Vercel's AI SDK. "" leaves the format to the model.
 func hostFormat(prefix string) (format Format, isHost bool) {
-	switch prefix {
-	case "ollama", "ollama_chat":
+	switch strings.ReplaceAll(prefix, "_", "-") {
+	case "ollama", "ollama-chat":
 		return Ollama, true
-	case "bedrock", "bedrock_converse", "amazon-bedrock":
+	case "bedrock", "bedrock-converse", "amazon-bedrock", "converse":
 		return Bedrock, true
-	case "openai-responses":
+	case "anthropic-bedrock", "bedrock-mantle-anthropic":
+		return Anthropic, true
+	case "openai-responses", "azure-responses", "responses":
 		return OpenAIResponses, true
-	case "openrouter", "groq", "cerebras", "deepseek", "fireworks", "together", "huggingface", "github", "litellm", "mistralai", "moonshotai", "vercel":
+	case "azure", "azure-openai":
+		return Azure, true
+	case "openai-chat", "openrouter", "litellm", "litellm-proxy", "vercel", "vercel-ai-gateway", "github", "github-copilot",
+		"alibaba", "baseten", "cerebras", "dashscope", "databricks", "deepinfra", "deepseek", "fireworks", "fireworks-ai", "groq", "heroku",
+		"hosted-vllm", "huggingface", "ibm", "lm-studio", "mistralai", "moonshot", "moonshotai", "nebius", "nvidia", "nvidia-nim",
+		"ovhcloud", "perplexity", "sambanova", "together", "together-ai", "togetherai", "vllm", "zai":
 		return OpenAI, true
-	case "openai", "azure", "azure_openai", "anthropic", "google", "google-gla", "google-vertex", "google_genai", "google_vertexai", "gemini", "vertex_ai", "xai":
+	case "gateway", "openai", "azure-ai", "anthropic", "cohere", "cohere-chat", "grok", "xai", "gemini", "vertex", "vertex-ai", "vertex-ai-beta",
+		"google", "google-cloud", "google-gla", "google-vertex", "google-genai", "google-vertexai", "google-anthropic-vertex":
 		return "", true
 	default:
 		return "", false

@@ -2,9 +2,10 @@ package provider
 
 import (
 	"regexp"
-	"slices"
 	"strconv"
+	"strings"
 	"sync"
+	"unicode"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
@@ -19,31 +20,24 @@ func (r *rewriter) forOpenAI() {
 
 // suitGrammar puts in words what a server would fail to compile, in an inlined schema.
 func suitGrammar(root *schema.Node) {
-	loosened := breaksGrammar
-	if slices.ContainsFunc(root.Get("$defs").Fields(), func(def schema.Member) bool { return holds(def.Value, breaksGrammar) }) {
-		loosened = func(m schema.Member) bool { return m.Key == "$ref" || breaksGrammar(m) }
-	}
-	root.Walk(func(s *schema.Node) {
-		spellOut(s)
-		relaxNegations(s, loosened)
-		describe(s, takeRules(s, breaksGrammar)...)
-	})
+	root.Walk(spellOut)
+	moveToDescriptions(root, breaksGrammar)
 }
 
-// relaxNegations deals with the keywords under which a looser schema would
-// refuse more values, before anything in it is loosened.
-func relaxNegations(s *schema.Node, loosened keywordFilter) {
-	for _, group := range [...][]string{{"not"}, {"if", "then", "else"}} {
-		if holds(s.Get(group[0]), loosened) {
-			describe(s, takeRules(s, isOneOf(group...))...)
-		}
+// fitAzure moves the end of a description that Azure would refuse to the schema's own, for which it states no limit.
+func (r *rewriter) fitAzure(description string) string {
+	const maxCharacters = 1024
+	runes := []rune(description)
+	if len(runes) <= maxCharacters {
+		return description
 	}
-	if slices.ContainsFunc(s.Get("oneOf").Elements(), func(branch *schema.Node) bool { return holds(branch, loosened) }) {
-		if s.Get("anyOf") == nil {
-			s.Rename("oneOf", "anyOf")
-		}
-		describe(s, takeRules(s, isOneOf("oneOf"))...)
+	head := string(runes[:maxCharacters])
+	if space := strings.LastIndexFunc(head, unicode.IsSpace); space > 0 {
+		head = head[:space]
 	}
+	rest := description[len(head):] + "\n" + r.root.Get("description").Str()
+	r.root.Set("description", schema.NewString(strings.TrimSpace(rest)))
+	return head
 }
 
 func breaksGrammar(m schema.Member) bool {
@@ -54,10 +48,6 @@ func breaksGrammar(m schema.Member) bool {
 		return err != nil || count >= limit
 	}
 	switch m.Key {
-	case "pattern":
-		return !plainPattern().MatchString(m.Value.Str())
-	case "patternProperties":
-		return slices.ContainsFunc(m.Value.Members, func(p schema.Member) bool { return !plainPattern().MatchString(p.Key) })
 	case "minLength", "maxLength":
 		return reaches(maxRules)
 	case "minItems", "maxItems":
@@ -65,7 +55,7 @@ func breaksGrammar(m schema.Member) bool {
 	case "enum":
 		return len(m.Value.Items) == 0
 	default:
-		return false
+		return hasPatternOutside(m, plainPattern())
 	}
 }
 

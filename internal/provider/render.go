@@ -42,12 +42,13 @@ func (f Format) render(t catalog.Tool, level catalog.Level) (Rendered, error) {
 	if len(t.InputSchema) == 0 {
 		t.InputSchema = json.RawMessage(`{"type":"object","properties":{}}`)
 	}
-	if f == MCP {
-		return renderMCP(t)
-	}
 	root, err := schema.Parse(t.InputSchema)
 	if err != nil {
 		return Rendered{}, err
+	}
+	root.DropUnusedDefs()
+	if f == MCP {
+		return renderMCP(t, root)
 	}
 	r := rewriter{root: root, unroll: f == Ollama}
 	if err := r.rewrite(f); err != nil {
@@ -55,6 +56,9 @@ func (f Format) render(t catalog.Tool, level catalog.Level) (Rendered, error) {
 	}
 	if len(r.notes) > 0 {
 		t.Description = strings.TrimSpace(t.Description + "\n" + strings.Join(r.notes, " "))
+	}
+	if f == Azure {
+		t.Description = r.fitAzure(t.Description)
 	}
 	t.InputSchema = root.Marshal()
 	return Rendered{Format: f, JSON: f.envelope(t), Tool: t, Renamed: r.renamed}, nil
@@ -85,7 +89,7 @@ func isName(name string, longest int, punctuation string) bool {
 func (f Format) envelope(t catalog.Tool) []byte {
 	open, schemaKey, end := "{", `"parameters":`, "}"
 	switch f {
-	case OpenAI, Ollama:
+	case OpenAI, Azure, Ollama:
 		open, end = `{"type":"function","function":{`, "}}"
 	case OpenAIResponses:
 		// With "strict" left out, Responses makes every optional parameter required.

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"testing"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -27,6 +28,7 @@ func TestWireShapes(t *testing.T) {
 	const head = `"name":"ls","description":"Lists.",`
 	for f, want := range map[Format]string{
 		OpenAI:          `[{"type":"function","function":{` + head + `"parameters":` + s + `}}]`,
+		Azure:           `[{"type":"function","function":{` + head + `"parameters":` + s + `}}]`,
 		Ollama:          `[{"type":"function","function":{` + head + `"parameters":` + s + `}}]`,
 		OpenAIResponses: `[{"type":"function",` + head + `"parameters":` + s + `,"strict":false}]`,
 		Anthropic:       `[{` + head + `"input_schema":` + s + `}]`,
@@ -59,6 +61,7 @@ func TestToolChoiceAndLimits(t *testing.T) {
 		OpenAIResponses: {`{"type":"allowed_tools","mode":"auto","tools":[{"type":"function","name":"a"},{"type":"function","name":"b"}]}`, `"none"`, 128},
 		Gemini:          {`{"functionCallingConfig":{"mode":"VALIDATED","allowedFunctionNames":["a","b"]}}`, `{"functionCallingConfig":{"mode":"NONE"}}`, 512},
 	}
+	want[Azure] = want[OpenAI]
 	for _, f := range Formats() {
 		two, none := string(f.ToolChoice([]string{"a", "b"})), string(f.ToolChoice(nil))
 		if two != want[f].two || none != want[f].none || f.MaxTools() != want[f].most {
@@ -84,6 +87,33 @@ func TestRewritesBreakNoRuleAndRefuseNoValidCall(t *testing.T) {
 			}
 		}
 	})
+}
+
+func TestAListedOutputSchemaRefusesNoValidResult(t *testing.T) {
+	testkit.Check(t, func(t *rapid.T) {
+		tool, valid := catalogtest.RandomTool(t)
+		tool.OutputSchema = tool.InputSchema
+		r, err := MCP.Render(tool, catalog.Full)
+		if err != nil {
+			t.Fatal(err)
+		}
+		if err := compiled(t, catalog.Tool{InputSchema: r.Tool.OutputSchema}).Validate(valid); err != nil {
+			t.Fatalf("%v\n%s\n%s", err, tool.OutputSchema, r.Tool.OutputSchema)
+		}
+	})
+}
+
+func TestAzureGetsALongDescriptionInTwoParts(t *testing.T) {
+	tool := catalog.Tool{Name: "long", Description: strings.Repeat("é word ", 300) + "End."}
+	r, err := Azure.Render(tool, catalog.Full)
+	if err != nil {
+		t.Fatal(err)
+	}
+	root, _ := schema.Parse(r.Tool.InputSchema)
+	head, rest := r.Tool.Description, root.Get("description").Str()
+	if length := len([]rune(head)); length > 1024 || length < 1000 || head+" "+rest != tool.Description {
+		t.Errorf("got %q and %q", head, rest)
+	}
 }
 
 // A stub has no prose of its own, so any that it has is a rule which the format put in words.

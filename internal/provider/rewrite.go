@@ -35,7 +35,7 @@ func (r *rewriter) rewrite(f Format) error {
 	r.notes = append(r.notes, flatten(r.root)...)
 	r.root.Ensure("properties", schema.Object)
 	switch f {
-	case OpenAI, OpenAIResponses:
+	case OpenAI, OpenAIResponses, Azure:
 		r.forOpenAI()
 	case Anthropic:
 		// It takes any valid schema below the root.

@@ -203,6 +203,18 @@ var rewrites = []struct {
 	},
 	{"what llama.cpp can compile", object(`"id":{"pattern":"^0x[a-f0-9]{40}$","maxLength":1999},"l":{"maxItems":999}`), keepsAll, "", ""},
 	{"key order, digits and markup", object(`"z":{"enum":[12345678901234567890,1.50]},"a":{"description":"<b> & é"}`), Formats(), "", ""},
+	{
+		"unused definitions", object(`"a":{"$ref":"#/$defs/a"}`, `"$defs":{"a":{"items":{"$ref":"#/$defs/b"}},"b":{"$defs":{"c":{}}},"loop":{"items":{"$ref":"#/$defs/loop"}}},"definitions":{"d":{}}`),
+		[]Format{Anthropic, MCP}, object(`"a":{"$ref":"#/$defs/a"}`, `"$defs":{"a":{"items":{"$ref":"#/$defs/b"}},"b":{}}`), "",
+	},
+	{"only unused definitions", object(`"a":{}`, `"$defs":{"b":{}}`), Formats(), object(`"a":{}`), ""},
+	{
+		"a part of an unused definition", object(`"a":{"$ref":"#/$defs/b/items"}`, `"$defs":{"b":{"items":{"type":"string"}}}`),
+		[]Format{Anthropic, MCP}, object(`"a":{"$ref":"#/$defs/items"}`, `"$defs":{"items":{"type":"string"}}`), "",
+	},
+	{"an empty string in an enum", object(`"a":{"enum":["","x"]}`), []Format{Gemini}, object(`"a":{"description":"(enum: [\"\",\"x\"])"}`), ""},
+	{"a pattern that JavaScript refuses", object(`"a":{"pattern":"^a\\-b$"}`), []Format{MCP}, object(`"a":{"description":"(pattern: ^a\\-b$)"}`), ""},
+	{"a pattern that JavaScript takes", object(`"a":{"pattern":"^(?:[\\w.-]+|\\d{3})$"}`), []Format{MCP}, "", ""},
 	{"draft 7 over MCP", object(`"a":{"$ref":"#/definitions/a"}`, `"definitions":{"a":{}},"$schema":"http://json-schema.org/draft-07/schema#"`), []Format{MCP}, "", ""},
 	{"draft 4 and headers over MCP", object(`"a":{"x-mcp-header":"A"}`, `"$schema":"http://json-schema.org/draft-04/schema#"`), []Format{MCP}, object(`"a":{}`), ""},
 }

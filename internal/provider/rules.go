@@ -1,6 +1,8 @@
 package provider
 
 import (
+	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -18,10 +20,59 @@ func isNoneOf(keywords ...string) keywordFilter {
 	return func(m schema.Member) bool { return !slices.Contains(keywords, m.Key) }
 }
 
-// holds reports whether the filter picks a keyword of s, or of a schema inside it.
-func holds(s *schema.Node, picks keywordFilter) (found bool) {
+// contains reports whether the filter picks a keyword of s, or of a schema inside it.
+func contains(s *schema.Node, picks keywordFilter) (found bool) {
 	s.Walk(func(inner *schema.Node) { found = found || slices.ContainsFunc(inner.Members, picks) })
 	return found
+}
+
+// hasPatternOutside reports whether a keyword holds a regular expression that is not of the allowed form.
+func hasPatternOutside(m schema.Member, allowed *regexp.Regexp) bool {
+	return m.Key == "pattern" && !allowed.MatchString(m.Value.Str()) ||
+		m.Key == "patternProperties" && slices.ContainsFunc(m.Value.Members, func(p schema.Member) bool { return !allowed.MatchString(p.Key) })
+}
+
+// moveToDescriptions replaces the picked keywords by words, throughout an
+// upgraded schema. The result accepts every value that the original does.
+func moveToDescriptions(root *schema.Node, picks keywordFilter) {
+	if !contains(root, picks) {
+		return
+	}
+	roots, loosened, targets := []*schema.Node{root}, picks, root.Targets()
+	for _, ref := range slices.Sorted(maps.Keys(targets)) {
+		target := targets[ref]
+		// A target may lie under a keyword that is removed, where the walk from the root would miss it.
+		if roots = append(roots, target); contains(target, picks) {
+			loosened = func(m schema.Member) bool { return m.Key == "$ref" || picks(m) }
+		}
+	}
+	root.Rearrange(func() {
+		for _, root := range roots {
+			root.Walk(func(s *schema.Node) {
+				relaxNegations(s, loosened)
+				describe(s, takeRules(s, picks)...)
+			})
+		}
+	})
+}
+
+// relaxNegations replaces the keywords under which a looser schema would refuse more values.
+func relaxNegations(s *schema.Node, loosened keywordFilter) {
+	for _, group := range [...][]string{{"not"}, {"if", "then", "else"}, {"contains", "minContains", "maxContains"}} {
+		if contains(s.Get(group[0]), loosened) {
+			describe(s, takeRules(s, isOneOf(group...))...)
+		}
+	}
+	branches := s.Get("oneOf")
+	if branches == nil {
+		return
+	}
+	if loosened(schema.Member{Key: "oneOf", Value: branches}) || slices.ContainsFunc(branches.Items, func(branch *schema.Node) bool { return contains(branch, loosened) }) {
+		if s.Get("anyOf") == nil {
+			s.Rename("oneOf", "anyOf")
+		}
+		describe(s, takeRules(s, isOneOf("oneOf"))...)
+	}
 }
 
 // takeRules is Node.Take, but returns in words the members that tell a model something.

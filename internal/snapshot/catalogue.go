@@ -1,6 +1,9 @@
 package snapshot
 
 import (
+	"cmp"
+	"encoding/json"
+	"slices"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
@@ -13,6 +16,14 @@ type Catalogue struct {
 	Settings Settings
 	// Vectors maps the key of a tool's embedded text to its quantised embedding.
 	Vectors map[string][]byte
+}
+
+// InputSchema returns the named tool's, or nil if there is no such tool.
+func (c *Catalogue) InputSchema(name string) json.RawMessage {
+	if i, found := slices.BinarySearchFunc(c.Tools, name, func(e Entry, name string) int { return cmp.Compare(e.Name, name) }); found {
+		return c.Tools[i].InputSchema
+	}
+	return nil
 }
 
 // Entry is a tool as the model sees it at Full, fold hints included.

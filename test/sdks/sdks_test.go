@@ -36,6 +36,7 @@ func TestToolsSurviveTheSDKs(t *testing.T) {
 	for format, throughSDK := range map[string]func(*testing.T, []byte) []byte{
 		"openai":           through[openai.ChatCompletionToolUnionParam],
 		"openai-responses": through[responses.ToolUnionParam],
+		"azure":            through[openai.ChatCompletionToolUnionParam],
 		"anthropic":        through[anthropic.ToolParam],
 		"gemini":           through[genai.Tool],
 		"bedrock":          throughBedrock,

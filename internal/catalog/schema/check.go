@@ -34,6 +34,9 @@ func Load(data []byte) (*Node, error) {
 	}
 	root.Upgrade()
 	targets := root.Targets()
+	if err := checkPatternSizes(root); err != nil {
+		return nil, err
+	}
 	if err := root.checkKeywords(targets); err != nil {
 		return nil, err
 	}
@@ -155,7 +158,8 @@ func valueFault(keyword string, v *Node) string {
 		ok = len(names) > 0 && (v.Kind == String || isNameList(v)) && !slices.ContainsFunc(names, isUnknownType)
 		want = `"string", "number", "integer", "boolean", "array", "object", "null" or a list of them`
 	case regularExpression:
-		ok, want = v.Kind == String && isPattern(v.Text), "a regular expression"
+		_, err := patternSize(v.Text)
+		ok, want = v.Kind == String && err == nil, "a regular expression"
 	}
 	if ok {
 		return ""

@@ -37,6 +37,7 @@ var refused = [][2]string{
 	{withParameter(`{"minLength":1.5}`), "a whole number"},
 	{withParameter(`{"multipleOf":0}`), "above 0"},
 	{withParameter(`{"anyOf":[]}`), "one or more schemas"},
+	{withParameter(`{"pattern":"` + strings.Repeat(".{1000}", 1000) + `"}`), "use maxLength"},
 	{withParameter(`{"pattern":"(a"}`), "a regular expression"},
 	{withParameter(`{"patternProperties":{"[":{}}}`), "a regular expression"},
 	{withParameter(`{"enum":[1e999999999]}`), "out of range"},
@@ -111,18 +112,6 @@ func TestAReferenceReachesNoFileAndNoServer(t *testing.T) {
 				t.Errorf("%s to %s was accepted", keyword, address)
 			}
 		}
-	}
-}
-
-// Without its guards, this takes years; with only a timeout, hours.
-func TestARunawayPatternRefusesValuesInsteadOfHanging(t *testing.T) {
-	validator, err := Compile([]byte(withParameter(`{"items":{"pattern":"^(?=a)(a|aa|a?)+$"}}`)))
-	if err != nil {
-		t.Fatal(err)
-	}
-	values := slices.Repeat([]any{strings.Repeat("a", 100) + "!"}, 20_000)
-	if validator.Validate(map[string]any{"a": values}) == nil {
-		t.Error("the values were accepted")
 	}
 }
 

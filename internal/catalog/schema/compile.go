@@ -9,11 +9,18 @@ import (
 )
 
 // Compile checks a schema and returns its validator. As in draft 2020-12,
-// "format" describes a value and never refuses one.
-//
+// "format" describes a value and never refuses one. Validating may panic
+// with ErrSlowPattern, so untrusted values go through package catalog.
+func Compile(data []byte) (*jsonschema.Schema, error) { return compile(data, compilePattern) }
+
+// CompileUnicode is Compile with patterns whose \w, \d, \s and \b cover every script.
+func CompileUnicode(data []byte) (*jsonschema.Schema, error) {
+	return compile(data, compileUnicodePattern)
+}
+
 // The library searches a list of all that one call compiles, which is quadratic.
 // So each call gets one schema, after those inside it, and each $ref is linked here.
-func Compile(data []byte) (*jsonschema.Schema, error) {
+func compile(data []byte, patterns func(string) (*Pattern, error)) (*jsonschema.Schema, error) {
 	const location = "urn:toolcrib:schema"
 	root, err := Load(data)
 	if err != nil {
@@ -31,7 +38,7 @@ func Compile(data []byte) (*jsonschema.Schema, error) {
 		parts = append(parts, part{s, targets[s.Get("$ref").Str()], pointer})
 		s.Rename("$ref", "$comment") // Left empty, the schema would compile to true.
 	})
-	c, err := newCompiler(location, document)
+	c, err := newCompiler(location, document, patterns)
 	if err != nil {
 		return nil, err
 	}
@@ -47,7 +54,7 @@ func Compile(data []byte) (*jsonschema.Schema, error) {
 	return compiled[root], nil
 }
 
-func newCompiler(location string, document *Node) (*jsonschema.Compiler, error) {
+func newCompiler(location string, document *Node, patterns func(string) (*Pattern, error)) (*jsonschema.Compiler, error) {
 	decoded, err := jsonschema.UnmarshalJSON(bytes.NewReader(document.Marshal()))
 	if err != nil {
 		return nil, fmt.Errorf("decode schema: %w", err)
@@ -55,7 +62,7 @@ func newCompiler(location string, document *Node) (*jsonschema.Compiler, error) 
 	c := jsonschema.NewCompiler()
 	c.DefaultDraft(jsonschema.Draft2020)
 	c.UseLoader(nil) // The default one reads files.
-	c.UseRegexpEngine(func(pattern string) (jsonschema.Regexp, error) { return compilePattern(pattern) })
+	c.UseRegexpEngine(func(pattern string) (jsonschema.Regexp, error) { return patterns(pattern) })
 	if err := c.AddResource(location, decoded); err != nil {
 		return nil, fmt.Errorf("add schema: %w", err)
 	}

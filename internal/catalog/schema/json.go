@@ -16,7 +16,10 @@ const (
 
 // Parse reads one JSON value. It refuses a repeated key, because readers
 // disagree on which of the two counts.
-func Parse(data []byte) (*Node, error) {
+func Parse(data []byte) (*Node, error) { return ParseLimited(data, new(maxJSONBytes)) }
+
+// ParseLimited is Parse for untrusted text. It counts each value against valuesLeft.
+func ParseLimited(data []byte, valuesLeft *int) (*Node, error) {
 	if len(data) > maxJSONBytes {
 		return nil, fmt.Errorf("JSON of %d bytes is over the limit of %d", len(data), maxJSONBytes)
 	}
@@ -26,7 +29,7 @@ func Parse(data []byte) (*Node, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("not valid JSON: the text is not UTF-8")
 	}
-	p := parser{rest: string(data)}
+	p := parser{rest: string(data), valuesLeft: valuesLeft, maxValues: *valuesLeft}
 	return p.value(1)
 }
 
@@ -42,7 +45,9 @@ func syntaxError(data []byte) error {
 // parser builds the tree of a text whose syntax encoding/json has accepted.
 // That package's own token stream is several times slower.
 type parser struct {
-	rest string
+	rest       string
+	valuesLeft *int
+	maxValues  int
 }
 
 // peek returns the first byte of the next token.
@@ -66,6 +71,9 @@ func (p *parser) take(n int) string {
 func (p *parser) value(depth int) (*Node, error) {
 	if depth > maxJSONDepth {
 		return nil, fmt.Errorf("JSON is nested more than %d levels deep", maxJSONDepth)
+	}
+	if *p.valuesLeft--; *p.valuesLeft < 0 {
+		return nil, fmt.Errorf("there are more than %d values", p.maxValues)
 	}
 	switch p.peek() {
 	case '{':

@@ -48,7 +48,7 @@ func (m *mender) note(format string, args ...any) {
 }
 
 func (m *mender) root(root *Node) {
-	if root.Kind == Null {
+	if root.Kind == Null || root.Kind == Array && isEmpty(root) {
 		*root = *NewObject()
 	}
 	if root.Kind != Object {
@@ -68,11 +68,47 @@ func (m *mender) root(root *Node) {
 }
 
 func (m *mender) schema(s *Node) {
+	m.emptyValues(s)
 	m.values(s)
 	m.properties(s)
 	m.types(s)
 	m.enum(s)
 	m.defaultValue(s)
+}
+
+// emptyValues fixes [] written for {}, and the reverse. PHP and Lua encode the two alike.
+func (m *mender) emptyValues(s *Node) {
+	swap := func(keyword string, v *Node, want Kind) {
+		if isEmpty(v) && v.Kind != want {
+			v.Kind = want
+			m.note("wrote an empty value in %q as an %s", keyword, want)
+		}
+	}
+	s.Take(func(member Member) bool {
+		switch shape := shapeOf(member.Key); {
+		case !isEmpty(member.Value):
+		case shape == schemaMap, shape == nameListMap:
+			swap(member.Key, member.Value, Object)
+		case shape == nameList, member.Key == "examples":
+			swap(member.Key, member.Value, Array)
+		case shape == schemaList, member.Key == "type", member.Key == "enum" && member.Value.Kind == Object:
+			m.note("removed %q, which was empty", member.Key)
+			return true
+		}
+		return false
+	})
+	for _, dependent := range s.Get("dependentRequired").Fields() {
+		swap("dependentRequired", dependent.Value, Array)
+	}
+	for step, inner := range s.Subschemas() {
+		if step.Keyword != "dependencies" { // There, a list is valid.
+			swap(step.Keyword, inner, Object)
+		}
+	}
+}
+
+func isEmpty(v *Node) bool {
+	return v.Kind == Array && len(v.Items) == 0 || v.Kind == Object && len(v.Members) == 0
 }
 
 // values mends keywords whose value is of the wrong kind.
@@ -98,9 +134,9 @@ func (m *mender) values(s *Node) {
 		case key == "required" && v.Kind == Array:
 			v.Items = distinct(v.Items)
 			m.note(`removed repeats from "required"`)
-		case shape == schemaMap && v.Kind == Array && len(v.Items) == 0:
-			s.Set(key, NewObject())
-			m.note("wrote the empty %q as an object", key)
+		case shape == schemaList && v.Kind == Object && !isEmpty(v):
+			s.Set(key, NewArray(v))
+			m.note("made %q a list", key)
 		case key == "description", key == "title", key == "format", key == "required" && v.Kind == Bool:
 			s.Delete(key)
 			m.note("removed %q where its value was of the wrong kind", key)
@@ -110,8 +146,18 @@ func (m *mender) values(s *Node) {
 
 // properties mends {"a": "string"}, and draft 3's {"a": {"required": true}}.
 func (m *mender) properties(s *Node) {
+	if items := s.Get("items"); items.Is(String) {
+		if _, known := typeNamed(items.Text); known {
+			*items = *NewObject(Member{"type", NewString(items.Text)})
+			m.note(`made a schema of "items" that was only a type's name`)
+		}
+	}
 	var required []*Node
 	for _, p := range s.Get("properties").Fields() {
+		if p.Value.Kind == Null {
+			*p.Value = *NewObject()
+			m.note("let each parameter whose schema was null take any value")
+		}
 		if _, known := typeNamed(p.Value.Str()); known {
 			*p.Value = *NewObject(Member{"type", NewString(p.Value.Text)})
 			m.note("made a schema of each parameter that was only a type's name")

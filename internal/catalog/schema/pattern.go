@@ -1,64 +1,129 @@
 package schema
 
 import (
+	"errors"
+	"fmt"
 	"regexp"
 	"regexp/syntax"
-	"sync/atomic"
 	"time"
 
 	"github.com/dlclark/regexp2/v2"
 )
 
-// patternTimeout bounds one match of a pattern that needs backtracking.
-const patternTimeout = 250 * time.Millisecond
+// Limits on one match of a pattern that needs backtracking.
+const (
+	patternTimeout = 250 * time.Millisecond
+	maxBacktracks  = 1 << 20
+)
 
-// matcher is a compiled "pattern".
-type matcher interface {
-	MatchString(s string) bool
-	String() string
+// maxPatternSize bounds all of a schema's patterns together, since a{1000} compiles to 1,000 instructions.
+const maxPatternSize = 500_000
+
+// ErrSlowPattern means that a match was abandoned, so its answer is unknown.
+var ErrSlowPattern = errors.New("a text takes too long to match against its pattern")
+
+// Pattern is a compiled "pattern". It is safe for concurrent use.
+type Pattern struct {
+	// Size is the most work that one byte of text costs. It is 0 for a pattern
+	// that needs backtracking, whose cost is known only afterwards.
+	Size         int
+	source       string
+	linear       *regexp.Regexp
+	backtracking *regexp2.Regexp
 }
 
 // compilePattern prefers Go's engine, which takes linear time. What only
 // ECMAScript can say, such as lookahead, goes to a backtracking one.
-func compilePattern(pattern string) (matcher, error) {
-	if re, err := regexp.Compile(pattern); err == nil {
-		return re, nil
+func compilePattern(source string) (*Pattern, error) {
+	if re, err := regexp.Compile(source); err == nil {
+		size, err := patternSize(source)
+		return &Pattern{Size: size, source: source, linear: re}, err
 	}
-	return compileBacktracker(pattern)
+	return compileBacktracking(source, regexp2.ECMAScript|regexp2.Unicode)
 }
 
-// isPattern reports whether compilePattern would succeed, without unrolling any repetition.
-func isPattern(pattern string) bool {
-	_, err := syntax.Parse(pattern, syntax.Perl)
-	if err != nil {
-		_, err = compileBacktracker(pattern)
+var characterClass = regexp.MustCompile(`\\[wWdDsSbB]`)
+
+// compileUnicodePattern lets \w, \d, \s and \b cover every script, as Python, Rust and .NET do.
+func compileUnicodePattern(source string) (*Pattern, error) {
+	if characterClass.MatchString(source) {
+		if p, err := compileBacktracking(source, regexp2.None); err == nil {
+			return p, nil
+		}
 	}
-	return err == nil
+	return compilePattern(source)
 }
 
-func compileBacktracker(pattern string) (matcher, error) {
-	re, err := regexp2.Compile(pattern, regexp2.ECMAScript|regexp2.Unicode)
+func compileBacktracking(source string, options regexp2.RegexOptions) (*Pattern, error) {
+	re, err := regexp2.Compile(source, options, regexp2.OptionMaxBacktrackingStackSize(maxBacktracks))
 	if err != nil {
 		return nil, err
 	}
 	re.MatchTimeout = patternTimeout
-	return &backtracker{Regexp: re}, nil
+	return &Pattern{source: source, backtracking: re}, nil
 }
 
-// backtracker refuses a value that it cannot match in time.
-type backtracker struct {
-	*regexp2.Regexp
-	timedOut atomic.Pointer[time.Time]
-}
+func (p *Pattern) String() string { return p.source }
 
-func (b *backtracker) MatchString(s string) bool {
-	// Without this pause, an array of slow values would cost a timeout each.
-	if at := b.timedOut.Load(); at != nil && time.Since(*at) < 2*patternTimeout {
-		return false
+// Match reports whether the text contains a match. Its only error is ErrSlowPattern.
+func (p *Pattern) Match(text string) (bool, error) {
+	if p.linear != nil {
+		return p.linear.MatchString(text), nil
 	}
-	matched, err := b.Regexp.MatchString(s)
+	matched, err := p.backtracking.MatchString(text)
 	if err != nil {
-		b.timedOut.Store(new(time.Now()))
+		return false, ErrSlowPattern
+	}
+	return matched, nil
+}
+
+// MatchString is Match for the validator, whose interface has no error. It panics
+// with ErrSlowPattern, because false would accept the value under "not".
+func (p *Pattern) MatchString(text string) bool {
+	matched, err := p.Match(text)
+	if err != nil {
+		panic(err)
 	}
 	return matched
+}
+
+// patternSize checks a pattern and estimates its compiled size, without unrolling any repetition.
+func patternSize(source string) (int, error) {
+	parsed, err := syntax.Parse(source, syntax.Perl)
+	if err != nil {
+		_, err = compileBacktracking(source, regexp2.ECMAScript|regexp2.Unicode)
+		return len(source), err
+	}
+	return unrolledSize(parsed), nil
+}
+
+func unrolledSize(re *syntax.Regexp) int {
+	size := 1 + len(re.Rune)
+	if re.Op == syntax.OpCharClass {
+		size = 1 + len(re.Rune)/16 // A class is one instruction, with a table of ranges.
+	}
+	for _, sub := range re.Sub {
+		size += unrolledSize(sub)
+	}
+	return size * max(1, re.Min, re.Max)
+}
+
+func checkPatternSizes(root *Node) error {
+	total := 0
+	add := func(source string) {
+		if source != "" && total <= maxPatternSize {
+			size, _ := patternSize(source) // checkKeywords reports one that is malformed.
+			total += size
+		}
+	}
+	root.Walk(func(s *Node) {
+		add(s.Get("pattern").Str())
+		for _, m := range s.Get("patternProperties").Fields() {
+			add(m.Key)
+		}
+	})
+	if total > maxPatternSize {
+		return fmt.Errorf("its patterns compile to more than %d instructions: use maxLength in place of long repetitions", maxPatternSize)
+	}
+	return nil
 }

@@ -56,6 +56,17 @@ type Bound struct {
 	Stdin     string
 	// Notes tell the model about its unknown arguments.
 	Notes []string
+
+	// original is the caller's JSON, if Arguments equals it.
+	original []byte
+}
+
+// JSON returns the arguments. If Bind changed nothing, these are the caller's own bytes, line breaks included.
+func (b Bound) JSON() []byte {
+	if b.original != nil {
+		return b.original
+	}
+	return b.Arguments.Marshal()
 }
 
 // Binder compiles the tool's schema and templates.
@@ -161,6 +172,8 @@ type binding struct {
 	given      *schema.Node
 	spent      budget
 	valuesLeft int
+	// changed says that given no longer equals the caller's JSON.
+	changed bool
 }
 
 // Bind completes and checks a call's arguments. An error tells the model what
@@ -176,6 +189,9 @@ func (b *Binder) Bind(raw json.RawMessage) (bound Bound, err error) {
 	}
 	if bound.Arguments, err = call.validateAndCorrect(); err != nil {
 		return Bound{}, err
+	}
+	if !call.changed && len(bound.Arguments.Members)+len(b.fixed) == len(call.given.Members) {
+		bound.original = raw
 	}
 	bound.Arguments.Members = append(bound.Arguments.Members, b.fixed...)
 	err = b.fill(&bound)
@@ -202,7 +218,7 @@ func (b *binding) parse(raw json.RawMessage) (err error) {
 	case err != nil:
 		return modelError("The arguments cannot be read: %.200s.", err)
 	case isAbsent(b.given):
-		b.given = schema.NewObject()
+		b.given, b.changed = schema.NewObject(), true
 	case !b.given.Is(schema.Object):
 		return modelError("Give the arguments as a JSON object.")
 	}
@@ -218,7 +234,7 @@ func (b *binding) restoreNames() {
 	for i, m := range b.given.Members {
 		// The index does not see a new name, which is safe since no name is looked up twice.
 		if own, renamed := b.ownNames[m.Key]; renamed && !b.isVisible(m.Key) && index.Get(own) == nil {
-			b.given.Members[i].Key = own
+			b.given.Members[i].Key, b.changed = own, true
 		}
 	}
 }
@@ -252,6 +268,7 @@ func (b *binding) handleUnknown() (notes []string, err error) {
 	case len(dropped) > 0 && !b.lenient:
 		return nil, modelError("Remove or rename the unknown arguments: %s", listed(dropped))
 	case len(dropped) > 0:
+		b.changed = true
 		notes = append(notes, "Ignored the unknown arguments: "+listed(dropped))
 	}
 	if len(passed) > 0 {
@@ -277,6 +294,7 @@ func (b *binding) validateAndCorrect() (*schema.Node, error) {
 		if !refused || round == maxCorrectionRounds || !slips.correct(invalid) {
 			return nil, b.explain(err)
 		}
+		b.changed = true
 	}
 }
 
@@ -297,6 +315,7 @@ func (b *binding) trimIntegers() {
 	for number, onlyInteger := range b.spent.integers {
 		if onlyInteger {
 			number.Text, _, _ = strings.Cut(number.Text, ".")
+			b.changed = true
 		}
 	}
 }

@@ -46,7 +46,7 @@ func bindText(binder *Binder, given string) string {
 	if err != nil {
 		return err.Error()
 	}
-	return string(bound.Arguments.Marshal())
+	return string(bound.JSON())
 }
 
 func TestAServerGetsValidArgumentsUnchanged(t *testing.T) {

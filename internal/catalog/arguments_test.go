@@ -38,7 +38,7 @@ func argumentBinder(t testing.TB, inputSchema string, rules ArgumentRules) *Bind
 	return binder
 }
 
-func TestArgumentsAreCompletedAndMended(t *testing.T) {
+func TestArgumentsAreCompletedAndCorrected(t *testing.T) {
 	binder := argumentBinder(t, argumentSchema, ArgumentRules{})
 	for given, want := range map[string]string{
 		``:     ``,
@@ -202,7 +202,33 @@ func TestPublishedToolsAskOnlyForWhatIsMissing(t *testing.T) {
 	}
 }
 
-// FuzzBind checks that what Bind accepts needs no more mending.
+func TestJSONIsTheCallersBytesUnlessSomethingChanged(t *testing.T) {
+	const spelt = "{ \"query\" : \"\\u00e9\\ud83d\",\n\"ratio\": 5.0 }"
+	raw := []byte(spelt)
+	server := serverBinder(t, argumentSchema, ArgumentRules{})
+	if bound, err := server.Bind(raw); err != nil || &bound.JSON()[0] != &raw[0] || string(bound.JSON()) != spelt {
+		t.Errorf("got %+v and %v", bound, err)
+	}
+	fixed := ArgumentRules{Fixed: map[string]json.RawMessage{"limit": []byte("1")}}
+	for _, c := range []struct {
+		binder      *Binder
+		given, want string
+	}{
+		{server, `null`, `{}`},
+		{server, `{"limit": 5.0}`, `{"limit":5}`},
+		{server, `{"limit": "5"}`, `{"limit":5}`},
+		{server, `{"page_size": 5}`, `{"page[size]":5}`},
+		{serverBinder(t, argumentSchema, fixed), `{ }`, `{"limit":1}`},
+		{argumentBinder(t, argumentSchema, ArgumentRules{}), `{ }`, `{"sort":"new"}`},
+		{argumentBinder(t, argumentSchema, ArgumentRules{Lenient: true}), `{"typo": 1}`, `{"sort":"new"}`},
+	} {
+		if got := bindText(c.binder, c.given); got != c.want {
+			t.Errorf("%s: got %s, want %s", c.given, got, c.want)
+		}
+	}
+}
+
+// FuzzBind checks that what Bind accepts needs no more correcting.
 func FuzzBind(f *testing.F) {
 	f.Add(`{"limit":"5","tags":"[1]","filter":{"depth":1.0},"cursor":null,"page_size":1e1}`)
 	binder := argumentBinder(f, argumentSchema, ArgumentRules{Lenient: true})
@@ -212,6 +238,9 @@ func FuzzBind(f *testing.F) {
 			return
 		}
 		once := bound.Arguments.Marshal()
+		if passed, err := schema.Parse(bound.JSON()); err != nil || !passed.Equal(bound.Arguments) {
+			t.Fatalf("%s is passed on as %s", once, bound.JSON())
+		}
 		again, err := binder.Bind(once)
 		if err != nil || string(again.Arguments.Marshal()) != string(once) || len(again.Notes) > 0 {
 			t.Fatalf("%s became %+v, with %v", once, again, err)

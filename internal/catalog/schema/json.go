@@ -1,11 +1,14 @@
 package schema
 
 import (
-	"encoding/json"
+	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Limits on any JSON that is parsed. Check has tighter ones for a schema.
@@ -23,128 +26,101 @@ func ParseLimited(data []byte, valuesLeft *int) (*Node, error) {
 	if len(data) > maxJSONBytes {
 		return nil, fmt.Errorf("JSON of %d bytes is over the limit of %d", len(data), maxJSONBytes)
 	}
-	if !json.Valid(data) {
-		return nil, syntaxError(data)
-	}
 	if !utf8.Valid(data) {
 		return nil, errors.New("not valid JSON: the text is not UTF-8")
 	}
-	p := parser{rest: string(data), valuesLeft: valuesLeft, maxValues: *valuesLeft}
-	return p.value(1)
-}
-
-func syntaxError(data []byte) error {
-	err := json.Unmarshal(data, new(json.RawMessage))
-	if syntax, ok := errors.AsType[*json.SyntaxError](err); ok {
-		before := data[max(0, syntax.Offset-30):min(syntax.Offset, int64(len(data)))]
-		return fmt.Errorf("not valid JSON: %w, at the end of %q", err, strings.Join(strings.Fields(string(before)), " "))
+	// The decoder reads a bytes.Buffer in place. The option admits half of a surrogate pair, which JavaScript writes.
+	p := parser{jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true)), valuesLeft, *valuesLeft}
+	n, err := p.value()
+	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
+	switch end := p.InputOffset(); {
+	case malformed && errors.Is(err, jsontext.ErrDuplicateName):
+		return nil, fmt.Errorf("the key %q appears twice in one object", syntax.JSONPointer.LastToken())
+	case malformed:
+		return nil, syntaxError(syntax.Err, data, syntax.ByteOffset)
+	case errors.Is(err, io.EOF):
+		return nil, syntaxError(io.ErrUnexpectedEOF, data, end)
+	case err == nil && len(bytes.TrimLeft(data[end:], " \t\r\n")) > 0:
+		return nil, syntaxError(errors.New("more text follows the value"), data, end)
 	}
-	return fmt.Errorf("not valid JSON: %w", err)
+	return n, err
 }
 
-// parser builds the tree of a text whose syntax encoding/json has accepted.
-// That package's own token stream is several times slower.
+func syntaxError(cause error, data []byte, offset int64) error {
+	before := data[max(0, offset-29):min(offset+1, int64(len(data)))]
+	return fmt.Errorf("not valid JSON: %w, at the end of %q", cause, strings.Join(strings.Fields(string(before)), " "))
+}
+
 type parser struct {
-	rest       string
+	*jsontext.Decoder
 	valuesLeft *int
 	maxValues  int
 }
 
-// peek returns the first byte of the next token.
-func (p *parser) peek() byte {
-	for {
-		switch c := p.rest[0]; c {
-		case ' ', '\t', '\r', '\n', ',', ':':
-			p.rest = p.rest[1:]
-		default:
-			return c
-		}
-	}
-}
-
-func (p *parser) take(n int) string {
-	token := p.rest[:n]
-	p.rest = p.rest[n:]
-	return token
-}
-
-func (p *parser) value(depth int) (*Node, error) {
-	if depth > maxJSONDepth {
+func (p parser) value() (*Node, error) {
+	if p.StackDepth() >= maxJSONDepth {
 		return nil, fmt.Errorf("JSON is nested more than %d levels deep", maxJSONDepth)
 	}
 	if *p.valuesLeft--; *p.valuesLeft < 0 {
 		return nil, fmt.Errorf("there are more than %d values", p.maxValues)
 	}
-	switch p.peek() {
+	switch p.PeekKind() {
 	case '{':
-		return p.object(depth)
+		return p.container(NewObject(), '}')
 	case '[':
-		return p.array(depth)
+		return p.container(NewArray(), ']')
+	}
+	raw, err := p.ReadValue()
+	if err != nil {
+		return nil, err
+	}
+	switch raw.Kind() {
 	case '"':
-		text, err := p.string()
-		return NewString(text), err
-	case 't':
-		return &Node{Kind: Bool, Text: p.take(len("true"))}, nil
-	case 'f':
-		return &Node{Kind: Bool, Text: p.take(len("false"))}, nil
+		return NewString(unquote(raw)), nil
 	case 'n':
-		p.take(len("null"))
-		return &Node{}, nil
+		return &Node{Kind: Null}, nil
+	case 't', 'f':
+		return &Node{Kind: Bool, Text: string(raw)}, nil
 	default:
-		return &Node{Kind: Number, Text: p.take(len(p.rest) - len(strings.TrimLeft(p.rest, "+-.0123456789eE")))}, nil
+		return &Node{Kind: Number, Text: string(raw)}, nil
 	}
 }
 
-func (p *parser) array(depth int) (*Node, error) {
-	n := NewArray()
-	for p.take(1); p.peek() != ']'; {
-		item, err := p.value(depth + 1)
-		if err != nil {
-			return nil, err
-		}
-		n.Items = append(n.Items, item)
+// container reads the members or items of n, up to the closing token.
+func (p parser) container(n *Node, closing jsontext.Kind) (*Node, error) {
+	if _, err := p.ReadToken(); err != nil {
+		return nil, err
 	}
-	p.take(1)
-	return n, nil
+	for p.PeekKind() != closing {
+		var key string
+		if n.Kind == Object {
+			quoted, err := p.ReadValue()
+			if err != nil {
+				return nil, err
+			}
+			key = unquote(quoted)
+		}
+		value, err := p.value()
+		switch {
+		case err != nil:
+			return nil, err
+		case n.Kind == Object:
+			n.Members = append(n.Members, Member{key, value})
+		default:
+			n.Items = append(n.Items, value)
+		}
+	}
+	_, err := p.ReadToken()
+	return n, err
 }
 
-func (p *parser) object(depth int) (*Node, error) {
-	n := NewObject(make([]Member, 0, 4)...)
-	seen := map[string]bool{}
-	for p.take(1); p.peek() != '}'; {
-		key, err := p.string()
-		if err != nil {
-			return nil, err
-		}
-		if seen[key] {
-			return nil, fmt.Errorf("the key %q appears twice in one object", key)
-		}
-		seen[key] = true
-		value, err := p.value(depth + 1)
-		if err != nil {
-			return nil, err
-		}
-		n.Members = append(n.Members, Member{key, value})
+// unquote takes a string that the decoder has accepted. Most have no escape, and need no second reading.
+func unquote(quoted []byte) string {
+	if bytes.IndexByte(quoted, '\\') < 0 {
+		return string(quoted[1 : len(quoted)-1])
 	}
-	p.take(1)
-	return n, nil
-}
-
-func (p *parser) string() (string, error) {
-	end, escaped := 1, false
-	for ; p.rest[end] != '"'; end++ {
-		if p.rest[end] == '\\' {
-			escaped = true
-			end++
-		}
-	}
-	quoted := p.take(end + 1)
-	if !escaped {
-		return quoted[1:end], nil
-	}
-	var text string
-	err := json.Unmarshal([]byte(quoted), &text)
-	return text, err
+	text, _ := jsontext.AppendUnquote(make([]byte, 0, len(quoted)), quoted) // Half of a pair becomes U+FFFD.
+	return string(text)
 }
 
 // Marshal returns compact JSON, with only the escapes that JSON requires.
@@ -183,24 +159,6 @@ func (n *Node) Append(b []byte) []byte {
 }
 
 func appendString(b []byte, s string) []byte {
-	const special, letters = "\"\\\n\r\t\b\f", `"\nrtbf`
-	if !utf8.ValidString(s) {
-		s = strings.ToValidUTF8(s, "\uFFFD")
-	}
-	b = append(b, '"')
-	start := 0
-	for i := range len(s) {
-		c := s[i]
-		if c >= ' ' && c != '"' && c != '\\' {
-			continue
-		}
-		b = append(b, s[start:i]...)
-		start = i + 1
-		if j := strings.IndexByte(special, c); j >= 0 {
-			b = append(b, '\\', letters[j])
-		} else {
-			b = fmt.Appendf(b, `\u%04x`, c)
-		}
-	}
-	return append(append(b, s[start:]...), '"')
+	b, _ = jsontext.AppendQuote(b, s) // A byte that is not UTF-8 becomes U+FFFD.
+	return b
 }

@@ -34,6 +34,10 @@ func TestMarshalKeepsOrderDigitsAndText(t *testing.T) {
 func TestParseRefuses(t *testing.T) {
 	for text, want := range map[string]string{
 		``:                         "not valid JSON",
+		`{"a":[1}`:                 `at the end of "{\"a\":[1}"`,
+		`{"a":1,}`:                 "not valid JSON",
+		`{1:1}`:                    "not valid JSON",
+		`[1,`:                      "unexpected EOF",
 		`{"a":1} x`:                "not valid JSON",
 		"\"\xff\"":                 "not UTF-8",
 		`{"o":{"a":1,"\u0061":2}}`: `"a" appears twice`,
@@ -68,6 +72,9 @@ func FuzzParse(f *testing.F) {
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
 		n, err := Parse(data)
+		if refusedAsMalformed := err != nil && strings.Contains(err.Error(), "at the end of"); refusedAsMalformed && json.Valid(data) || err == nil && !json.Valid(data) {
+			t.Fatalf("%q: got %v", data, err)
+		}
 		if err != nil {
 			return
 		}

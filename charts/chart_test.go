@@ -137,8 +137,8 @@ func TestValuesReachTheObjects(t *testing.T) {
 	}
 }
 
-// TestAReleasesLife installs into one namespace, to serve another, and runs the operator with those rights.
-func TestAReleasesLife(t *testing.T) {
+// TestInstallUpgradeAndUninstall installs into one namespace, to serve another, and runs the operator with those rights.
+func TestInstallUpgradeAndUninstall(t *testing.T) {
 	home, watched, unwatched := testenv.New(t), testenv.New(t), testenv.New(t)
 	home.Restrict()
 	kubeconfig := home.Kubeconfig()
@@ -189,7 +189,7 @@ func TestAReleasesLife(t *testing.T) {
 		t.Errorf("the webhook sees %v, want only the watched namespace", selected)
 	}
 
-	// With the operator stopped, nothing can put back what an upgrade would take away.
+	// The operator is stopped, so that it cannot restore anything that the upgrade removes.
 	stop()
 	helm("upgrade", "prod", "toolcrib", "--set", values+"2,webhook.timeoutSeconds=5")
 	home.Must(trusts())

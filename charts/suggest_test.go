@@ -52,9 +52,9 @@ func toolcrib(t *testing.T, kubeconfig string, args ...string) (output string, o
 	return string(text), code == 0
 }
 
-// playKubelet adds a node whose gateways' logs each hold four sessions, which
+// simulateKubelet adds a node whose gateways' logs each hold four sessions, which
 // call the tool that the pod is named after. It calls onRead as one is read.
-func playKubelet(t *testing.T, env *testenv.Env, onRead func()) {
+func simulateKubelet(t *testing.T, env *testenv.Env, onRead func()) {
 	server := httptest.NewTLSServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		onRead()
 		pod := path.Base(path.Dir(r.URL.Path))
@@ -147,7 +147,7 @@ func TestTheCronJobKeepsTiersUpToDate(t *testing.T) {
 	// Somebody edits the policy while the first run reads its logs.
 	var edited atomic.Bool
 	raise, target := client.RawPatch(types.MergePatchType, []byte(`{"spec": {"budgetPercent": 40}}`)), policy.DeepCopy()
-	playKubelet(t, agents, func() {
+	simulateKubelet(t, agents, func() {
 		if edited.CompareAndSwap(false, true) {
 			if err := agents.Client.Patch(t.Context(), target, raise); err != nil {
 				t.Error(err)
@@ -187,7 +187,7 @@ func TestTheCronJobKeepsTiersUpToDate(t *testing.T) {
 	agents.Must(refused(job.Patch(t.Context(), other, raise)))
 	agents.Must(refused(job.List(t.Context(), &corev1.ConfigMapList{}, client.InNamespace(agents.Namespace))))
 
-	// With no right to write, the next run can succeed only by not trying to.
+	// The next run has no right to write, so it succeeds only if it changes nothing.
 	var roles rbacv1.RoleList
 	agents.Must(agents.Client.List(t.Context(), &roles, client.InNamespace(agents.Namespace)))
 	role := &roles.Items[0]

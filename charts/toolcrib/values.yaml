@@ -34,7 +34,7 @@ embeddings:
   secretNames: []
 
 replicas: 2
-# With more than one replica, a drain takes one at a time.
+# With more than one replica, a node drain evicts one at a time.
 podDisruptionBudget: true
 resources:
   requests: {cpu: 100m, memory: 128Mi}
@@ -77,7 +77,7 @@ monitoring:
   # A ConfigMap with the label that Grafana's sidecar looks for.
   dashboard: false
   interval: 30s
-  # For all of these, such as {release: prometheus}.
+  # Labels for all of the monitoring objects, such as {release: prometheus}.
   labels: {}
 
 suggest:

@@ -74,7 +74,7 @@ var kubernetesTypes = map[string]string{
 	"tolerations": "Toleration", "topologySpreadConstraints": "TopologySpreadConstraint",
 }
 
-// writeObject writes a table of an object's fields, and then those of the objects within.
+// writeObject writes a table of an object's fields, and then a table for each nested object.
 func writeObject(page *strings.Builder, path string, object schema) {
 	fmt.Fprintf(page, "\n### %s\n\n| Field | Type | Limits | Description |\n|---|---|---|---|\n", path)
 	names := slices.Sorted(maps.Keys(object.Properties))
@@ -134,14 +134,14 @@ func limits(field schema) []string {
 	var all []string
 	add := func(applies bool, format string, value any) {
 		if applies {
-			// Marshalling follows pointers, and prints large numbers whole.
+			// JSON encoding follows pointers, and prints large numbers without an exponent.
 			text, _ := json.Marshal(value)
 			all = append(all, fmt.Sprintf(format, strings.NewReplacer(`"`, "", ",", ", ").Replace(strings.Trim(string(text), "[]"))))
 		}
 	}
 	add(field.Default != nil, "default `%s`", field.Default)
 	add(len(field.Enum) > 0, "one of %s", field.Enum)
-	// The bounds of the type itself tell the reader nothing.
+	// The bounds of int32 itself are left out, since they tell the reader nothing.
 	add(field.Minimum != nil && *field.Minimum > math.MinInt32, "at least %s", field.Minimum)
 	add(field.Maximum != nil && *field.Maximum < math.MaxInt32, "at most %s", field.Maximum)
 	add(field.MaxLength != nil, "up to %s characters", field.MaxLength)

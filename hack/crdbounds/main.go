@@ -1,7 +1,7 @@
-// Command crdbounds narrows generated CustomResourceDefinitions to the values
-// that the Go types can read. One stored resource that they cannot, such as
-// one with the quantity "1e1.5", would stop the operator's list of its kind for
-// every namespace. Markers cannot do this, as they do not reach Kubernetes' own types.
+// Command crdbounds narrows generated CustomResourceDefinitions to the values that the Go types can decode. A
+// single stored resource that cannot be decoded, such as one with the quantity "1e1.5", would stop the operator
+// from listing its kind in any namespace. Kubebuilder markers cannot do this, since they cannot be added to
+// Kubernetes' own types.
 package main
 
 import (
@@ -12,7 +12,7 @@ import (
 	"sigs.k8s.io/yaml"
 )
 
-// quantityPattern has no sign, and only exponents that are whole and small.
+// quantityPattern allows no sign, and only small whole exponents.
 const quantityPattern = `^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$`
 
 func main() {

@@ -22,9 +22,9 @@ import (
 
 const (
 	namespace = "default"
-	// example names the example's policy and its runner.
+	// example is the name of the example's policy and of its runner.
 	example = "coding"
-	// shellTimeout replaces the example's, which is too long to watch.
+	// shellTimeout replaces the example's timeout, which is too long to wait for in a demo.
 	shellTimeout = "2s"
 )
 

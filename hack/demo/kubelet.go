@@ -17,9 +17,9 @@ import (
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-// playRunner makes the pod of the runner's Deployment, runs its container's
+// startRunner makes the pod of the runner's Deployment, runs its container's
 // command on this machine, and returns its URL.
-func (c *cluster) playRunner(ctx context.Context) (string, error) {
+func (c *cluster) startRunner(ctx context.Context) (string, error) {
 	var deployment appsv1.Deployment
 	if err := await(ctx, "the runner's Deployment", func() error {
 		return c.api.Get(ctx, client.ObjectKey{Name: v1alpha1.RunnerWorkloadName(example)}, &deployment)
@@ -28,7 +28,7 @@ func (c *cluster) playRunner(ctx context.Context) (string, error) {
 	}
 	pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
 	pod.Name = "runner"
-	dir, err := c.admit(ctx, pod)
+	dir, err := c.createPod(ctx, pod)
 	if err != nil {
 		return "", err
 	}
@@ -40,13 +40,13 @@ func (c *cluster) playRunner(ctx context.Context) (string, error) {
 	return c.serve(ctx, pod.Name, "bin/toolcrib-runner", args...)
 }
 
-// playAgent makes a pod with only the label and an annotation, and runs the gateway that the webhook adds to it.
-func (c *cluster) playAgent(ctx context.Context, name, model, runnerURL string) (*agent, error) {
+// startAgent makes a pod with only the label and an annotation, and runs the gateway that the webhook adds to it.
+func (c *cluster) startAgent(ctx context.Context, name, model, runnerURL string) (*agent, error) {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{ServiceAccountName: "default", Containers: []corev1.Container{{Name: "agent", Image: "agent"}}}}
 	pod.Name = name
 	pod.Labels = map[string]string{v1alpha1.PolicyLabel: example}
 	pod.Annotations = map[string]string{v1alpha1.ModelAnnotation: model}
-	dir, err := c.admit(ctx, pod)
+	dir, err := c.createPod(ctx, pod)
 	if err != nil {
 		return nil, err
 	}
@@ -59,9 +59,9 @@ func (c *cluster) playAgent(ctx context.Context, name, model, runnerURL string) 
 	return a, err
 }
 
-// admit creates a pod and fills its volumes, again whenever the operator
-// touches it. It returns a function from a volume's name to its directory.
-func (c *cluster) admit(ctx context.Context, pod *corev1.Pod) (func(volume string) string, error) {
+// createPod creates a pod and fills its volumes, and fills them again whenever the pod changes, as a kubelet does.
+// It returns a function from a volume's name to its directory.
+func (c *cluster) createPod(ctx context.Context, pod *corev1.Pod) (func(volume string) string, error) {
 	dir := func(volume string) string { return filepath.Join(c.dir, pod.Name, volume) }
 	if err := c.api.Create(ctx, pod); err != nil {
 		return nil, err
@@ -71,7 +71,7 @@ func (c *cluster) admit(ctx context.Context, pod *corev1.Pod) (func(volume strin
 	}
 	ctx, cancel := context.WithCancel(ctx)
 	done := make(chan error, 1)
-	go func() { done <- c.followTouches(ctx, pod.DeepCopy(), dir) }()
+	go func() { done <- c.refreshOnChange(ctx, pod.DeepCopy(), dir) }()
 	c.cleanups = append(c.cleanups, func() error {
 		cancel()
 		if err := <-done; !errors.Is(err, context.Canceled) {
@@ -82,7 +82,7 @@ func (c *cluster) admit(ctx context.Context, pod *corev1.Pod) (func(volume strin
 	return dir, nil
 }
 
-func (c *cluster) followTouches(ctx context.Context, pod *corev1.Pod, dir func(string) string) error {
+func (c *cluster) refreshOnChange(ctx context.Context, pod *corev1.Pod, dir func(string) string) error {
 	for ; ; time.Sleep(25 * time.Millisecond) {
 		seen := pod.ResourceVersion
 		if err := c.api.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil {

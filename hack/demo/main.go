@@ -51,15 +51,15 @@ func run(ctx context.Context) (err error) {
 	if err := c.applyExample(ctx); err != nil {
 		return err
 	}
-	runnerURL, err := c.playRunner(ctx)
+	runnerURL, err := c.startRunner(ctx)
 	if err != nil {
 		return err
 	}
-	small, err := c.playAgent(ctx, "small", "qwen3.5:2b", runnerURL)
+	small, err := c.startAgent(ctx, "small", "qwen3.5:2b", runnerURL)
 	if err != nil {
 		return err
 	}
-	large, err := c.playAgent(ctx, "large", "claude-haiku-4-5", runnerURL)
+	large, err := c.startAgent(ctx, "large", "claude-haiku-4-5", runnerURL)
 	if err != nil {
 		return err
 	}
@@ -71,7 +71,7 @@ func run(ctx context.Context) (err error) {
 	if err := callTools(ctx, small); err != nil {
 		return err
 	}
-	if err := misbehave(ctx, small); err != nil {
+	if err := callMisbehavingTools(ctx, small); err != nil {
 		return err
 	}
 	return editTool(ctx, c, small)
@@ -91,7 +91,7 @@ func callTools(ctx context.Context, small *agent) error {
 	return nil
 }
 
-func misbehave(ctx context.Context, small *agent) error {
+func callMisbehavingTools(ctx context.Context, small *agent) error {
 	heading("A command hangs, and is killed whole after the " + shellTimeout + " that the demo allows")
 	text, err := small.call(ctx, "shell", `{"command": "sleep 600 & echo $! is my child; wait"}`, call.Timeout)
 	if err != nil {

@@ -50,7 +50,7 @@ func build(programDir string, platform v1.Platform) (v1.Image, error) {
 }
 
 type entry struct {
-	name string // a directory's ends in a slash
+	name string // A directory's name ends in a slash.
 	mode int64
 	data []byte
 }
@@ -58,7 +58,7 @@ type entry struct {
 func rootFileSystem(programDir string) ([]byte, error) {
 	entries := []entry{
 		{"etc/", 0o755, nil}, {"etc/ssl/", 0o755, nil}, {"etc/ssl/certs/", 0o755, nil},
-		{"etc/ssl/certs/ca-certificates.crt", 0o644, publicAuthorities()},
+		{"etc/ssl/certs/ca-certificates.crt", 0o644, rootCertificates()},
 		{"usr/", 0o755, nil}, {"usr/local/", 0o755, nil}, {"usr/local/bin/", 0o755, nil},
 	}
 	for _, program := range programs {
@@ -82,11 +82,11 @@ func rootFileSystem(programDir string) ([]byte, error) {
 	return out.Bytes(), err
 }
 
-// publicAuthorities lets the programs reach hosted embedding services and MCP servers.
-func publicAuthorities() []byte {
+// rootCertificates returns the public CA bundle, which the programs need to reach hosted services over TLS.
+func rootCertificates() []byte {
 	var out []byte
 	for root := range bundle.Roots() {
-		// A PEM file cannot carry a constraint, and without it the root would be trusted too far.
+		// A root with a constraint is skipped, because PEM cannot express the constraint.
 		if root.Constraint == nil {
 			out = append(out, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: root.Certificate})...)
 		}

@@ -59,7 +59,7 @@ func fileOf(t *testing.T, image v1.Image, path string) []byte {
 	}
 }
 
-func TestArchiveHoldsProgramsAndAuthorities(t *testing.T) {
+func TestArchiveHoldsProgramsAndRootCertificates(t *testing.T) {
 	archive := filepath.Join(t.TempDir(), "image.tar")
 	if err := run(options{name: "toolcrib:dev", programs: builtPrograms(t), architectures: "arm64", archive: archive}); err != nil {
 		t.Fatal(err)

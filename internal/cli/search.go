@@ -70,7 +70,7 @@ func printDiscovery(w io.Writer, found selector.Discovery) error {
 		fmt.Fprintln(table, "TOOL\tSCORE\tLEVEL\tDESCRIPTION")
 	}
 	for _, match := range found.Matches {
-		brief, err := catalog.Tool{Description: match.Description()}.At(catalog.Stub)
+		brief, err := catalog.Tool{Description: match.Description}.At(catalog.Stub)
 		if err != nil {
 			return err
 		}

@@ -29,7 +29,7 @@ type gatewayTool struct {
 type gatewayTools [3]gatewayTool
 
 func (g *gatewayTools) room() *tier.Gateway {
-	return &tier.Gateway{Pair: g[0].size.Plus(g[1].size), Twin: g[2].size}
+	return &tier.Gateway{Discovery: g[0].size.Plus(g[1].size), ReadOnlyCall: g[2].size}
 }
 
 // groupsBySize returns the largest groups, the largest first.
@@ -53,7 +53,7 @@ func fitGatewayTools(l layout, groups []string) (gatewayTools, error) {
 	for _, group := range groups {
 		// In alphabetical order, the text holds still when one group outgrows another.
 		more := sortedSet(append(named, group))
-		if g, err := renderGatewayTools(l, more); err == nil && g.room().Pair.Tokens < pairTokens {
+		if g, err := renderGatewayTools(l, more); err == nil && g.room().Discovery.Tokens < pairTokens {
 			best, named = g, more
 		}
 	}

@@ -98,10 +98,10 @@ func (b *viewBuilder) notices(fitted tier.Result, critical, warnings []string) [
 	}
 	const fix = "raise the window, budgetPercent or maxTools, or lower reservedTokens"
 	switch {
-	case fitted.Starved != "":
+	case fitted.ExhaustedLimit != "":
 		warnings = append(warnings, fmt.Sprintf("%s gets no tools, since %s has no room even for %s and %s: %s",
-			whom, fitted.Starved, catalog.DiscoverTools, catalog.CallTool, fix))
-	case demoted && !shown && !fitted.Pair:
+			whom, fitted.ExhaustedLimit, catalog.DiscoverTools, catalog.CallTool, fix))
+	case demoted && !shown && !fitted.Discovery:
 		warnings = append(warnings, fmt.Sprintf("%s gets no tools, since none fits its budget of %d tokens: %s", whom, b.problem.Limits.Tokens, fix))
 	case len(critical) > 0:
 		warnings = append(warnings, fmt.Sprintf("Critical tools had to give way for %s: %s", whom, listNames(critical)))

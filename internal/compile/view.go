@@ -173,7 +173,7 @@ func (b *viewBuilder) plan(fitted tier.Result) snapshot.Plan {
 			plan.Tools[i].Reason = m.err.Error()
 		}
 	}
-	for i, listed := range []bool{fitted.Pair, fitted.Pair, fitted.Twin} {
+	for i, listed := range []bool{fitted.Discovery, fitted.Discovery, fitted.ReadOnlyCall} {
 		plan.GatewayTools = append(plan.GatewayTools, snapshot.GatewayTool{Tool: b.gateway[i].tool, Tokens: b.gateway[i].size.Tokens, ListedOverMCP: listed})
 	}
 	return plan

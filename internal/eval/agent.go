@@ -38,19 +38,19 @@ const (
 type Task struct {
 	Query    string   `json:"query"`
 	Strategy Strategy `json:"strategy"`
-	// Withheld says that the first turn could not call a relevant tool directly.
+	// Withheld says that the first turn's tools included no relevant one.
 	Withheld bool    `json:"withheld"`
 	Outcome  Outcome `json:"outcome"`
 	Error    string  `json:"error,omitempty"`
 	Turns    int     `json:"turns"`
 	// Calls names the tools that the model called, in order.
 	Calls []string `json:"calls,omitempty"`
-	// The endpoint's own counts, over all the turns.
+	// These are the endpoint's own counts, summed over the turns.
 	PromptTokens     int `json:"promptTokens"`
 	CachedTokens     int `json:"cachedTokens"`
 	CompletionTokens int `json:"completionTokens"`
-	// CountedToolTokens is our count for the first turn's tools. ReportedToolTokens is the endpoint's:
-	// the first prompt, less the same without tools. It is nil if the endpoint reports no usage.
+	// CountedToolTokens is Toolcrib's count for the first turn's tools. ReportedToolTokens is the endpoint's: the
+	// difference between the first prompt with tools and without. It is nil if the endpoint reports no usage.
 	CountedToolTokens  int  `json:"countedToolTokens"`
 	ReportedToolTokens *int `json:"reportedToolTokens,omitempty"`
 }
@@ -81,7 +81,7 @@ func (s Subject) Tasks(ctx context.Context, chat Chat, queries []Query) ([]Task,
 			agents = append(agents, a)
 		}
 	}
-	// Last, so that these requests push no task's prompt out of the endpoint's cache.
+	// These requests come last, so that they evict no task's prompt from the endpoint's cache.
 	tasks := make([]Task, len(agents))
 	for i, a := range agents {
 		tasks[i] = a.task
@@ -115,8 +115,8 @@ func (a *agent) run(ctx context.Context, withhold bool) error {
 	if withhold {
 		a.discovered = slices.DeleteFunc(a.discovered, func(name string) bool { return a.query.Grades[name] > 0 })
 	}
-	a.say(message{Role: "system", Content: systemPrompt})
-	a.say(message{Role: "user", Content: a.query.Text})
+	a.addMessage(message{Role: "system", Content: systemPrompt})
+	a.addMessage(message{Role: "user", Content: a.query.Text})
 	for a.task.Outcome == "" {
 		if err := a.turn(ctx); err != nil {
 			return err
@@ -128,17 +128,19 @@ func (a *agent) run(ctx context.Context, withhold bool) error {
 	return nil
 }
 
-func (a *agent) say(m message) { a.messages = append(a.messages, m.encode()) }
+func (a *agent) addMessage(m message) { a.messages = append(a.messages, m.encode()) }
 
 func (a *agent) turn(ctx context.Context) (err error) {
 	request := selector.SelectRequest{Discovered: a.discovered, Active: a.tools.Names}
 	if a.tools, err = a.next(ctx, a.selector, a.task.Strategy, request); err != nil {
 		return err
 	}
-	if a.discovered = nil; a.tools.AvailabilityMessage != "" {
-		a.say(message{Role: "user", Content: a.tools.AvailabilityMessage})
+	a.discovered = nil
+	if a.tools.AvailabilityMessage != "" {
+		a.addMessage(message{Role: "user", Content: a.tools.AvailabilityMessage})
 	}
-	if a.task.Turns++; a.task.Turns == 1 {
+	a.task.Turns++
+	if a.task.Turns == 1 {
 		a.task.Withheld, a.task.CountedToolTokens = a.query.recall(a.tools.Names) == 0, a.tools.Tokens
 	}
 	reply, err := a.chat.complete(ctx, chatRequest{Messages: a.messages, Tools: a.tools.Tools, ToolChoice: a.tools.ToolChoice})
@@ -152,7 +154,7 @@ func (a *agent) turn(ctx context.Context) (err error) {
 		a.firstPrompt, a.firstTokens = a.messages, reply.usage.Prompt
 	}
 	if len(reply.calls) == 0 {
-		if reply.cut { // A model that reasons first has not given up.
+		if reply.cut { // The model may have spent its tokens on reasoning, which is not giving up.
 			return fmt.Errorf("the reply reached %d tokens before any call: raise --chat-max-tokens", a.chat.MaxTokens)
 		}
 		a.task.Outcome = GaveUp
@@ -166,12 +168,13 @@ func (a *agent) turn(ctx context.Context) (err error) {
 		} else if err != nil {
 			result = err.Error()
 		}
-		a.say(message{Role: "tool", ToolCallID: c.ID, Content: result})
+		a.addMessage(message{Role: "tool", ToolCallID: c.ID, Content: result})
 	}
 	return nil
 }
 
-// isServiceFailure tells what is no fault of the model's from a mistake that it should read of.
+// isServiceFailure reports whether a ranking service failed. Any other error is the model's mistake, and is shown
+// to it.
 func isServiceFailure(err error) bool {
 	e, ok := errors.AsType[*call.Error](err)
 	return ok && e.Code == call.ProviderFailed
@@ -192,7 +195,7 @@ func (a *agent) toolTokens(ctx context.Context) *int {
 	return new(a.firstTokens - reply.usage.Prompt)
 }
 
-// answer is what the model reads of a call. It takes what the gateway would take.
+// answer returns the result that the model gets for a call. It accepts the same calls as the gateway.
 func (a *agent) answer(ctx context.Context, c toolCall) (string, error) {
 	name := c.Function.Name
 	if !slices.Contains(a.tools.Names, name) {
@@ -210,7 +213,7 @@ func (a *agent) answer(ctx context.Context, c toolCall) (string, error) {
 	case name == catalog.DiscoverTools:
 		return a.discover(ctx, arguments)
 	}
-	if err := a.judge(name, arguments); err != nil {
+	if err := a.checkCall(name, arguments); err != nil {
 		return "", err
 	}
 	a.task.Outcome = Succeeded
@@ -230,8 +233,8 @@ func (a *agent) discover(ctx context.Context, arguments json.RawMessage) (string
 	return found.Text(), nil
 }
 
-// judge refuses a tool that is not relevant, and arguments that its schema does not take.
-func (a *agent) judge(name string, arguments json.RawMessage) error {
+// checkCall refuses a tool that is not relevant, and arguments that its schema does not take.
+func (a *agent) checkCall(name string, arguments json.RawMessage) error {
 	tools := a.Snapshot.Catalogue.Tools
 	at := slices.IndexFunc(tools, func(e snapshot.Entry) bool { return e.Name == name })
 	if at < 0 || a.query.Grades[name] == 0 {

@@ -143,7 +143,7 @@ func TestRepliesAreBoundedUnderEitherName(t *testing.T) {
 	}
 }
 
-func TestAFailedSearchIsNotHeldAgainstTheModel(t *testing.T) {
+func TestAFailedSearchIsNotTheModelsFailure(t *testing.T) {
 	s, service := office(t), selectortest.NewService(t)
 	model := &snapshot.DecisionModel{Service: snapshot.Service{URL: service.URL, Timeout: time.Minute}}
 	s.Snapshot.Catalogue.Settings.Discovery = snapshot.Discovery{DecisionModel: model, FailOnError: true}
@@ -157,7 +157,7 @@ func TestAFailedSearchIsNotHeldAgainstTheModel(t *testing.T) {
 	}
 }
 
-func TestAReadOnlyToolForgivesAnUnknownArgument(t *testing.T) {
+func TestAReadOnlyToolAcceptsAnUnknownArgument(t *testing.T) {
 	s := office(t)
 	s.Snapshot.Catalogue.Tools[0].ReadOnly = true
 	chat := scripted(t, func(chatRequest) (string, string) {

@@ -21,7 +21,7 @@ type Chat struct {
 	MaxTokens int
 }
 
-// message is one that the agent writes.
+// message is a chat message from the agent's side.
 type message struct {
 	Role       string `json:"role"`
 	Content    string `json:"content"`
@@ -79,7 +79,8 @@ func (c Chat) complete(ctx context.Context, request chatRequest) (completion, er
 		} `json:"choices"`
 		Usage chatUsage `json:"usage"`
 	}
-	// No one name of the limit suits all: Ollama ignores the newer, and OpenAI's reasoning models refuse the older.
+	// Servers disagree on the name of the limit: Ollama ignores max_completion_tokens, and OpenAI's reasoning
+	// models refuse max_tokens.
 	request.Model, request.MaxTokens = c.Model, c.MaxTokens
 	err := c.Post(ctx, request, &reply, chatReplyItems)
 	if failure, ok := errors.AsType[*remote.Failure](err); ok && failure.Kind == remote.Refused && strings.Contains(failure.Detail, "max_completion_tokens") {

@@ -84,7 +84,7 @@ func TestLabelsFollowRenamesAndFolds(t *testing.T) {
 	}
 }
 
-func TestEachRankerIsMeasuredApart(t *testing.T) {
+func TestEachRankerIsMeasuredSeparately(t *testing.T) {
 	s, service := office(t), selectortest.NewService(t)
 	c, at := &s.Snapshot.Catalogue, snapshot.Service{URL: service.URL, Timeout: time.Minute}
 	c.Settings.Discovery = snapshot.Discovery{Embeddings: &snapshot.Embeddings{Service: at}, DecisionModel: &snapshot.DecisionModel{Service: at, Threshold: 0.95}}

@@ -24,7 +24,7 @@ const maxGrade = 100
 // Query is a request, with the tools that would serve it.
 type Query struct {
 	Text string
-	// Grades has each relevant tool, with how relevant it is: 1 unless the file says more.
+	// Grades maps each relevant tool to its relevance, which is 1 unless the file gives another.
 	Grades map[string]float64
 }
 
@@ -37,7 +37,8 @@ func ParseQueries(data []byte) ([]Query, error) {
 	var queries []Query
 	number := 0
 	for line := range bytes.Lines(text) {
-		if number++; len(bytes.TrimSpace(line)) == 0 {
+		number++
+		if len(bytes.TrimSpace(line)) == 0 {
 			continue
 		}
 		query, err := parseQuery(line)
@@ -79,11 +80,10 @@ func parseQuery(line []byte) (Query, error) {
 	return query, nil
 }
 
-// Relabel changes the queries' labels to the names under which a snapshot shows
-// those tools, after renamed and after folds. It returns the labels that name
-// no tool. They stay, and count as misses.
+// Relabel changes the queries' labels to the names that the snapshot shows, following renames and then folds. It
+// returns the labels that name no tool. They stay, and count as misses.
 func Relabel(queries []Query, snap *snapshot.Snapshot, renamed map[string]string) (unknown []string) {
-	shownAs, strangers := map[string]string{}, map[string]bool{}
+	shownAs, unknownLabels := map[string]string{}, map[string]bool{}
 	for i := range snap.Catalogue.Tools {
 		tool := &snap.Catalogue.Tools[i]
 		shownAs[tool.Name] = cmp.Or(tool.FoldInto.Tool, tool.Name)
@@ -93,12 +93,12 @@ func Relabel(queries []Query, snap *snapshot.Snapshot, renamed map[string]string
 		for label, grade := range query.Grades {
 			name := cmp.Or(shownAs[label], shownAs[renamed[label]])
 			if name == "" {
-				name, strangers[label] = label, true
+				name, unknownLabels[label] = label, true
 			}
 			queries[i].Grades[name] = max(queries[i].Grades[name], grade)
 		}
 	}
-	return slices.Sorted(maps.Keys(strangers))
+	return slices.Sorted(maps.Keys(unknownLabels))
 }
 
 // Sample returns count queries, evenly spaced, or all of them if count is 0.

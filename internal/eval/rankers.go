@@ -14,22 +14,22 @@ import (
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-// Subject is what is measured.
+// Subject is the snapshot and settings that are evaluated.
 type Subject struct {
 	Snapshot *snapshot.Snapshot
 	KeyDir   string
-	// K is how many matches count, and are selected.
+	// K is how many of the top matches are scored and selected.
 	K int
 }
 
-// selector returns one that has remembered nothing.
+// selector returns a new selector, with no cached vectors or past use.
 func (s Subject) selector(discovery snapshot.Discovery) (*selector.Selector, error) {
 	snap := *s.Snapshot
 	snap.Catalogue.Settings.Discovery = discovery
 	return selector.New(&snap, selector.Options{KeyDir: s.KeyDir})
 }
 
-// Offer is what a way of choosing tools puts before the model, on average.
+// Offer is what one way of choosing tools sends to the model, averaged over the queries.
 type Offer struct {
 	Name string `json:"name"`
 	// Offered is the share of the relevant tools that the model is sent, within the budget.
@@ -47,15 +47,15 @@ type Ranker struct {
 	Matches  float64 `json:"matches"`
 	MedianMs float64 `json:"medianMs"`
 	P99Ms    float64 `json:"p99Ms"`
-	// Degraded counts the answers made without a service, and DegradedReason is the first's.
+	// Degraded counts the answers made without a service. DegradedReason is the reason for the first of them.
 	Degraded       int    `json:"degraded"`
 	DegradedReason string `json:"degradedReason,omitempty"`
 	// ServiceTokens is what the services charged for all the queries.
 	ServiceTokens int `json:"serviceTokens"`
 }
 
-// Controls returns what is offered with no ranking: every tool at Full, whatever
-// the budget, and the view's fixed list.
+// Controls returns two baselines that use no ranking: every tool at Full, whatever the budget, and the view's
+// fixed list.
 func (s Subject) Controls(queries []Query) []Offer {
 	view := &s.Snapshot.View
 	var all []string
@@ -117,8 +117,9 @@ func (s Subject) measure(ctx context.Context, sel *selector.Selector, queries []
 	for i, query := range queries {
 		start := time.Now()
 		names, report, err := sel.Rank(ctx, query.Text, s.K)
-		if times[i] = time.Since(start); cmp.Or(err, ctx.Err()) != nil {
-			return r, fmt.Errorf("query %.60q: %w", query.Text, cmp.Or(err, ctx.Err()))
+		times[i] = time.Since(start)
+		if err := cmp.Or(err, ctx.Err()); err != nil {
+			return r, fmt.Errorf("query %.60q: %w", query.Text, err)
 		}
 		selection, err := sel.Select(ctx, selector.SelectRequest{Discovered: names})
 		if err != nil {
@@ -158,7 +159,8 @@ func (q Query) recall(names []string) float64 {
 	return float64(found) / float64(len(q.Grades))
 }
 
-// ndcg is the discounted gain of a ranking, as a share of the best possible with k places. A grade is its own gain.
+// ndcg is the discounted gain of a ranking, as a share of the best possible with k places. A tool's gain is its
+// grade.
 func (q Query) ndcg(names []string, k int) float64 {
 	best := slices.Sorted(maps.Values(q.Grades))
 	slices.Reverse(best)

@@ -26,7 +26,7 @@ const (
 // Strategies lists every strategy.
 func Strategies() []Strategy { return []Strategy{Fixed, Ranked, Stable} }
 
-// patterns spell the sequences of turns: each letter is a query that selects other tools.
+// patterns are sequences of turns. Each letter stands for a query, and different letters select different tools.
 var patterns = []string{"AAAA", "ABCA"}
 
 // Sequence is what a strategy sends over some turns. Tokens are sums over the turns.
@@ -35,13 +35,14 @@ type Sequence struct {
 	Strategy Strategy `json:"strategy"`
 	// Refused says why the strategy cannot be used with this view.
 	Refused string `json:"refused,omitempty"`
-	// Sent counts the tools, and the availability messages so far in each turn.
+	// Sent is the tokens of each turn's tools, and of the availability messages up to that turn.
 	Sent int `json:"tokensSent"`
-	// ReusableFromLast is the part of the tools that repeats the start of the turn
-	// before, for a cache of one prompt. ReusableFromAny is for a cache of them all.
+	// ReusableFromLast is the tokens that a cache of the previous prompt could reuse, because the tools start the
+	// same. ReusableFromAny is the same for a cache of all earlier prompts.
 	ReusableFromLast int `json:"reusableFromLast"`
 	ReusableFromAny  int `json:"reusableFromAny"`
-	// Changes counts the turns whose tools differ from the last's. Each also voids the cached conversation.
+	// Changes counts the turns whose tools differ from the previous turn's. Each one invalidates the cached
+	// conversation.
 	Changes int `json:"changes"`
 }
 
@@ -72,7 +73,7 @@ func (s Subject) Sequences(ctx context.Context, queries []Query) ([]Sequence, er
 	return sequences, nil
 }
 
-// refusal tells a strategy that does not fit the budget from a failure.
+// refusal returns the message of an over-budget error, which is a result here, and passes on any other error.
 func refusal(err error) (string, error) {
 	if e, ok := errors.AsType[*call.Error](err); ok && e.Code == call.OverBudget {
 		return e.Message, nil
@@ -138,7 +139,7 @@ func (s Subject) play(ctx context.Context, sel *selector.Selector, sequence *Seq
 	return nil
 }
 
-// sharedPrefix is the cost of the whole tools with which two turns both start.
+// sharedPrefix returns the tokens of the leading tools that two turns have in common.
 func (s Subject) sharedPrefix(a, b selector.Selection) (tokens int) {
 	if bytes.Equal(a.Tools, b.Tools) {
 		return a.Tokens

@@ -20,8 +20,8 @@ type browser struct {
 	replies  *bufio.Reader
 	session  string
 	lastID   int
-	// troubles are the page's errors, and its requests for anything but itself.
-	troubles []string
+	// problems are the page's errors, and its requests for anything but itself.
+	problems []string
 }
 
 func open(t *testing.T, page string) *browser {
@@ -91,7 +91,7 @@ func (b *browser) send(method, params string, args ...any) result {
 			return message.Result
 		case message.Method == "Log.entryAdded", message.Method == "Runtime.exceptionThrown",
 			message.Method == "Network.requestWillBeSent" && message.Params.Type != "Document":
-			b.troubles = append(b.troubles, text)
+			b.problems = append(b.problems, text)
 		}
 	}
 }
@@ -160,11 +160,11 @@ func TestThePageInChromium(t *testing.T) {
 	}
 	b.send("Emulation.setDeviceMetricsOverride", `{"width": 380, "height": 800, "deviceScaleFactor": 1, "mobile": false}`)
 	b.want("document.documentElement.scrollWidth <= innerWidth", "true")
-	if len(b.troubles) > 0 {
-		t.Errorf("the page had errors, or made requests: %q", b.troubles)
+	if len(b.problems) > 0 {
+		t.Errorf("the page had errors, or made requests: %q", b.problems)
 	}
 
-	// Were markup ever to get through, the page's policy would still stop it.
+	// Even if markup got through, the page's content security policy would stop it.
 	b.eval(`document.body.append(Object.assign(document.createElement("script"), {textContent: "document.title = 'ran'"}))`)
 	b.want("document.title", "team · Toolcrib report")
 }

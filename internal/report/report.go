@@ -35,7 +35,7 @@ type Input struct {
 	Usage   *Usage
 }
 
-// Changes are those since an earlier state of the policy.
+// Changes are the differences from an earlier state of the policy.
 type Changes struct {
 	// Since names that state, as in "revision 6".
 	Since string
@@ -106,7 +106,7 @@ func share(part, whole int) string {
 	return fmt.Sprintf("%.2f%%", float64(part)*100/float64(max(whole, 1)))
 }
 
-// What keeps the page small for any catalogue.
+// These limits keep the page small for any catalogue.
 const (
 	maxDescriptionRunes = 600
 	maxValueRunes       = 2000

@@ -43,7 +43,7 @@ func publish(t testing.TB, specs []v1alpha1.ToolSpec) (*compile.Revision, *compi
 	return revision, out
 }
 
-// input has markup wherever a user's text can reach, and so many other tools.
+// input has markup wherever a user's text can reach, and the given number of other tools.
 func input(t testing.TB, others int) report.Input {
 	t.Helper()
 	specs := []v1alpha1.ToolSpec{selectortest.Tool("marked", markup, "path")}

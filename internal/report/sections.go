@@ -18,7 +18,7 @@ type budget struct {
 	Name     string
 	Segments []segment
 	Demoted  int
-	// ToolLimit is set when the view has as many tools as it may, whatever is left of its tokens.
+	// ToolLimit is set when the view has reached its limit on the number of tools, even if tokens are left.
 	ToolLimit int
 }
 
@@ -65,7 +65,7 @@ func budgetOf(view compile.View) budget {
 	return b
 }
 
-// costs are the costliest tools, and what all cost at Full.
+// costs holds the costliest tools. Most is the highest cost at Full, and All is the sum for every tool.
 type costs struct {
 	Model     string
 	Tools     []snapshot.Placement
@@ -85,7 +85,7 @@ func costsOf(view compile.View) costs {
 // levels is the data from which the page's script draws its table.
 type levels struct {
 	Tools []toolRow `json:"tools"`
-	// Reasons are few, and each is written once.
+	// Reasons holds each distinct reason once, and cells refer to it by index.
 	Reasons []string `json:"reasons"`
 }
 
@@ -94,7 +94,7 @@ type toolRow struct {
 	Group       string           `json:"group"`
 	Priority    catalog.Priority `json:"priority"`
 	Description string           `json:"description"`
-	// Cost is in the first view.
+	// Cost is the tool's cost in the first view.
 	Cost     tier.Cost `json:"cost"`
 	Sessions int       `json:"sessions"`
 	// Cells has one for each view.
@@ -133,13 +133,13 @@ func levelsOf(in Input) levels {
 	return l
 }
 
-// ChangedTool is a tool that differs, with the first of its fields that do.
+// ChangedTool is a changed tool with its first changed fields. MoreFields counts the rest.
 type ChangedTool struct {
 	diff.Tool
 	MoreFields int
 }
 
-// Shown returns the first changes, with the tools that only moved last.
+// Shown returns the changes that fit on the page. Tools that only changed level come last.
 func (c *Changes) Shown() (shown []ChangedTool) {
 	for _, change := range []diff.Change{diff.Added, diff.Removed, diff.Changed, diff.Moved} {
 		for _, tool := range c.Tools {

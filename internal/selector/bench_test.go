@@ -99,7 +99,7 @@ func benchmarkNew(b *testing.B, snap *snapshot.Snapshot) {
 	runtime.KeepAlive(s)
 }
 
-// BenchmarkEmptyRequest is the yardstick for ranking: one HTTP request on loopback that does nothing.
+// BenchmarkEmptyRequest gives a time to compare ranking with: one HTTP request on loopback that does nothing.
 func BenchmarkEmptyRequest(b *testing.B) {
 	server := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}))
 	defer server.Close()

@@ -5,7 +5,6 @@ import (
 	"context"
 	"maps"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -17,7 +16,7 @@ const (
 	maxDiscoverQuery = 512
 	// maxDiscovery is the size of the largest reply, in bytes.
 	maxDiscovery = 32 << 10
-	// frameBytes is set aside for a reply's keys, its notice's words and its report.
+	// frameBytes is reserved for a reply's keys, notice and report.
 	frameBytes = 1 << 10
 	// matchBytes is set aside for each match's score and punctuation.
 	matchBytes = 32
@@ -25,7 +24,7 @@ const (
 	groupsNamed = 8
 )
 
-// The notices.
+// These notices tell the model why it got fewer tools than it asked for.
 const (
 	noMatch     = "No tool matches. Try other words."
 	noneInGroup = "No tool of that group matches. Leave the group out."
@@ -33,10 +32,10 @@ const (
 	noRoom      = "Also matching (search for one by name to see it):"
 )
 
-// The tokens of a discovery's text that are not those of a match.
+// These are the tokens that a discovery's text costs apart from its matches.
 var (
 	frameTokens  = call.EstimateTokens(Discovery{Report: Report{Degraded: true}}.Text())
-	noticeTokens = call.EstimateTokens(string(appendOptional(nil, "notice", noRoom+" ...")))
+	noticeTokens = call.EstimateTokens(`,"notice":"` + noRoom + ` ..."`)
 )
 
 // DiscoverRequest asks for the tools that match a query. With only a group, it lists that group.
@@ -49,27 +48,22 @@ type DiscoverRequest struct {
 
 // Discovery is the tools that match a query, best first.
 type Discovery struct {
-	// Names has every match, and Matches those whose definition there was room for.
-	Names   []string
-	Matches []Match
+	// Names has every match. Matches has those whose definitions fit the reply.
+	Names   []string `json:"names"`
+	Matches []Match  `json:"matches"`
 	// Notice tells the model what was left out, or why nothing matched.
-	Notice string
+	Notice string `json:"notice,omitempty"`
 	Report
 }
 
 // Match is one tool that was found.
 type Match struct {
-	Name  string
-	Level catalog.Level
-	// Score is the decision model's probability if there is one. Otherwise it
-	// means something only beside the other scores of its reply.
-	Score float64
-
-	shown *definition
+	*definition
+	Level catalog.Level `json:"-"`
+	// Score is the decision model's probability, if the policy has such a model. Otherwise it can be compared only
+	// with the other scores in the same reply.
+	Score float64 `json:"score"`
 }
-
-// Description is the tool's, at the match's level.
-func (m Match) Description() string { return m.shown.description }
 
 // Discover finds the tools that match a query. Its errors are *call.Error.
 func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Discovery, error) {
@@ -84,7 +78,7 @@ func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Disco
 	if err != nil {
 		return Discovery{}, err
 	}
-	found := Discovery{Names: s.namesOf(hits), Report: report}
+	found := Discovery{Names: s.namesOf(hits), Matches: []Match{}, Report: report}
 	switch {
 	case len(hits) > 0:
 		err = s.describe(&found, hits)
@@ -98,22 +92,21 @@ func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Disco
 	return found, err
 }
 
-// describe gives each hit the largest definition that there is still room for,
-// and names the others in the notice, the best with an outline.
+// describe gives each hit the largest definition that still fits. The notice names the hits that get none, and
+// outlines the best hit if it is one of them.
 func (s *Selector) describe(found *Discovery, hits []hit) error {
-	tokens, bytes, forNames := s.view.Manifest.ResultTokens()-frameTokens-noticeTokens, maxDiscovery-frameBytes, 0
+	tokens, bytes, nameTokens := s.view.Manifest.ResultTokens()-frameTokens-noticeTokens, maxDiscovery-frameBytes, 0
 	for _, h := range hits {
 		bytes -= 2*len(s.tools[h.tool].Name) + matchBytes
-		forNames += s.tools[h.tool].nameTokens
+		nameTokens += s.tools[h.tool].nameTokens
 	}
-	found.Matches = make([]Match, 0, len(hits))
 	var undescribed []*tool
 	var outline string
 	for place, h := range hits {
 		t := &s.tools[h.tool]
 		room := tokens
-		if place > 0 { // The best match gives up nothing to the names of the others.
-			room -= forNames - t.nameTokens
+		if place > 0 { // Only the best match may take the room that is reserved for the other names.
+			room -= nameTokens - t.nameTokens
 		}
 		d, err := t.largestDefinition(room-1, bytes)
 		if err != nil {
@@ -122,7 +115,7 @@ func (s *Selector) describe(found *Discovery, hits []hit) error {
 		if d == nil && place == 0 {
 			var cost int
 			if outline, cost = t.outline(tokens); outline != "" {
-				tokens, bytes, forNames = tokens-cost, bytes-maxOutline, forNames-t.nameTokens
+				tokens, bytes, nameTokens = tokens-cost, bytes-maxOutline, nameTokens-t.nameTokens
 				continue
 			}
 		}
@@ -130,8 +123,8 @@ func (s *Selector) describe(found *Discovery, hits []hit) error {
 			undescribed = append(undescribed, t)
 			continue
 		}
-		found.Matches = append(found.Matches, Match{Name: t.Name, Level: d.level, Score: h.rounded(), shown: d})
-		tokens, bytes, forNames = tokens-d.tokens-1, bytes-d.bytes, forNames-t.nameTokens
+		found.Matches = append(found.Matches, Match{definition: d, Level: cmp.Or(d.ShortenedTo, catalog.Full), Score: h.rounded()})
+		tokens, bytes, nameTokens = tokens-d.tokens-1, bytes-d.bytes, nameTokens-t.nameTokens
 	}
 	found.Notice = strings.TrimSpace(outline + nameOnly(undescribed, tokens))
 	return nil
@@ -151,14 +144,14 @@ func nameOnly(tools []*tool, tokens int) string {
 	if len(tools) == 0 {
 		return ""
 	}
-	notice := append(make([]byte, 0, 256), noRoom...)
+	notice := noRoom
 	for _, t := range tools {
 		if tokens -= t.nameTokens; tokens < 0 {
-			return string(notice) + " ..."
+			return notice + " ..."
 		}
-		notice = append(append(notice, ' '), t.Name...)
+		notice += " " + t.Name
 	}
-	return string(notice)
+	return notice
 }
 
 // suggestGroups is the notice for a group that does not exist.
@@ -177,34 +170,16 @@ func (s *Selector) suggestGroups() string {
 
 // Text is the discovery as a model reads it. It is JSON, within the model's result budget.
 func (d Discovery) Text() string {
-	size := len(d.Notice) + matchBytes*2
-	for _, match := range d.Matches {
-		size += match.shown.bytes + 1
-	}
-	text := d.appendMatches(append(make([]byte, 0, size), '{'), false)
-	return string(Report{Degraded: d.Degraded}.closeReply(text))
-}
-
-// AppendJSON appends {names, matches, notice?, degraded?, degradedReason?, usage?}.
-func (d Discovery) AppendJSON(dst []byte) []byte {
-	dst = appendStrings(append(dst, `{"names":`...), d.Names)
-	return d.closeReply(d.appendMatches(append(dst, ','), true))
-}
-
-// MarshalJSON returns what AppendJSON appends.
-func (d Discovery) MarshalJSON() ([]byte, error) { return d.AppendJSON(nil), nil }
-
-func (d Discovery) appendMatches(dst []byte, withScores bool) []byte {
-	dst = append(dst, `"matches":[`...)
+	definitions := make([]*definition, len(d.Matches))
 	for i, match := range d.Matches {
-		if i > 0 {
-			dst = append(dst, ',')
-		}
-		dst = match.shown.appendMembers(append(dst, '{'))
-		if withScores {
-			dst = strconv.AppendFloat(append(dst, `,"score":`...), match.Score, 'f', -1, 64)
-		}
-		dst = append(dst, '}')
+		definitions[i] = match.definition
 	}
-	return appendOptional(append(dst, ']'), "notice", d.Notice)
+	return string(encode(struct {
+		Matches  []*definition `json:"matches"`
+		Notice   string        `json:"notice,omitempty"`
+		Degraded bool          `json:"degraded,omitempty"`
+	}{definitions, d.Notice, d.Degraded}))
 }
+
+// AppendJSON appends the discovery as the HTTP API returns it.
+func (d Discovery) AppendJSON(dst []byte) []byte { return append(dst, encode(d)...) }

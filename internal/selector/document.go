@@ -18,13 +18,13 @@ func document(tool catalog.Tool) keyword.Document {
 		keyword.Description: {tool.Title, tool.Summary, tool.Description},
 		keyword.Examples:    tool.Examples,
 	}
-	// A name such as git_log has said it already, and twice would favour the group over the task.
+	// A name such as git_log already holds its group. Counting that twice would favour the group over the task.
 	if !strings.Contains(" "+keyword.Spell(tool.Name)+" ", " "+keyword.Spell(tool.Group)+" ") {
 		doc[keyword.Group] = []string{tool.Group}
 	}
 	root, err := schema.Parse(tool.InputSchema)
 	if err != nil {
-		return doc // The compiler checked the schema, so there is none.
+		return doc // The compiler checked the schema, so only an absent one fails to parse.
 	}
 	root.Walk(func(s *schema.Node) {
 		for _, property := range s.Get("properties").Fields() {
@@ -36,8 +36,8 @@ func document(tool catalog.Tool) keyword.Document {
 	return doc
 }
 
-// passage is what a model reads of a tool, the most telling parts first.
-// A change to it costs every catalogue a new embedding of each tool.
+// passage is the text by which embedding and decision models judge a tool, with the most useful parts first. If
+// its form changes, every tool must be embedded again.
 func passage(tool catalog.Tool) string {
 	parts := []string{cmp.Or(tool.Summary, tool.Title)}
 	parts = append(parts, strings.Join(tool.Keywords, ", "), tool.Description)

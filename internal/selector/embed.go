@@ -16,8 +16,8 @@ import (
 const (
 	// maxPassage is about 256 tokens of English, and under 512 of Chinese.
 	maxPassage = 1024
-	// batchPatience is how many times a query's timeout a batch may take.
-	batchPatience = 12
+	// batchTimeoutFactor multiplies a query's timeout to give a batch's.
+	batchTimeoutFactor = 12
 )
 
 // EmbedCatalogue returns the vectors of tools, asking the service only for
@@ -26,13 +26,13 @@ const (
 func EmbedCatalogue(ctx context.Context, client *http.Client, cfg snapshot.Embeddings, key string,
 	tools []snapshot.Entry, known map[string][]byte,
 ) (map[string][]byte, error) {
-	vectors, missing := sortOut(cfg, tools, known)
+	vectors, missing := splitKnown(cfg, tools, known)
 	keys := slices.Sorted(maps.Keys(missing))
 	texts := make([]string, len(keys))
 	for i, key := range keys {
 		texts[i] = missing[key]
 	}
-	to := remote.Endpoint{Client: client, URL: cfg.URL, Key: key, Timeout: timeoutOf(cfg.Service) * batchPatience}
+	to := remote.Endpoint{Client: client, URL: cfg.URL, Key: key, Timeout: timeoutOf(cfg.Service) * batchTimeoutFactor}
 	embedded, err := remote.EmbedAll(ctx, to, cfg, texts)
 	kept := len(vectors)
 	if len(embedded) > 0 {
@@ -58,12 +58,13 @@ func EmbedCatalogue(ctx context.Context, client *http.Client, cfg snapshot.Embed
 
 // KnownVectors returns the vectors in known that tools still need, and how many more they need.
 func KnownVectors(cfg snapshot.Embeddings, tools []snapshot.Entry, known map[string][]byte) (kept map[string][]byte, missing int) {
-	kept, texts := sortOut(cfg, tools, known)
+	kept, texts := splitKnown(cfg, tools, known)
 	return kept, len(texts)
 }
 
-// sortOut returns, by key, the known vectors of tools and the texts of the others.
-func sortOut(cfg snapshot.Embeddings, tools []snapshot.Entry, known map[string][]byte) (kept map[string][]byte, missing map[string]string) {
+// splitKnown returns the known vectors of tools, and the texts of the tools that have none. Both are keyed by
+// vectorKey.
+func splitKnown(cfg snapshot.Embeddings, tools []snapshot.Entry, known map[string][]byte) (kept map[string][]byte, missing map[string]string) {
 	kept, missing = make(map[string][]byte, len(tools)), map[string]string{}
 	for i := range tools {
 		text := embeddedText(cfg, &tools[i])
@@ -80,8 +81,8 @@ func embeddedText(cfg snapshot.Embeddings, tool *snapshot.Entry) string {
 	return cfg.DocumentPrefix + remote.Cut(passage(tool.Tool), maxPassage)
 }
 
-// vectorKey names the embedding of a text by a model. A service may move
-// without costing an embedding, unless its address is all that names its model.
+// vectorKey identifies one model's embedding of a text. It includes the service's URL only when no model is named,
+// so that moving a service does not embed everything again.
 func vectorKey(cfg snapshot.Embeddings, text string) string {
 	model := "model " + cfg.Model
 	if cfg.Model == "" {

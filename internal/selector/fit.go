@@ -9,22 +9,22 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
 
-// placed is a tool at a level.
-type placed struct{ tool, level int }
+// toolLevel is an index of Selector.tools with an index of levels.
+type toolLevel struct{ tool, level int }
 
 // toolSet is tools that fit the view's budget together.
 type toolSet struct {
-	tools []placed
-	// tokens is without the provider's overhead.
+	tools []toolLevel
+	// tokens does not include the provider's overhead.
 	tokens int
-	// omitted were wanted, and did not fit.
+	// omitted holds the tools that were wanted, but did not fit.
 	omitted []int
 }
 
-func (s *Selector) cost(p placed) int { return s.tools[p.tool].tokens.At(levels[p.level]) }
+func (s *Selector) cost(p toolLevel) int { return s.tools[p.tool].tokens.At(levels[p.level]) }
 
-// spare is the part of the budget that a set leaves.
-func (s *Selector) spare(set *toolSet) int {
+// remaining is the part of the budget that a set leaves unused.
+func (s *Selector) remaining(set *toolSet) int {
 	return s.view.Manifest.Budget - s.view.Plan.Overhead - set.tokens
 }
 
@@ -39,8 +39,8 @@ func (s *Selector) total(set *toolSet) int {
 // admit adds a tool at the first level from highest to lowest that fits, or else omits it.
 func (s *Selector) admit(set *toolSet, tool, highest, lowest int) {
 	if most := s.view.Plan.MaxTools; most == 0 || len(set.tools) < most {
-		for p := (placed{tool, highest}); p.level <= lowest; p.level++ {
-			if s.cost(p) <= s.spare(set) {
+		for p := (toolLevel{tool, highest}); p.level <= lowest; p.level++ {
+			if s.cost(p) <= s.remaining(set) {
 				set.tools, set.tokens = append(set.tools, p), set.tokens+s.cost(p)
 				return
 			}
@@ -61,7 +61,7 @@ func (s *Selector) fitAll(wanted []int) toolSet {
 	for _, tool := range wanted {
 		smallest := full
 		for level := range levels {
-			if s.cost(placed{tool, level}) < s.cost(placed{tool, smallest}) {
+			if s.cost(toolLevel{tool, level}) < s.cost(toolLevel{tool, smallest}) {
 				smallest = level
 			}
 		}
@@ -69,7 +69,7 @@ func (s *Selector) fitAll(wanted []int) toolSet {
 	}
 	for i, p := range set.tools {
 		for level := range p.level {
-			if extra := s.cost(placed{p.tool, level}) - s.cost(p); extra <= s.spare(&set) {
+			if extra := s.cost(toolLevel{p.tool, level}) - s.cost(p); extra <= s.remaining(&set) {
 				set.tools[i].level, set.tokens = level, set.tokens+extra
 				break
 			}
@@ -83,11 +83,11 @@ func (s *Selector) sortByPriority(tools []int) {
 	slices.SortStableFunc(tools, func(a, b int) int { return cmp.Compare(s.tools[a].priority, s.tools[b].priority) })
 }
 
-func sortByName(tools []placed) {
-	slices.SortFunc(tools, func(a, b placed) int { return cmp.Compare(a.tool, b.tool) })
+func sortByName(tools []toolLevel) {
+	slices.SortFunc(tools, func(a, b toolLevel) int { return cmp.Compare(a.tool, b.tool) })
 }
 
-// fitPins returns the tools with which every selection starts.
+// fitPins returns the pinned tools, which every selection includes.
 func (s *Selector) fitPins() toolSet {
 	var pinned []int
 	for _, i := range s.shown {
@@ -121,17 +121,17 @@ func (s *Selector) refuseStable(set *toolSet) error {
 			count, most, s.view.Manifest.Budget, advice)
 	}
 	for _, p := range set.tools {
-		tokens += s.cost(placed{p.tool, stub})
+		tokens += s.cost(toolLevel{p.tool, stub})
 	}
 	for _, tool := range set.omitted {
-		tokens += s.cost(placed{tool, stub})
+		tokens += s.cost(toolLevel{tool, stub})
 	}
 	return call.Errorf(call.OverBudget, "transport stable sends all %d tools, which cost %d tokens even as stubs, and the budget is %d: %s",
 		count, tokens, s.view.Manifest.Budget, advice)
 }
 
 // join returns the provider's tools array.
-func (s *Selector) join(tools []placed) (json.RawMessage, error) {
+func (s *Selector) join(tools []toolLevel) (json.RawMessage, error) {
 	format := s.view.Manifest.Format
 	rendered := make([]json.RawMessage, len(tools))
 	for i, p := range tools {

@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// maxBoost is the most that use adds to a score, as a share of it: enough to
-	// settle a near tie, and too little to lift a poor match over a good one.
+	// maxBoost is the largest share that past use adds to a score. It settles a near tie, but cannot lift a poor
+	// match over a good one.
 	maxBoost = 0.1
 	// fullUse is the number of successful calls that earns the whole boost.
 	fullUse = 4
@@ -28,7 +28,7 @@ type Memory struct {
 	uses atomic.Pointer[useCounts]
 
 	mu sync.Mutex
-	// recent becomes older when it is half of maxQueries, and older is dropped.
+	// When recent holds half of maxQueries, it replaces older and a new one is started.
 	recent, older map[string]*queryVector
 }
 
@@ -74,7 +74,7 @@ type queryVector struct {
 // who want the same key at once share one call. A failure is not remembered.
 func (m *Memory) vector(ctx context.Context, key string, embed func() (remote.Vector, error)) (remote.Vector, error) {
 	for {
-		entry, isNew := m.claim(key)
+		entry, isNew := m.getOrAdd(key)
 		if isNew {
 			if entry.vector, entry.err = embed(); entry.err != nil {
 				entry.abandoned = ctx.Err() != nil
@@ -94,7 +94,7 @@ func (m *Memory) vector(ctx context.Context, key string, embed func() (remote.Ve
 	}
 }
 
-func (m *Memory) claim(key string) (entry *queryVector, isNew bool) {
+func (m *Memory) getOrAdd(key string) (entry *queryVector, isNew bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if entry = m.recent[key]; entry != nil {

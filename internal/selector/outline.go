@@ -16,19 +16,20 @@ const (
 	maxChoices = 400
 )
 
-// outline stands in for a best match whose definition has no room, since no
-// other query could get the model more of it. It gives as many parameters as
-// fit tokens, the required ones first, or nothing if not even the name fits.
+// outline is a one-line signature for a best match whose definition is too large, since no other query would show
+// the model more. It lists as many parameters as fit in tokens, the required ones first. It is empty if not even
+// the name fits.
 func (t *tool) outline(tokens int) (text string, cost int) {
 	const more = "...). "
 	text = "The best match is too large to define here. Call it as " + t.Name + "("
-	if cost = escapedTokens(text) + escapedTokens(more); cost > tokens {
+	cost = escapedTokens(text) + escapedTokens(more)
+	if cost > tokens {
 		return "", 0
 	}
 	for _, parameter := range parameters(t.InputSchema) {
 		parameter += ", "
 		extra := escapedTokens(parameter)
-		if cost+extra > tokens || len(appendString(nil, text+parameter+more)) > maxOutline {
+		if cost+extra > tokens || len(encode(text+parameter+more)) > maxOutline {
 			return text + more, cost
 		}
 		text, cost = text+parameter, cost+extra
@@ -38,7 +39,7 @@ func (t *tool) outline(tokens int) (text string, cost int) {
 
 // escapedTokens is the cost of text inside a JSON string.
 func escapedTokens(text string) int {
-	quoted := appendString(nil, text)
+	quoted := encode(text)
 	return call.EstimateTokens(string(quoted[1 : len(quoted)-1]))
 }
 
@@ -46,7 +47,7 @@ func escapedTokens(text string) int {
 func parameters(inputSchema []byte) []string {
 	root, err := schema.Parse(inputSchema)
 	if err != nil {
-		return nil // The compiler checked the schema, so there is none.
+		return nil // The compiler checked the schema, so only an absent one fails to parse.
 	}
 	var required, optional []string
 	requiredNames := root.Get("required").Strings()

@@ -30,14 +30,14 @@ var (
 	anyGroup = rapid.SampledFrom([]string{"", "", "one", "two"})
 )
 
-// world is a catalogue under a policy, with the tools that may be shown.
-type world struct {
+// fixture is a catalogue under a policy, with the tools that may be shown.
+type fixture struct {
 	*snapshot.Snapshot
 	selector *selector.Selector
 	showable map[string]catalog.Tool
 }
 
-func drawWorld(t *rapid.T) world {
+func drawWorld(t *rapid.T) fixture {
 	tools := make([]v1alpha1.ToolSpec, rapid.IntRange(0, 12).Draw(t, "tools"))
 	for i := range tools {
 		tools[i] = wide(fmt.Sprint("t", i), anyText.Draw(t, "description"), rapid.IntRange(0, 12).Draw(t, "parameters"))
@@ -52,7 +52,7 @@ func drawWorld(t *rapid.T) world {
 		Model: "gpt-4o", Format: rapid.SampledFrom(provider.Formats()).Draw(t, "format"),
 		ContextWindow: rapid.SampledFrom([]int{512, 1024, 2048, 4096, 8192, 32768}).Draw(t, "window"),
 	}
-	w := world{Snapshot: selectortest.Compile(t, policy, view, tools), showable: map[string]catalog.Tool{}}
+	w := fixture{Snapshot: selectortest.Compile(t, policy, view, tools), showable: map[string]catalog.Tool{}}
 	for i := range w.Plan.Tools {
 		placement := &w.Plan.Tools[i]
 		placement.Unsupported = rapid.IntRange(0, 7).Draw(t, "unsupported") == 7
@@ -74,7 +74,7 @@ func drawTurn(t *rapid.T) turn {
 }
 
 // recount finds in a tools array each tool that may be shown, and counts them with the tokenizer.
-func (w world) recount(t *rapid.T, array []byte) (names []string, cost int) {
+func (w fixture) recount(t *rapid.T, array []byte) (names []string, cost int) {
 	model, candidates := provider.Lookup(w.Manifest.Model), []catalog.Tool{}
 	for _, tool := range w.showable {
 		candidates = append(candidates, tool)
@@ -99,7 +99,7 @@ func (w world) recount(t *rapid.T, array []byte) (names []string, cost int) {
 	return names, cost
 }
 
-func (w world) checkLimits(t *rapid.T, got selector.Selection) (shown []string) {
+func (w fixture) checkLimits(t *rapid.T, got selector.Selection) (shown []string) {
 	shown, cost := w.recount(t, got.Tools)
 	if cost > got.Tokens || got.Tokens > w.Manifest.Budget || w.Plan.MaxTools > 0 && len(shown) > w.Plan.MaxTools {
 		t.Fatalf("%v cost %d, stated as %d; the limits are %d tokens and %d tools", shown, cost, got.Tokens, w.Manifest.Budget, w.Plan.MaxTools)
@@ -110,7 +110,7 @@ func (w world) checkLimits(t *rapid.T, got selector.Selection) (shown []string) 
 	return shown
 }
 
-func TestSubsetsKeepTheLimitsAndHoldStill(t *testing.T) {
+func TestSubsetsKeepTheLimitsAndAreRepeatable(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		w := drawWorld(t)
 		for range 4 {

@@ -5,6 +5,7 @@ import (
 	"context"
 	"math"
 	"slices"
+	"sort"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/selector/remote"
@@ -18,7 +19,7 @@ type hit struct {
 	score float32
 }
 
-// search is a checked request for a ranking.
+// search is a validated request for a ranking.
 type search struct {
 	query string
 	// group is empty for the whole catalogue.
@@ -28,7 +29,7 @@ type search struct {
 
 func (q search) isEmpty() bool { return q.query == "" && q.group == "" }
 
-// Rank returns the names of the best matches for a query as long as a selection's, best first.
+// Rank returns the names of the best matches, best first. The query may be as long as Select allows.
 func (s *Selector) Rank(ctx context.Context, query string, limit int) ([]string, Report, error) {
 	q, err := newSearch(query, "", limit, maxSelectQuery)
 	if err != nil {
@@ -54,11 +55,9 @@ func (s *Selector) rank(ctx context.Context, q search) ([]hit, Report, error) {
 		return nil, report, nil
 	}
 	if q.query == "" {
-		return s.fill(nil, members, q.limit), report, nil
+		return s.pad(nil, members, q.limit), report, nil
 	}
-	borrowed := s.borrowScores()
-	defer s.scores.Put(borrowed)
-	scores := *borrowed
+	scores := make([]float32, len(s.view.Plan.Tools))
 	s.index.Score(q.query, scores)
 	if s.discovery.Embeddings != nil {
 		if err := s.fuseEmbeddings(ctx, q.query, scores, &report); err != nil {
@@ -74,8 +73,8 @@ func (s *Selector) rank(ctx context.Context, q search) ([]hit, Report, error) {
 		// Tools that share no word with the query may still be what it means.
 		count := cmp.Or(model.Candidates, defaultCandidates)
 		var err error
-		if hits, err = s.decide(ctx, q, s.fill(s.best(scores, count), members, count), &report); err != nil {
-			if err := s.survive(ctx, DecisionModel, err, &report); err != nil {
+		if hits, err = s.decide(ctx, q, s.pad(s.best(scores, count), members, count), &report); err != nil {
+			if err := s.applyOnError(ctx, DecisionModel, err, &report); err != nil {
 				return nil, report, err
 			}
 			hits = s.best(scores, q.limit)
@@ -85,14 +84,8 @@ func (s *Selector) rank(ctx context.Context, q search) ([]hit, Report, error) {
 	return hits[:min(len(hits), q.limit)], report, nil
 }
 
-// borrowScores returns a zero for each tool, to be put back in s.scores.
-func (s *Selector) borrowScores() *[]float32 {
-	scores := s.scores.Get().(*[]float32)
-	clear(*scores)
-	return scores
-}
-
-// restrict passes the scores of folded tools to their targets, and zeroes those that may not be shown.
+// restrict moves the scores of folded tools to their targets, and zeroes those of tools that may not be shown or
+// are outside the group.
 func (s *Selector) restrict(scores []float32, group string, members []int) {
 	for _, i := range s.unshown {
 		if target := s.tools[i].shownAs; target != noTool && (group == "" ||
@@ -120,7 +113,7 @@ func (s *Selector) best(scores []float32, limit int) []hit {
 		uses = *s.options.Memory.uses.Load()
 	}
 	hits := make([]hit, 0, limit+1)
-	// Nothing at or under floor can get in, whatever its boost.
+	// A score at or under floor cannot enter hits, whatever its boost.
 	var floor float32
 	for i, score := range scores {
 		if score <= floor {
@@ -129,15 +122,12 @@ func (s *Selector) best(scores []float32, limit int) []hit {
 		if len(uses) > 0 {
 			score *= uses.boost(s.tools[i].Name)
 		}
-		at := len(hits)
-		hits = append(hits, hit{})
-		for ; at > 0 && hits[at-1].score < score; at-- {
-			hits[at] = hits[at-1]
-		}
-		hits[at] = hit{i, score}
+		at := sort.Search(len(hits), func(at int) bool { return hits[at].score < score })
+		hits = slices.Insert(hits, at, hit{i, score})
 		if len(hits) >= limit {
 			hits = hits[:limit]
-			if floor = hits[limit-1].score; len(uses) > 0 {
+			floor = hits[limit-1].score
+			if len(uses) > 0 {
 				floor /= 1 + maxBoost
 			}
 		}
@@ -145,8 +135,8 @@ func (s *Selector) best(scores []float32, limit int) []hit {
 	return hits
 }
 
-// fill adds members with no score to hits, the higher priorities first, until there are count.
-func (s *Selector) fill(hits []hit, members []int, count int) []hit {
+// pad appends group members that have no score, the higher priorities first, until there are count hits.
+func (s *Selector) pad(hits []hit, members []int, count int) []hit {
 	for priority := range priorities {
 		for _, member := range members {
 			if len(hits) >= count {
@@ -171,7 +161,7 @@ func (s *Selector) decide(ctx context.Context, q search, candidates []hit, repor
 		})
 	}
 	var probabilities []float64
-	err := s.consult(DecisionModel, model.Service, func(to remote.Endpoint) (err error) {
+	err := s.callService(DecisionModel, model.Service, func(to remote.Endpoint) (err error) {
 		probabilities, report.Usage.DecisionModel, err = remote.Decide(ctx, to, model, question)
 		return err
 	})

@@ -4,7 +4,6 @@ import (
 	"context"
 	"encoding/json"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -14,7 +13,7 @@ import (
 const (
 	// maxSelectQuery is in characters, with room for a user's whole message.
 	maxSelectQuery = 32 << 10
-	// maxNames is the length of the longest list of names: twice the largest catalogue.
+	// maxNames bounds a request's lists of names, at twice the size of the largest catalogue.
 	maxNames = 20_000
 )
 
@@ -41,7 +40,7 @@ const (
 // SelectRequest asks for the tools of the next turn.
 type SelectRequest struct {
 	Query string `json:"query,omitempty"`
-	// Group narrows Query. With no Query, it is the group's tools that match.
+	// Group limits Query to one group. Without a Query, all of the group's tools match.
 	Group string `json:"group,omitempty"`
 	// Limit bounds the matches, and defaults to DefaultLimit.
 	Limit int `json:"limit,omitempty"`
@@ -56,21 +55,21 @@ type SelectRequest struct {
 
 // Selection is the tools for one turn.
 type Selection struct {
-	// Names are the callable tools: the pins, then the others, each by name.
-	// So the same tools always make the same bytes.
-	Names []string
-	// Levels are those of Names in a Subset.
-	Levels []catalog.Level
+	// Names are the callable tools: the pinned ones and then the others, each sorted so that the bytes are stable.
+	Names []string `json:"names"`
+	// Levels has the level of each of Names, when the transport is Subset.
+	Levels []catalog.Level `json:"-"`
 	// Tools is the provider's tools array. It may be shared, and must not be changed.
-	Tools json.RawMessage
+	Tools json.RawMessage `json:"tools"`
 	// Tokens is the cost of Tools.
-	Tokens, Budget int
-	Revision       int64
-	// Omitted names the tools that were wanted, and for which the budget had no room.
-	Omitted []string
-	// ToolChoice and AvailabilityMessage are for Stable. The message is set when Names is not Active.
-	ToolChoice          json.RawMessage
-	AvailabilityMessage string
+	Tokens   int   `json:"tokens"`
+	Budget   int   `json:"budget"`
+	Revision int64 `json:"revision"`
+	// Omitted names the tools that were wanted, but did not fit the budget.
+	Omitted []string `json:"omitted,omitempty"`
+	// ToolChoice and AvailabilityMessage are for Stable. The message is set when Names differs from the request's Active.
+	ToolChoice          json.RawMessage `json:"toolChoice,omitempty"`
+	AvailabilityMessage string          `json:"availabilityMessage,omitempty"`
 	Report
 }
 
@@ -81,7 +80,7 @@ func (s *Selector) Select(ctx context.Context, request SelectRequest) (Selection
 		return Selection{}, err
 	}
 	var stable stableTools
-	if request.Transport == Stable { // Refused before a service is asked.
+	if request.Transport == Stable { // A catalogue that is too large is refused before any service is called.
 		if stable, err = s.stable(); err != nil {
 			return Selection{}, err
 		}
@@ -93,21 +92,23 @@ func (s *Selector) Select(ctx context.Context, request SelectRequest) (Selection
 		if hits, selection.Report, err = s.rank(ctx, q); err != nil {
 			return Selection{}, err
 		}
-		found = make([]int, len(hits))
-		for i, h := range hits {
-			found[i] = h.tool
+		for _, h := range hits {
+			found = append(found, h.tool)
 		}
 	}
 	set := s.choose(found, request)
 	selection.Names = make([]string, len(set.tools))
 	for i, p := range set.tools {
 		selection.Names[i] = s.tools[p.tool].Name
+		if request.Transport != Stable {
+			selection.Levels = append(selection.Levels, levels[p.level])
+		}
 	}
 	for _, tool := range set.omitted {
 		selection.Omitted = append(selection.Omitted, s.tools[tool].Name)
 	}
 	if request.Transport != Stable {
-		selection.Levels, selection.Tokens = levelsOf(set.tools), s.total(&set)
+		selection.Tokens = s.total(&set)
 		selection.Tools, err = s.join(set.tools)
 		return selection, err
 	}
@@ -115,14 +116,6 @@ func (s *Selector) Select(ctx context.Context, request SelectRequest) (Selection
 	selection.ToolChoice = s.view.Manifest.Format.ToolChoice(selection.Names)
 	selection.AvailabilityMessage = availability(selection.Names, request.Active)
 	return selection, nil
-}
-
-func levelsOf(tools []placed) []catalog.Level {
-	named := make([]catalog.Level, len(tools))
-	for i, p := range tools {
-		named[i] = levels[p.level]
-	}
-	return named
 }
 
 func (r *SelectRequest) check() (search, error) {
@@ -137,8 +130,8 @@ func (r *SelectRequest) check() (search, error) {
 	return newSearch(r.Query, r.Group, r.Limit, maxSelectQuery)
 }
 
-// resolve returns the tools to show for names. It passes over those that the
-// catalogue lacks, since a revision may have removed them after the last turn.
+// resolve returns the tools to show for names. It skips unknown names, since a revision may have removed their
+// tools after the last turn.
 func (s *Selector) resolve(names []string) []int {
 	tools := make([]int, 0, len(names))
 	for _, name := range names {
@@ -149,8 +142,8 @@ func (s *Selector) resolve(names []string) []int {
 	return tools
 }
 
-// choose adds to the pins what was found, and then what stays of the active tools.
-// They come at Full or not at all, except for one that is too large even alone.
+// choose returns the pinned tools, then the found ones, then the active ones that stay. Each is added at Full or
+// omitted, except that one tool which could never fit at Full is shortened.
 func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 	wanted := found
 	if len(found) == 0 || request.Mode == Add {
@@ -159,7 +152,7 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 		wanted = append(wanted, active...)
 	}
 	set := s.pins
-	set.tools = append(make([]placed, 0, len(set.tools)+len(wanted)), set.tools...)
+	set.tools = slices.Clone(set.tools)
 	set.omitted = slices.Clone(set.omitted)
 	decided := make([]bool, len(s.tools))
 	for _, p := range set.tools {
@@ -168,27 +161,27 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 	for _, tool := range set.omitted {
 		decided[tool] = true
 	}
-	mayShorten, postponed := true, noTool
+	mayShorten, deferred := true, noTool
 	for place, tool := range wanted {
-		oversize := mayShorten && s.cost(placed{tool, full}) > s.spare(&s.pins)
+		oversize := mayShorten && s.cost(toolLevel{tool, full}) > s.remaining(&s.pins)
 		switch {
 		case decided[tool]:
 		case request.Transport == Stable:
-			if tool < len(s.view.Plan.Tools) { // The stable bytes lack call_tool and its twin.
-				set.tools = append(set.tools, placed{tool: tool})
+			if tool < len(s.view.Plan.Tools) { // The stable array lacks call_tool and call_read_only_tool.
+				set.tools = append(set.tools, toolLevel{tool: tool})
 			}
-		case oversize && place == 0 && len(found) > 0: // Otherwise it could never be selected.
+		case oversize && place == 0 && len(found) > 0: // The best match is shortened, or it could never be selected.
 			s.admit(&set, tool, full, stub)
 			mayShorten = false
-		case oversize && place >= len(found): // It stays from turn to turn, in what room the others leave.
-			mayShorten, postponed = false, tool
+		case oversize && place >= len(found): // An active tool that is too large gets the room that the others leave.
+			mayShorten, deferred = false, tool
 		default:
 			s.admit(&set, tool, full, full)
 		}
 		decided[tool] = true
 	}
-	if postponed != noTool {
-		s.admit(&set, postponed, full, stub)
+	if deferred != noTool {
+		s.admit(&set, deferred, full, stub)
 	}
 	sortByName(set.tools[len(s.pins.tools):])
 	return set
@@ -197,29 +190,12 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 // availability is the note that tells a model of a change in what it may call.
 func availability(names, active []string) string {
 	distinct := func(names []string) []string { return slices.Compact(slices.Sorted(slices.Values(names))) }
-	if slices.Equal(names, active) || slices.Equal(distinct(names), distinct(active)) {
+	if slices.Equal(distinct(names), distinct(active)) {
 		return ""
 	}
 	return "The tools that you can call now are: " + strings.Join(names, ", ") +
 		". This replaces any earlier list. Call one of them if it fits the task; to get another tool, call discover_tools."
 }
 
-// AppendJSON appends {names, tools, tokens, budget, revision, omitted?, toolChoice?,
-// availabilityMessage?, degraded?, degradedReason?, usage?}.
-func (s Selection) AppendJSON(dst []byte) []byte {
-	dst = appendStrings(append(dst, `{"names":`...), s.Names)
-	dst = append(append(dst, `,"tools":`...), s.Tools...)
-	dst = strconv.AppendInt(append(dst, `,"tokens":`...), int64(s.Tokens), 10)
-	dst = strconv.AppendInt(append(dst, `,"budget":`...), int64(s.Budget), 10)
-	dst = strconv.AppendInt(append(dst, `,"revision":`...), s.Revision, 10)
-	if len(s.Omitted) > 0 {
-		dst = appendStrings(append(dst, `,"omitted":`...), s.Omitted)
-	}
-	if s.ToolChoice != nil {
-		dst = append(append(dst, `,"toolChoice":`...), s.ToolChoice...)
-	}
-	return s.closeReply(appendOptional(dst, "availabilityMessage", s.AvailabilityMessage))
-}
-
-// MarshalJSON returns what AppendJSON appends.
-func (s Selection) MarshalJSON() ([]byte, error) { return s.AppendJSON(nil), nil }
+// AppendJSON appends the selection as the HTTP API returns it.
+func (s Selection) AppendJSON(dst []byte) []byte { return append(dst, encode(s)...) }

@@ -26,7 +26,7 @@ func choose(t *testing.T, s *selector.Selector, request turn) selector.Selection
 	return selection
 }
 
-func TestWhatFollowsThePins(t *testing.T) {
+func TestWhichToolsFollowThePinnedOnes(t *testing.T) {
 	s, active := over(t, selectortest.Office()...), []string{"git_log"}
 	for name, c := range map[string]struct {
 		request turn
@@ -56,7 +56,7 @@ func TestTiersFullListIsPinned(t *testing.T) {
 	wantNames(t, choose(t, s, turn{}).Names, "git_log read_file discover_tools")
 }
 
-func TestFewerToolsAtFullBeatMoreAtLess(t *testing.T) {
+func TestToolsAreOmittedRatherThanShortened(t *testing.T) {
 	tools := []v1alpha1.ToolSpec{wide("a", "A.", 10), wide("b", "B.", 10), wide("c", "C.", 10), wide("d", "D.", 1), wide("big", "Big.", 40)}
 	s := newSelector(t, compileFor(t, 2400, tools...), selector.Options{})
 	got := choose(t, s, turn{Discovered: []string{"c", "b", "a", "big", "d"}})
@@ -71,7 +71,7 @@ func TestFewerToolsAtFullBeatMoreAtLess(t *testing.T) {
 	wantNames(t, choose(t, s, turn{Active: got.Names}).Names, "discover_tools big")
 }
 
-func TestBudgetBeatsPins(t *testing.T) {
+func TestPinnedToolsKeepWithinTheBudget(t *testing.T) {
 	tools := []v1alpha1.ToolSpec{wide("a", "A.", 20), wide("b", "B.", 200)}
 	tools[0].Priority, tools[1].Priority = "Critical", "Critical"
 	got := choose(t, newSelector(t, compileFor(t, 1200, tools...), selector.Options{}), turn{})
@@ -145,9 +145,9 @@ func TestShortenedToolDisplacesNoOtherLater(t *testing.T) {
 	wantNames(t, choose(t, s, turn{Active: []string{"big", "small"}}).Names, "discover_tools big small")
 }
 
-func TestATurnRendersNothing(t *testing.T) {
+func TestATurnReusesRenderedTools(t *testing.T) {
 	s := over(t, wide("a", "Rotate.", 100))
-	// Parsing this schema alone would take hundreds.
+	// Parsing this schema again would take hundreds of allocations.
 	if allocations := testing.AllocsPerRun(20, func() {
 		choose(t, s, turn{Query: "rotate"})
 		find(t, s, "rotate")

@@ -19,7 +19,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/tier"
 )
 
-// The number of matches that a request gets, unless it asks for another, and the most that it may ask for.
+// DefaultLimit is how many matches a request gets by default, and MaxLimit is the most that it may ask for.
 const (
 	DefaultLimit = 8
 	MaxLimit     = 64
@@ -51,19 +51,19 @@ type Selector struct {
 	discovery snapshot.Discovery
 	options   Options
 
-	// tools is the catalogue, in the order of its names, and then the gateway's own tools.
-	// Everything else refers to a tool by its place here.
+	// tools is the catalogue sorted by name, followed by the gateway's own tools. The other fields refer to a tool
+	// by its index here.
 	tools  []tool
 	byName map[string]int
 	// byLowerName has the names that hold a capital.
 	byLowerName map[string]int
-	// shown and unshown divide the catalogue. groups is shown by lower-case group.
+	// shown lists the catalogue's tools that a model may see, and unshown the folded and unsupported ones. groups
+	// lists the shown tools by the lower-case name of their group.
 	shown, unshown []int
 	groups         map[string][]int
 
 	index   *keyword.Index
 	vectors vectors
-	scores  sync.Pool
 
 	pins   toolSet
 	stable func() (stableTools, error)
@@ -74,11 +74,11 @@ type tool struct {
 	tokens tier.Cost
 	// nameTokens is the cost of naming the tool in a notice.
 	nameTokens int
-	// priority is a place in priorities.
+	// priority is an index of priorities.
 	priority int
 	// shownAs is the tool itself, the one that it is folded into, or noTool.
 	shownAs int
-	memo    memo
+	cache   renderCache
 }
 
 // New indexes a snapshot, which must not change afterwards.
@@ -94,19 +94,14 @@ func New(snap *snapshot.Snapshot, o Options) (*Selector, error) {
 	if s.discovery.Embeddings != nil {
 		s.vectors = loadVectors(*s.discovery.Embeddings, &snap.Catalogue)
 	}
-	s.scores.New = func() any { return new(make([]float32, len(entries))) }
 	s.pins = s.fitPins()
 	s.stable = sync.OnceValues(s.fitCatalogue)
 	return s, nil
 }
 
 func (o Options) withDefaults() Options {
-	if o.Memory == nil {
-		o.Memory = NewMemory()
-	}
-	if o.Logger == nil {
-		o.Logger = slog.New(slog.DiscardHandler)
-	}
+	o.Memory = cmp.Or(o.Memory, NewMemory())
+	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	if o.Observe == nil {
 		o.Observe = func(Observation) {}
 	}
@@ -183,8 +178,8 @@ func (s *Selector) members(group string) []int {
 	return s.groups[strings.ToLower(group)]
 }
 
-// named returns the tool to show for a query that is a tool's name: in any
-// case, in quotes, or in words, as "create a branch" is create_branch.
+// named returns the tool to show for a query that is a tool's name, or noTool. It ignores case and quotes, and
+// reads "create a branch" as create_branch.
 func (s *Selector) named(query string) int {
 	name := strings.Trim(query, "`'\"")
 	if i, ok := s.byName[name]; ok {
@@ -196,8 +191,8 @@ func (s *Selector) named(query string) int {
 	words := slices.DeleteFunc(strings.Fields(strings.ToLower(name)), func(word string) bool {
 		return word == "a" || word == "an" || word == "the"
 	})
-	for _, joint := range [...]string{"_", "-", ""} {
-		name = strings.Join(words, joint)
+	for _, separator := range [...]string{"_", "-", ""} {
+		name = strings.Join(words, separator)
 		if i, ok := s.byName[name]; ok {
 			return s.tools[i].shownAs
 		}

@@ -13,15 +13,15 @@ import (
 
 // vectors are the embeddings of a catalogue's tools, in its order.
 type vectors struct {
-	// of is nil for a tool that has no vector yet.
-	of         []remote.Vector
+	// byTool holds nil for a tool that has no vector yet.
+	byTool     []remote.Vector
 	norms      []float32
 	dimensions int
 	missing    int
 }
 
 func loadVectors(cfg snapshot.Embeddings, c *snapshot.Catalogue) vectors {
-	v := vectors{of: make([]remote.Vector, len(c.Tools)), norms: make([]float32, len(c.Tools))}
+	v := vectors{byTool: make([]remote.Vector, len(c.Tools)), norms: make([]float32, len(c.Tools))}
 	for i := range c.Tools {
 		vector := remote.Vector(c.Vectors[vectorKey(cfg, embeddedText(cfg, &c.Tools[i]))])
 		norm := vector.Norm()
@@ -29,7 +29,7 @@ func loadVectors(cfg snapshot.Embeddings, c *snapshot.Catalogue) vectors {
 			v.missing++
 			continue
 		}
-		v.of[i], v.norms[i], v.dimensions = vector, norm, len(vector)
+		v.byTool[i], v.norms[i], v.dimensions = vector, norm, len(vector)
 	}
 	return v
 }
@@ -38,21 +38,19 @@ func loadVectors(cfg snapshot.Embeddings, c *snapshot.Catalogue) vectors {
 func (s *Selector) fuseEmbeddings(ctx context.Context, query string, scores []float32, report *Report) error {
 	vector, err := s.queryVector(ctx, query, report)
 	if err != nil {
-		return s.survive(ctx, Embeddings, err, report)
+		return s.applyOnError(ctx, Embeddings, err, report)
 	}
 	if s.vectors.missing > 0 {
 		report.degrade(fmt.Sprintf("%d of %d tools have no vector yet", s.vectors.missing, len(scores)))
 	}
-	likeness := s.borrowScores()
-	defer s.scores.Put(likeness)
-	s.vectors.compare(vector, *likeness)
-	// The best keyword score nears 1 only as it passes that of one rare word,
-	// so that a lone chance match cannot outvote the embeddings.
+	similarity := s.vectors.similarities(vector)
+	// The scaled keyword score nears 1 only when it is well above the score of one rare word, so that a single
+	// chance match cannot outweigh the embeddings.
 	best := slices.Max(scores)
 	scale := best + float32(math.Log(float64(len(scores)+1)))/2
 	for i, score := range scores {
-		if s.vectors.of[i] != nil {
-			scores[i] = (score/scale + (*likeness)[i]) / 2
+		if s.vectors.byTool[i] != nil {
+			scores[i] = (score/scale + similarity[i]) / 2
 		} else if score > 0 {
 			scores[i] = score / best
 		}
@@ -60,24 +58,26 @@ func (s *Selector) fuseEmbeddings(ctx context.Context, query string, scores []fl
 	return nil
 }
 
-// compare gives 1 to the tool that is most like the query, and 0 to those that
-// are no more like it than the average tool. Models put their cosines in
-// different ranges, so only the differences say anything.
-func (v *vectors) compare(query remote.Vector, likeness []float32) {
+// similarities gives 1 to the tool that is most similar to the query, and 0 to those at or below the average.
+// Models put their cosines in different ranges, so only the differences matter.
+func (v *vectors) similarities(query remote.Vector) []float32 {
+	similarity := make([]float32, len(v.byTool))
 	var sum, best float32
-	for i, vector := range v.of {
+	for i, vector := range v.byTool {
 		if vector != nil {
-			likeness[i] = max(0, float32(query.Dot(vector))/v.norms[i])
-			sum, best = sum+likeness[i], max(best, likeness[i])
+			similarity[i] = max(0, float32(query.Dot(vector))/v.norms[i])
+			sum, best = sum+similarity[i], max(best, similarity[i])
 		}
 	}
-	// As if one more tool had nothing in common with the query, so that the best is above the average.
-	average := sum / float32(len(v.of)-v.missing+1)
-	for i, like := range likeness {
-		if likeness[i] = 0; like > average {
-			likeness[i] = (like - average) / (best - average)
+	// The average includes an imaginary tool with no similarity, so that the best is always above it.
+	average := sum / float32(len(v.byTool)-v.missing+1)
+	for i, value := range similarity {
+		similarity[i] = 0
+		if value > average {
+			similarity[i] = (value - average) / (best - average)
 		}
 	}
+	return similarity
 }
 
 func (s *Selector) queryVector(ctx context.Context, query string, report *Report) (remote.Vector, error) {
@@ -90,12 +90,14 @@ func (s *Selector) queryVector(ctx context.Context, query string, report *Report
 	text := cfg.QueryPrefix + remote.CutTokens(query, maxServiceQuery)
 	key := vectorKey(cfg, text) + strconv.Itoa(s.vectors.dimensions)
 	return s.options.Memory.vector(ctx, key, func() (vector remote.Vector, err error) {
-		err = s.consult(Embeddings, cfg.Service, func(to remote.Endpoint) error {
+		err = s.callService(Embeddings, cfg.Service, func(to remote.Endpoint) error {
 			embedded, usage, err := remote.Embed(ctx, to, cfg, []string{text})
-			if report.Usage.Embeddings = usage; err != nil {
+			report.Usage.Embeddings = usage
+			if err != nil {
 				return err
 			}
-			if vector = embedded[0]; len(vector) != s.vectors.dimensions {
+			vector = embedded[0]
+			if len(vector) != s.vectors.dimensions {
 				return &remote.Failure{Kind: remote.BadReply, Summary: fmt.Sprintf(
 					"sent a vector of %d dimensions, and the tools' have %d", len(vector), s.vectors.dimensions)}
 			}

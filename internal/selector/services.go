@@ -29,13 +29,13 @@ const (
 	maxServiceQuery = 480
 )
 
-// The failures that cost no request.
+// These failures are found before any request is sent.
 const (
 	noKey     remote.Kind = "noKey"
 	noVectors remote.Kind = "noVectors"
 )
 
-// serviceClient keeps connections across snapshots, and enough of them for busy agents.
+// serviceClient outlives snapshots, so that a reload keeps its connections.
 var serviceClient = func() *http.Client {
 	transport := http.DefaultTransport.(*http.Transport).Clone()
 	transport.MaxIdleConnsPerHost = 32
@@ -59,7 +59,7 @@ type Report struct {
 	Usage          Usage  `json:"usage,omitzero"`
 }
 
-// Usage is what the services said that an answer cost. It is no part of the agent's model's budget.
+// Usage is the tokens that the services charged for an answer. They do not count against the view's budget.
 type Usage struct {
 	Embeddings    remote.Usage `json:"embeddings,omitzero"`
 	DecisionModel remote.Usage `json:"decisionModel,omitzero"`
@@ -76,8 +76,8 @@ func timeoutOf(service snapshot.Service) time.Duration {
 	return cmp.Or(service.Timeout, defaultTimeout)
 }
 
-// consult makes one request of a service, and observes how it went.
-func (s *Selector) consult(name string, service snapshot.Service, request func(remote.Endpoint) error) error {
+// callService makes one request of a service, and records its outcome.
+func (s *Selector) callService(name string, service snapshot.Service, request func(remote.Endpoint) error) error {
 	start := time.Now()
 	key, err := s.readKey(service)
 	if err == nil {
@@ -111,8 +111,8 @@ func (s *Selector) observe(service string, err error, took time.Duration) {
 	s.options.Observe(Observation{Service: service, Outcome: outcome, Duration: took})
 }
 
-// survive applies the policy's onError to a service's error. It returns nil if ranking may go on.
-func (s *Selector) survive(ctx context.Context, service string, err error, report *Report) error {
+// applyOnError handles a service's error as the policy's onError says. It returns nil if ranking may go on.
+func (s *Selector) applyOnError(ctx context.Context, service string, err error, report *Report) error {
 	failure, ok := errors.AsType[*remote.Failure](err)
 	if !ok {
 		return call.Errorf(call.Unavailable, "the request ended before %s answered: %v", serviceNames[service], context.Cause(ctx))

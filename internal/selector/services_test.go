@@ -223,7 +223,7 @@ func testFault(t *testing.T, name, outcome string, fault http.HandlerFunc) {
 	}
 }
 
-func TestCancellationReachesTheServiceAndSparesOtherCallers(t *testing.T) {
+func TestCancellationReachesTheServiceButNotOtherCallers(t *testing.T) {
 	service := selectortest.NewService(t)
 	s := newSelector(t, embedded(t, service, selectortest.Office()...), selector.Options{})
 	arrived, ended := make(chan struct{}), make(chan struct{})
@@ -246,7 +246,7 @@ func TestCancellationReachesTheServiceAndSparesOtherCallers(t *testing.T) {
 	leaver.Wait()
 }
 
-func TestKeyFollowsItsFile(t *testing.T) {
+func TestARotatedKeyIsUsed(t *testing.T) {
 	service, dir := selectortest.NewService(t), t.TempDir()
 	snap := embedded(t, service, selectortest.Office()...)
 	snap.Catalogue.Settings.Discovery.Embeddings.KeyFile = snapshot.EmbeddingsKeyFile

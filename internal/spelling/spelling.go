@@ -8,7 +8,8 @@ import (
 	"github.com/agnivade/levenshtein"
 )
 
-// Closest returns the first of the choices that name is likeliest to be a misspelling of, or "".
+// Closest returns the choice that name is most likely a misspelling of, or "" if none is close. The first wins a
+// tie.
 func Closest(name string, choices []string) (best string) {
 	name = strings.ToLower(name)
 	length := utf8.RuneCountInString(name)

@@ -7,18 +7,20 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
 
-// fitter works from the bottom up, which ends where stepping down would but
-// wastes no room: it admits groups at their cheapest, and then raises tools.
+// fitter first admits groups at their cheapest level, and then raises tools while there is room. That gives the
+// same order of preference as stepping down, and wastes no room.
 type fitter struct {
 	Request
 	rules []rule
-	// Both lists go from the last rank to give way to the first.
+	// protected holds the Critical tools and those that the tier names. Both lists have the highest priority
+	// first.
 	protected, others []rank
 }
 
-// rank is the tools that give way at the same stage.
+// rank is the tools of one priority.
 type rank struct {
-	// tools index the request's, cheapest first, so that the fewest give way.
+	// tools are indexes of the request's tools. The cheapest to raise come first, so that as many as possible are
+	// raised.
 	tools []int
 	// units are cheapest first too.
 	units []*unit
@@ -34,8 +36,8 @@ type unit struct {
 type outcome struct {
 	level catalog.Level
 	limit limit
-	// with is set for a tool that was hidden along with others.
-	with *unit
+	// hiddenWith is set for a tool that was hidden along with the rest of its group.
+	hiddenWith *unit
 }
 
 func (o outcome) hiddenByLimit() bool { return o.level == catalog.Hidden && o.limit != noLimit }
@@ -77,10 +79,7 @@ func newFitter(r Request) *fitter {
 func (f *fitter) newRank(tools []int) rank {
 	slices.SortFunc(tools, func(a, b int) int {
 		x, y := &f.Tools[a], &f.Tools[b]
-		if order := cmp.Compare(x.Tokens.Full-x.Tokens.Stub, y.Tokens.Full-y.Tokens.Stub); order != 0 {
-			return order
-		}
-		return cmp.Compare(x.Name, y.Name)
+		return cmp.Or(cmp.Compare(x.Tokens.Full-x.Tokens.Stub, y.Tokens.Full-y.Tokens.Stub), cmp.Compare(x.Name, y.Name))
 	})
 	r := rank{tools: tools}
 	groups := map[string]*unit{}
@@ -90,7 +89,7 @@ func (f *fitter) newRank(tools []int) rank {
 		if u == nil {
 			u = &unit{}
 			r.units = append(r.units, u)
-			// With no gateway there is no search to prefer to part of a group.
+			// Without a gateway a hidden group cannot be discovered, so showing part of it is better than none.
 			if tool.Group != "" && f.Gateway != nil {
 				groups[tool.Group] = u
 			}
@@ -99,10 +98,7 @@ func (f *fitter) newRank(tools []int) rank {
 		u.tokens += tool.Tokens.Stub
 	}
 	slices.SortFunc(r.units, func(a, b *unit) int {
-		if a.tokens != b.tokens {
-			return cmp.Compare(a.tokens, b.tokens)
-		}
-		return cmp.Compare(f.Tools[a.tools[0]].Name, f.Tools[b.tools[0]].Name)
+		return cmp.Or(cmp.Compare(a.tokens, b.tokens), cmp.Compare(f.Tools[a.tools[0]].Name, f.Tools[b.tools[0]].Name))
 	})
 	return r
 }
@@ -111,8 +107,8 @@ func (f *fitter) size(i int, level catalog.Level) Size {
 	return Size{Tokens: f.Tools[i].Tokens.At(level), Tools: 1, Bytes: f.Tools[i].Bytes.At(level)}
 }
 
-// cheapest returns the level that costs least, from a tool's tier's level
-// down to floor. A step that saves nothing is not taken.
+// cheapest returns the level that costs least, between the one that the tier gives the tool and floor. Of two that
+// cost the same, it returns the higher.
 func (f *fitter) cheapest(i int, floor catalog.Level) catalog.Level {
 	best := f.rules[i].level
 	for _, level := range descending[slices.Index(descending, best)+1:] {
@@ -125,12 +121,12 @@ func (f *fitter) cheapest(i int, floor catalog.Level) catalog.Level {
 }
 
 // hideAll returns the outcomes of a view with no tool.
-func (f *fitter) hideAll(passed limit) []outcome {
+func (f *fitter) hideAll(exceeded limit) []outcome {
 	outcomes := make([]outcome, len(f.Tools))
 	for i, rule := range f.rules {
 		outcomes[i].level = rule.level
 		if rule.level.Advertised() {
-			outcomes[i] = outcome{level: catalog.Hidden, limit: passed}
+			outcomes[i] = outcome{level: catalog.Hidden, limit: exceeded}
 		}
 	}
 	return outcomes
@@ -138,63 +134,63 @@ func (f *fitter) hideAll(passed limit) []outcome {
 
 // fill fits the tools into room, lowering none below floor.
 func (f *fitter) fill(room Size, floor catalog.Level) []outcome {
-	s := filling{fitter: f, room: room, floor: floor, outcomes: f.hideAll(tokenLimit)}
-	crowded := s.admit(f.protected, noLimit)
-	crowded = cmp.Or(crowded, s.raise(f.protected, room))
-	s.admit(f.others, crowded)
+	s := attempt{fitter: f, room: room, floor: floor, outcomes: f.hideAll(tokenLimit)}
+	reached := s.admit(f.protected, noLimit)
+	reached = cmp.Or(reached, s.raise(f.protected, room))
+	s.admit(f.others, reached)
 	s.raise(f.others, room)
 	return s.outcomes
 }
 
-// filling is one attempt to fit the tools.
-type filling struct {
+// attempt is one attempt to fit the tools.
+type attempt struct {
 	*fitter
 	room     Size
 	floor    catalog.Level
 	outcomes []outcome
 }
 
-// admit advertises units at their cheapest. Once one is crowded out, the lower
-// ranks stay hidden, and admit returns the limit. A unit that would not fit
-// even as the first crowds out nothing, since hiding others cannot save it.
-func (s *filling) admit(ranks []rank, crowded limit) limit {
-	whole := s.room
+// admit advertises units at their cheapest level. Once a unit does not fit, the lower ranks stay hidden, and admit
+// returns the limit that it met. A unit that would not fit even alone blocks nothing, since hiding others cannot
+// help it.
+func (s *attempt) admit(ranks []rank, reached limit) limit {
+	total := s.room
 	for _, rank := range ranks {
-		blocked := crowded
+		blocked := reached
 		for _, u := range rank.units {
 			var size Size
 			for _, i := range u.tools {
 				size = size.Plus(s.size(i, s.cheapest(i, s.floor)))
 			}
-			passed := cmp.Or(blocked, size.passes(s.room))
-			if passed == noLimit {
+			exceeded := cmp.Or(blocked, size.exceeds(s.room))
+			if exceeded == noLimit {
 				s.room = s.room.minus(size)
-			} else if size.passes(whole) == noLimit {
-				crowded = passed
+			} else if size.exceeds(total) == noLimit {
+				reached = exceeded
 			}
-			s.place(u, passed)
+			s.place(u, exceeded)
 		}
 	}
-	return crowded
+	return reached
 }
 
-func (s *filling) place(u *unit, passed limit) {
+func (s *attempt) place(u *unit, exceeded limit) {
 	for _, i := range u.tools {
 		switch {
-		case passed == noLimit:
+		case exceeded == noLimit:
 			s.outcomes[i] = outcome{level: s.cheapest(i, s.floor)}
 		case len(u.tools) > 1:
-			s.outcomes[i] = outcome{level: catalog.Hidden, limit: passed, with: u}
+			s.outcomes[i] = outcome{level: catalog.Hidden, limit: exceeded, hiddenWith: u}
 		default:
-			s.outcomes[i] = outcome{level: catalog.Hidden, limit: passed}
+			s.outcomes[i] = outcome{level: catalog.Hidden, limit: exceeded}
 		}
 	}
 }
 
-// raise lifts the advertised tools of each rank to Compact, and then to Full.
-// It returns the limit that held back a tool which would fit in whole by itself.
-func (s *filling) raise(ranks []rank, whole Size) limit {
-	crowded := noLimit
+// raise lifts the advertised tools of each rank to Compact, and then to Full. It returns the limit, if any, that
+// held back a tool which would fit alone in total.
+func (s *attempt) raise(ranks []rank, total Size) limit {
+	reached := noLimit
 	for _, rank := range ranks {
 		for _, step := range []catalog.Level{catalog.Compact, catalog.Full} {
 			for _, i := range rank.tools {
@@ -208,13 +204,17 @@ func (s *filling) raise(ranks []rank, whole Size) limit {
 				}
 				size := s.size(i, level)
 				growth := size.minus(s.size(i, o.level))
-				if passed := growth.passes(s.room); passed == noLimit {
+				exceeded := growth.exceeds(s.room)
+				if exceeded == noLimit {
 					s.room, o.level = s.room.minus(growth), level
-				} else if o.limit = passed; size.passes(whole) == noLimit {
-					crowded = passed
+					continue
+				}
+				o.limit = exceeded
+				if size.exceeds(total) == noLimit {
+					reached = exceeded
 				}
 			}
 		}
 	}
-	return crowded
+	return reached
 }

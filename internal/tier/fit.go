@@ -22,7 +22,7 @@ type Tool struct {
 // Request is one view to fit.
 type Request struct {
 	Tier Tier
-	// Tools have distinct names. Their order changes nothing but the result's.
+	// Tools have distinct names. Their order affects only the order of the result.
 	Tools  []Tool
 	Limits Size
 	// Overhead is the provider's fixed cost in tokens, once any tool is advertised.
@@ -33,18 +33,18 @@ type Request struct {
 
 // Gateway is the room that the gateway's own tools take.
 type Gateway struct {
-	// Pair is discover_tools and call_tool; Twin is call_tool's read-only twin.
-	Pair, Twin Size
+	// Discovery is discover_tools and call_tool together. ReadOnlyCall is call_read_only_tool.
+	Discovery, ReadOnlyCall Size
 }
 
 // Result is a view that keeps within its limits.
 type Result struct {
 	// Placements are in the order of the request's tools.
 	Placements []Placement
-	// Pair and Twin say which of the gateway's tools were given room.
-	Pair, Twin bool
-	// Starved names the limit that left room for nothing, not even for the gateway's tools.
-	Starved string
+	// Discovery and ReadOnlyCall say which of the gateway's tools the view includes.
+	Discovery, ReadOnlyCall bool
+	// ExhaustedLimit names the limit that left no room even for the gateway's tools, if one did.
+	ExhaustedLimit string
 }
 
 // Placement is a tool's level in a view.
@@ -67,36 +67,36 @@ type Placement struct {
 func Fit(r Request) Result {
 	f := newFitter(r)
 	room := r.Limits.minus(Size{Tokens: r.Overhead})
-	alone := f.fill(room, catalog.Stub)
-	if r.Gateway == nil || !f.withholds(alone, anyTool) {
-		return f.result(alone)
+	withoutGateway := f.fill(room, catalog.Stub)
+	if r.Gateway == nil || !f.withholds(withoutGateway, anyTool) {
+		return f.result(withoutGateway)
 	}
 
-	paired := f.fill(room.minus(r.Gateway.Pair), catalog.Stub)
-	if slices.ContainsFunc(paired, outcome.hiddenByLimit) {
-		// Shorter prose for all, with nothing to discover, beats hiding some.
-		plain := f.fill(room, catalog.Compact)
-		if !f.withholds(plain, anyTool) && f.protectsAsWell(plain, paired) {
-			return f.result(plain)
+	withDiscovery := f.fill(room.minus(r.Gateway.Discovery), catalog.Stub)
+	if slices.ContainsFunc(withDiscovery, outcome.hiddenByLimit) {
+		// If every tool fits at Compact without the gateway's tools, that is better than hiding some.
+		allCompact := f.fill(room, catalog.Compact)
+		if !f.withholds(allCompact, anyTool) && f.protectsAsWell(allCompact, withDiscovery) {
+			return f.result(allCompact)
 		}
 	}
-	if passed := r.Gateway.Pair.passes(room); passed != noLimit {
-		result := f.result(f.hideAll(passed))
-		result.Starved = passed.describe(r.Limits)
+	if exceeded := r.Gateway.Discovery.exceeds(room); exceeded != noLimit {
+		result := f.result(f.hideAll(exceeded))
+		result.ExhaustedLimit = exceeded.describe(r.Limits)
 		return result
 	}
 
-	chosen, twin := paired, false
-	room = room.minus(r.Gateway.Pair)
-	if f.withholds(paired, readOnlyTool) && r.Gateway.Twin.passes(room) == noLimit {
-		// The twin only spares approvals, so no protected tool gives way to it.
-		if twinned := f.fill(room.minus(r.Gateway.Twin), catalog.Stub); f.protectsAsWell(twinned, paired) {
-			chosen, twin = twinned, true
+	chosen, readOnlyCall := withDiscovery, false
+	room = room.minus(r.Gateway.Discovery)
+	if f.withholds(withDiscovery, readOnlyTool) && r.Gateway.ReadOnlyCall.exceeds(room) == noLimit {
+		// call_read_only_tool only saves approvals, so no protected tool is lowered to make room for it.
+		if withReadOnlyCall := f.fill(room.minus(r.Gateway.ReadOnlyCall), catalog.Stub); f.protectsAsWell(withReadOnlyCall, withDiscovery) {
+			chosen, readOnlyCall = withReadOnlyCall, true
 		}
 	}
 	result := f.result(chosen)
-	result.Pair = f.withholds(chosen, anyTool)
-	result.Twin = twin && f.withholds(chosen, readOnlyTool)
+	result.Discovery = f.withholds(chosen, anyTool)
+	result.ReadOnlyCall = readOnlyCall && f.withholds(chosen, readOnlyTool)
 	return result
 }
 
@@ -157,9 +157,9 @@ func (f *fitter) explain(o outcome) string {
 	switch {
 	case o.level != catalog.Hidden:
 		return fmt.Sprintf("lowered to %s to fit %s", o.level, limit)
-	case o.with != nil:
-		first := f.Tools[o.with.tools[0]]
-		return fmt.Sprintf("hidden with group %s (%d %s tools) to fit %s", first.Group, len(o.with.tools), first.Priority, limit)
+	case o.hiddenWith != nil:
+		first := f.Tools[o.hiddenWith.tools[0]]
+		return fmt.Sprintf("hidden with group %s (%d %s tools) to fit %s", first.Group, len(o.hiddenWith.tools), first.Priority, limit)
 	default:
 		return "hidden to fit " + limit
 	}

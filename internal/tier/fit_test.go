@@ -29,7 +29,7 @@ func tokens(n int) tier.Size { return tier.Size{Tokens: n, Tools: unlimited, Byt
 
 var (
 	allFull = tier.Tier{Name: "large", Others: catalog.Full}
-	gateway = &tier.Gateway{Pair: tier.Size{Tokens: 10, Tools: 2, Bytes: 40}, Twin: tier.Size{Tokens: 5, Tools: 1, Bytes: 20}}
+	gateway = &tier.Gateway{Discovery: tier.Size{Tokens: 10, Tools: 2, Bytes: 40}, ReadOnlyCall: tier.Size{Tokens: 5, Tools: 1, Bytes: 20}}
 )
 
 // outline gives each tool's level by its initial, and then the gateway's tools.
@@ -38,11 +38,11 @@ func outline(result tier.Result) string {
 	for _, p := range result.Placements {
 		text.WriteByte(p.Level[0])
 	}
-	if result.Pair {
-		text.WriteString("+pair")
+	if result.Discovery {
+		text.WriteString("+discovery")
 	}
-	if result.Twin {
-		text.WriteString("+twin")
+	if result.ReadOnlyCall {
+		text.WriteString("+readOnlyCall")
 	}
 	return text.String()
 }
@@ -62,26 +62,26 @@ func TestFit(t *testing.T) {
 	}{
 		{"an exact fit touches nothing", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(400), Gateway: gateway}, "FFFF"},
 		{"the overhead counts", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(400), Overhead: 1, Gateway: gateway}, "FFFC"},
-		{"Low is a stub before Medium is touched", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(330), Gateway: gateway}, "FFFS+pair"},
-		{"then Medium steps down", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(280), Gateway: gateway}, "FFCS+pair"},
-		{"all are stubs before one is hidden", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(170), Gateway: gateway}, "FSSS+pair"},
-		{"Low is hidden first", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(169), Gateway: gateway}, "FSSH+pair"},
-		{"all are hidden before Critical is touched", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(110), Gateway: gateway}, "FHHH+pair"},
-		{"a named tool outlasts a higher priority", tier.Request{Tier: naming, Tools: ranked, Limits: tokens(210), Gateway: gateway}, "FHHF+pair"},
-		{"a named tool gives way before Critical", tier.Request{Tier: naming, Tools: ranked, Limits: tokens(190), Gateway: gateway}, "FHHC+pair"},
-		{"a group goes whole, and its room goes back", tier.Request{Tier: allFull, Tools: grouped, Limits: tokens(109), Gateway: gateway}, "HHHHC+pair"},
+		{"Low is a stub before Medium is touched", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(330), Gateway: gateway}, "FFFS+discovery"},
+		{"then Medium steps down", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(280), Gateway: gateway}, "FFCS+discovery"},
+		{"all are stubs before one is hidden", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(170), Gateway: gateway}, "FSSS+discovery"},
+		{"Low is hidden first", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(169), Gateway: gateway}, "FSSH+discovery"},
+		{"all are hidden before Critical is touched", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(110), Gateway: gateway}, "FHHH+discovery"},
+		{"a named tool outlasts a higher priority", tier.Request{Tier: naming, Tools: ranked, Limits: tokens(210), Gateway: gateway}, "FHHF+discovery"},
+		{"a named tool gives way before Critical", tier.Request{Tier: naming, Tools: ranked, Limits: tokens(190), Gateway: gateway}, "FHHC+discovery"},
+		{"a group goes whole, and its room goes back", tier.Request{Tier: allFull, Tools: grouped, Limits: tokens(109), Gateway: gateway}, "HHHHC+discovery"},
 		{"with no gateway, tools go one at a time", tier.Request{Tier: allFull, Tools: grouped, Limits: tokens(99)}, "SSSSH"},
-		{"the gateway's tools count as tools", tier.Request{Tier: allFull, Tools: ranked, Limits: tier.Size{Tokens: unlimited, Tools: 3, Bytes: unlimited}, Gateway: gateway}, "FHHH+pair"},
+		{"the gateway's tools count as tools", tier.Request{Tier: allFull, Tools: ranked, Limits: tier.Size{Tokens: unlimited, Tools: 3, Bytes: unlimited}, Gateway: gateway}, "FHHH+discovery"},
 		{"bytes are a limit", tier.Request{Tier: allFull, Tools: ranked, Limits: tier.Size{Tokens: unlimited, Tools: unlimited, Bytes: 1400}, Gateway: gateway}, "FFFC"},
 		{"Compact for all beats hiding", tier.Request{Tier: allFull, Tools: ranked, Limits: tier.Size{Tokens: 330, Tools: 4, Bytes: unlimited}, Gateway: gateway}, "FFCC"},
-		{"a giant takes no other with it", tier.Request{Tier: allFull, Tools: []tier.Tool{costing(critical, 9000, 8000, 7000), low}, Limits: tokens(200), Gateway: gateway}, "HF+pair"},
+		{"a giant takes no other with it", tier.Request{Tier: allFull, Tools: []tier.Tool{costing(critical, 9000, 8000, 7000), low}, Limits: tokens(200), Gateway: gateway}, "HF+discovery"},
 		{"nor does one that only fits shortened", tier.Request{Tier: allFull, Tools: []tier.Tool{costing(critical, 9000, 50, 20), low}, Limits: tokens(200), Gateway: gateway}, "CF"},
 		{"a step that saves nothing is not taken", tier.Request{Tier: allFull, Tools: []tier.Tool{high, costing(low, 30, 40, 40)}, Limits: tokens(80), Gateway: gateway}, "CF"},
-		{"a read-only stub brings the twin", tier.Request{Tier: allFull, Tools: []tier.Tool{high, readOnly(low)}, Limits: tokens(135), Gateway: gateway}, "FS+pair+twin"},
-		{"Critical does not give way to the twin", tier.Request{Tier: allFull, Tools: []tier.Tool{critical, readOnly(low)}, Limits: tokens(112), Gateway: gateway}, "FH+pair"},
+		{"a read-only stub brings call_read_only_tool", tier.Request{Tier: allFull, Tools: []tier.Tool{high, readOnly(low)}, Limits: tokens(135), Gateway: gateway}, "FS+discovery+readOnlyCall"},
+		{"Critical is not lowered for call_read_only_tool", tier.Request{Tier: allFull, Tools: []tier.Tool{critical, readOnly(low)}, Limits: tokens(112), Gateway: gateway}, "FH+discovery"},
 		{"no room for the pair leaves nothing", tier.Request{Tier: allFull, Tools: ranked, Limits: tokens(9), Gateway: gateway}, "HHHH"},
-		{"the default edge tier", tier.Request{Tier: tier.Choose(nil, 16_383), Tools: ranked, Limits: tokens(unlimited), Gateway: gateway}, "FSSS+pair"},
-		{"the default standard tier", tier.Request{Tier: tier.Choose(nil, 16_384), Tools: ranked, Limits: tokens(unlimited), Gateway: gateway}, "FFCS+pair"},
+		{"the default edge tier", tier.Request{Tier: tier.Choose(nil, 16_383), Tools: ranked, Limits: tokens(unlimited), Gateway: gateway}, "FSSS+discovery"},
+		{"the default standard tier", tier.Request{Tier: tier.Choose(nil, 16_384), Tools: ranked, Limits: tokens(unlimited), Gateway: gateway}, "FFCS+discovery"},
 		{"the default large tier", tier.Request{Tier: tier.Choose(nil, 128_000), Tools: ranked, Limits: tokens(unlimited), Gateway: gateway}, "FFFF"},
 	} {
 		if got := outline(tier.Fit(c.request)); got != c.want {

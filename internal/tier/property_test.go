@@ -66,11 +66,11 @@ func fits(r tier.Request, result tier.Result) bool {
 	for i, p := range result.Placements {
 		used = used.Plus(sizeAt(r.Tools[i], p.Level))
 	}
-	if result.Pair {
-		used = used.Plus(r.Gateway.Pair)
+	if result.Discovery {
+		used = used.Plus(r.Gateway.Discovery)
 	}
-	if result.Twin {
-		used = used.Plus(r.Gateway.Twin)
+	if result.ReadOnlyCall {
+		used = used.Plus(r.Gateway.ReadOnlyCall)
 	}
 	return used.Tools == 0 || used.Tokens+r.Overhead <= r.Limits.Tokens && used.Tools <= r.Limits.Tools && used.Bytes <= r.Limits.Bytes
 }
@@ -104,7 +104,7 @@ func TestAViewKeepsWithinItsLimitsAndItsTier(t *testing.T) {
 func TestWhatIsWithheldCanBeDiscovered(t *testing.T) {
 	forAllRequests(t, func(t *rapid.T, r tier.Request, result tier.Result) {
 		withheld := slices.ContainsFunc(result.Placements, func(p tier.Placement) bool { return p.Level == catalog.Hidden || p.Level == catalog.Stub })
-		if want := withheld && r.Gateway != nil && result.Starved == ""; result.Pair != want || result.Twin && !result.Pair {
+		if want := withheld && r.Gateway != nil && result.ExhaustedLimit == ""; result.Discovery != want || result.ReadOnlyCall && !result.Discovery {
 			t.Fatalf("got %s", outline(result))
 		}
 	})
@@ -153,7 +153,7 @@ func TestNoAdvertisedToolCouldBeRaised(t *testing.T) {
 
 func TestNoOtherToolTakesAProtectedOnesRoom(t *testing.T) {
 	forAllRequests(t, func(t *rapid.T, r tier.Request, result tier.Result) {
-		without := tier.Result{Placements: slices.Clone(result.Placements), Pair: r.Gateway != nil}
+		without := tier.Result{Placements: slices.Clone(result.Placements), Discovery: r.Gateway != nil}
 		for i, tool := range r.Tools {
 			if _, protected := tierLevel(r, tool); !protected {
 				without.Placements[i].Level = catalog.Hidden

@@ -2,7 +2,7 @@ package tier
 
 import "fmt"
 
-// Size is what tools take, or may take, of a view's three limits.
+// Size is an amount of each thing that a view limits: tokens, tools and bytes.
 type Size struct {
 	Tokens int
 	Tools  int
@@ -28,8 +28,8 @@ const (
 	byteLimit
 )
 
-// passes returns the first limit that s passes in room.
-func (s Size) passes(room Size) limit {
+// exceeds returns the first limit in room that s goes over, or noLimit.
+func (s Size) exceeds(room Size) limit {
 	switch {
 	case s.Tools > room.Tools:
 		return toolLimit

@@ -16,8 +16,8 @@ type Tier struct {
 	Others           catalog.Level `json:"others"`
 }
 
-// ByPriority is the Others that gives each tool the level that its priority
-// has in the default tier for the same window.
+// ByPriority is a value of Others. It gives each tool the level that its priority has in the default tier for the
+// same window.
 const ByPriority catalog.Level = "ByPriority"
 
 // Defaults returns the tiers of a policy that has none.
@@ -75,7 +75,7 @@ type rule struct {
 	reason string
 }
 
-// rules returns the tier as a function, whose results share their text.
+// rules returns a function that gives each tool's rule. The reasons are built once, and shared by all tools.
 func (t Tier) rules() func(*Tool) rule {
 	byName := make(map[string]rule, len(t.Full)+len(t.Compact))
 	for _, name := range t.Compact {
@@ -86,14 +86,14 @@ func (t Tier) rules() func(*Tool) rule {
 	}
 	byPriority := map[catalog.Priority]rule{}
 	for _, priority := range catalog.Priorities() {
-		whom := "other tools"
+		subject := "other tools"
 		if t.Others == ByPriority {
-			whom = string(priority) + " priority"
+			subject = string(priority) + " priority"
 		} else if len(byName) == 0 {
-			whom = "every tool"
+			subject = "every tool"
 		}
 		level := t.Unnamed(priority)
-		byPriority[priority] = rule{level, false, fmt.Sprintf("tier %s gives %s %s", t.Name, whom, level)}
+		byPriority[priority] = rule{level, false, fmt.Sprintf("tier %s gives %s %s", t.Name, subject, level)}
 	}
 	return func(tool *Tool) rule {
 		if r, ok := byName[tool.Name]; ok {

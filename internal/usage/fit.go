@@ -14,7 +14,7 @@ import (
 // maxListed is how many names the API takes in a tier's full or compact list.
 const maxListed = 128
 
-// candidate is a tool on its way to a level. One that starts with To set is listed whatever it costs.
+// candidate is a tool that may be listed in a tier. If To is set before fitting, it is listed whatever it costs.
 type candidate struct {
 	Choice
 	// index is the tool's in the revision.
@@ -30,11 +30,11 @@ func (c *candidate) canTake(level catalog.Level) bool {
 type room struct {
 	tokens, tools int
 	placements    []snapshot.Placement
-	// keepShown says that a stub of each tool which the view advertises is paid for already.
+	// keepShown says that room is already reserved for a stub of each tool that the view advertises.
 	keepShown bool
 }
 
-// rooms returns what each view has for the tools that a tier names.
+// rooms returns the room that each view has for the tools that a tier lists.
 func (s suggester) rooms(t tier.Tier, candidates []*candidate, views []compile.View, keepShown bool) []*room {
 	levels := make([]catalog.Level, len(s.entries))
 	for i := range s.entries {
@@ -48,7 +48,7 @@ func (s suggester) rooms(t tier.Tier, candidates []*candidate, views []compile.V
 		r := &room{tokens: view.Manifest.Budget - view.Plan.Overhead, tools: cmp.Or(view.Plan.MaxTools, math.MaxInt), placements: view.Plan.Tools}
 		if compile.GatewayEnabled(s.Policy) && !r.showsAll(levels) {
 			for _, own := range view.Plan.GatewayTools {
-				// The read-only twin gives way to the tools that a tier names, but not to stubs.
+				// call_read_only_tool is dropped to make room for listed tools, but not for stubs.
 				if own.Tool.Name != catalog.CallReadOnlyTool || keepShown && own.ListedOverMCP {
 					r.tokens, r.tools = r.tokens-own.Tokens, r.tools-1
 				}
@@ -90,19 +90,20 @@ func (r *room) growth(tool int, from, to catalog.Level) (tokens, tools int) {
 	return p.Tokens.At(to) - p.Tokens.At(from), tools
 }
 
-// fitting is what a tier has left: in each view, and in its two lists.
-type fitting struct {
+// capacity is the room that a tier has left in each view, and the lengths of its two lists.
+type capacity struct {
 	rooms  []*room
 	listed map[catalog.Level]int
 }
 
-// fit gives the candidates their levels. Showing a tool saves a search, which
-// more prose does not, so all are admitted at Compact before any is raised to Full.
-func (f fitting) fit(candidates []*candidate) {
+// fit gives the candidates their levels. Showing a tool saves a search and a longer description does not, so all
+// are admitted at Compact before any is raised to Full.
+func (f capacity) fit(candidates []*candidate) {
 	var open []*candidate
 	for _, c := range candidates {
 		fixed := c.To
-		if c.To = ""; fixed != "" && f.listed[fixed] < maxListed {
+		c.To = ""
+		if fixed != "" && f.listed[fixed] < maxListed {
 			f.move(c, fixed)
 		} else if c.wanted != "" {
 			open = append(open, c)
@@ -126,8 +127,8 @@ func (f fitting) fit(candidates []*candidate) {
 	}
 }
 
-// price is the tokens that a move takes in the view where it takes most.
-func (f fitting) price(c *candidate, to catalog.Level) int {
+// price is the most tokens that a move costs in any view.
+func (f capacity) price(c *candidate, to catalog.Level) int {
 	price := 1
 	for _, r := range f.rooms {
 		tokens, _ := r.growth(c.index, c.To, to)
@@ -136,14 +137,14 @@ func (f fitting) price(c *candidate, to catalog.Level) int {
 	return price
 }
 
-func (f fitting) allows(c *candidate, to catalog.Level) bool {
+func (f capacity) allows(c *candidate, to catalog.Level) bool {
 	return f.listed[to] < maxListed && !slices.ContainsFunc(f.rooms, func(r *room) bool {
 		tokens, tools := r.growth(c.index, c.To, to)
 		return tokens > r.tokens || tools > r.tools
 	})
 }
 
-func (f fitting) move(c *candidate, to catalog.Level) {
+func (f capacity) move(c *candidate, to catalog.Level) {
 	for _, r := range f.rooms {
 		tokens, tools := r.growth(c.index, c.To, to)
 		r.tokens, r.tools = r.tokens-tokens, r.tools-tools

@@ -18,8 +18,8 @@ var (
 	today    = time.Date(2030, 5, 10, 12, 0, 0, 0, time.UTC)
 )
 
-// team is a policy, its tools, and the text of a log.
-type team struct {
+// fixture is a policy, its tools, and the text of a log.
+type fixture struct {
 	t        selectortest.T
 	policy   *v1alpha1.ToolTierPolicy
 	tools    []v1alpha1.Tool
@@ -28,7 +28,7 @@ type team struct {
 	sessions int
 }
 
-// tool runs on a runner, and has so many sentences of description.
+// tool runs on a runner, and has the given number of sentences of description.
 func tool(name string, sentences int, edits ...func(*v1alpha1.ToolSpec)) v1alpha1.ToolSpec {
 	spec := selectortest.Tool(name, strings.Repeat("It does one more useful thing. ", sentences), "path")
 	spec.Run = &v1alpha1.Run{Runner: "main", Command: []string{"true"}}
@@ -38,8 +38,8 @@ func tool(name string, sentences int, edits ...func(*v1alpha1.ToolSpec)) v1alpha
 	return spec
 }
 
-func newTeam(t selectortest.T, spec v1alpha1.ToolTierPolicySpec, tools ...v1alpha1.ToolSpec) *team {
-	m := &team{t: t, policy: &v1alpha1.ToolTierPolicy{Spec: spec}, tools: make([]v1alpha1.Tool, len(tools))}
+func newTeam(t selectortest.T, spec v1alpha1.ToolTierPolicySpec, tools ...v1alpha1.ToolSpec) *fixture {
+	m := &fixture{t: t, policy: &v1alpha1.ToolTierPolicy{Spec: spec}, tools: make([]v1alpha1.Tool, len(tools))}
 	m.policy.Name = "team"
 	for i := range tools {
 		m.tools[i].Name, m.tools[i].Spec = fmt.Sprint("tool-", i), tools[i]
@@ -48,7 +48,7 @@ func newTeam(t selectortest.T, spec v1alpha1.ToolTierPolicySpec, tools ...v1alph
 	return m
 }
 
-func (m *team) setTiers(tiers []v1alpha1.Tier) {
+func (m *fixture) setTiers(tiers []v1alpha1.Tier) {
 	m.t.Helper()
 	m.policy.Spec.Tiers = tiers
 	revision, problems, err := compiler.Revise(m.policy, m.tools, nil)
@@ -66,8 +66,8 @@ func logLine(session, tool string, edits ...func(*call.LogLine)) string {
 	return string(text) + "\n"
 }
 
-// work logs so many sessions, in each of which all the tools are called.
-func (m *team) work(sessions, window int, tools ...string) {
+// work logs the given number of sessions, in each of which all the tools are called.
+func (m *fixture) work(sessions, window int, tools ...string) {
 	for range sessions {
 		m.sessions++
 		for _, name := range tools {
@@ -76,7 +76,7 @@ func (m *team) work(sessions, window int, tools ...string) {
 	}
 }
 
-func (m *team) read(filter usage.Filter, text string) *usage.Log {
+func (m *fixture) read(filter usage.Filter, text string) *usage.Log {
 	m.t.Helper()
 	filter.Policy = m.policy.Name
 	log := usage.NewLog(filter, m.revision)
@@ -86,7 +86,7 @@ func (m *team) read(filter usage.Filter, text string) *usage.Log {
 	return log
 }
 
-func (m *team) suggest(invalid ...string) *usage.Suggestion {
+func (m *fixture) suggest(invalid ...string) *usage.Suggestion {
 	m.t.Helper()
 	suggestion, err := usage.Suggest(usage.Input{
 		Compiler: compiler, Policy: m.policy, Revision: m.revision, Log: m.read(usage.Filter{}, m.text.String()),
@@ -98,7 +98,7 @@ func (m *team) suggest(invalid ...string) *usage.Suggestion {
 	return suggestion
 }
 
-func (m *team) publish(window int) *compile.Output {
+func (m *fixture) publish(window int) *compile.Output {
 	m.t.Helper()
 	out, err := compiler.Publish(compile.Input{Policy: m.policy, Revision: m.revision, Requests: []compile.ViewRequest{{Model: "gpt-4o", ContextWindow: window}}})
 	if err != nil {

@@ -18,7 +18,7 @@ import (
 
 const (
 	maxSessions = 2_000_000
-	// maxOtherPolicies is how many names are kept, to show whose log was given by mistake.
+	// maxOtherPolicies is how many other policies' names are kept, to show that the wrong log was given.
 	maxOtherPolicies = 8
 )
 
@@ -40,11 +40,11 @@ type Totals struct {
 	// Damaged lines look like calls, but cannot be read.
 	Damaged     int    `json:"damaged"`
 	FirstDamage string `json:"firstDamage,omitempty"`
-	// OtherPolicies names the first few besides the filter's.
+	// OtherPolicies names the first few other policies that the logs mention.
 	OtherPolicies []string `json:"otherPolicies,omitempty"`
-	// Filtered calls are the policy's, but outside the filter.
+	// Filtered counts the policy's calls that the filter left out.
 	Filtered int `json:"filtered"`
-	// Calls are those within the filter. They include Discoveries, and Unknown ones, of no granted tool.
+	// Calls counts the rest. It includes Discoveries, and Unknown calls, which name no granted tool.
 	Calls       int       `json:"calls"`
 	Discoveries int       `json:"discoveries"`
 	Unknown     int       `json:"unknown"`
@@ -54,7 +54,8 @@ type Totals struct {
 }
 
 func (t *Totals) addDamage(cause error) {
-	if t.Damaged++; t.Damaged == 1 {
+	t.Damaged++
+	if t.Damaged == 1 {
 		t.FirstDamage = cause.Error()
 	}
 }
@@ -66,12 +67,11 @@ type ToolUse struct {
 	Calls    int
 	// Failed calls ended with any status but ok.
 	Failed int
-	// Indirect calls came through call_tool or its twin.
+	// Indirect calls came through call_tool or call_read_only_tool.
 	Indirect int
 }
 
-// Log is what has been read of one policy's use. It keeps which tools each
-// session called, and nothing for a line.
+// Log sums up one policy's call logs. Its memory grows with the sessions, and not with the lines.
 type Log struct {
 	filter Filter
 	index  map[string]int32
@@ -83,12 +83,12 @@ type Log struct {
 	// tools are in the revision's order.
 	tools []ToolUse
 	views map[compile.ViewRequest]sessions
-	// agentsLog is set by a call that an agent ran itself, which no gateway would have logged.
-	agentsLog bool
+	// includesAgentCalls is set once a call is seen that the agent ran itself, which a gateway never logs.
+	includesAgentCalls bool
 }
 
-// sessions holds the tools that each session used, as sorted indexes. A
-// session is known by a digest, since its name is an agent's own text.
+// sessions holds the tools that each session used, as sorted indexes. The key is a digest of the session's name,
+// which an agent chooses and could make long.
 type sessions map[[16]byte][]int32
 
 // NewLog returns an empty log of the use of a revision's tools.
@@ -152,7 +152,7 @@ func (l *Log) addCall(line *call.LogLine) error {
 	return nil
 }
 
-// addUse counts a call whatever its end, since the model chose the tool, and returns the session's tools.
+// addUse counts a call even if it failed, since the model still chose the tool. It returns the session's tools.
 func (l *Log) addUse(used []int32, line *call.LogLine) []int32 {
 	i, granted := l.index[line.Tool]
 	switch {
@@ -163,7 +163,7 @@ func (l *Log) addUse(used []int32, line *call.LogLine) []int32 {
 		l.totals.Unknown++
 		return used
 	}
-	l.agentsLog = l.agentsLog || l.members[i].Definition.Run == nil && line.Status == string(call.OK)
+	l.includesAgentCalls = l.includesAgentCalls || l.members[i].Definition.Run == nil && line.Status == string(call.OK)
 	tool := &l.tools[i]
 	tool.Calls++
 	if line.Status != string(call.OK) {
@@ -172,7 +172,7 @@ func (l *Log) addUse(used []int32, line *call.LogLine) []int32 {
 	if line.Via != "" {
 		tool.Indirect++
 	}
-	if at, again := slices.BinarySearch(used, i); !again {
+	if at, seen := slices.BinarySearch(used, i); !seen {
 		tool.Sessions++
 		used = slices.Insert(used, at, i)
 	}

@@ -16,7 +16,7 @@ import (
 // maxLineBytes is some twenty times the longest line that a gateway can log.
 const maxLineBytes = 64 << 10
 
-// Read adds the calls in a log, and passes over every other line. Several
+// Read adds the calls in a log, and skips every other line. Several
 // logs may be read at once.
 func (l *Log) Read(r io.Reader) error {
 	scanner := bufio.NewScanner(transform.NewReader(r, unicode.BOMOverride(transform.Nop)))
@@ -60,8 +60,8 @@ func shortLines() bufio.SplitFunc {
 
 var eventMark = []byte(call.LogEvent)
 
-// parse reads the call in a line, whatever prefix a log tool gave it. It
-// returns nil for any other line, and why for a call that is damaged.
+// parse reads the call in a line, whatever prefix a log tool gave it. It returns nil for any other line, and an
+// error for a damaged call.
 func parse(text []byte) (line *call.LogLine, damage error) {
 	if !bytes.Contains(text, eventMark) {
 		return nil, nil
@@ -79,8 +79,8 @@ func parse(text []byte) (line *call.LogLine, damage error) {
 	return nil, damage
 }
 
-// object returns the text from the first brace that opens a JSON object, as
-// one in a prefix such as {pod="a"} does not, to the last that closes one.
+// object cuts a line's JSON object out of the text around it. It skips braces that open no JSON, as in the prefix
+// {pod="a"}.
 func object(text []byte) []byte {
 	text = text[:bytes.LastIndexByte(text, '}')+1]
 	for {

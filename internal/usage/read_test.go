@@ -17,7 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/usage"
 )
 
-func reader(t testing.TB) *team {
+func reader(t testing.TB) *fixture {
 	return newTeam(t, v1alpha1.ToolTierPolicySpec{}, tool("read", 1), tool("edit", 1))
 }
 
@@ -52,7 +52,7 @@ func TestALogGivesTheSameHoweverItWasSaved(t *testing.T) {
 	}
 }
 
-func TestWhatCounts(t *testing.T) {
+func TestWhichLinesAreCounted(t *testing.T) {
 	window := func(n int) func(*call.LogLine) { return func(l *call.LogLine) { l.ContextWindow = n } }
 	whole := logLine("z", "read")
 	log := reader(t).read(usage.Filter{Since: today.AddDate(0, 0, -1), MinWindow: 8192, MaxWindow: 9000}, strings.Join([]string{

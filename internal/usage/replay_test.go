@@ -44,7 +44,7 @@ func workload(seed uint64, tools []snapshot.Entry, sessions int) [][]string {
 // replay plays sessions against a real gateway, and returns its call log. The
 // agent calls a tool that it has been shown, at any level or by an earlier
 // search, and otherwise first searches for the words of its name.
-func (m *team) replay(t *testing.T, window int, sessions [][]string) string {
+func (m *fixture) replay(t *testing.T, window int, sessions [][]string) string {
 	t.Helper()
 	out := m.publish(window)
 	view := out.Views[0].View
@@ -124,7 +124,7 @@ func TestSuggestedTiersNeedFewerDiscoveries(t *testing.T) {
 		window int
 	}{
 		{"coding", exampleTools, 2048},
-		// Here the default tier shows every tool, which longer prose for some must not undo.
+		// Here the default tier shows every tool. Raising some must not hide the others.
 		{"coding", exampleTools, 4096},
 		{"GitHub", gitHubTools, 8192},
 		{"GitHub", gitHubTools, 32_768},

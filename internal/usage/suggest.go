@@ -11,7 +11,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/tier"
 )
 
-// DefaultMinSessions is the least evidence in which a fifth is more than one session.
+// DefaultMinSessions is the fewest sessions from which a tier is changed. With fewer, the threshold of a fifth
+// would be under two sessions.
 const DefaultMinSessions = 10
 
 // maxFittedViews bounds the work for a tier that many models reach.
@@ -31,7 +32,7 @@ type Input struct {
 	MinSessions int
 }
 
-// Suggestion is a policy's tiers as its use would have them.
+// Suggestion is the tiers that suit a policy's logged use.
 type Suggestion struct {
 	// Tiers are the policy's own, unless Changed is set.
 	Tiers    []v1alpha1.Tier
@@ -43,15 +44,15 @@ type Suggestion struct {
 type Evidence struct {
 	Tier     string `json:"tier"`
 	Sessions int    `json:"sessions"`
-	// Enough is false for a tier that is left alone.
+	// Enough is false for a tier that has too few sessions to be changed.
 	Enough  bool `json:"enough"`
 	Changed bool `json:"changed"`
-	// Window is the smallest that the tier was fitted to.
+	// Window is the smallest context window that the tier was fitted to.
 	Window int `json:"window,omitempty"`
 	// Tools are those that the tier lists or should list, the most used first.
 	Tools []Choice `json:"tools,omitempty"`
-	// HiddenUses counts, over the sessions, the tools that each used and had to
-	// find first: with the present tier, and with the suggested one.
+	// HiddenUses counts how often a session used a tool that the present tier hides, and so had to search for it.
+	// SuggestedHiddenUses is the same count for the suggested tier.
 	HiddenUses          int `json:"hiddenUses"`
 	SuggestedHiddenUses int `json:"suggestedHiddenUses"`
 }
@@ -112,8 +113,8 @@ type suggester struct {
 	entries []snapshot.Entry
 }
 
-// tally is the use of the tools in some sessions.
-type tally struct {
+// useCounts says how many sessions used each tool.
+type useCounts struct {
 	// sessions counts all, and active those that used a tool.
 	sessions, active int
 	// byTool is how many sessions used each of the revision's tools.
@@ -121,8 +122,8 @@ type tally struct {
 }
 
 // count credits the use of a folded tool to the one that is advertised in its place.
-func (s suggester) count(views ...compile.ViewRequest) tally {
-	t := tally{byTool: make([]int, len(s.entries))}
+func (s suggester) count(views ...compile.ViewRequest) useCounts {
+	t := useCounts{byTool: make([]int, len(s.entries))}
 	lastSession := make([]int, len(s.entries))
 	for _, view := range views {
 		for _, used := range s.Log.views[view] {
@@ -148,7 +149,7 @@ func (s suggester) suggestTier(t tier.Tier, views []compile.ViewRequest) (tier.T
 	if !e.Enough {
 		return t, e, nil
 	}
-	views = s.typical(views, use.sessions)
+	views = s.withoutOutliers(views, use.sessions)
 	present, err := s.publish(t, views)
 	if err != nil {
 		return t, e, err
@@ -167,12 +168,12 @@ type proposal struct {
 	hiddenUses int
 }
 
-// propose gives the used tools the whole budget. If that hides tools whose
-// searches outnumber those saved, it gives them only the room that stubs leave.
-func (s suggester) propose(t tier.Tier, use tally, views []compile.ViewRequest) (proposal, error) {
-	bare := t
-	bare.Full, bare.Compact = nil, nil
-	unlisted, err := s.publish(bare, views)
+// propose first lets the used tools take the whole budget. If the tools that this hides would cost more searches
+// than it saves, it tries again with a stub reserved for each tool that is shown without lists.
+func (s suggester) propose(t tier.Tier, use useCounts, views []compile.ViewRequest) (proposal, error) {
+	withoutLists := t
+	withoutLists.Full, withoutLists.Compact = nil, nil
+	unlisted, err := s.publish(withoutLists, views)
 	if err != nil {
 		return proposal{}, err
 	}
@@ -187,8 +188,8 @@ func (s suggester) propose(t tier.Tier, use tally, views []compile.ViewRequest) 
 	if err != nil || whole.hiddenUses <= s.hiddenUses(unlisted) {
 		return whole, err
 	}
-	if sparing, err := try(true); err != nil || sparing.hiddenUses < whole.hiddenUses {
-		return sparing, err
+	if withStubs, err := try(true); err != nil || withStubs.hiddenUses < whole.hiddenUses {
+		return withStubs, err
 	}
 	return whole, nil
 }
@@ -196,7 +197,7 @@ func (s suggester) propose(t tier.Tier, use tally, views []compile.ViewRequest) 
 // list fits the candidates into the rooms, and writes a tier's lists from them.
 func (s suggester) list(t tier.Tier, candidates []*candidate, rooms []*room) proposal {
 	t.Full, t.Compact = s.stillListed(t.Full), s.stillListed(t.Compact)
-	fitting{rooms: rooms, listed: map[catalog.Level]int{catalog.Full: len(t.Full), catalog.Compact: len(t.Compact)}}.fit(candidates)
+	capacity{rooms: rooms, listed: map[catalog.Level]int{catalog.Full: len(t.Full), catalog.Compact: len(t.Compact)}}.fit(candidates)
 	var choices []Choice
 	for _, c := range candidates {
 		choices = append(choices, c.Choice)
@@ -213,10 +214,10 @@ func (s suggester) list(t tier.Tier, candidates []*candidate, rooms []*room) pro
 	return proposal{tier: t, choices: choices}
 }
 
-// typical leaves out the smallest windows while they hold under a tenth of
-// the sessions, so that a stray one cannot empty a tier for all the others.
-func (s suggester) typical(views []compile.ViewRequest, sessions int) []compile.ViewRequest {
-	for stray := len(s.Log.views[views[0]]); stray*10 < sessions; stray += len(s.Log.views[views[0]]) {
+// withoutOutliers drops the smallest windows while they hold under a tenth of the sessions, so that one rare small
+// window cannot empty a tier for all the others.
+func (s suggester) withoutOutliers(views []compile.ViewRequest, sessions int) []compile.ViewRequest {
+	for dropped := len(s.Log.views[views[0]]); dropped*10 < sessions; dropped += len(s.Log.views[views[0]]) {
 		views = views[1:]
 	}
 	return views[:min(len(views), maxFittedViews)]
@@ -252,17 +253,17 @@ func (s suggester) hiddenUses(views []compile.View) (uses int) {
 }
 
 // candidates returns the tools that a tier lists or should list, each with the level that it deserves.
-func (s suggester) candidates(t tier.Tier, use tally) (candidates []*candidate) {
+func (s suggester) candidates(t tier.Tier, use useCounts) (candidates []*candidate) {
 	for i := range s.entries {
 		entry := &s.entries[i]
 		c := &candidate{index: i, Choice: Choice{Name: entry.Name, Sessions: use.byTool[i], From: listedAs(t, entry.Name)}}
-		c.wanted = earned(c.Sessions, use.sessions)
+		c.wanted = levelForUse(c.Sessions, use.sessions)
 		switch {
 		case entry.FoldInto.Tool != "":
 			c.Note = "folded into " + entry.FoldInto.Tool
 		case entry.Priority == catalog.Critical:
 			c.To, c.wanted, c.Note = catalog.Full, catalog.Full, "Critical"
-		case entry.Runner == "" && c.From != "" && !s.Log.agentsLog:
+		case entry.Runner == "" && c.From != "" && !s.Log.includesAgentCalls:
 			c.To, c.wanted, c.Note = c.From, c.From, "the agent runs it, so the log misses its calls"
 		case c.wanted == catalog.Compact && t.Unnamed(entry.Priority) == catalog.Full:
 			c.wanted, c.Note = catalog.Full, "it would be Full unlisted"
@@ -274,8 +275,8 @@ func (s suggester) candidates(t tier.Tier, use tally) (candidates []*candidate) 
 	return candidates
 }
 
-// earned is Full for a tool in half of the sessions or more, and Compact for one in a fifth.
-func earned(used, sessions int) catalog.Level {
+// levelForUse is Full for a tool that half of the sessions used, and Compact for one that a fifth used.
+func levelForUse(used, sessions int) catalog.Level {
 	switch {
 	case used*2 >= sessions:
 		return catalog.Full

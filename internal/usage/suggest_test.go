@@ -57,7 +57,7 @@ func TestEachTierLearnsFromItsOwnSessions(t *testing.T) {
 	}
 }
 
-func TestToolsThatTheLogCannotSpeakFor(t *testing.T) {
+func TestToolsWhoseLevelDoesNotFollowTheLog(t *testing.T) {
 	m := newTeam(t, tiered(v1alpha1.Tier{Name: "only", Full: names{"broken", "deleted", "rg"}, Compact: names{"ask_user"}, Others: "Hidden"}),
 		tool("stop", 1, priority("Critical")),
 		tool("ask_user", 1, func(s *v1alpha1.ToolSpec) { s.Run = nil }),
@@ -68,7 +68,7 @@ func TestToolsThatTheLogCannotSpeakFor(t *testing.T) {
 	m.work(6, 8192, "other")
 	wantTiers(t, m.suggest("broken").Tiers, v1alpha1.Tier{Name: "only", Full: names{"broken", "other", "stop"}, Compact: names{"ask_user", "search"}, Others: "Hidden"})
 
-	// An agent that logs the tools which it runs itself is taken at its word.
+	// If the log has calls that the agent ran itself, such tools are judged by the log too.
 	m.work(1, 8192, "ask_user")
 	wantTiers(t, m.suggest().Tiers, v1alpha1.Tier{Name: "only", Full: names{"other", "stop"}, Compact: names{"search"}, Others: "Hidden"})
 }
@@ -113,7 +113,7 @@ func TestATightBudgetFavoursUsePerToken(t *testing.T) {
 	wantTiers(t, m.suggest().Tiers, v1alpha1.Tier{Name: "only", Full: names{"cheap", "cheaper"}, Compact: names{"wordy"}, Others: "Hidden"})
 }
 
-func TestAStrayWindowDoesNotEmptyATier(t *testing.T) {
+func TestARareSmallWindowDoesNotEmptyATier(t *testing.T) {
 	m := newTeam(t, tiered(v1alpha1.Tier{Name: "only"}), tool("a", 30))
 	m.work(1, 256, "a")
 	m.work(10, 8192, "a")
@@ -160,8 +160,8 @@ func TestTheCompilerServesWhatIsSuggestedAndASecondRunChangesNothing(t *testing.
 				}
 			}
 		}
-		if again := m.suggest(); again.Changed {
-			t.Fatalf("%+v became %+v", listed, again.Tiers)
+		if seen := m.suggest(); seen.Changed {
+			t.Fatalf("%+v became %+v", listed, seen.Tiers)
 		}
 	})
 }

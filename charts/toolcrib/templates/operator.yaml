@@ -14,7 +14,7 @@ spec:
       labels:
         {{- merge (include "toolcrib.labels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       annotations:
-        {{- /* Unlike an argument, an annotation is within reach of kustomize's images. */}}
+        {{- /* The image is an annotation because kustomize's images field can rewrite one, and cannot rewrite an argument. */}}
         {{- merge (dict "toolcrib.dev/image" (include "toolcrib.image" .)) .Values.podAnnotations | toYaml | nindent 8 }}
     spec:
       serviceAccountName: {{ include "toolcrib.fullname" . }}
@@ -66,7 +66,7 @@ spec:
         - --runner-metrics-port={{ . }}
         {{- end }}
         {{- range $name, $value := .Values.tracing.env }}
-        {{- /* $$ keeps a $(POD_NAME) for the pod that the variable is meant for. toJson prints a large number whole. */}}
+        {{- /* $$ stops Kubernetes from expanding $(POD_NAME) in this pod. toJson prints a large number without an exponent. */}}
         - {{ ternary $value (toJson $value) (kindIs "string" $value) | printf "--pod-env=%s=%s" $name | replace "$" "$$" | quote }}
         {{- end }}
         env:

@@ -3,7 +3,7 @@
 {{- /* A CronJob's name has at most 52 characters. */}}
 {{- $hash := printf "%s/%s/%s/%s" $.Release.Namespace $fullname .namespace .name | sha256sum | trunc 8 }}
 {{- $name := printf "%s-%s" (printf "%s-suggest-%s" $fullname .name | trunc 43 | trimAll "-") $hash }}
-{{- /* Under the operator's own name, its Service and disruption budget would select the jobs' pods. */}}
+{{- /* The jobs have their own name label, or the operator's Service and disruption budget would select their pods. */}}
 {{- $labels := merge (dict "app.kubernetes.io/name" "toolcrib-suggest") (include "toolcrib.labels" $ | fromYaml) | toJson }}
 ---
 apiVersion: v1

@@ -48,7 +48,8 @@ func (j *job) edit() error {
 	if err != nil {
 		return err
 	}
-	// A match proves that the caller knows that text, but not the rest, which a Write would destroy.
+	// A match shows that the caller knows the quoted text, but not the rest of the file. So an edit does not count
+	// as a read.
 	if wasRead {
 		j.reads.Note(edited)
 	}
@@ -86,7 +87,7 @@ func substitute(text, old, replacement string, all bool) (change, error) {
 	}
 	first := strings.Index(plain, old)
 	if first < 0 {
-		return change{}, refuse(call.Failed, "old was not found.%s", nearMiss(plain, old))
+		return change{}, refuse(call.Failed, "old was not found.%s", mismatchHint(plain, old))
 	}
 	if !all && strings.Contains(plain[first+1:], old) {
 		return change{}, refuse(call.Failed,
@@ -164,12 +165,12 @@ func occurrences(text, old string) string {
 
 var lineNumbers = regexp.MustCompile(`(?m)^ *\d+\t`)
 
-// nearMiss names the usual mistake that kept old from matching, if there is one.
-func nearMiss(text, old string) string {
+// mismatchHint names the usual mistake that kept old from matching, if there is one.
+func mismatchHint(text, old string) string {
 	if bare := lineNumbers.ReplaceAllString(old, ""); bare != "" && strings.Contains(text, bare) {
 		return " Leave out the line numbers and the tab after them."
 	}
-	if at := strings.IndexFunc(old, isStandIn); at >= 0 {
+	if at := strings.IndexFunc(old, isPlaceholder); at >= 0 {
 		return fmt.Sprintf(" %.1s only stands for a byte that cannot be shown: match the text before or after it.", old[at:])
 	}
 	squeezed := strings.NewReplacer(" ", "", "\t", "")

@@ -16,7 +16,7 @@ const maxGlob = 1024
 type glob struct {
 	expression *regexp.Regexp
 	byName     bool
-	// suffix ends every match, which spares the expression most paths.
+	// suffix is the literal text that ends every match. Checking it first rules out most paths cheaply.
 	suffix string
 }
 

@@ -55,7 +55,7 @@ func (a agent) put(name, content string) {
 	}
 }
 
-func (a agent) holds(name, want string) {
+func (a agent) wantFile(name, want string) {
 	a.Helper()
 	if got, err := os.ReadFile(a.path(name)); string(got) != want || err != nil {
 		a.Errorf("%s holds %q (%v), want %q", name, got, err, want)
@@ -72,8 +72,8 @@ func (a agent) call(tool catalog.Builtin, arguments args) call.Result {
 	return a.workspace.Run(a.Context(), tool, a.encode(arguments), a.reads, a.room)
 }
 
-// gets expects success with exactly that text.
-func (a agent) gets(tool catalog.Builtin, arguments args, want string) {
+// wantText expects success with exactly that text.
+func (a agent) wantText(tool catalog.Builtin, arguments args, want string) {
 	a.Helper()
 	r := a.call(tool, arguments)
 	if text, _ := r.Text(0); r.Status != call.OK || text != want {
@@ -81,8 +81,8 @@ func (a agent) gets(tool catalog.Builtin, arguments args, want string) {
 	}
 }
 
-// hears expects a status, and a text that holds part.
-func (a agent) hears(tool catalog.Builtin, arguments args, status call.Status, part string) {
+// wantStatus expects a status, and a text that holds part.
+func (a agent) wantStatus(tool catalog.Builtin, arguments args, status call.Status, part string) {
 	a.Helper()
 	r := a.call(tool, arguments)
 	if text, _ := r.Text(0); r.Status != status || !strings.Contains(text, part) || len(r.Stdout.Head) > a.room.Bytes {
@@ -92,5 +92,5 @@ func (a agent) hears(tool catalog.Builtin, arguments args, status call.Status, p
 
 func (a agent) read(name string) {
 	a.Helper()
-	a.hears(catalog.Read, args{"path": name}, call.OK, "")
+	a.wantStatus(catalog.Read, args{"path": name}, call.OK, "")
 }

@@ -16,7 +16,7 @@ const (
 	maxIgnoreLines = 8192
 )
 
-// ignores are the .gitignore rules that hold in a directory, the weakest first.
+// ignores are the .gitignore rules that apply in a directory. Later rules override earlier ones.
 type ignores []ignoreRule
 
 type ignoreRule struct {
@@ -79,14 +79,14 @@ func (w *walker) inherited() (rules ignores) {
 			break
 		}
 		rules = w.readIgnores(rules, above, w.root, path.Join(above, ".gitignore"))
-		if above = path.Join(above, part); rules.cover(w.ctx, above, true) {
+		if above = path.Join(above, part); rules.ignore(w.ctx, above, true) {
 			return nil
 		}
 	}
 	return rules
 }
 
-func (rules ignores) cover(ctx context.Context, name string, isDir bool) bool {
+func (rules ignores) ignore(ctx context.Context, name string, isDir bool) bool {
 	for _, rule := range slices.Backward(rules) {
 		if ctx.Err() != nil || (isDir || !rule.dirOnly) && rule.matches(below(rule.dir, name)) {
 			return !rule.negated
@@ -95,8 +95,8 @@ func (rules ignores) cover(ctx context.Context, name string, isDir bool) bool {
 	return false
 }
 
-// coverAll reports whether the rules ignore all of dir, but for the files that keep an empty directory in git.
-func (rules ignores) coverAll(dir string) bool {
+// ignoreAll reports whether the rules ignore all of dir, but for the files that keep an empty directory in git.
+func (rules ignores) ignoreAll(dir string) bool {
 	const anyName = "\x00"
 	for _, rule := range slices.Backward(rules) {
 		if rule.negated && !slices.Contains([]string{".gitignore", ".gitkeep", ".keep"}, rule.suffix) {

@@ -28,7 +28,7 @@ type lineReader struct {
 	raw, buffer *bufio.Reader
 	long        []byte
 
-	// line is without its line end, and lacks its last dropped bytes. number counts from 1.
+	// line has no line end. dropped counts the bytes that were cut from a line over maxLine. number counts from 1.
 	line    []byte
 	dropped int
 	number  int
@@ -43,7 +43,7 @@ func newLineReader(ctx context.Context) *lineReader {
 func (r *lineReader) reset(file io.Reader) (start []byte) {
 	r.raw.Reset(file)
 	r.buffer, r.number, r.err = r.raw, 0, nil
-	// No byte order mark starts with ASCII, and most files are spared the copy.
+	// A file that starts with ASCII has no byte order mark, and needs no decoder.
 	if first, err := r.raw.Peek(1); err == nil && first[0] >= utf8.RuneSelf {
 		r.buffer = bufio.NewReaderSize(transform.NewReader(r.raw, unicode.BOMOverride(transform.Nop)), bufferSize)
 	}
@@ -170,5 +170,5 @@ func appendVisible(text, line []byte) []byte {
 	return text
 }
 
-// isStandIn reports whether Read may have shown r in place of something else.
-func isStandIn(r rune) bool { return r == utf8.RuneError || r >= '␀' && r <= '␡' }
+// isPlaceholder reports whether Read may have shown r in place of something else.
+func isPlaceholder(r rune) bool { return r == utf8.RuneError || r >= '␀' && r <= '␡' }

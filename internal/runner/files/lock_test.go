@@ -20,7 +20,7 @@ func TestReplicasLoseNoEdit(t *testing.T) {
 		a := newAgent(t, nil).replica(dir)
 		for i := range edits {
 			line := fmt.Sprintf("<%s %d>", os.Getenv("REPLICA"), i)
-			a.hears(catalog.Edit, args{"path": "file", "old": line, "new": "done"}, call.OK, "")
+			a.wantStatus(catalog.Edit, args{"path": "file", "old": line, "new": "done"}, call.OK, "")
 		}
 		return
 	}
@@ -40,8 +40,8 @@ func TestReplicasLoseNoEdit(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	a.holds("file", strings.Repeat("done\n", replicas*edits))
-	a.gets(catalog.List, nil, "file\n")
+	a.wantFile("file", strings.Repeat("done\n", replicas*edits))
+	a.wantText(catalog.List, nil, "file\n")
 }
 
 // replica returns a caller of another runner, whose workspace is dir.
@@ -68,7 +68,7 @@ func TestOnlyOneReplicaCreatesAFile(t *testing.T) {
 			created += fmt.Sprint(i)
 		}
 	}
-	a.holds("file", created)
+	a.wantFile("file", created)
 }
 
 func TestAStaleLockIsBrokenAndItsHolderChangesNothing(t *testing.T) {
@@ -82,12 +82,12 @@ func TestAStaleLockIsBrokenAndItsHolderChangesNothing(t *testing.T) {
 			t.Errorf("a held lock gave %+v", r)
 		}
 		a.must(os.Chtimes(a.path(lockName), time.Time{}, time.Now().Add(-2*staleLock)))
-		b.hears(catalog.Edit, edit, call.OK, "")
+		b.wantStatus(catalog.Edit, edit, call.OK, "")
 		return content{"late", old.encoding}, nil
 	})
 	if err == nil {
 		t.Error("a change was made without the lock")
 	}
-	a.holds("file", "old")
-	a.gets(catalog.List, nil, "file\nother\n")
+	a.wantFile("file", "old")
+	a.wantText(catalog.List, nil, "file\nother\n")
 }

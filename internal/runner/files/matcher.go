@@ -16,24 +16,24 @@ const (
 	// Matching takes memory for each step of the expanded pattern, times its groups.
 	maxPatternSteps = 10_000
 	maxGroups       = 100
-	// maxClues is where looking for each clue stops being quicker than matching.
-	maxClues = 64
+	// maxLiterals is where looking for each literal stops being quicker than matching.
+	maxLiterals = 64
 	// slowLine is the length from which matching one line can take long enough to need cancelling.
 	slowLine = 4096
 )
 
-// matcher finds a pattern in lines. Looking first for the text that any match
-// must hold is many times faster than running the expression on every line.
+// matcher finds a pattern in lines. It first looks for literal text that every match must contain, which is many
+// times faster than running the expression on each line.
 type matcher struct {
 	ctx        context.Context
 	expression *regexp.Regexp
-	// clues is empty, or every match holds one of them.
-	clues  []clue
-	folded []byte
+	// Every match contains one of literals, unless there are none.
+	literals []literal
+	folded   []byte
 }
 
-// clue is literal text. If fold is set, it is in lower case and stands for any.
-type clue struct {
+// literal is text in a pattern. If fold is set, it is in lower case and matches either case.
+type literal struct {
 	text []byte
 	fold bool
 }
@@ -55,7 +55,7 @@ func newMatcher(ctx context.Context, pattern string, ignoreCase bool) (*matcher,
 			"pattern is too complex: it may have %d groups, and repeat to %d characters. Use * or + for a large count.", maxGroups, maxPatternSteps)
 	}
 	expression, err := regexp.Compile(pattern)
-	return &matcher{ctx: ctx, expression: expression, clues: cluesOf(parsed)}, err
+	return &matcher{ctx: ctx, expression: expression, literals: requiredLiterals(parsed)}, err
 }
 
 // steps estimates the size of a pattern once its counts, such as {1000}, are written out.
@@ -73,43 +73,43 @@ func steps(node *syntax.Regexp) int {
 	return size + 1
 }
 
-func cluesOf(node *syntax.Regexp) (clues []clue) {
+func requiredLiterals(node *syntax.Regexp) (literals []literal) {
 	switch node.Op {
 	case syntax.OpLiteral:
-		// An expression takes any invalid byte for RuneError, and folds more than ASCII.
+		// A regular expression reads any invalid byte as RuneError, and folds the case of more than ASCII.
 		fold := node.Flags&syntax.FoldCase != 0
 		if slices.Contains(node.Rune, utf8.RuneError) || fold && slices.Max(node.Rune) >= utf8.RuneSelf {
 			return nil
 		}
 		if fold {
-			return []clue{{bytes.ToLower([]byte(string(node.Rune))), true}}
+			return []literal{{bytes.ToLower([]byte(string(node.Rune))), true}}
 		}
-		return []clue{{text: []byte(string(node.Rune))}}
+		return []literal{{text: []byte(string(node.Rune))}}
 	case syntax.OpCapture, syntax.OpPlus:
-		return cluesOf(node.Sub[0])
+		return requiredLiterals(node.Sub[0])
 	case syntax.OpConcat:
 		for _, part := range node.Sub {
-			if found := cluesOf(part); shortest(found) > shortest(clues) {
-				clues = found
+			if found := requiredLiterals(part); shortest(found) > shortest(literals) {
+				literals = found
 			}
 		}
 	case syntax.OpAlternate:
 		for _, branch := range node.Sub {
-			found := cluesOf(branch)
-			if len(found) == 0 || len(clues) > maxClues {
+			found := requiredLiterals(branch)
+			if len(found) == 0 || len(literals) > maxLiterals {
 				return nil
 			}
-			clues = append(clues, found...)
+			literals = append(literals, found...)
 		}
 	}
-	return clues
+	return literals
 }
 
-func shortest(clues []clue) int {
-	if len(clues) == 0 {
+func shortest(literals []literal) int {
+	if len(literals) == 0 {
 		return 0
 	}
-	return len(slices.MinFunc(clues, func(a, b clue) int { return len(a.text) - len(b.text) }).text)
+	return len(slices.MinFunc(literals, func(a, b literal) int { return len(a.text) - len(b.text) }).text)
 }
 
 // find returns where the first match starts, or -1.
@@ -131,10 +131,10 @@ func (m *matcher) find(line []byte) int {
 
 // mayMatch is false if no line of text can match.
 func (m *matcher) mayMatch(text []byte) bool {
-	return len(m.clues) == 0 || slices.ContainsFunc(m.clues, func(c clue) bool { return m.mayHold(text, c) })
+	return len(m.literals) == 0 || slices.ContainsFunc(m.literals, func(c literal) bool { return m.mayHold(text, c) })
 }
 
-func (m *matcher) mayHold(line []byte, c clue) bool {
+func (m *matcher) mayHold(line []byte, c literal) bool {
 	if !c.fold {
 		return bytes.Contains(line, c.text)
 	}

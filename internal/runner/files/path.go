@@ -35,7 +35,7 @@ func (w *Workspace) resolve(name string) (string, error) {
 		return "", refuse(call.InvalidArguments, "path must be at most %d bytes long, with no NUL character.", maxPath)
 	}
 	outside := refuse(call.InvalidArguments, "%s is outside the workspace. Use a path relative to %s.", name, w.names[0])
-	// Taken as it is, this would make a directory that is dangerous to remove with a shell.
+	// Taken literally, this would make a directory named ~, which is dangerous to remove with a shell.
 	if strings.HasPrefix(name+"/", "~/") {
 		return "", outside
 	}

@@ -12,7 +12,7 @@ import (
 const (
 	defaultReadLines = 2000
 	readWidth        = 2000
-	// lineOverhead is room for a line's number, and for what is said of its cut.
+	// lineOverhead is reserved for a line's number, and for the marker that says it was cut.
 	lineOverhead = 48
 	// countedSize is the largest file that is read to its end just to count its lines.
 	countedSize = 16 << 20
@@ -30,7 +30,7 @@ func (j *job) read() error {
 	}
 	lines := newLineReader(j.ctx)
 	if start := lines.reset(file); isBinary(start) {
-		// Being told what it is must be enough to replace it.
+		// Learning its type counts as a read, or the file could never be replaced.
 		j.reads.Note(stamp)
 		return refuse(call.Failed, "%s is a binary file (%s, %d bytes), which cannot be shown as text.",
 			j.path, http.DetectContentType(start), info.Size())

@@ -12,13 +12,13 @@ import (
 
 func TestReadRanges(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "one\ntwo\n\nfour", "empty": ""})
-	a.gets(catalog.Read, args{"path": "file"}, "1\tone\n2\ttwo\n3\t\n4\tfour\n")
-	a.gets(catalog.Read, args{"path": "file", "offset": 2, "limit": 2}, "2\ttwo\n3\t\n[Showing lines 2-3 of 4. Continue with offset 4.]")
-	a.gets(catalog.Read, args{"path": "file", "offset": 4, "limit": 1}, "4\tfour\n")
-	a.gets(catalog.Read, args{"path": "file", "offset": -2}, "3\t\n4\tfour\n")
-	a.hears(catalog.Read, args{"path": "file", "offset": -99}, call.OK, "1\tone\n")
-	a.hears(catalog.Read, args{"path": "file", "offset": 5}, call.InvalidArguments, "has 4 lines")
-	a.gets(catalog.Read, args{"path": "empty"}, "[The file is empty.]")
+	a.wantText(catalog.Read, args{"path": "file"}, "1\tone\n2\ttwo\n3\t\n4\tfour\n")
+	a.wantText(catalog.Read, args{"path": "file", "offset": 2, "limit": 2}, "2\ttwo\n3\t\n[Showing lines 2-3 of 4. Continue with offset 4.]")
+	a.wantText(catalog.Read, args{"path": "file", "offset": 4, "limit": 1}, "4\tfour\n")
+	a.wantText(catalog.Read, args{"path": "file", "offset": -2}, "3\t\n4\tfour\n")
+	a.wantStatus(catalog.Read, args{"path": "file", "offset": -99}, call.OK, "1\tone\n")
+	a.wantStatus(catalog.Read, args{"path": "file", "offset": 5}, call.InvalidArguments, "has 4 lines")
+	a.wantText(catalog.Read, args{"path": "empty"}, "[The file is empty.]")
 }
 
 func TestHowAFileWasSavedDoesNotShow(t *testing.T) {
@@ -26,19 +26,19 @@ func TestHowAFileWasSavedDoesNotShow(t *testing.T) {
 		"crlf": "é\r\nb\r\n", "bom": "\uFEFFé\nb", "utf16": "\xff\xfe\xe9\x00\r\x00\n\x00b\x00",
 	})
 	for _, name := range []string{"crlf", "bom", "utf16"} {
-		a.gets(catalog.Read, args{"path": name}, "1\té\n2\tb\n")
-		a.gets(catalog.Search, args{"path": name, "pattern": "^é$"}, name+":1:é\n")
+		a.wantText(catalog.Read, args{"path": name}, "1\té\n2\tb\n")
+		a.wantText(catalog.Search, args{"path": name, "pattern": "^é$"}, name+":1:é\n")
 	}
 }
 
 func TestReadHidesNothing(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "rm x\rls \x1b[2K caf\xe9 a\x7fb\u0085c£\n"})
-	a.gets(catalog.Read, args{"path": "file"}, "1\trm x␍ls ␛[2K caf\uFFFD a␡b\uFFFDc£\n[The file is not UTF-8. Bytes that cannot be shown appear as \uFFFD.]")
+	a.wantText(catalog.Read, args{"path": "file"}, "1\trm x␍ls ␛[2K caf\uFFFD a␡b\uFFFDc£\n[The file is not UTF-8. Bytes that cannot be shown appear as \uFFFD.]")
 }
 
 func TestReadOfABinaryFile(t *testing.T) {
 	a := newAgent(t, map[string]string{"logo": "\x89PNG\r\n\x1a\n\x00\x00"})
-	a.hears(catalog.Read, args{"path": "logo"}, call.Failed, "logo is a binary file (image/png, 10 bytes)")
+	a.wantStatus(catalog.Read, args{"path": "logo"}, call.Failed, "logo is a binary file (image/png, 10 bytes)")
 }
 
 func TestReadIsBounded(t *testing.T) {
@@ -47,12 +47,12 @@ func TestReadIsBounded(t *testing.T) {
 		"wide":     "a" + strings.Repeat("é", 2<<20) + "\nnext\n",
 		"controls": strings.Repeat("\x01", 100_000),
 	})
-	a.hears(catalog.Read, args{"path": "many"}, call.OK, "2000\tline\n[Showing lines 1-2000 of 5000. Continue with offset 2001.]")
-	a.hears(catalog.Read, args{"path": "wide"}, call.OK, "é[... 4192306 more bytes]\n2\tnext\n[Long lines were cut.")
-	a.hears(catalog.Read, args{"path": "wide", "limit": 1}, call.OK, strings.Repeat("é", 30_000))
-	a.hears(catalog.Read, args{"path": "controls", "limit": 1}, call.OK, "␁[... ")
+	a.wantStatus(catalog.Read, args{"path": "many"}, call.OK, "2000\tline\n[Showing lines 1-2000 of 5000. Continue with offset 2001.]")
+	a.wantStatus(catalog.Read, args{"path": "wide"}, call.OK, "é[... 4192306 more bytes]\n2\tnext\n[Long lines were cut.")
+	a.wantStatus(catalog.Read, args{"path": "wide", "limit": 1}, call.OK, strings.Repeat("é", 30_000))
+	a.wantStatus(catalog.Read, args{"path": "controls", "limit": 1}, call.OK, "␁[... ")
 	a.room.Bytes = 100
-	a.hears(catalog.Read, args{"path": "many", "offset": 10}, call.OK, "21\tline\n[Showing lines 10-21 of 5000. Continue with offset 22.]")
+	a.wantStatus(catalog.Read, args{"path": "many", "offset": 10}, call.OK, "21\tline\n[Showing lines 10-21 of 5000. Continue with offset 22.]")
 }
 
 func TestFollowingTheOffsetsShowsASmallModelEveryLine(t *testing.T) {
@@ -73,7 +73,7 @@ func TestFollowingTheOffsetsShowsASmallModelEveryLine(t *testing.T) {
 	if got.String() != want.String() {
 		t.Errorf("saw %d bytes of %d", got.Len(), want.Len())
 	}
-	a.hears(catalog.Read, args{"path": "wide"}, call.OK, "111\n[Showing lines 1-1 of 2.")
+	a.wantStatus(catalog.Read, args{"path": "wide"}, call.OK, "111\n[Showing lines 1-1 of 2.")
 	if text, cut := a.call(catalog.Search, args{"pattern": "x"}).Text(a.room.Tokens); cut || !strings.Contains(text, "[Stopped after") {
 		t.Errorf("a search gave %q", text)
 	}

@@ -10,8 +10,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
-// Stamp identifies one version of a file, and can be compared. It includes the
-// time of the last change, which unlike that of modification cannot be set back.
+// Stamp identifies one version of a file, and can be compared. It includes the ctime, which unlike the mtime
+// cannot be set back.
 type Stamp struct {
 	path              string
 	inode             uint64

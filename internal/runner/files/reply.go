@@ -20,7 +20,7 @@ type reply struct {
 	notes  []string
 }
 
-// noteTokens are left for the notes: the tool's, the runner's and the gateway's.
+// noteTokens is reserved for the notes of the tool, the runner and the gateway.
 const noteTokens = 128
 
 // errFull ends a tool's work once its reply can take no more.
@@ -29,7 +29,7 @@ var errFull = errors.New("the reply is full")
 func (r *reply) printf(format string, args ...any) error {
 	text := append(fmt.Appendf(r.text, format, args...), '\n')
 	tokens := r.tokens + call.EstimateTokens(string(text[len(r.text):]))
-	// A first line that is too costly is better cut by the gateway than never shown.
+	// The first line is always kept, since the gateway can cut it, and otherwise it would never be shown.
 	tooCostly := r.room.Tokens > 0 && len(r.text) > 0 && tokens > r.room.Tokens-min(noteTokens, r.room.Tokens/2)
 	if tooCostly || len(text) > r.room.Bytes {
 		return errFull

@@ -141,16 +141,16 @@ type excerpts struct {
 	before      [][]byte
 	after       int
 	lastPrinted int
-	// promising is how many lines are left of a buffer that may hold a match.
-	promising int
+	// candidates is how many buffered lines are left that may hold a match.
+	candidates int
 }
 
 // nextLine skips a buffer at a time while none can match, unless its lines could be context.
 func (e *excerpts) nextLine() bool {
-	if e.promising <= 0 && e.context == 0 {
-		e.promising = e.lines.skipUnless(e.matcher.mayMatch)
+	if e.candidates <= 0 && e.context == 0 {
+		e.candidates = e.lines.skipUnless(e.matcher.mayMatch)
 	}
-	e.promising--
+	e.candidates--
 	return e.lines.next()
 }
 

@@ -30,36 +30,36 @@ func project(t *testing.T) agent {
 
 func TestList(t *testing.T) {
 	a := project(t)
-	a.gets(catalog.List, nil, ".git/\n.gitignore\ndata.bin\ndebug.log\nmain.go\nnode_modules/\nsrc/\n")
-	a.gets(catalog.List, args{"depth": 2}, ".git/\n.gitignore\ndata.bin\ndebug.log\nmain.go\nnode_modules/\nsrc/\nsrc/app.ts\nsrc/lib/\n")
-	a.gets(catalog.List, args{"glob": "*.{js,ts}"}, "src/app.ts\nsrc/lib/util.js\n")
-	a.gets(catalog.List, args{"glob": "{src/**,main.go}"}, "main.go\nsrc/app.ts\nsrc/lib/\nsrc/lib/util.js\n")
-	a.gets(catalog.List, args{"glob": "{main.go,src/**}"}, "main.go\nsrc/app.ts\nsrc/lib/\nsrc/lib/util.js\n")
-	a.gets(catalog.List, args{"path": "src", "glob": "lib/*"}, "src/lib/util.js\n")
-	a.gets(catalog.List, args{"path": "src", "glob": "src/**/*.ts"}, "src/app.ts\n")
-	a.gets(catalog.List, args{"path": "node_modules", "glob": "**/*.js"}, "node_modules/x/index.js\n")
-	a.gets(catalog.List, args{"glob": "./*.{go,ts}"}, "main.go\n")
-	a.hears(catalog.List, args{"glob": "[ab"}, call.InvalidArguments, "glob is not valid")
-	a.gets(catalog.List, args{"path": "main.go"}, "main.go (23 bytes)\n")
-	a.hears(catalog.List, args{"glob": "*.log"}, call.OK, "No path matches. What git ignores was skipped")
-	a.hears(catalog.List, args{"glob": "{a,b"}, call.InvalidArguments, "glob is not valid")
-	a.hears(catalog.List, args{"path": "absent"}, call.Failed, "does not exist")
-	newAgent(t, nil).gets(catalog.List, nil, "[The directory is empty.]")
-	newAgent(t, map[string]string{"two\nlines": ""}).gets(catalog.List, nil, "two␊lines\n")
+	a.wantText(catalog.List, nil, ".git/\n.gitignore\ndata.bin\ndebug.log\nmain.go\nnode_modules/\nsrc/\n")
+	a.wantText(catalog.List, args{"depth": 2}, ".git/\n.gitignore\ndata.bin\ndebug.log\nmain.go\nnode_modules/\nsrc/\nsrc/app.ts\nsrc/lib/\n")
+	a.wantText(catalog.List, args{"glob": "*.{js,ts}"}, "src/app.ts\nsrc/lib/util.js\n")
+	a.wantText(catalog.List, args{"glob": "{src/**,main.go}"}, "main.go\nsrc/app.ts\nsrc/lib/\nsrc/lib/util.js\n")
+	a.wantText(catalog.List, args{"glob": "{main.go,src/**}"}, "main.go\nsrc/app.ts\nsrc/lib/\nsrc/lib/util.js\n")
+	a.wantText(catalog.List, args{"path": "src", "glob": "lib/*"}, "src/lib/util.js\n")
+	a.wantText(catalog.List, args{"path": "src", "glob": "src/**/*.ts"}, "src/app.ts\n")
+	a.wantText(catalog.List, args{"path": "node_modules", "glob": "**/*.js"}, "node_modules/x/index.js\n")
+	a.wantText(catalog.List, args{"glob": "./*.{go,ts}"}, "main.go\n")
+	a.wantStatus(catalog.List, args{"glob": "[ab"}, call.InvalidArguments, "glob is not valid")
+	a.wantText(catalog.List, args{"path": "main.go"}, "main.go (23 bytes)\n")
+	a.wantStatus(catalog.List, args{"glob": "*.log"}, call.OK, "No path matches. What git ignores was skipped")
+	a.wantStatus(catalog.List, args{"glob": "{a,b"}, call.InvalidArguments, "glob is not valid")
+	a.wantStatus(catalog.List, args{"path": "absent"}, call.Failed, "does not exist")
+	newAgent(t, nil).wantText(catalog.List, nil, "[The directory is empty.]")
+	newAgent(t, map[string]string{"two\nlines": ""}).wantText(catalog.List, nil, "two␊lines\n")
 }
 
 func TestSearch(t *testing.T) {
 	a := project(t)
-	a.gets(catalog.Search, args{"pattern": "needle"}, "src/app.ts:3:needle\nsrc/app.ts:8:needle\nsrc/app.ts:9:needle\nsrc/lib/util.js:1:needle\n")
-	a.gets(catalog.Search, args{"pattern": "NEEDLE", "ignoreCase": true, "filesOnly": true}, "main.go\nsrc/app.ts\nsrc/lib/util.js\n")
-	a.gets(catalog.Search, args{"pattern": "[Nn]e+dle", "glob": "*.go"}, "main.go:2:// Needle\n")
-	a.gets(catalog.Search, args{"pattern": "eedle", "glob": "!src"}, "main.go:2:// Needle\n")
-	a.gets(catalog.Search, args{"pattern": "needle", "path": "debug.log"}, "debug.log:1:needle\n")
-	a.gets(catalog.Search, args{"pattern": "needle", "path": "node_modules"}, "node_modules/x/index.js:1:needle\n")
-	a.gets(catalog.Search, args{"pattern": "needle", "path": "src/app.ts", "context": 1},
+	a.wantText(catalog.Search, args{"pattern": "needle"}, "src/app.ts:3:needle\nsrc/app.ts:8:needle\nsrc/app.ts:9:needle\nsrc/lib/util.js:1:needle\n")
+	a.wantText(catalog.Search, args{"pattern": "NEEDLE", "ignoreCase": true, "filesOnly": true}, "main.go\nsrc/app.ts\nsrc/lib/util.js\n")
+	a.wantText(catalog.Search, args{"pattern": "[Nn]e+dle", "glob": "*.go"}, "main.go:2:// Needle\n")
+	a.wantText(catalog.Search, args{"pattern": "eedle", "glob": "!src"}, "main.go:2:// Needle\n")
+	a.wantText(catalog.Search, args{"pattern": "needle", "path": "debug.log"}, "debug.log:1:needle\n")
+	a.wantText(catalog.Search, args{"pattern": "needle", "path": "node_modules"}, "node_modules/x/index.js:1:needle\n")
+	a.wantText(catalog.Search, args{"pattern": "needle", "path": "src/app.ts", "context": 1},
 		strings.NewReplacer("@", "src/app.ts").Replace("@-2-2\n@:3:needle\n@-4-4\n--\n@-7-7\n@:8:needle\n@:9:needle\n"))
-	a.hears(catalog.Search, args{"pattern": "needle", "path": "data.bin"}, call.Failed, "binary")
-	a.hears(catalog.Search, args{"pattern": "f("}, call.InvalidArguments, "missing closing )")
+	a.wantStatus(catalog.Search, args{"pattern": "needle", "path": "data.bin"}, call.Failed, "binary")
+	a.wantStatus(catalog.Search, args{"pattern": "f("}, call.InvalidArguments, "missing closing )")
 }
 
 func TestLinesKeepTheirNumbersAcrossBuffers(t *testing.T) {
@@ -69,23 +69,23 @@ func TestLinesKeepTheirNumbersAcrossBuffers(t *testing.T) {
 			filler := strings.Repeat(line, gap)
 			a := newAgent(t, map[string]string{"f": strings.ReplaceAll(filler+"a longer line's Needle\n"+filler+"Needle", "\n", end)})
 			for _, pattern := range []string{"Needle$", "(?i)needle", "absent|Needle"} {
-				a.gets(catalog.Search, args{"pattern": pattern}, fmt.Sprintf("f:%d:a longer line's Needle\nf:%d:Needle\n", gap+1, 2*gap+2))
+				a.wantText(catalog.Search, args{"pattern": pattern}, fmt.Sprintf("f:%d:a longer line's Needle\nf:%d:Needle\n", gap+1, 2*gap+2))
 			}
-			a.gets(catalog.Read, args{"path": "f", "offset": -1}, fmt.Sprintf("%d\tNeedle\n", 2*gap+2))
+			a.wantText(catalog.Read, args{"path": "f", "offset": -1}, fmt.Sprintf("%d\tNeedle\n", 2*gap+2))
 		}
 	}
 }
 
-func TestAMistakeIsNotTakenForAnAbsence(t *testing.T) {
+func TestCommonMistakesGetAHint(t *testing.T) {
 	a := project(t)
-	a.gets(catalog.Search, args{"pattern": "eedle", "glob": a.path("*.go")}, "main.go:2:// Needle\n")
-	a.gets(catalog.List, args{"glob": a.path("src/**/*.js")}, "src/lib/util.js\n")
-	a.hears(catalog.Search, args{"pattern": "needle", "glob": "*.js,*.ts"}, call.OK, "No file matches glob, so nothing was searched.")
-	a.hears(catalog.Search, args{"pattern": `needle\|pin`}, call.OK, "write | between alternatives")
-	a.hears(catalog.Search, args{"pattern": `2\nneedle`}, call.OK, "cannot span lines")
-	a.gets(catalog.Search, args{"pattern": `\\needle`, "path": "src"}, "[No matches.]")
-	a.hears(catalog.Search, args{"pattern": "needle", "path": "src/*.ts"}, call.Failed, "use glob")
-	a.hears(catalog.Write, args{"path": "~/notes", "content": ""}, call.InvalidArguments, "outside the workspace")
+	a.wantText(catalog.Search, args{"pattern": "eedle", "glob": a.path("*.go")}, "main.go:2:// Needle\n")
+	a.wantText(catalog.List, args{"glob": a.path("src/**/*.js")}, "src/lib/util.js\n")
+	a.wantStatus(catalog.Search, args{"pattern": "needle", "glob": "*.js,*.ts"}, call.OK, "No file matches glob, so nothing was searched.")
+	a.wantStatus(catalog.Search, args{"pattern": `needle\|pin`}, call.OK, "write | between alternatives")
+	a.wantStatus(catalog.Search, args{"pattern": `2\nneedle`}, call.OK, "cannot span lines")
+	a.wantText(catalog.Search, args{"pattern": `\\needle`, "path": "src"}, "[No matches.]")
+	a.wantStatus(catalog.Search, args{"pattern": "needle", "path": "src/*.ts"}, call.Failed, "use glob")
+	a.wantStatus(catalog.Write, args{"path": "~/notes", "content": ""}, call.InvalidArguments, "outside the workspace")
 }
 
 func TestSearchAndListSayWhenTheyStop(t *testing.T) {
@@ -93,17 +93,17 @@ func TestSearchAndListSayWhenTheyStop(t *testing.T) {
 		"wide":                                 strings.Repeat("x", 100_000) + "needle" + strings.Repeat("x", 2<<20),
 		strings.Repeat("d/", maxDepth+1) + "f": "deep",
 	})
-	a.hears(catalog.Search, args{"pattern": "needle"}, call.OK, "wide:1:[99925 bytes ...]xxx")
-	a.hears(catalog.Search, args{"pattern": "absent"}, call.OK, "Only the first 1 MiB of a longer line was searched, as in wide.")
-	a.hears(catalog.Search, args{"pattern": "deep"}, call.OK, "1 path could not be read whole.")
+	a.wantStatus(catalog.Search, args{"pattern": "needle"}, call.OK, "wide:1:[99925 bytes ...]xxx")
+	a.wantStatus(catalog.Search, args{"pattern": "absent"}, call.OK, "Only the first 1 MiB of a longer line was searched, as in wide.")
+	a.wantStatus(catalog.Search, args{"pattern": "deep"}, call.OK, "1 path could not be read whole.")
 	for i := range maxListed + 1 {
 		a.put(fmt.Sprintf("many/%04d", i), "text")
 	}
-	a.hears(catalog.List, args{"path": "many"}, call.OK, "many/0999\n[Stopped after 1000 paths.")
-	a.hears(catalog.Search, args{"pattern": "text", "path": "many"}, call.OK, "many/0099:1:text\n[Stopped at the limit of 100,")
-	a.gets(catalog.Search, args{"pattern": "text", "path": "many", "glob": "0000", "limit": 1}, "many/0000:1:text\n")
+	a.wantStatus(catalog.List, args{"path": "many"}, call.OK, "many/0999\n[Stopped after 1000 paths.")
+	a.wantStatus(catalog.Search, args{"pattern": "text", "path": "many"}, call.OK, "many/0099:1:text\n[Stopped at the limit of 100,")
+	a.wantText(catalog.Search, args{"pattern": "text", "path": "many", "glob": "0000", "limit": 1}, "many/0000:1:text\n")
 	a.room.Bytes = 40
-	a.hears(catalog.Search, args{"pattern": "text", "path": "many"}, call.OK, "many/0001:1:text\n[Stopped after 2,")
+	a.wantStatus(catalog.Search, args{"pattern": "text", "path": "many"}, call.OK, "many/0001:1:text\n[Stopped after 2,")
 }
 
 func TestIgnoresAgreeWithGit(t *testing.T) {
@@ -145,10 +145,10 @@ func TestADirectoryThatIgnoresItselfCanBeNamed(t *testing.T) {
 		"logs/.gitignore": "*\n!.gitignore\n", "logs/today": "needle",
 		"app/.gitignore": "*.log\n", "app/debug.log": "needle",
 	})
-	a.hears(catalog.Search, args{"pattern": "needle"}, call.OK, "name it as the path")
-	a.gets(catalog.Search, args{"pattern": "needle", "path": ".venv"}, ".venv/lib/site.py:1:needle\n")
-	a.gets(catalog.List, args{"path": "logs", "glob": "to*"}, "logs/today\n")
-	a.hears(catalog.Search, args{"pattern": "needle", "path": "app"}, call.OK, "No matches.")
+	a.wantStatus(catalog.Search, args{"pattern": "needle"}, call.OK, "name it as the path")
+	a.wantText(catalog.Search, args{"pattern": "needle", "path": ".venv"}, ".venv/lib/site.py:1:needle\n")
+	a.wantText(catalog.List, args{"path": "logs", "glob": "to*"}, "logs/today\n")
+	a.wantStatus(catalog.Search, args{"pattern": "needle", "path": "app"}, call.OK, "No matches.")
 }
 
 func FuzzGlob(f *testing.F) {
@@ -171,7 +171,7 @@ func FuzzGlob(f *testing.F) {
 	})
 }
 
-func FuzzCluesLoseNoMatch(f *testing.F) {
+func FuzzLiteralsLoseNoMatch(f *testing.F) {
 	for _, pattern := range []string{`foo|ba+r`, `(ab)+c?\d`, `k(elvin|)`, `é`, `a|.`, `\x{FFFD}`} {
 		f.Add(pattern, "\u212Aelvin BAAR abab1 É \xff", true)
 		f.Add(pattern, "FOO ab2", true)
@@ -197,7 +197,7 @@ func BenchmarkSearch(b *testing.B) {
 	for name, pattern := range map[string]string{"literal": "NoSuchIdentifier", "regexp": `func \w+Nowhere\(`} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {
-				a.hears(catalog.Search, args{"pattern": pattern}, call.OK, "No matches")
+				a.wantStatus(catalog.Search, args{"pattern": pattern}, call.OK, "No matches")
 			}
 		})
 		b.Run(name+"-grep", func(b *testing.B) {
@@ -210,11 +210,11 @@ func BenchmarkSearch(b *testing.B) {
 
 func TestAGlobFindsNamesWithBracketsAndBraces(t *testing.T) {
 	for _, name := range []string{"app/[id]/page.tsx", "[user-id].tsx", "[[...slug]]/a", "{{project}}/a", "(group)/a"} {
-		newAgent(t, map[string]string{name: "", "app/other/page.tsx": ""}).gets(catalog.List, args{"glob": name}, name+"\n")
+		newAgent(t, map[string]string{name: "", "app/other/page.tsx": ""}).wantText(catalog.List, args{"glob": name}, name+"\n")
 	}
 	a := newAgent(t, map[string]string{"app/[id]/page.tsx": "x", "v1.ts": "x"})
-	a.gets(catalog.Search, args{"pattern": "x", "glob": "**/[id]/*.{ts,tsx}"}, "app/[id]/page.tsx:1:x\n")
-	a.gets(catalog.List, args{"glob": "v[0-9].{ts}"}, "v1.ts\n")
+	a.wantText(catalog.Search, args{"pattern": "x", "glob": "**/[id]/*.{ts,tsx}"}, "app/[id]/page.tsx:1:x\n")
+	a.wantText(catalog.List, args{"glob": "v[0-9].{ts}"}, "v1.ts\n")
 }
 
 func TestAllOfALargeDirectoryIsSeen(t *testing.T) {
@@ -235,8 +235,8 @@ func TestAllOfALargeDirectoryIsSeen(t *testing.T) {
 func TestCostlyInputsAreRefusedOrSkipped(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "needle", ".gitignore": "*\n" + strings.Repeat("#\n", maxIgnoreBytes) + "!file\n"})
 	for _, pattern := range []string{"(" + strings.Repeat(".", 3000) + "){1000}", strings.Repeat("a{1000}", 20), strings.Repeat("(.?)", 1000)} {
-		a.hears(catalog.Search, args{"pattern": pattern}, call.InvalidArguments, "too complex")
+		a.wantStatus(catalog.Search, args{"pattern": pattern}, call.InvalidArguments, "too complex")
 	}
-	a.gets(catalog.Search, args{"pattern": "^.{0,1000}needle"}, "file:1:needle\n[1 path could not be read whole.]")
-	a.hears(catalog.Write, args{"path": strings.Repeat("a/", 1000) + "f"}, call.Failed, "too long")
+	a.wantText(catalog.Search, args{"pattern": "^.{0,1000}needle"}, "file:1:needle\n[1 path could not be read whole.]")
+	a.wantStatus(catalog.Write, args{"path": strings.Repeat("a/", 1000) + "f"}, call.Failed, "too long")
 }

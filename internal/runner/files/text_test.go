@@ -33,8 +33,8 @@ func TestWriteKeepsWhatReadHides(t *testing.T) {
 	} {
 		a := newAgent(t, map[string]string{"file": c.old})
 		a.call(catalog.Read, args{"path": "file"})
-		a.hears(catalog.Write, args{"path": "file", "content": c.content}, call.OK, "Replaced")
-		a.holds("file", c.want)
+		a.wantStatus(catalog.Write, args{"path": "file", "content": c.content}, call.OK, "Replaced")
+		a.wantFile("file", c.want)
 	}
 }
 
@@ -50,12 +50,12 @@ func TestAChangeThatWouldDamageAFileIsRefused(t *testing.T) {
 	} {
 		a := newAgent(t, map[string]string{"file": c.old})
 		a.read("file")
-		a.hears(catalog.Write, args{"path": "file", "content": c.added}, call.Failed, c.want)
-		a.hears(catalog.Edit, args{"path": "file", "old": "x", "new": c.added}, call.Failed, c.want)
-		a.holds("file", c.old)
+		a.wantStatus(catalog.Write, args{"path": "file", "content": c.added}, call.Failed, c.want)
+		a.wantStatus(catalog.Edit, args{"path": "file", "old": "x", "new": c.added}, call.Failed, c.want)
+		a.wantFile("file", c.old)
 	}
 	a := newAgent(t, map[string]string{"shift-jis": "\x95\\\n"})
-	a.hears(catalog.Edit, args{"path": "shift-jis", "old": `\`, "new": "/"}, call.Failed, "inside a character")
+	a.wantStatus(catalog.Edit, args{"path": "shift-jis", "old": `\`, "new": "/"}, call.Failed, "inside a character")
 }
 
 func TestWritingBackWhatWasReadChangesNothing(t *testing.T) {
@@ -70,7 +70,7 @@ func TestWritingBackWhatWasReadChangesNothing(t *testing.T) {
 		a.put("file", saved)
 		seen := numbers.ReplaceAllString(a.call(catalog.Read, args{"path": "file"}).Stdout.Head, "")
 		r := a.call(catalog.Write, args{"path": "file", "content": seen})
-		if got, _ := os.ReadFile(a.path("file")); string(got) != saved || r.Status != call.OK && !strings.ContainsFunc(string([]rune(seen)), isStandIn) {
+		if got, _ := os.ReadFile(a.path("file")); string(got) != saved || r.Status != call.OK && !strings.ContainsFunc(string([]rune(seen)), isPlaceholder) {
 			t.Fatalf("%q became %q: %+v", saved, got, r)
 		}
 	})
@@ -81,7 +81,7 @@ func TestChangesKeepExtendedAttributes(t *testing.T) {
 	if err := unix.Setxattr(a.path("file"), "user.origin", []byte("here"), 0); err != nil {
 		t.Skipf("needs extended attributes: %v", err)
 	}
-	a.hears(catalog.Edit, args{"path": "file", "old": "old", "new": "new"}, call.OK, "")
+	a.wantStatus(catalog.Edit, args{"path": "file", "old": "old", "new": "new"}, call.OK, "")
 	value := make([]byte, 4)
 	if _, err := unix.Getxattr(a.path("file"), "user.origin", value); string(value) != "here" {
 		t.Errorf("got %q, %v", value, err)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// maxVersioned is where looking at every file costs more than most commands.
+// maxVersioned is the number of files above which checking them all costs more than running most commands.
 const maxVersioned = 20_000
 
 // Version returns a value that changes when any file does, ignored ones too.

@@ -79,7 +79,7 @@ func (w *walker) enter(parent *os.Root, name, dir string, rules ignores, depth i
 		defer root.Close()
 		rules = w.readIgnores(rules, dir, root, ".gitignore")
 		// Whoever names a directory such as .venv, which ignores itself, wants to see what it holds.
-		if depth == 1 && dir != "." && rules.coverAll(dir) {
+		if depth == 1 && dir != "." && rules.ignoreAll(dir) {
 			rules = nil
 		}
 		err = eachName(root, ".", max(maxBatch>>(depth/4), minBatch), func(name string) error {
@@ -102,10 +102,10 @@ func (w *walker) step(e entry, rules ignores, depth int) error {
 	if err := w.ctx.Err(); err != nil {
 		return err
 	}
-	e.ignored = rules.cover(w.ctx, e.path, e.IsDir())
+	e.ignored = rules.ignore(w.ctx, e.path, e.IsDir())
 	w.sawIgnored = w.sawIgnored || e.ignored
 	e.ignored = e.ignored || e.Name() == ".git"
-	// Models write a glob from the workspace as often as from the path.
+	// Models write globs relative to the workspace as often as relative to path, so both match.
 	matched := w.glob != nil && (w.glob.matches(plainName(below(w.path, e.path))) || w.glob.matches(plainName(e.path)))
 	if w.exclude && matched {
 		return nil

@@ -64,7 +64,7 @@ type arguments struct {
 	FilesOnly  bool   `json:"filesOnly"`
 }
 
-// number is an integer as JSON Schema has them: 2.0 and 1e30 count too.
+// number is a JSON Schema integer, which may be written as 2.0 or 1e30.
 type number float64
 
 func (n number) int() int { return int(min(max(n, math.MinInt32), math.MaxInt32)) }
@@ -96,8 +96,8 @@ var tools = map[catalog.Builtin]func(*job) error{
 	catalog.Search: (*job).search,
 }
 
-// Run calls a file tool for the caller whose reads those are. Its text stops
-// within room, at the end of a line, with a note on how to go on.
+// Run calls a file tool. reads is the caller's record of the files that it has seen. The reply stops at the last
+// whole line that fits in room, with a note on how to continue.
 func (w *Workspace) Run(ctx context.Context, builtin catalog.Builtin, args json.RawMessage, reads *Reads, room Room) call.Result {
 	j := &job{Workspace: w, ctx: ctx, reads: reads, reply: reply{room: room}}
 	result := call.Result{Status: call.OK}
@@ -155,7 +155,7 @@ func (j *job) explain(err error) (call.Status, string) {
 	case errors.Is(err, fs.ErrNotExist):
 		return call.Failed, j.path + " does not exist." + j.suggestion()
 	}
-	// The rest of such an error is the name of a system call, or of a temporary file.
+	// The text around an errno names a system call or a temporary file, which would not help the model.
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		err = errno
 	}

@@ -30,12 +30,12 @@ func TestNoToolLeavesTheWorkspace(t *testing.T) {
 			"..", "../outside/file", "../outside/absent", "sub/../../outside/file", a.path("../outside/file"), a.dir + "-2/file",
 			a.dir + "/../outside/file", "up/outside/file", "link", "dangling", "sub/chain", "absolute/file", "absent/../up/outside/file",
 		} {
-			a.hears(tool, everyArgument(path), call.InvalidArguments, "outside the workspace")
+			a.wantStatus(tool, everyArgument(path), call.InvalidArguments, "outside the workspace")
 		}
 	}
-	a.gets(catalog.Search, args{"pattern": "secret"}, "[No matches.]")
-	a.gets(catalog.List, args{"glob": "file"}, "[No path matches.]")
-	a.holds("../outside/file", "secret")
+	a.wantText(catalog.Search, args{"pattern": "secret"}, "[No matches.]")
+	a.wantText(catalog.List, args{"glob": "file"}, "[No path matches.]")
+	a.wantFile("../outside/file", "secret")
 	if _, err := os.Stat(a.path("../outside/new")); err == nil {
 		t.Error("a file was made outside")
 	}
@@ -45,7 +45,7 @@ func TestAFileHasManyNames(t *testing.T) {
 	a := newAgent(t, map[string]string{"dir/file": "text", "link": "-> dir/file", "other/dir": "-> ../dir"})
 	a.put("absolute", "-> "+a.path("dir/file"))
 	for _, path := range []string{"./dir//file", a.path("dir/file"), "link", "absolute", "other/dir/file", "other/dir/../dir/file"} {
-		a.gets(catalog.Read, args{"path": path}, "1\ttext\n")
+		a.wantText(catalog.Read, args{"path": path}, "1\ttext\n")
 	}
 }
 
@@ -53,17 +53,17 @@ func TestOddPathsGetClearAnswers(t *testing.T) {
 	a := newAgent(t, map[string]string{"loop": "-> loop", "dir/Main.go": ""})
 	a.must(syscall.Mkfifo(a.path("fifo"), 0o644))
 	for _, tool := range []catalog.Builtin{catalog.Read, catalog.Write, catalog.Edit} {
-		a.hears(tool, everyArgument("fifo"), call.Failed, "named pipe")
-		a.hears(tool, everyArgument("dir"), call.Failed, "is a directory")
-		a.hears(tool, everyArgument("loop"), call.Failed, "symbolic links")
-		a.hears(tool, everyArgument("dir/Main.go/x"), call.Failed, "not a directory")
-		a.hears(tool, everyArgument("a\x00b"), call.InvalidArguments, "NUL")
-		a.hears(tool, everyArgument(strings.Repeat("a/", 3000)), call.InvalidArguments, "4096")
+		a.wantStatus(tool, everyArgument("fifo"), call.Failed, "named pipe")
+		a.wantStatus(tool, everyArgument("dir"), call.Failed, "is a directory")
+		a.wantStatus(tool, everyArgument("loop"), call.Failed, "symbolic links")
+		a.wantStatus(tool, everyArgument("dir/Main.go/x"), call.Failed, "not a directory")
+		a.wantStatus(tool, everyArgument("a\x00b"), call.InvalidArguments, "NUL")
+		a.wantStatus(tool, everyArgument(strings.Repeat("a/", 3000)), call.InvalidArguments, "4096")
 	}
-	a.hears(catalog.Search, everyArgument("fifo"), call.Failed, "named pipe")
-	a.hears(catalog.Read, args{"path": "fifo/x"}, call.Failed, "not a directory")
-	a.gets(catalog.Search, everyArgument("."), "[No matches.]")
-	a.hears(catalog.Read, args{"path": "dir/main.py"}, call.Failed, "dir/main.py does not exist. Did you mean dir/Main.go?")
+	a.wantStatus(catalog.Search, everyArgument("fifo"), call.Failed, "named pipe")
+	a.wantStatus(catalog.Read, args{"path": "fifo/x"}, call.Failed, "not a directory")
+	a.wantText(catalog.Search, everyArgument("."), "[No matches.]")
+	a.wantStatus(catalog.Read, args{"path": "dir/main.py"}, call.Failed, "dir/main.py does not exist. Did you mean dir/Main.go?")
 }
 
 func TestCancellation(t *testing.T) {
@@ -105,7 +105,7 @@ func TestEveryAdvertisedParameterIsRead(t *testing.T) {
 		}
 	}
 	a := newAgent(t, map[string]string{"file": "a\nb\n"})
-	a.gets(catalog.Read, args{"path": "file", "offset": json.Number("2.0"), "limit": json.Number("1e30")}, "2\tb\n")
+	a.wantText(catalog.Read, args{"path": "file", "offset": json.Number("2.0"), "limit": json.Number("1e30")}, "2\tb\n")
 }
 
 func TestANameIsFoundAsItWouldBeTyped(t *testing.T) {
@@ -114,13 +114,13 @@ func TestANameIsFoundAsItWouldBeTyped(t *testing.T) {
 		"Ann’s": "Ann's", "caf\xe9": "caf\uFFFD", "two\nlines": "two␊lines",
 	} {
 		a := newAgent(t, map[string]string{name: "old\n"})
-		a.gets(catalog.Read, args{"path": typed}, "1\told\n")
-		a.hears(catalog.Search, args{"pattern": "old", "glob": typed}, call.OK, ":1:old")
-		a.hears(catalog.Write, args{"path": typed, "content": "new"}, call.OK, "Replaced")
-		a.holds(name, "new")
+		a.wantText(catalog.Read, args{"path": typed}, "1\told\n")
+		a.wantStatus(catalog.Search, args{"pattern": "old", "glob": typed}, call.OK, ":1:old")
+		a.wantStatus(catalog.Write, args{"path": typed, "content": "new"}, call.OK, "Replaced")
+		a.wantFile(name, "new")
 	}
 	a := newAgent(t, map[string]string{"a\u00a0b": "", "a\u202fb": "", "c d": "plain", "c\u00a0d": "", "e\u200bf": ""})
-	a.hears(catalog.Read, args{"path": "a b"}, call.Failed, "Did you mean a\u00a0b or a\u202fb?")
-	a.hears(catalog.Read, args{"path": "ef"}, call.Failed, "Did you mean e\u200bf?")
-	a.gets(catalog.Read, args{"path": "c d"}, "1\tplain\n")
+	a.wantStatus(catalog.Read, args{"path": "a b"}, call.Failed, "Did you mean a\u00a0b or a\u202fb?")
+	a.wantStatus(catalog.Read, args{"path": "ef"}, call.Failed, "Did you mean e\u200bf?")
+	a.wantText(catalog.Read, args{"path": "c d"}, "1\tplain\n")
 }

@@ -17,21 +17,21 @@ import (
 
 func TestWriteCreatesAndReplaces(t *testing.T) {
 	a := newAgent(t, nil)
-	a.gets(catalog.Write, args{"path": "a/b/file", "content": "one\ntwo"}, "Created a/b/file (2 lines).\n")
-	a.gets(catalog.Write, args{"path": "a/b/file", "content": "three\n"}, "Replaced a/b/file (1 line).\n")
-	a.holds("a/b/file", "three\n")
-	a.gets(catalog.List, args{"path": "a/b"}, "a/b/file\n")
-	a.hears(catalog.Write, args{"path": "dir/", "content": ""}, call.InvalidArguments, "slash")
+	a.wantText(catalog.Write, args{"path": "a/b/file", "content": "one\ntwo"}, "Created a/b/file (2 lines).\n")
+	a.wantText(catalog.Write, args{"path": "a/b/file", "content": "three\n"}, "Replaced a/b/file (1 line).\n")
+	a.wantFile("a/b/file", "three\n")
+	a.wantText(catalog.List, args{"path": "a/b"}, "a/b/file\n")
+	a.wantStatus(catalog.Write, args{"path": "dir/", "content": ""}, call.InvalidArguments, "slash")
 }
 
 func TestOnlyWhatWasReadCanBeOverwritten(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "old"})
 	change := args{"path": "file", "content": "new"}
-	a.hears(catalog.Write, change, call.Failed, "you have not read it")
+	a.wantStatus(catalog.Write, change, call.Failed, "you have not read it")
 	a.read("./file")
 	stranger := a
 	stranger.reads = &Reads{}
-	stranger.hears(catalog.Write, change, call.Failed, "you have not read it")
+	stranger.wantStatus(catalog.Write, change, call.Failed, "you have not read it")
 
 	// The same size and time of modification, as from cp -p.
 	info, err := os.Stat(a.path("file"))
@@ -39,14 +39,14 @@ func TestOnlyWhatWasReadCanBeOverwritten(t *testing.T) {
 	a.put("copy", "OLD")
 	a.must(os.Chtimes(a.path("copy"), info.ModTime(), info.ModTime()))
 	a.must(os.Rename(a.path("copy"), a.path("file")))
-	a.hears(catalog.Write, change, call.Failed, "has changed since you read it")
-	a.holds("file", "OLD")
+	a.wantStatus(catalog.Write, change, call.Failed, "has changed since you read it")
+	a.wantFile("file", "OLD")
 
 	a.put("file", "old")
 	stamp, _ := a.workspace.Stamp(a.encode(change))
 	stranger.reads.Note(stamp)
-	stranger.hears(catalog.Write, change, call.OK, "Replaced")
-	a.holds("file", "new")
+	stranger.wantStatus(catalog.Write, change, call.OK, "Replaced")
+	a.wantFile("file", "new")
 	if now, ok := a.workspace.Stamp(a.encode(change)); !ok || now == stamp {
 		t.Error("the stamp did not change")
 	}
@@ -55,17 +55,17 @@ func TestOnlyWhatWasReadCanBeOverwritten(t *testing.T) {
 func TestAnEditNeedsNoReadAndDoesNotCountAsOne(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "a b c"})
 	overwrite := args{"path": "file", "content": "new"}
-	a.hears(catalog.Edit, args{"path": "file", "old": "a", "new": "A"}, call.OK, "A b c")
-	a.hears(catalog.Write, overwrite, call.Failed, "you have not read it")
+	a.wantStatus(catalog.Edit, args{"path": "file", "old": "a", "new": "A"}, call.OK, "A b c")
+	a.wantStatus(catalog.Write, overwrite, call.Failed, "you have not read it")
 
 	a.read("file")
 	a.put("file", "A b c formatted")
-	a.hears(catalog.Edit, args{"path": "file", "old": "b", "new": "B"}, call.OK, "A B c formatted")
-	a.hears(catalog.Write, overwrite, call.Failed, "has changed since you read it")
+	a.wantStatus(catalog.Edit, args{"path": "file", "old": "b", "new": "B"}, call.OK, "A B c formatted")
+	a.wantStatus(catalog.Write, overwrite, call.Failed, "has changed since you read it")
 
 	a.read("file")
-	a.hears(catalog.Edit, args{"path": "file", "old": "c", "new": "C"}, call.OK, "A B C")
-	a.hears(catalog.Write, overwrite, call.OK, "Replaced")
+	a.wantStatus(catalog.Edit, args{"path": "file", "old": "c", "new": "C"}, call.OK, "A B C")
+	a.wantStatus(catalog.Write, overwrite, call.OK, "Replaced")
 }
 
 func TestAChangeIsRefusedIfACommandMadeOneMeanwhile(t *testing.T) {
@@ -79,8 +79,8 @@ func TestAChangeIsRefusedIfACommandMadeOneMeanwhile(t *testing.T) {
 			t.Error("the other change was overwritten")
 		}
 	}
-	a.holds("file", "a command's")
-	a.gets(catalog.List, nil, "file\n")
+	a.wantFile("file", "a command's")
+	a.wantText(catalog.List, nil, "file\n")
 }
 
 func TestChangesKeepModeAndLinks(t *testing.T) {
@@ -88,21 +88,21 @@ func TestChangesKeepModeAndLinks(t *testing.T) {
 	a.must(os.Chmod(a.path("script"), 0o750))
 	a.must(os.Chmod(a.path("locked"), 0o444))
 	a.read("script")
-	a.hears(catalog.Edit, args{"path": "link", "old": "old", "new": "newer"}, call.OK, "in script")
-	a.hears(catalog.Write, args{"path": "link", "content": "newest"}, call.OK, "Replaced script")
-	a.holds("script", "newest")
+	a.wantStatus(catalog.Edit, args{"path": "link", "old": "old", "new": "newer"}, call.OK, "in script")
+	a.wantStatus(catalog.Write, args{"path": "link", "content": "newest"}, call.OK, "Replaced script")
+	a.wantFile("script", "newest")
 	if info, err := os.Stat(a.path("script")); err != nil || info.Mode() != 0o750 {
 		t.Errorf("got %v, %v", info.Mode(), err)
 	}
 	a.read("locked")
-	a.hears(catalog.Write, args{"path": "locked", "content": "new"}, call.Failed, "read-only")
-	a.gets(catalog.List, nil, "link -> script\nlocked\nscript\n")
+	a.wantStatus(catalog.Write, args{"path": "locked", "content": "new"}, call.Failed, "read-only")
+	a.wantText(catalog.List, nil, "link -> script\nlocked\nscript\n")
 }
 
 func TestWritesAreAtomic(t *testing.T) {
 	a := newAgent(t, nil)
 	write := func(letter string) {
-		a.hears(catalog.Write, args{"path": "file", "content": strings.Repeat(letter, 200_000)}, call.OK, "")
+		a.wantStatus(catalog.Write, args{"path": "file", "content": strings.Repeat(letter, 200_000)}, call.OK, "")
 	}
 	write("a")
 	done := make(chan struct{})
@@ -131,10 +131,12 @@ func TestConcurrentEditsAreAllKept(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "0 1 2 3 4 5 6 7"})
 	var wg sync.WaitGroup
 	for i := range 8 {
-		wg.Go(func() { a.hears(catalog.Edit, args{"path": "file", "old": fmt.Sprint(i), "new": "x"}, call.OK, "") })
+		wg.Go(func() {
+			a.wantStatus(catalog.Edit, args{"path": "file", "old": fmt.Sprint(i), "new": "x"}, call.OK, "")
+		})
 	}
 	wg.Wait()
-	a.holds("file", "x x x x x x x x")
+	a.wantFile("file", "x x x x x x x x")
 }
 
 func TestReadsAreBounded(t *testing.T) {
@@ -166,14 +168,14 @@ func TestEdit(t *testing.T) {
 		{"\uFEFFa caf\xe9\n", "a c", "b c", false, "\uFEFFb caf\xe9\n"},
 	} {
 		a := newAgent(t, map[string]string{"file": c.text})
-		a.hears(catalog.Edit, args{"path": "file", "old": c.old, "new": c.new, "all": c.all}, call.OK, "Replaced")
-		a.holds("file", c.want)
+		a.wantStatus(catalog.Edit, args{"path": "file", "old": c.old, "new": c.new, "all": c.all}, call.OK, "Replaced")
+		a.wantFile("file", c.want)
 	}
 }
 
 func TestEditShowsItsWork(t *testing.T) {
 	a := newAgent(t, map[string]string{"file": "a\nb\nc\nd\ne\nf\ng\n"})
-	a.gets(catalog.Edit, args{"path": "file", "old": "d", "new": "D\nD"}, "Replaced 1 occurrence in file:\n2\tb\n3\tc\n4\tD\n5\tD\n6\te\n7\tf\n")
+	a.wantText(catalog.Edit, args{"path": "file", "old": "d", "new": "D\nD"}, "Replaced 1 occurrence in file:\n2\tb\n3\tc\n4\tD\n5\tD\n6\te\n7\tf\n")
 }
 
 func TestEditRefusals(t *testing.T) {
@@ -188,12 +190,12 @@ func TestEditRefusals(t *testing.T) {
 		"caf\uFFFD":       "\uFFFD only stands for a byte",
 		"␛[0m":            "␛ only stands for a byte",
 	} {
-		a.hears(catalog.Edit, args{"path": "file", "old": old, "new": "y"}, call.Failed, want)
+		a.wantStatus(catalog.Edit, args{"path": "file", "old": old, "new": "y"}, call.Failed, want)
 	}
-	a.hears(catalog.Edit, args{"path": "file", "old": "", "new": "y"}, call.InvalidArguments, "old is empty")
-	a.hears(catalog.Edit, args{"path": "file", "old": "f()", "new": "f()"}, call.InvalidArguments, "the same")
-	a.hears(catalog.Edit, args{"path": "file", "old": "a", "new": strings.Repeat("y", 3<<20), "all": true}, call.Failed, "at most 8 MiB")
-	a.holds("file", text)
+	a.wantStatus(catalog.Edit, args{"path": "file", "old": "", "new": "y"}, call.InvalidArguments, "old is empty")
+	a.wantStatus(catalog.Edit, args{"path": "file", "old": "f()", "new": "f()"}, call.InvalidArguments, "the same")
+	a.wantStatus(catalog.Edit, args{"path": "file", "old": "a", "new": strings.Repeat("y", 3<<20), "all": true}, call.Failed, "at most 8 MiB")
+	a.wantFile("file", text)
 }
 
 func TestAnEditIsTheSameWhateverTheLineEnds(t *testing.T) {

@@ -16,7 +16,7 @@ const stopWords = `a an the and or but nor so if then than as of at by for from 
 	s d ll m re ve don doesn didn isn aren what which whom whose how why please hi hello hey thanks thank also just very`
 
 // vagueWords are common in any request, whatever it is for. They are rare in
-// descriptions, so BM25 alone would take them for the most telling words of a query.
+// descriptions, so BM25 alone would take them for the most important words of a query.
 const vagueWords = `able actually again all already another any anything around assist assistance available based because
 	best better between both certain come currently detailed details each either else enough especially even ever
 	every everything few following get give given go going good got great help helpful here however include including

@@ -7,7 +7,6 @@ package keyword
 import (
 	"math"
 	"slices"
-	"sync"
 )
 
 // Field is a part of a tool's text, with a weight of its own.
@@ -44,11 +43,10 @@ type posting struct {
 	score float32
 }
 
-// postings has every term's in one array. Thousands of small ones would each
-// keep a page of the garbage that they were made among.
+// postings keeps the lists of all terms in one array. Thousands of small arrays would fragment the heap.
 type postings struct {
 	all []posting
-	// starts has where each term's begin, and then the end.
+	// starts[t] is where the list of term t begins, and starts[t+1] is where it ends.
 	starts []int32
 }
 
@@ -58,23 +56,20 @@ func (p postings) of(t term) []posting { return p.all[p.starts[t]:p.starts[t+1]]
 type Index struct {
 	vocabulary *vocabulary
 	postings   postings
-	parsers    sync.Pool
 }
 
 // NewIndex indexes count documents.
 func NewIndex(count int, document func(i int) Document) *Index {
 	x := &Index{vocabulary: newVocabulary()}
-	x.parsers.New = func() any { return &parser{vocabulary: x.vocabulary} }
 	texts := readTexts(x.vocabulary, count, document)
-	kin := x.vocabulary.finish()
-	x.postings = weigh(texts.frequencies(len(kin)), kin, count)
+	related := x.vocabulary.finish()
+	x.postings = weigh(texts.frequencies(len(related)), related, count)
 	return x
 }
 
 // Score adds each document's score for the query to scores.
 func (x *Index) Score(query string, scores []float32) {
-	p := x.parsers.Get().(*parser)
-	defer x.parsers.Put(p)
+	p := parser{vocabulary: x.vocabulary}
 	for _, s := range p.parse(query) {
 		for _, posting := range x.postings.of(s.term) {
 			scores[posting.doc] += s.weight * posting.score
@@ -108,26 +103,26 @@ func readTexts(v *vocabulary, count int, document func(i int) Document) texts {
 	return t
 }
 
-// usualLengths averages each field over the documents that have it. Counting the
-// others would make the few tools with examples or keywords look long-winded.
-func (t texts) usualLengths() (usual [fieldCount]float32) {
-	for field := range usual {
-		var total, having int
+// averageLengths averages each field's length over the documents that have it. Counting the others would make the
+// few tools with examples or keywords look too long.
+func (t texts) averageLengths() (average [fieldCount]float32) {
+	for field := range average {
+		var total, documents int
 		for doc := range t.lengths {
 			length := int(t.lengths[doc][field])
-			total, having = total+length, having+min(length, 1)
+			total, documents = total+length, documents+min(length, 1)
 		}
-		usual[field] = float32(total) / float32(max(having, 1))
+		average[field] = float32(total) / float32(max(documents, 1))
 	}
-	return usual
+	return average
 }
 
 // frequencies returns, for each term, its weighted frequency in each document that has it.
 func (t texts) frequencies(termCount int) [][]posting {
-	lists, usual, rest := make([][]posting, termCount), t.usualLengths(), t.terms
+	lists, average, rest := make([][]posting, termCount), t.averageLengths(), t.terms
 	for doc, lengths := range t.lengths {
 		for field, length := range lengths {
-			weight := fieldWeights[field] / (1 - lengthNorm + lengthNorm*float32(length)/usual[field])
+			weight := fieldWeights[field] / (1 - lengthNorm + lengthNorm*float32(length)/average[field])
 			for _, term := range rest[:length] {
 				if list := lists[term]; len(list) == 0 || list[len(list)-1].doc != int32(doc) {
 					lists[term] = append(list, posting{doc: int32(doc)})
@@ -140,34 +135,33 @@ func (t texts) frequencies(termCount int) [][]posting {
 	return lists
 }
 
-// weigh turns frequencies into scores. A document that has only a term's kin gets
-// a part of the score, and counts for that part when the term's rarity is taken:
-// so a rare synonym of a common word cannot outrank the word itself.
-func weigh(frequencies [][]posting, kin [][]term, count int) postings {
+// weigh turns frequencies into BM25 scores. A document that has only a related term gets part of the score, and
+// adds that part to the document frequency. So a rare synonym cannot outrank the common word itself.
+func weigh(frequencies [][]posting, related [][]term, count int) postings {
 	weighed := postings{starts: make([]int32, len(frequencies)+1)}
-	// place is one more than a document's index in merged.
-	place := make([]int32, count)
+	// position is a document's index in merged plus one, or 0 if it is not there.
+	position := make([]int32, count)
 	var merged []posting
 	merge := func(list []posting, weight float32) {
 		for _, p := range list {
-			if place[p.doc] == 0 {
+			if position[p.doc] == 0 {
 				merged = append(merged, posting{doc: p.doc})
-				place[p.doc] = int32(len(merged))
+				position[p.doc] = int32(len(merged))
 			}
-			best := &merged[place[p.doc]-1].score
+			best := &merged[position[p.doc]-1].score
 			*best = max(*best, weight*p.score/(saturation+p.score))
 		}
 	}
 	for t, own := range frequencies {
 		merged = merged[:0]
 		merge(own, 1)
-		for _, other := range kin[t] {
-			merge(frequencies[other], kinWeight)
+		for _, other := range related[t] {
+			merge(frequencies[other], relatedWeight)
 		}
-		having := float64(len(own)) + kinWeight*float64(len(merged)-len(own))
-		rarity := float32(math.Log(1 + (float64(count)-having+0.5)/(having+0.5)))
+		documents := float64(len(own)) + relatedWeight*float64(len(merged)-len(own))
+		idf := float32(math.Log(1 + (float64(count)-documents+0.5)/(documents+0.5)))
 		for i, p := range merged {
-			merged[i].score, place[p.doc] = p.score*rarity, 0
+			merged[i].score, position[p.doc] = p.score*idf, 0
 		}
 		weighed.all = append(weighed.all, merged...)
 		weighed.starts[t+1] = int32(len(weighed.all))

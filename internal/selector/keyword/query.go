@@ -5,18 +5,16 @@ import (
 	"slices"
 )
 
-// parser turns queries into terms, one at a time, reusing its buffers.
+// parser turns one query into terms.
 type parser struct {
 	vocabulary *vocabulary
 	splitter   splitter
 	stemmer    stemmer
-	senses     []sense
-	guesses    []term
+	terms      []weightedTerm
 }
 
 // parse returns each term of a query once, at the highest weight that it has there.
-func (p *parser) parse(query string) []sense {
-	p.senses = p.senses[:0]
+func (p *parser) parse(query string) []weightedTerm {
 	words := p.splitter.split(query)
 	for i, w := range words {
 		if known, ok := p.vocabulary.words[string(p.splitter.text(w))]; ok {
@@ -29,35 +27,34 @@ func (p *parser) parse(query string) []sense {
 			p.add(p.vocabulary.words[string(p.splitter.text(word{start: words[i-1].start, end: w.end}))])
 		}
 	}
-	slices.SortFunc(p.senses, func(a, b sense) int {
-		if a.term != b.term {
-			return int(a.term - b.term)
-		}
-		return cmp.Compare(b.weight, a.weight)
+	slices.SortFunc(p.terms, func(a, b weightedTerm) int {
+		return cmp.Or(cmp.Compare(a.term, b.term), cmp.Compare(b.weight, a.weight))
 	})
-	return slices.CompactFunc(p.senses, func(a, b sense) bool { return a.term == b.term })
+	return slices.CompactFunc(p.terms, func(a, b weightedTerm) bool { return a.term == b.term })
 }
 
-func (p *parser) add(s sense) {
+func (p *parser) add(s weightedTerm) {
 	if s.weight > 0 {
-		p.senses = append(p.senses, s)
+		p.terms = append(p.terms, s)
 	}
 }
 
-// guess adds what a word that the catalogue does not have may stand for.
+// guess adds the terms that an unknown word may stand for: its stem, or else corrected spellings, or else longer
+// and shorter forms.
 func (p *parser) guess(word string) {
 	if asciiClasses[word[0]] == digit {
 		return
 	}
 	stem := p.stemmer.stem(word)
 	if t, ok := p.vocabulary.stems[stem]; ok {
-		p.add(sense{term: t, weight: 1})
+		p.add(weightedTerm{term: t, weight: 1})
 		return
 	}
-	if p.guesses = p.vocabulary.appendCorrections(p.guesses[:0], stem); len(p.guesses) == 0 {
-		p.guesses = p.vocabulary.appendForms(p.guesses, stem)
+	guesses := p.vocabulary.corrections(stem)
+	if len(guesses) == 0 {
+		guesses = p.vocabulary.appendForms(guesses, stem)
 	}
-	for _, t := range p.guesses {
-		p.add(sense{term: t, weight: kinWeight / float32(len(p.guesses))})
+	for _, t := range guesses {
+		p.add(weightedTerm{term: t, weight: relatedWeight / float32(len(guesses))})
 	}
 }

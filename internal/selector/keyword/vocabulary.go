@@ -10,14 +10,15 @@ const (
 	// vagueWeight is what a vague word or a number counts for in a query.
 	// A number there is nearly always an argument, and not a description.
 	vagueWeight = 0.3
-	// kinWeight is what a synonym, a longer or shorter form or a misspelling counts for.
-	kinWeight = 0.5
-	// minPrefix is the shortest stem that is taken as kin to those that start with it, as repo is to repository.
+	// relatedWeight is what a synonym, a longer or shorter form or a misspelling counts for.
+	relatedWeight = 0.5
+	// minPrefix is the shortest stem that counts as related to the stems that start with it, as repo is to
+	// repository.
 	minPrefix = 4
 	// maxSuffix is how much longer the other stem may be.
 	maxSuffix = 6
-	// maxForms is the most stems that may start with an abbreviation. It also keeps
-	// names such as tool1 to tool9999 from each taking on all the postings of "tool".
+	// maxForms is the most stems that an abbreviation may stand for. It keeps names such as tool1 to tool9999 from
+	// each copying all the postings of "tool".
 	maxForms = 16
 	// maxNeighbours is the most stems that a misspelt one is compared with.
 	maxNeighbours = 512
@@ -25,35 +26,35 @@ const (
 	minMisspelt = 6
 )
 
-// term numbers a stem.
+// term is the number of a stem.
 type term int32
 
-// sense is what a word stands for in a query. A stop word has no weight.
-type sense struct {
+// weightedTerm is what a word stands for in a query. A stop word has a weight of 0.
+type weightedTerm struct {
 	term   term
 	weight float32
 }
 
-// vocabulary has the words of a catalogue and of the lexicon.
+// vocabulary has the words of a catalogue and of the built-in word lists.
 type vocabulary struct {
-	// words spares stemming for every word that has been seen.
-	words map[string]sense
+	// words caches the term of every word that has been seen, so that each is stemmed once.
+	words map[string]weightedTerm
 	stems map[string]term
-	// written has, in order, the stems that the catalogue itself uses.
-	written []string
-	stemmer stemmer
+	// catalogueStems are the stems that the catalogue itself uses, sorted.
+	catalogueStems []string
+	stemmer        stemmer
 }
 
 func newVocabulary() *vocabulary {
-	v := &vocabulary{words: map[string]sense{}, stems: map[string]term{}}
+	v := &vocabulary{words: map[string]weightedTerm{}, stems: map[string]term{}}
 	for word := range strings.FieldsSeq(stopWords) {
-		v.words[word] = sense{}
+		v.words[word] = weightedTerm{}
 	}
 	return v
 }
 
-// learn returns the sense of a word, which it adds if it is new.
-func (v *vocabulary) learn(text []byte) sense {
+// learn returns a word's term, and adds the word if it is new.
+func (v *vocabulary) learn(text []byte) weightedTerm {
 	if known, ok := v.words[string(text)]; ok {
 		return known
 	}
@@ -64,7 +65,7 @@ func (v *vocabulary) learn(text []byte) sense {
 		t = term(len(v.stems))
 		v.stems[stem] = t
 	}
-	learnt := sense{term: t, weight: 1}
+	learnt := weightedTerm{term: t, weight: 1}
 	if asciiClasses[word[0]] == digit {
 		learnt.weight = vagueWeight
 	}
@@ -72,11 +73,11 @@ func (v *vocabulary) learn(text []byte) sense {
 	return learnt
 }
 
-// finish adds the lexicon once the catalogue has been learnt, and returns each term's kin.
+// finish adds the built-in word lists after the catalogue's words, and returns the related terms of each term.
 func (v *vocabulary) finish() [][]term {
-	v.written = slices.Sorted(maps.Keys(v.stems))
+	v.catalogueStems = slices.Sorted(maps.Keys(v.stems))
 	for word := range strings.FieldsSeq(vagueWords) {
-		v.words[word] = sense{term: v.learn([]byte(word)).term, weight: vagueWeight}
+		v.words[word] = weightedTerm{term: v.learn([]byte(word)).term, weight: vagueWeight}
 	}
 	var groups [][]term
 	for words := range synonyms() {
@@ -86,29 +87,29 @@ func (v *vocabulary) finish() [][]term {
 		}
 		groups = append(groups, group)
 	}
-	kin := make([][]term, len(v.stems))
+	related := make([][]term, len(v.stems))
 	for _, group := range groups {
 		for _, t := range group {
-			kin[t] = append(kin[t], group...)
+			related[t] = append(related[t], group...)
 		}
 	}
 	for stem, t := range v.stems {
-		kin[t] = v.appendForms(kin[t], stem)
+		related[t] = v.appendForms(related[t], stem)
 	}
-	return kin
+	return related
 }
 
-// appendForms appends the catalogue's terms that are a stem's beginning, or that begin with it.
+// appendForms appends the catalogue's terms that are a prefix of stem, or that have it as a prefix.
 func (v *vocabulary) appendForms(forms []term, stem string) []term {
 	if len(stem) < minPrefix || asciiClasses[stem[0]] != lower {
 		return forms
 	}
 	for size := max(minPrefix, len(stem)-maxSuffix); size < len(stem); size++ {
-		if t, ok := v.stems[stem[:size]]; ok && int(t) < len(v.written) && v.family(stem[:size]) != nil {
+		if t, ok := v.stems[stem[:size]]; ok && int(t) < len(v.catalogueStems) && v.completions(stem[:size]) != nil {
 			forms = append(forms, t)
 		}
 	}
-	for _, longer := range v.family(stem) {
+	for _, longer := range v.completions(stem) {
 		if longer != stem && len(longer)-len(stem) <= maxSuffix {
 			forms = append(forms, v.stems[longer])
 		}
@@ -116,40 +117,40 @@ func (v *vocabulary) appendForms(forms []term, stem string) []term {
 	return forms
 }
 
-// appendCorrections appends the catalogue's terms that are one slip from a stem.
+// corrections returns the catalogue's terms that are one typo away from a stem.
 // People seldom get the first two letters wrong.
-func (v *vocabulary) appendCorrections(corrections []term, stem string) []term {
+func (v *vocabulary) corrections(stem string) (corrections []term) {
 	if len(stem) < minMisspelt || asciiClasses[stem[0]] != lower {
 		return corrections
 	}
 	for _, other := range v.startingWith(stem[:2], maxNeighbours) {
-		if oneSlipApart(stem, other) {
+		if oneTypoApart(stem, other) {
 			corrections = append(corrections, v.stems[other])
 		}
 	}
 	return corrections
 }
 
-// family returns the catalogue's stems that start with one, unless it is too common a start to mean anything.
-func (v *vocabulary) family(stem string) []string {
-	if family := v.startingWith(stem, maxForms+1); len(family) <= maxForms {
-		return family
+// completions returns the catalogue's stems that start with stem, or nil if there are too many to be useful.
+func (v *vocabulary) completions(stem string) []string {
+	if completions := v.startingWith(stem, maxForms+1); len(completions) <= maxForms {
+		return completions
 	}
 	return nil
 }
 
 // startingWith returns at most limit of the catalogue's stems that have a prefix.
 func (v *vocabulary) startingWith(prefix string, limit int) []string {
-	from, _ := slices.BinarySearch(v.written, prefix)
+	from, _ := slices.BinarySearch(v.catalogueStems, prefix)
 	to := from
-	for to < min(len(v.written), from+limit) && strings.HasPrefix(v.written[to], prefix) {
+	for to < min(len(v.catalogueStems), from+limit) && strings.HasPrefix(v.catalogueStems[to], prefix) {
 		to++
 	}
-	return v.written[from:to]
+	return v.catalogueStems[from:to]
 }
 
-// oneSlipApart reports whether a letter was added, dropped or changed, or two were swapped.
-func oneSlipApart(a, b string) bool {
+// oneTypoApart reports whether a letter was added, dropped or changed, or two were swapped.
+func oneTypoApart(a, b string) bool {
 	if len(a) < len(b) {
 		a, b = b, a
 	}

@@ -11,7 +11,7 @@ import (
 // maxWord is the longest word in bytes. A longer one is a hash or a blob.
 const maxWord = 40
 
-// class is the part that a character plays in a word.
+// class is the kind of a character, by which words are split.
 type class uint8
 
 const (
@@ -29,11 +29,11 @@ type splitter struct {
 	words   []word
 }
 
-// word is a stretch of splitter.letters. Neighbouring words have nothing between
-// them there, so the two together are one stretch too.
+// word is a range of splitter.letters. Neighbouring words have no separator there, so two of them also make one
+// range.
 type word struct {
 	start, end int
-	// whole marks an identifier such as GitHub or s3, which follows its parts.
+	// whole marks an unsplit identifier, such as GitHub or s3. It comes after its parts in the list of words.
 	whole bool
 }
 
@@ -83,7 +83,8 @@ func (s *splitter) identifier(text string) string {
 	return text
 }
 
-// startsPart finds the joints of getUser, utf8 and HTTPServer, but sees none in URLs.
+// startsPart reports whether a new part of an identifier starts here, as in getUser, utf8 and HTTPServer. The
+// plural "URLs" is one part.
 func startsPart(previous, current class, rest string) bool {
 	if previous == upper && current == upper {
 		isLower := func(i int) bool { return i < len(rest) && asciiClasses[rest[i]] == lower }

@@ -10,7 +10,7 @@ import (
 	"testing"
 )
 
-// topics are the dimensions of the Service's vectors. The words of one topic are alike only to it.
+// topics are the dimensions of the Service's vectors. Words are similar only to others of the same topic.
 var topics = [][]string{
 	{"weather", "umbrella"}, {"email", "correspondence"}, {"commit", "changeset"}, {"file", "manuscript"},
 }
@@ -41,7 +41,7 @@ func NewService(t testing.TB) *Service {
 	return s
 }
 
-// Break has fault answer in the Service's place. nil mends it.
+// Break has fault answer in the Service's place. nil restores it.
 func (s *Service) Break(fault http.HandlerFunc) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

@@ -1,20 +1,33 @@
 package mcp
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
+	"math"
+	"net/http"
 	"strconv"
-	"sync"
+	"strings"
 	"time"
+
+	"github.com/go-json-experiment/json/jsontext"
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/trace"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
-// progressEvery is how often a long call reports that it still runs.
-const progressEvery = time.Second
+const (
+	// progressEvery is how long a call is silent before it reports that it still runs.
+	progressEvery = time.Second
+	// maxEvents is how many events wait for a slow client. Any more are dropped.
+	maxEvents = 64
+)
 
 // CallFunc calls a tool. Its error is for a request that is at fault, such as
 // one for an unknown tool; whatever a model should read is a Result.
@@ -29,83 +42,131 @@ type Result struct {
 	IsError    bool
 }
 
-func (s *Server) callTool(ctx context.Context, p peer, r *request, version string) reply {
-	meta := r.Params.Meta
-	stop := reportProgress(ctx, p, meta.ProgressToken)
-	result, err := s.call(telemetry.Join(ctx, meta.Traceparent, meta.Tracestate), r.Params.Name, r.Params.Arguments, call.NoEvents)
-	stop()
+func (s *Server) callTool(ctx context.Context, c client, r *request) *reply {
+	ctx, span := startSpan(ctx, c, r)
+	defer span.End()
+	events := call.NoEvents
+	if token := r.Params.Meta.ProgressToken; isID(token) {
+		var stop func()
+		events, stop = reportProgress(ctx, c, token)
+		defer stop()
+	}
+	result, err := s.call(ctx, r.Params.Name, r.Params.Arguments, events)
 	if err != nil {
-		return failure(r.ID, codeInvalidParams, "%v", err)
+		// The conventions count this as the caller's fault, and keep made-up names out of a span's name.
+		span.SetName(r.Method)
+		span.SetAttributes(attribute.String("rpc.status_code", strconv.Itoa(jsonrpc.CodeInvalidParams)))
+		return errorReply(r.ID, http.StatusOK, jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()})
 	}
-	members := message{[]byte(`"content":[`)}
-	for _, block := range result.Content {
-		if len(members) > 1 {
-			members = append(members, []byte(","))
-		}
-		members = append(members, blockFor(version, block)...)
+	if result.IsError {
+		span.SetAttributes(attribute.String("error.type", "tool_error"))
+		span.SetStatus(codes.Error, "")
 	}
-	members = append(members, strconv.AppendBool([]byte(`],"isError":`), result.IsError))
-	if result.Structured != nil {
-		// Legacy clients reject anything but an object here.
-		if structured := result.Structured; r.modern() || bytes.HasPrefix(structured, []byte("{")) {
-			members = append(members, []byte(`,"structuredContent":`), structured)
-		}
-	}
-	return s.result(r, members...)
+	return s.callResult(r, c.version, result)
 }
 
-func textBlock(text string) message {
-	return message{[]byte(`{"type":"text","text":`), encode(text), []byte("}")}
+// startSpan begins the server span that OpenTelemetry's conventions for MCP describe.
+// Its parent is the trace in _meta, and a trace in the HTTP headers then becomes a link.
+func startSpan(ctx context.Context, c client, r *request) (context.Context, trace.Span) {
+	fromHeaders := trace.SpanContextFromContext(ctx)
+	ctx = telemetry.Join(ctx, r.Params.Meta.Traceparent, r.Params.Meta.Tracestate)
+	tool := fmt.Sprintf("%.128s", r.Params.Name)
+	started, span := otel.Tracer("toolcrib").Start(ctx, r.Method+" "+tool, trace.WithSpanKind(trace.SpanKindServer))
+	if span.IsRecording() {
+		span.SetAttributes(
+			attribute.String("mcp.method.name", r.Method),
+			attribute.String("mcp.protocol.version", c.version),
+			attribute.String("jsonrpc.request.id", fmt.Sprintf("%.128s", strings.Trim(string(r.ID), `"`))),
+			attribute.String("network.transport", c.network),
+			attribute.String("gen_ai.operation.name", "execute_tool"),
+			attribute.String("gen_ai.tool.name", tool))
+		if !fromHeaders.Equal(trace.SpanContextFromContext(ctx)) {
+			span.AddLink(trace.Link{SpanContext: fromHeaders})
+		}
+	}
+	return started, span
+}
+
+func (s *Server) callResult(r *request, version string, result Result) *reply {
+	blocks := make([]message, len(result.Content))
+	for i, block := range result.Content {
+		blocks[i] = blockFor(version, block)
+	}
+	members := append(message{[]byte(`"content":`)}, array(blocks)...)
+	members = append(members, strconv.AppendBool([]byte(`,"isError":`), result.IsError))
+	// Legacy clients reject anything but an object here.
+	if len(result.Structured) > 0 && (r.modern() || jsontext.Value(result.Structured).Kind() == jsontext.KindBeginObject) {
+		members = append(members, []byte(`,"structuredContent":`), result.Structured)
+	}
+	return s.result(r, members...)
 }
 
 // blockFor returns a content block as a client of the revision can take it. One
 // block of a kind that it does not know would make it reject the whole result.
 func blockFor(version string, block call.Block) message {
+	text := block.Head
 	switch {
 	case block.JSON == nil:
-		return textBlock(block.Head)
 	case block.Kind == call.ResourceLink && version < linksVersion:
-		return textBlock(string(block.JSON))
+		text = string(block.JSON)
 	case block.Kind == call.Audio && version < audioVersion:
-		return textBlock("[audio left out: this client cannot take it]")
+		text = "[audio left out: this client cannot take it]"
+	default:
+		return message{block.JSON}
 	}
-	return message{block.JSON}
+	quoted, _ := jsontext.AppendQuote(nil, text) // It fails only to say that it replaced invalid UTF-8.
+	return message{[]byte(`{"type":"text","text":`), quoted, []byte("}")}
 }
 
-// reportProgress tells the client how long its call has run, or, if it did not
-// ask for that, keeps its connection alive. Nothing is sent once stop has returned.
-func reportProgress(ctx context.Context, p peer, token json.RawMessage) (stop func()) {
-	every := keepAliveEvery
-	if isID(token) {
-		every = progressEvery
-	}
-	var (
-		mu      sync.Mutex
-		timer   *time.Timer
-		reports int
-		stopped bool
-	)
-	mu.Lock()
-	defer mu.Unlock()
-	// A timer, unlike a goroutine, costs a quick call next to nothing.
-	timer = time.AfterFunc(every, func() {
-		mu.Lock()
-		defer mu.Unlock()
-		if stopped || ctx.Err() != nil {
-			return
+// reportProgress sends a call's events to the client, and how long it has run
+// when none comes. Nothing is sent once stop has returned.
+func reportProgress(ctx context.Context, c client, token json.RawMessage) (events call.Events, stop func()) {
+	queue, done := make(chan call.Event, maxEvents), make(chan struct{})
+	go func() {
+		defer close(done)
+		var last call.Event
+		for started := time.Now(); ; {
+			event, open := call.Event{}, true
+			select {
+			case event, open = <-queue:
+			case <-time.After(progressEvery):
+				event.Message = fmt.Sprint("running for ", time.Since(started).Round(time.Second))
+			}
+			if !open || ctx.Err() != nil {
+				return
+			}
+			if event = increased(event, last); event.Progress > last.Progress || last == (call.Event{}) {
+				last = event
+				c.send(notification("progress", &sdk.ProgressNotificationParams{
+					ProgressToken: token, Progress: event.Progress, Total: event.Total, Message: event.Message,
+				}))
+			}
 		}
-		var progress message
-		if reports++; isID(token) {
-			progress = notification("progress", fmt.Sprintf(`"progressToken":%s,"progress":%d,"message":"running for %s"`,
-				token, reports, time.Duration(reports)*every))
+	}()
+	events = func(event call.Event) {
+		select {
+		case queue <- event:
+		default:
 		}
-		p.notify(progress)
-		timer.Reset(every)
-	})
-	return func() {
-		mu.Lock()
-		defer mu.Unlock()
-		stopped = true
-		timer.Stop()
 	}
+	return events, func() {
+		close(queue)
+		<-done
+	}
+}
+
+// increased returns the event with more progress than the last had, as MCP
+// requires, and with the share of the work that is done unchanged.
+func increased(event, last call.Event) call.Event {
+	barely := math.Nextafter(last.Progress, math.MaxFloat64)
+	switch {
+	case event.Progress > last.Progress, event.Total > 0 && last == call.Event{}:
+	case event.Progress > 0 && event.Total > 0:
+		event.Progress, event.Total = barely, min(barely/event.Progress*event.Total, math.MaxFloat64)
+	case last.Total > 0:
+		event.Progress, event.Total = barely, last.Total
+	default:
+		event.Progress, event.Total = max(barely, last.Progress+1), 0
+	}
+	return event
 }

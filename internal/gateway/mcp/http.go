@@ -1,18 +1,21 @@
 package mcp
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
 	"errors"
-	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"strconv"
 	"strings"
 	"sync"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 const (
@@ -21,116 +24,99 @@ const (
 	methodHeader  = "Mcp-Method"
 	nameHeader    = "Mcp-Name"
 	eventStream   = "text/event-stream"
+	// keepAliveEvery is well within the idle timeouts of clients and proxies.
+	keepAliveEvery = 15 * time.Second
 )
 
 // ServeHTTP serves streamable HTTP. The caller checks who may reach it.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	x := &exchange{w: w, header: r.Header}
+	x := &exchange{server: s, w: w, header: r.Header, acceptsEvents: strings.Contains(r.Header.Get("Accept"), eventStream)}
+	// A request that names no revision is of the last one that had no such header.
+	x.version = cmp.Or(r.Header.Get(versionHeader), audioVersion)
+	c := client{transport: x, network: "tcp", session: r.Header.Get(sessionHeader), version: x.version}
 	switch {
 	case r.Method == http.MethodPost:
-		x.finish(s.post(x, r))
-	case !slices.Contains(versions, x.version()):
-		x.finish(*unsupportedVersion(nil, x.version()))
-	case r.Method == http.MethodGet && x.acceptsEvents() && x.version() < modernVersion:
-		s.streamChanges(r.Context(), x)
+		x.finish(s.post(c, w, r))
+	case !slices.Contains(versions, c.version):
+		x.finish(unsupportedVersion(nil, c.version))
+	case r.Method == http.MethodGet && x.acceptsEvents && c.version < modernVersion:
+		x.finish(s.streamChanges(r.Context(), x, c.session))
 	default:
 		// This includes DELETE: no session is kept, so none can be ended.
 		w.Header().Set("Allow", "GET, POST")
-		x.finish(rpcError{Code: codeInvalidRequest, Message: "this is an MCP endpoint: POST a JSON-RPC message"}.reply(nil, http.StatusMethodNotAllowed))
+		x.finish(errorReply(nil, http.StatusMethodNotAllowed, jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: "this is an MCP endpoint: POST a JSON-RPC message"}))
 	}
 }
 
-func (s *Server) post(x *exchange, r *http.Request) reply {
-	body, err := io.ReadAll(http.MaxBytesReader(x.w, r.Body, MaxMessageBytes))
+func (s *Server) post(c client, w http.ResponseWriter, r *http.Request) *reply {
+	// ReadFrom would grow a buffer that has less than MinRead to spare.
+	body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, MaxMessageBytes)+bytes.MinRead))
+	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, MaxMessageBytes))
 	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return tooLarge()
+		return tooLarge
 	} else if err != nil {
-		return refusal(nil, codeParse, "cannot read the message: %v", err)
+		return badRequest(nil, jsonrpc.CodeParseError, "cannot read the message: %v", err)
 	}
-	now, later := s.accept(r.Context(), x, body)
-	if later != nil {
-		return later()
-	}
-	return now
+	return s.handle(r.Context(), c, body.Bytes())
 }
 
-func tooLarge() reply {
-	message := fmt.Sprintf("the message is over %d MiB", MaxMessageBytes>>20)
-	return rpcError{Code: codeInvalidRequest, Message: message}.reply(nil, http.StatusRequestEntityTooLarge)
-}
-
-// stamp returns a unique ID that carries the digest of the list that a legacy
-// client knows. As its session or event ID, the client keeps it for us, and so
-// learns of a change that came while it had no stream open.
-func stamp(digest string) string { return digest + "." + rand.Text() }
+// newID returns a session or event ID that holds a list's digest. A legacy client sends it back
+// when it opens a stream, so any replica can tell whether the client has missed a change.
+func newID(digest string) string { return digest + "." + rand.Text() }
 
 // streamChanges serves a legacy client's stream of notifications.
-func (s *Server) streamChanges(ctx context.Context, x *exchange) {
-	known, _, stamped := strings.Cut(cmp.Or(x.header.Get("Last-Event-Id"), x.session()), ".")
-	if !stamped {
+func (s *Server) streamChanges(ctx context.Context, x *exchange, session string) *reply {
+	known, _, ok := strings.Cut(cmp.Or(x.header.Get("Last-Event-Id"), session), ".")
+	if !ok {
 		known = s.list.Load().digest
 	}
 	// A change may go out on only one of a session's streams, so the newest takes over.
 	streamID := []byte("stream")
-	s.pending.cancel(x.session(), streamID)
-	s.pending.track(ctx, x.session(), streamID, func(ctx context.Context) reply {
-		x.notify(nil)
-		s.watch(ctx, known, func(digest string) { x.event("id: "+stamp(digest)+"\n", listChanged("")) }, func() { x.notify(nil) })
-		return reply{}
-	})()
+	s.cancel(session, streamID)
+	return s.cancellable(ctx, session, streamID, func(ctx context.Context) *reply {
+		x.send(nil)
+		s.watch(ctx, known, func(digest string) { x.event("id: "+newID(digest)+"\n", listChanged(nil)) })
+		return &reply{}
+	})
 }
 
 // exchange is one HTTP request. Its reply is plain JSON unless something has
 // to be sent first, which makes it a stream of events.
 type exchange struct {
-	w      http.ResponseWriter
-	header http.Header
+	server        *Server
+	w             http.ResponseWriter
+	header        http.Header
+	version       string
+	acceptsEvents bool
 
 	mu        sync.Mutex
 	streaming bool
 }
 
-func (x *exchange) session() string { return x.header.Get(sessionHeader) }
-
-// version, when the header is missing, is the last revision that had none.
-func (x *exchange) version() string { return cmp.Or(x.header.Get(versionHeader), audioVersion) }
-
 func (x *exchange) initialized(_ string, list *toolList) {
-	x.w.Header().Set(sessionHeader, stamp(list.digest))
+	x.w.Header().Set(sessionHeader, newID(list.digest))
 }
 
-func (x *exchange) acceptsEvents() bool { return strings.Contains(x.header.Get("Accept"), eventStream) }
-
+// check requires a known revision, and that the headers which repeat a modern body for proxies agree with it.
 func (x *exchange) check(r *request) *reply {
-	switch version := x.version(); {
-	case r.modern():
-		return x.checkModern(r)
-	case r.Method == "initialize":
-		return nil
-	case !slices.Contains(versions, version):
-		return unsupportedVersion(r.ID, version)
-	case version < modernVersion:
-		return nil
-	case r.Params.Meta.Version == "":
-		return missingMeta(r.ID, "protocolVersion")
-	}
-	return x.checkModern(r)
-}
-
-// checkModern requires, above all, that the headers which repeat the body for proxies agree with it.
-func (x *exchange) checkModern(r *request) *reply {
 	mismatch := func(header, want string) *reply {
-		return new(refusal(r.ID, codeHeaderMismatch, "the header %s must be %.128q, as in the body", header, want))
+		return badRequest(r.ID, sdk.CodeHeaderMismatch, "the header %s must be %.128q, as in the body", header, want)
 	}
-	switch {
-	case x.header.Get(versionHeader) != r.Params.Meta.Version:
+	switch legacy := !r.modern(); {
+	case legacy && r.Method == "initialize":
+	case legacy && !slices.Contains(versions, x.version):
+		return unsupportedVersion(r.ID, x.version)
+	case legacy && x.version < modernVersion:
+	case r.Params.Meta.Version == "":
+		return missingMeta(r.ID, sdk.MetaKeyProtocolVersion)
+	case x.version != r.Params.Meta.Version:
 		return mismatch(versionHeader, r.Params.Meta.Version)
 	case x.header.Get(methodHeader) != r.Method:
 		return mismatch(methodHeader, r.Method)
 	case r.Method == "tools/call" && decodeHeader(x.header.Get(nameHeader)) != r.Params.Name:
 		return mismatch(nameHeader, r.Params.Name)
-	case r.Method == "subscriptions/listen" && !x.acceptsEvents():
-		return new(refusal(r.ID, codeInvalidRequest, "a subscription needs the header Accept: %s", eventStream))
+	case r.Method == "subscriptions/listen" && !x.acceptsEvents:
+		return badRequest(r.ID, jsonrpc.CodeInvalidRequest, "a subscription needs the header Accept: %s", eventStream)
 	}
 	return nil
 }
@@ -139,24 +125,19 @@ func (x *exchange) checkModern(r *request) *reply {
 func decodeHeader(value string) string {
 	encoded, opened := strings.CutPrefix(value, "=?base64?")
 	encoded, closed := strings.CutSuffix(encoded, "?=")
-	if !opened || !closed {
-		return value
+	if decoded, err := base64.StdEncoding.DecodeString(encoded); opened && closed && err == nil {
+		return string(decoded)
 	}
-	decoded, err := base64.StdEncoding.DecodeString(encoded)
-	if err != nil {
-		return value
-	}
-	return string(decoded)
+	return value
 }
 
-func (x *exchange) notify(m message) {
-	if x.acceptsEvents() {
+func (x *exchange) send(m message) {
+	if x.acceptsEvents {
 		x.event("", m)
 	}
 }
 
 // event sends a message after some fields of its event, or a comment if there is no message.
-// A write that fails ends the request's context, which is how the rest learns of it.
 func (x *exchange) event(fields string, m message) {
 	x.mu.Lock()
 	defer x.mu.Unlock()
@@ -167,15 +148,44 @@ func (x *exchange) event(fields string, m message) {
 		x.w.Header().Set("X-Accel-Buffering", "no")
 	}
 	if m == nil {
-		_, _ = io.WriteString(x.w, ":\n\n")
+		x.write(nil, ":", "\n\n")
 	} else {
-		_ = m.write(x.w, fields+"event: message\ndata: ", "\n\n")
+		x.write(m, fields+"event: message\ndata: ", "\n\n")
 	}
-	_ = http.NewResponseController(x.w).Flush()
 }
 
-func (x *exchange) finish(r reply) {
-	switch {
+// write returns no error, because a failure ends the request's context.
+func (x *exchange) write(m message, before, after string) {
+	control := http.NewResponseController(x.w)
+	defer x.server.guardWrite(func() { _ = control.SetWriteDeadline(time.Now()) })()
+	_ = m.write(x.w, before, after)
+	_ = control.Flush()
+}
+
+// await keeps the connection alive until the reply is ready. The goroutine
+// that does so starts late, so that a quick call does not pay for it.
+func (x *exchange) await(r *reply) *reply {
+	ready := make(chan struct{})
+	timer := time.AfterFunc(keepAliveEvery, func() {
+		for {
+			x.send(nil)
+			select {
+			case <-time.After(keepAliveEvery):
+			case <-ready:
+				return
+			}
+		}
+	})
+	defer func() {
+		if !timer.Stop() {
+			ready <- struct{}{}
+		}
+	}()
+	return r.final()
+}
+
+func (x *exchange) finish(r *reply) {
+	switch r = x.await(r); {
 	case r.message == nil && r.status != 0 && !x.streaming:
 		x.w.WriteHeader(r.status)
 	case r.message == nil || x.streaming:
@@ -189,6 +199,6 @@ func (x *exchange) finish(r reply) {
 		x.w.Header().Set("Content-Type", "application/json")
 		x.w.Header().Set("Content-Length", strconv.Itoa(size))
 		x.w.WriteHeader(cmp.Or(r.status, http.StatusOK))
-		_ = r.message.write(x.w, "", "")
+		x.write(r.message, "", "")
 	}
 }

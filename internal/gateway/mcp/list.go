@@ -4,20 +4,19 @@ import (
 	"bytes"
 	"context"
 	"crypto/sha256"
-	"encoding/json"
 	"fmt"
+	"net/http"
 	"slices"
-	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // pageSize is large because some clients read only the first page.
 const pageSize = 2000
 
-// cacheHints say that a list can change at any moment, and is this pod's alone.
-const cacheHints = `"ttlMs":0,"cacheScope":"private"`
-
-// keepAliveEvery is well within the idle timeouts of clients and proxies.
-const keepAliveEvery = 15 * time.Second
+// uncached says that an answer can change at any moment, and is this pod's alone.
+var uncached = sdk.Cacheable{CacheScope: "private"}
 
 // toolList is the tools at one moment, encoded.
 type toolList struct {
@@ -56,23 +55,22 @@ func (s *Server) SetTools(tools [][]byte) {
 	}
 }
 
-func (s *Server) listTools(r *request) reply {
+func (s *Server) listTools(r *request) *reply {
 	page, ok := s.list.Load().pages[r.Params.Cursor]
 	switch {
 	case !ok:
-		return failure(r.ID, codeInvalidParams, "the cursor is not of the current list of tools: list them again from the start")
+		return errorReply(r.ID, http.StatusOK, jsonrpc.Error{
+			Code: jsonrpc.CodeInvalidParams, Message: "the cursor is not of the current list of tools: list them again from the start",
+		})
 	case r.modern():
-		return s.result(r, []byte(cacheHints+","), page)
-	default:
-		return s.result(r, page)
+		return s.result(r, members(uncached), []byte(","), page)
 	}
+	return s.result(r, page)
 }
 
-// watch calls changed whenever the list is not the one known, and idle
-// between, until ctx or the server's streams end.
-func (s *Server) watch(ctx context.Context, known string, changed func(digest string), idle func()) {
-	ticker := time.NewTicker(keepAliveEvery)
-	defer ticker.Stop()
+// watch calls changed whenever the list's digest is not the one known, until
+// ctx ends or the server stops.
+func (s *Server) watch(ctx context.Context, known string, changed func(digest string)) {
 	for {
 		list := s.list.Load()
 		if list.digest != known {
@@ -81,31 +79,27 @@ func (s *Server) watch(ctx context.Context, known string, changed func(digest st
 		}
 		select {
 		case <-list.replaced:
-		case <-ticker.C:
-			idle()
 		case <-ctx.Done():
 			return
-		case <-s.streams.Done():
+		case <-s.stopping.Done():
 			return
 		}
 	}
 }
 
-func listChanged(params string) message { return notification("tools/list_changed", params) }
-
-// listen serves a modern client's subscription.
-func (s *Server) listen(ctx context.Context, p peer, r *request, known *toolList) reply {
-	meta := subscriptionMeta(r.ID)
-	wanted := r.Params.Notifications
-	p.notify(notification("subscriptions/acknowledged", fmt.Sprintf(`%s,"notifications":%s`, meta, encode(wanted))))
-	s.watch(ctx, known.digest, func(string) {
-		if wanted.ToolsListChanged {
-			p.notify(listChanged(meta))
-		}
-	}, func() { p.notify(nil) })
-	return reply{message: message{fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete",%s}}`, r.ID, meta)}}
+func listChanged(meta sdk.Meta) message {
+	return notification("tools/list_changed", &sdk.ToolListChangedParams{Meta: meta})
 }
 
-func subscriptionMeta(id json.RawMessage) string {
-	return fmt.Sprintf(`"_meta":{"io.modelcontextprotocol/subscriptionId":%s}`, id)
+// listen serves a modern client's subscription.
+func (s *Server) listen(ctx context.Context, c client, r *request, known string) *reply {
+	meta := sdk.Meta{sdk.MetaKeySubscriptionID: r.ID}
+	granted := sdk.NotificationSubscriptions{ToolsListChanged: r.Params.Notifications.ToolsListChanged}
+	c.send(notification("subscriptions/acknowledged", &sdk.SubscriptionsAcknowledgedParams{Meta: meta, Notifications: granted}))
+	s.watch(ctx, known, func(string) {
+		if granted.ToolsListChanged {
+			c.send(listChanged(meta))
+		}
+	})
+	return &reply{message: message{fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{"resultType":"complete","_meta":%s}}`, r.ID, encode(meta))}}
 }

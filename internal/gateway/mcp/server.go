@@ -1,8 +1,9 @@
 // Package mcp is the server side of the Model Context Protocol, for tools
 // only, over streamable HTTP and stdio.
 //
-// It answers from bytes that were encoded when the tools last changed, and
-// keeps nothing about a client beyond its requests in flight.
+// It uses the official SDK's types but not its server, which decodes and
+// encodes every list, argument and result several times (see BenchmarkServer).
+// It keeps nothing about a client beyond its requests in flight.
 package mcp
 
 import (
@@ -16,210 +17,225 @@ import (
 	"slices"
 	"sync"
 	"sync/atomic"
-	"unicode/utf8"
+	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
-// MaxMessageBytes is the size of the largest message that is read.
-const MaxMessageBytes = 8 << 20
+const (
+	// MaxMessageBytes is the size of the largest message that is read.
+	MaxMessageBytes = 8 << 20
+	maxBatch        = 64
+	// writeGrace is how long a client has to take a message once the server is stopping.
+	writeGrace = 3 * time.Second
+)
 
-const maxBatch = 64
+var (
+	capabilities = &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}
+	tooLarge     = errorReply(nil, http.StatusRequestEntityTooLarge,
+		jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: fmt.Sprintf("the message is over %d MiB", MaxMessageBytes>>20)})
+	errCancelled = errors.New("cancelled by the client")
+)
 
 // Server serves one list of tools to any number of clients.
 type Server struct {
 	call CallFunc
-	info []byte
-
-	list    atomic.Pointer[toolList]
-	pending pending
-
-	// streams ends when the streams that only wait for changes should.
-	streams    context.Context
-	endStreams context.CancelFunc
+	info *sdk.Implementation
+	// modernMembers begin each result for a modern client.
+	modernMembers []byte
+	list          atomic.Pointer[toolList]
+	// cancels maps the requestKey of a request in flight to its *context.CancelCauseFunc.
+	cancels sync.Map
+	// stopping is ended by EndStreams.
+	stopping context.Context
+	stop     context.CancelFunc
 }
 
 // NewServer returns a server that has no tools yet.
 func NewServer(name, version string, call CallFunc) *Server {
-	s := &Server{call: call}
-	s.info = fmt.Appendf(nil, `{"name":%s,"version":%s}`, encode(name), encode(version))
-	s.streams, s.endStreams = context.WithCancel(context.Background())
+	s := &Server{call: call, info: &sdk.Implementation{Name: name, Version: version}}
+	s.modernMembers = fmt.Appendf(nil, `"resultType":"complete","_meta":%s,`, encode(sdk.Meta{sdk.MetaKeyServerInfo: s.info}))
+	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.list.Store(newToolList(nil))
 	return s
 }
 
-// EndStreams ends every subscription, now and from now on. Calls go on.
-func (s *Server) EndStreams() { s.endStreams() }
+// EndStreams ends every subscription, now and from now on. Calls go on, but a
+// client that has stopped reading is dropped.
+func (s *Server) EndStreams() { s.stop() }
 
-// peer is a client as its transport presents it.
-type peer interface {
-	// session is the scope of its request IDs. With none, only hanging up cancels a request.
-	session() string
-	// version is the revision of a message that does not name its own.
-	version() string
-	// check compares a request with what the transport was told of it, and returns a refusal or nil.
-	check(*request) *reply
-	// initialized tells that a legacy client was greeted in a revision, while the tools were these.
-	initialized(version string, list *toolList)
-	// notify sends a message ahead of the reply, or, if nil, a sign of life.
-	notify(message)
+// guardWrite calls drop if the server is stopping and done is not called in time.
+func (s *Server) guardWrite(drop func()) (done func()) {
+	written := make(chan struct{})
+	release := context.AfterFunc(s.stopping, func() {
+		select {
+		case <-written:
+		case <-time.After(writeGrace):
+			drop()
+		}
+	})
+	return func() {
+		release()
+		close(written)
+	}
 }
 
-// accept takes one message. What can be answered at once is; otherwise later
-// must be run. A client can cancel the request from the moment accept returns.
-func (s *Server) accept(ctx context.Context, p peer, data []byte) (now reply, later func() reply) {
-	// Files saved on Windows, and its pipes, start with a byte order mark.
+// client is the sender of a message, as its transport describes it.
+type client struct {
+	transport
+	// network is the transport's name in a trace.
+	network string
+	// session is the scope of its request IDs. With none, only hanging up cancels a request.
+	session string
+	// version is the revision of a message that does not name its own.
+	version string
+}
+
+type transport interface {
+	// check returns the reply to a request that the transport refuses, or nil.
+	check(*request) *reply
+	// initialized records a legacy client's revision, and the list that it starts with.
+	initialized(version string, list *toolList)
+	// send writes a message ahead of the reply.
+	send(message)
+}
+
+// handle takes a message or a batch. The client can cancel a request as soon as it returns.
+func (s *Server) handle(ctx context.Context, c client, data []byte) *reply {
+	// Files and pipes on Windows can start with a byte order mark.
 	data = bytes.TrimPrefix(data, []byte("\uFEFF"))
 	if bytes.HasPrefix(bytes.TrimSpace(data), []byte("[")) {
-		return s.acceptBatch(ctx, p, data)
+		return s.handleBatch(ctx, c, data)
 	}
 	r, refused := parse(data)
 	if refused != nil {
-		return *refused, nil
-	}
-	return s.dispatch(ctx, p, r)
-}
-
-func parse(data []byte) (*request, *reply) {
-	var r request
-	err := json.Unmarshal(data, &r)
-	mistyped, _ := errors.AsType[*json.UnmarshalTypeError](err)
-	switch {
-	case !utf8.Valid(data):
-		return nil, new(refusal(nil, codeParse, "the message is not UTF-8"))
-	case err != nil && mistyped == nil:
-		return nil, new(refusal(nil, codeParse, "the message is not JSON: %v", err))
-	case r.ID != nil && !isID(r.ID):
-		return nil, new(refusal(nil, codeInvalidRequest, "id must be a string or a number"))
-	case r.JSONRPC != "2.0":
-		return nil, new(refusal(r.ID, codeInvalidRequest, `a message must be an object with "jsonrpc": "2.0"`))
-	case r.Method == "" && r.Result == nil && r.Error == nil:
-		return nil, new(refusal(r.ID, codeInvalidRequest, "the message names no method"))
-	case mistyped != nil && r.ID != nil:
-		return nil, new(refusal(r.ID, codeInvalidParams, "%s cannot be of type %s", mistyped.Field, mistyped.Value))
-	}
-	return &r, nil
-}
-
-func (s *Server) dispatch(ctx context.Context, p peer, r *request) (now reply, later func() reply) {
-	if r.ID == nil || r.Method == "" {
-		return s.notice(p, r), nil
-	}
-	if refused := check(p, r); refused != nil {
-		return *refused, nil
-	}
-	switch modern := r.modern(); {
-	case r.Method == "tools/call":
-		version := cmp.Or(r.Params.Meta.Version, p.version())
-		return reply{}, s.pending.track(ctx, p.session(), r.ID, func(ctx context.Context) reply { return s.callTool(ctx, p, r, version) })
-	case r.Method == "tools/list":
-		return s.listTools(r), nil
-	case r.Method == "server/discover" && modern:
-		return s.result(r, fmt.Appendf(nil, `"supportedVersions":%s,%s,%s`, encode(versions), capabilities, cacheHints)), nil
-	case r.Method == "subscriptions/listen" && modern:
-		known := s.list.Load()
-		return reply{}, s.pending.track(ctx, p.session(), r.ID, func(ctx context.Context) reply { return s.listen(ctx, p, r, known) })
-	case r.Method == "initialize" && !modern:
-		return s.initialize(p, r), nil
-	case r.Method == "ping" && !modern:
-		return s.result(r), nil
-	}
-	unknown := failure(r.ID, codeMethodNotFound, "this server has tools only, and no method %.64q in this protocol version", r.Method)
-	if r.modern() {
-		// To a legacy client, 404 would mean that its session has ended.
-		unknown.status = http.StatusNotFound
-	}
-	return unknown, nil
-}
-
-// notice takes a notification or a response, neither of which is answered.
-func (s *Server) notice(p peer, r *request) reply {
-	if !slices.Contains(versions, p.version()) {
-		return *unsupportedVersion(nil, p.version())
-	}
-	if r.Method == "notifications/cancelled" {
-		s.pending.cancel(p.session(), r.Params.RequestID)
-	}
-	return reply{status: http.StatusAccepted}
-}
-
-func check(p peer, r *request) *reply {
-	if refused := p.check(r); refused != nil {
 		return refused
 	}
-	meta := r.Params.Meta
-	switch {
+	return s.dispatch(ctx, c, r)
+}
+
+func (s *Server) dispatch(ctx context.Context, c client, r *request) *reply {
+	if r.ID == nil || r.Method == "" {
+		// Neither a notification nor a response is answered.
+		if !slices.Contains(versions, c.version) {
+			return unsupportedVersion(nil, c.version)
+		}
+		if r.Method == "notifications/cancelled" {
+			s.cancel(c.session, r.Params.RequestID)
+		}
+		return &reply{status: http.StatusAccepted}
+	}
+	if refused := cmp.Or(c.check(r), checkMeta(r)); refused != nil {
+		return refused
+	}
+	c.version = cmp.Or(r.Params.Meta.Version, c.version)
+	switch modern := r.modern(); {
+	case r.Method == "tools/call":
+		return s.cancellable(ctx, c.session, r.ID, func(ctx context.Context) *reply { return s.callTool(ctx, c, r) })
+	case r.Method == "tools/list":
+		return s.listTools(r)
+	case r.Method == "server/discover" && modern:
+		return s.result(r, members(sdk.DiscoverResult{SupportedVersions: versions, Capabilities: capabilities, Cacheable: uncached}))
+	case r.Method == "subscriptions/listen" && modern:
+		known := s.list.Load().digest
+		return s.cancellable(ctx, c.session, r.ID, func(ctx context.Context) *reply { return s.listen(ctx, c, r, known) })
+	case r.Method == "initialize" && !modern:
+		version := r.Params.ProtocolVersion
+		if version >= modernVersion || !slices.Contains(versions, version) {
+			version = newestLegacyVersion
+		}
+		c.initialized(version, s.list.Load())
+		return s.result(r, members(sdk.InitializeResult{ProtocolVersion: version, Capabilities: capabilities, ServerInfo: s.info}))
+	case r.Method == "ping" && !modern:
+		return s.result(r)
+	}
+	unknown := badRequest(r.ID, jsonrpc.CodeMethodNotFound, "this server has tools only, and no method %.64q in this protocol version", r.Method)
+	// To a legacy client, 404 would mean that its session has ended.
+	if unknown.status = http.StatusOK; r.modern() {
+		unknown.status = http.StatusNotFound
+	}
+	return unknown
+}
+
+func checkMeta(r *request) *reply {
+	switch meta := r.Params.Meta; {
 	case meta.Version != "" && !slices.Contains(versions, meta.Version):
 		return unsupportedVersion(r.ID, meta.Version)
 	case meta.Version == "" && (meta.Capabilities != nil || r.Method == "server/discover" || r.Method == "subscriptions/listen"):
 		// Only a modern client sends these.
-		return missingMeta(r.ID, "protocolVersion")
+		return missingMeta(r.ID, sdk.MetaKeyProtocolVersion)
 	case r.modern() && meta.Capabilities == nil:
-		return missingMeta(r.ID, "clientCapabilities")
+		return missingMeta(r.ID, sdk.MetaKeyClientCapabilities)
 	}
 	return nil
 }
 
 func missingMeta(id json.RawMessage, key string) *reply {
-	return new(refusal(id, codeInvalidParams, "params._meta lacks io.modelcontextprotocol/%s", key))
+	return badRequest(id, jsonrpc.CodeInvalidParams, "params._meta lacks %s", key)
 }
 
 func unsupportedVersion(id json.RawMessage, requested string) *reply {
-	data := fmt.Appendf(nil, `{"supported":%s,"requested":%s}`, encode(versions), encode(requested))
-	return new(rpcError{Code: codeUnsupportedVersion, Message: "Unsupported protocol version", Data: data}.reply(id, http.StatusBadRequest))
+	data := encode(sdk.UnsupportedProtocolVersionData{Supported: versions, Requested: requested})
+	return errorReply(id, http.StatusBadRequest, jsonrpc.Error{Code: sdk.CodeUnsupportedProtocolVersion, Message: "Unsupported protocol version", Data: data})
 }
 
-const capabilities = `"capabilities":{"tools":{"listChanged":true}}`
-
-func (s *Server) initialize(p peer, r *request) reply {
-	version := r.Params.ProtocolVersion
-	if version == modernVersion || !slices.Contains(versions, version) {
-		version = newestLegacyVersion
-	}
-	p.initialized(version, s.list.Load())
-	return s.result(r, fmt.Appendf(nil, `"protocolVersion":"%s",%s,"serverInfo":%s`, version, capabilities, s.info))
-}
-
-// acceptBatch serves an array of messages, which only revision 2025-03-26 has.
-func (s *Server) acceptBatch(ctx context.Context, p peer, data []byte) (now reply, later func() reply) {
+// handleBatch serves an array of messages, which only revision 2025-03-26 has.
+func (s *Server) handleBatch(ctx context.Context, c client, data []byte) *reply {
 	var batch []json.RawMessage
 	if err := json.Unmarshal(data, &batch); err != nil {
-		return refusal(nil, codeParse, "the message is not JSON: %v", err), nil
+		return badRequest(nil, jsonrpc.CodeParseError, "the message is not JSON: %v", err)
 	}
 	if len(batch) == 0 || len(batch) > maxBatch {
-		return refusal(nil, codeInvalidRequest, "a batch holds 1 to %d messages", maxBatch), nil
+		return badRequest(nil, jsonrpc.CodeInvalidRequest, "a batch holds 1 to %d messages", maxBatch)
 	}
-	replies, slow := make([]reply, len(batch)), make([]func() reply, len(batch))
+	replies := make([]*reply, len(batch))
 	for i, element := range batch {
 		switch r, refused := parse(element); {
 		case refused != nil:
-			replies[i] = *refused
+			replies[i] = refused
 		case r.modern():
-			replies[i] = refusal(r.ID, codeInvalidRequest, "protocol version %s has no batches", modernVersion)
+			replies[i] = badRequest(r.ID, jsonrpc.CodeInvalidRequest, "protocol version %s has no batches", modernVersion)
 		default:
-			replies[i], slow[i] = s.dispatch(ctx, p, r)
+			replies[i] = s.dispatch(ctx, c, r)
 		}
 	}
-	return reply{}, func() reply {
+	return &reply{wait: func() *reply {
 		var running sync.WaitGroup
-		for i, run := range slow {
-			if run != nil {
-				running.Go(func() { replies[i] = run() })
-			}
+		messages := make([]message, len(replies))
+		for i, r := range replies {
+			running.Go(func() { messages[i] = r.final().message })
 		}
 		running.Wait()
-		return joinBatch(replies)
-	}
+		if messages = slices.DeleteFunc(messages, func(m message) bool { return m == nil }); len(messages) == 0 {
+			return &reply{status: http.StatusAccepted}
+		}
+		return &reply{message: array(messages)}
+	}}
 }
 
-func joinBatch(replies []reply) reply {
-	var joined message
-	for _, r := range replies {
-		if r.message != nil {
-			joined = append(append(joined, []byte(",")), r.message...)
+type requestKey struct{ session, id string }
+
+// cancellable returns a reply that waits for work. A request that its client cancels gets no message.
+func (s *Server) cancellable(ctx context.Context, session string, id json.RawMessage, work func(context.Context) *reply) *reply {
+	if session == "" {
+		return &reply{wait: func() *reply { return work(ctx) }}
+	}
+	key := requestKey{session, string(id)}
+	ctx, cancel := context.WithCancelCause(ctx)
+	s.cancels.Store(key, &cancel)
+	return &reply{wait: func() *reply {
+		defer cancel(nil)
+		defer s.cancels.CompareAndDelete(key, &cancel)
+		if answer := work(ctx); !errors.Is(context.Cause(ctx), errCancelled) {
+			return answer
 		}
+		return &reply{}
+	}}
+}
+
+func (s *Server) cancel(session string, id json.RawMessage) {
+	if cancel, ok := s.cancels.Load(requestKey{session, string(id)}); ok {
+		(*cancel.(*context.CancelCauseFunc))(errCancelled)
 	}
-	if joined == nil {
-		return reply{status: http.StatusAccepted}
-	}
-	joined[0] = []byte("[")
-	return reply{message: append(joined, []byte("]"))}
 }

@@ -8,14 +8,22 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
+	"go.opentelemetry.io/otel"
+	"go.opentelemetry.io/otel/attribute"
+	sdktrace "go.opentelemetry.io/otel/sdk/trace"
+	"go.opentelemetry.io/otel/sdk/trace/tracetest"
+	"go.opentelemetry.io/otel/trace"
+	"go.opentelemetry.io/otel/trace/noop"
 	"go.uber.org/goleak"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -92,24 +100,28 @@ func TestRepliesOverHTTP(t *testing.T) {
 		status  int
 		want    string
 	}{
-		"initialize":            {initialize, nil, 200, `"protocolVersion":"2025-06-18"`},
-		"an unknown revision":   {rpc(1, "initialize", `"protocolVersion":"2026-07-28"`), nil, 200, `"protocolVersion":"2025-11-25"`},
-		"ping":                  {rpc("a", "ping", ""), nil, 200, `{"jsonrpc":"2.0","id":"a","result":{}}`},
-		"a notification":        {`{"jsonrpc":"2.0","method":"notifications/initialized"}`, nil, 202, ``},
-		"a response":            {`{"jsonrpc":"2.0","id":1,"result":{}}`, nil, 202, ``},
-		"a call with no ID":     {`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"wait"}}`, nil, 202, ``},
-		"a legacy stranger":     {rpc(1, "prompts/list", ""), nil, 200, `-32601`},
-		"a batch":               {"[" + rpc(1, "ping", "") + "," + cancelled(9) + "," + rpc(2, "tools/call", `"name":"echo"`) + "]", nil, 200, `[{"jsonrpc":"2.0","id":1,"result":{}},{"jsonrpc":"2.0","id":2,`},
-		"an empty batch":        {`[]`, nil, 400, `-32600`},
-		"not JSON":              {`{`, nil, 400, `-32700`},
-		"not UTF-8":             {"{\"jsonrpc\":\"2.0\",\"id\":\"\xff\",\"method\":\"ping\"}", nil, 400, `-32700`},
-		"a null ID":             {rpc(nil, "ping", ""), nil, 400, `-32600`},
-		"a mistyped name":       {rpc(1, "tools/call", `"name":1`), nil, 400, `"id":1,"error":{"code":-32602`},
-		"a bad cursor":          {rpc(1, "tools/list", `"cursor":"x"`), nil, 200, `-32602`},
-		"a bad header":          {rpc(1, "ping", ""), []string{versionHeader, "1999-01-01"}, 400, `-32022`},
-		"a notice's bad header": {cancelled(1), []string{versionHeader, "1999-01-01"}, 400, `-32022`},
-		"a byte order mark":     {"\uFEFF" + rpc(1, "ping", ""), nil, 200, `"result"`},
-		"too large":             {strings.Repeat(" ", MaxMessageBytes+1), nil, 413, `8 MiB`},
+		"initialize":               {initialize, nil, 200, `"protocolVersion":"2025-06-18"`},
+		"an unknown revision":      {rpc(1, "initialize", `"protocolVersion":"2026-07-28"`), nil, 200, `"protocolVersion":"2025-11-25"`},
+		"ping":                     {rpc("a", "ping", ""), nil, 200, `{"jsonrpc":"2.0","id":"a","result":{}}`},
+		"a notification":           {`{"jsonrpc":"2.0","method":"notifications/initialized"}`, nil, 202, ``},
+		"a response":               {`{"jsonrpc":"2.0","id":1,"result":{}}`, nil, 202, ``},
+		"a call with no ID":        {`{"jsonrpc":"2.0","method":"tools/call","params":{"name":"wait"}}`, nil, 202, ``},
+		"a legacy stranger":        {rpc(1, "prompts/list", ""), nil, 200, `-32601`},
+		"a batch":                  {"[" + rpc(1, "ping", "") + "," + cancelled(9) + "," + rpc(2, "tools/call", `"name":"echo"`) + "]", nil, 200, `[{"jsonrpc":"2.0","id":1,"result":{}},{"jsonrpc":"2.0","id":2,`},
+		"an empty batch":           {`[]`, nil, 400, `-32600`},
+		"not JSON":                 {`{`, nil, 400, `-32700`},
+		"not UTF-8":                {"{\"jsonrpc\":\"2.0\",\"id\":\"\xff\",\"method\":\"ping\"}", nil, 400, `-32700`},
+		"a null ID":                {rpc(nil, "ping", ""), nil, 400, `-32600`},
+		"a mistyped name":          {rpc(1, "tools/call", `"name":1`), nil, 400, `"id":1,"error":{"code":-32602`},
+		"an ID after a wrong type": {`{"params":{"name":1},"method":"tools/call","jsonrpc":"2.0","id":3}`, nil, 400, `"id":3,"error":{"code":-32602`},
+		"not an object":            {`1`, nil, 400, `-32600`},
+		"a long ID":                {rpc(uint64(1<<63+1), "ping", ""), nil, 200, `"id":9223372036854775809,`},
+		"odd arguments":            {rpc(1, "tools/call", `"name":"echo","arguments":{"a": 1,"a":"\ud83d"}`), nil, 200, `"structuredContent":{"a": 1,"a":"\ud83d"}`},
+		"a bad cursor":             {rpc(1, "tools/list", `"cursor":"x"`), nil, 200, `-32602`},
+		"a bad header":             {rpc(1, "ping", ""), []string{versionHeader, "1999-01-01"}, 400, `-32022`},
+		"a notice's bad header":    {cancelled(1), []string{versionHeader, "1999-01-01"}, 400, `-32022`},
+		"a byte order mark":        {"\uFEFF" + rpc(1, "ping", ""), nil, 200, `"result"`},
+		"too large":                {strings.Repeat(" ", MaxMessageBytes+1), nil, 413, `8 MiB`},
 
 		"discover":            {rpc(1, "server/discover", modernMeta), modern("server/discover"), 200, `"supportedVersions":["2026-07-28",`},
 		"a modern list":       {rpc(1, "tools/list", modernMeta), modern("tools/list"), 200, `"ttlMs":0,"cacheScope":"private","tools":[{`},
@@ -150,7 +162,7 @@ func TestAClientGetsOnlyContentThatItsRevisionHas(t *testing.T) {
 	for version, want := range map[string]string{
 		linksVersion: "[" + audio + "," + link + "]",
 		audioVersion: "[" + audio + "," + linkAsText + "]",
-		firstVersion: `[{"type":"text","text":"[audio left out: this client cannot take it]"},` + linkAsText + "]",
+		"2024-11-05": `[{"type":"text","text":"[audio left out: this client cannot take it]"},` + linkAsText + "]",
 	} {
 		s, _ := newServer()
 		call := rpc(1, "tools/call", `"name":"media"`)
@@ -276,10 +288,72 @@ func TestSessionsLeaveNothingBehind(t *testing.T) {
 		return int64(stats.HeapAlloc)
 	}
 	before := heapAfter(100)
-	if grown := heapAfter(10_000) - before; grown > 256<<10 {
-		t.Errorf("10,000 sessions left %d bytes", grown)
+	if grown := heapAfter(20_000) - before; grown > 256<<10 {
+		t.Errorf("20,000 sessions left %d bytes", grown)
 	}
 	runtime.KeepAlive(s)
+}
+
+// stalledWriter is a connection whose client has stopped reading.
+type stalledWriter struct {
+	http.ResponseWriter
+	net.Conn
+}
+
+func (w stalledWriter) Write(data []byte) (int, error) { return w.Conn.Write(data) }
+
+func TestStoppingEndsARequestWhoseClientDoesNotRead(t *testing.T) {
+	for method, body := range map[string]string{http.MethodGet: "", http.MethodPost: rpc(1, "tools/list", "")} {
+		synctest.Test(t, func(t *testing.T) {
+			s, _ := newServer()
+			conn, unread := net.Pipe()
+			defer unread.Close()
+			request := httptest.NewRequest(method, "/mcp", strings.NewReader(body))
+			request.Header.Set("Accept", eventStream)
+			time.AfterFunc(time.Second, s.EndStreams)
+			start := time.Now()
+			if s.ServeHTTP(stalledWriter{httptest.NewRecorder(), conn}, request); time.Since(start) != time.Second+writeGrace {
+				t.Errorf("%s ended after %s", method, time.Since(start))
+			}
+		})
+	}
+}
+
+func TestALongCallKeepsItsConnectionAlive(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, _ := newServer()
+		time.AfterFunc(2*keepAliveEvery+time.Second, func() { post(s, cancelled(1), sessionHeader, "a") })
+		// The last comment ends the stream of a cancelled call.
+		if got := post(s, rpc(1, "tools/call", `"name":"wait"`), sessionHeader, "a").Body.String(); got != strings.Repeat(":\n\n", 3) {
+			t.Errorf("got %q", got)
+		}
+	})
+}
+
+func TestACallHasAServerSpanInTheTraceOfItsMeta(t *testing.T) {
+	recorder := tracetest.NewSpanRecorder()
+	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder)))
+	defer otel.SetTracerProvider(noop.NewTracerProvider())
+	var inner trace.SpanContext
+	s := NewServer("test", "1", func(ctx context.Context, _ string, _ json.RawMessage, _ call.Events) (Result, error) {
+		inner = trace.SpanContextFromContext(ctx)
+		return Result{IsError: true}, nil
+	})
+	post(s, rpc(1, "tools/list", ""))
+	post(s, rpc("r", "tools/call", `"name":"grep","_meta":{"traceparent":"00-11111111111111111111111111111111-2222222222222222-01"}`))
+	spans := recorder.Ended()
+	if len(spans) != 1 {
+		t.Fatalf("got %d spans", len(spans))
+	}
+	span, attributes := spans[0], attribute.NewSet(spans[0].Attributes()...)
+	if span.Name() != "tools/call grep" || span.SpanKind() != trace.SpanKindServer || span.Parent().SpanID().String() != "2222222222222222" || !inner.Equal(span.SpanContext()) {
+		t.Errorf("got %q of kind %s under %s", span.Name(), span.SpanKind(), span.Parent().SpanID())
+	}
+	want := "error.type=tool_error,gen_ai.operation.name=execute_tool,gen_ai.tool.name=grep,jsonrpc.request.id=r," +
+		"mcp.method.name=tools/call,mcp.protocol.version=2025-03-26,network.transport=tcp"
+	if got := attributes.Encoded(attribute.DefaultEncoder()); got != want {
+		t.Errorf("got %s", got)
+	}
 }
 
 func FuzzMessages(f *testing.F) {

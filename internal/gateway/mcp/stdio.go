@@ -3,79 +3,80 @@ package mcp
 import (
 	"bufio"
 	"bytes"
-	"cmp"
 	"context"
 	"crypto/rand"
 	"errors"
 	"io"
 	"sync"
-	"sync/atomic"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
+	"golang.org/x/sync/semaphore"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 const (
-	// closingGrace lets the calls of a client that has said all it will, such
-	// as a shell's pipe, be answered.
+	// closingGrace is how long calls go on after the input has ended, so that a shell's pipe gets its answers.
 	closingGrace = 5 * time.Second
-	// maxInFlight bounds what one pipe can have waiting.
-	maxInFlight = 1024
+	// maxInFlight and maxInFlightBytes bound the messages that a client has sent and had no answer to.
+	maxInFlight      = 1024
+	maxInFlightBytes = 64 << 20
 )
 
-// ServeStdio serves one client until its input or ctx ends. It then ends the
-// server's streams and finishes the calls in flight, which are cancelled a few
-// seconds after the end of the input.
-func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
-	work, hangUp := context.WithCancel(context.WithoutCancel(ctx))
-	defer hangUp()
-	p := &pipe{server: s, id: rand.Text(), work: work, hangUp: hangUp, out: bufio.NewWriter(out)}
-	defer p.running.Wait()
-	defer s.EndStreams()
-	return p.serve(ctx, in)
-}
-
-// pipe is the client at the other end of standard input and output.
+// pipe is the connection to a client over standard input and output.
 type pipe struct {
 	server *Server
-	id     string
-	// work is the context of its requests, which hangUp ends.
-	work     context.Context
-	hangUp   context.CancelFunc
-	running  sync.WaitGroup
-	inFlight atomic.Int64
-	// agreed is the revision, and greeted the list, with which a legacy client initialized.
-	agreed   string
-	greeted  *toolList
-	watching bool
+	client client
+	// out leads to the goroutine that writes, and gone is closed once the client no longer reads.
+	out  chan message
+	gone <-chan struct{}
 
-	mu  sync.Mutex
-	out *bufio.Writer
+	running  sync.WaitGroup
+	inFlight *semaphore.Weighted
+	// full says that the message being handled did not fit in inFlight.
+	full bool
+	// firstList is the list with which a legacy client initialized.
+	firstList *toolList
+	watching  sync.Once
 }
 
-func (p *pipe) serve(ctx context.Context, in io.Reader) error {
-	// A read cannot be interrupted, so it has a goroutine of its own.
-	lines, failed := make(chan []byte), make(chan error, 1)
+// ServeStdio serves one client until its input or ctx ends. It then ends the
+// server's streams and finishes the calls in flight. Those are cancelled a few
+// seconds after the end of the input, or when the client no longer reads.
+func (s *Server) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
+	connected, disconnect := context.WithCancel(context.WithoutCancel(ctx))
+	calls, cancelCalls := context.WithCancel(connected)
+	defer cancelCalls()
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
+	context.AfterFunc(ctx, s.EndStreams)
+	context.AfterFunc(connected, stop)
+	p := &pipe{server: s, out: make(chan message), gone: connected.Done(), inFlight: semaphore.NewWeighted(maxInFlightBytes)}
+	p.client = client{transport: p, network: "pipe", session: rand.Text(), version: newestLegacyVersion}
+
+	// Neither a read nor a write can be interrupted, so each has a goroutine that can be left behind.
+	lines, readErr := make(chan []byte), make(chan error, 1)
 	go func() {
-		failed <- readLines(ctx, in, lines)
-		select {
-		case <-time.After(closingGrace):
-			p.hangUp()
-		case <-p.work.Done():
-		}
+		readErr <- readLines(ctx, in, lines)
+		stop()
+		time.AfterFunc(closingGrace, cancelCalls)
 	}()
-	for {
+	go p.writeLines(out, disconnect)
+	for ctx.Err() == nil {
 		select {
 		case line := <-lines:
-			p.handle(line)
-		case err := <-failed:
-			return err
-		case <-p.work.Done():
-			return nil
+			p.handle(calls, line)
 		case <-ctx.Done():
-			return nil
 		}
 	}
+	p.running.Wait()
+	close(p.out)
+	<-p.gone
+	if len(readErr) > 0 {
+		return <-readErr
+	}
+	return nil
 }
 
 // readLines sends each line that is not blank, cut to one byte over the limit.
@@ -104,47 +105,65 @@ func readLines(ctx context.Context, in io.Reader, lines chan<- []byte) error {
 	}
 }
 
-func (p *pipe) handle(line []byte) {
-	if len(line) > MaxMessageBytes {
-		p.notify(tooLarge().message)
-		return
-	}
-	now, later := p.server.accept(p.work, p, line)
-	p.notify(now.message)
-	if later != nil {
-		p.inFlight.Add(1)
-		p.running.Go(func() {
-			answer := later()
-			p.inFlight.Add(-1)
-			p.notify(answer.message)
-		})
-	}
-	if known := p.greeted; known != nil && !p.watching {
-		p.watching = true
-		p.running.Go(func() { p.server.watch(p.work, known.digest, func(string) { p.notify(listChanged("")) }, func() {}) })
+func (p *pipe) writeLines(out io.Writer, disconnect func()) {
+	defer disconnect()
+	w := bufio.NewWriter(out)
+	for m := range p.out {
+		done := p.server.guardWrite(disconnect)
+		err := errors.Join(m.write(w, "", "\n"), w.Flush())
+		if done(); err != nil {
+			return
+		}
 	}
 }
 
-func (p *pipe) session() string { return p.id }
+func (p *pipe) handle(ctx context.Context, line []byte) {
+	if len(line) > MaxMessageBytes {
+		p.send(tooLarge.message)
+		return
+	}
+	// Counting a small message as larger lets one limit bound their number too.
+	size := int64(max(len(line), maxInFlightBytes/maxInFlight))
+	if p.full = !p.inFlight.TryAcquire(size); p.full {
+		size = 0
+	}
+	if r := p.server.handle(ctx, p.client, line); r.wait != nil && !p.full {
+		p.running.Go(func() {
+			defer p.inFlight.Release(size)
+			p.send(r.wait().message)
+		})
+	} else {
+		p.inFlight.Release(size)
+		p.send(r.final().message)
+	}
+	if list := p.firstList; list != nil {
+		p.watching.Do(func() {
+			p.running.Go(func() { p.server.watch(ctx, list.digest, func(string) { p.send(listChanged(nil)) }) })
+		})
+	}
+}
 
-func (p *pipe) version() string { return cmp.Or(p.agreed, newestLegacyVersion) }
+func (p *pipe) initialized(version string, list *toolList) {
+	p.client.version, p.firstList = version, list
+}
 
-func (p *pipe) initialized(version string, list *toolList) { p.agreed, p.greeted = version, list }
-
+// check refuses the requests that take time while too much is in flight.
 func (p *pipe) check(r *request) *reply {
-	if p.inFlight.Load() >= maxInFlight {
-		return new(failure(r.ID, codeInternal, "%d requests are already in flight", maxInFlight))
+	const busy = "busy: this client has too many requests in flight, so this one did not run. Try again when others have finished"
+	switch {
+	case p.full && r.Method == "tools/call":
+		return p.server.callResult(r, p.client.version, Result{Content: []call.Block{{Output: call.Output{Head: busy}}}, IsError: true})
+	case p.full && r.Method == "subscriptions/listen":
+		return badRequest(r.ID, jsonrpc.CodeInternalError, busy)
 	}
 	return nil
 }
 
-func (p *pipe) notify(m message) {
-	if m == nil {
-		return
-	}
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if m.write(p.out, "", "\n") != nil || p.out.Flush() != nil {
-		p.hangUp()
+func (p *pipe) send(m message) {
+	if m != nil {
+		select {
+		case p.out <- m:
+		case <-p.gone:
+		}
 	}
 }

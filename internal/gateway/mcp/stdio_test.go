@@ -7,6 +7,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"io"
+	"math"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -97,7 +98,7 @@ func TestProgressRisesAndStopsWithTheCall(t *testing.T) {
 		c := converse(t, s)
 		c.say(rpc(1, "tools/call", `"name":"wait","_meta":{"progressToken":7}`), rpc(2, "tools/call", `"name":"wait"`))
 		time.Sleep(2 * progressEvery)
-		c.expect(`"progressToken":7,"progress":1,`, `"progressToken":7,"progress":2,`)
+		c.expect(`7,"message":"running for 1s","progress":1}`, `7,"message":"running for 2s","progress":2}`)
 		c.say(cancelled(1))
 		time.Sleep(time.Minute)
 		c.expect()
@@ -127,7 +128,7 @@ func TestLimitsRefuseOneMessageNotThePipe(t *testing.T) {
 		for id := range maxInFlight + 1 {
 			c.say(rpc(id, "tools/call", `"name":"wait"`))
 		}
-		c.expect("already in flight")
+		c.expect("did not run")
 		c.say(cancelled(0))
 		c.expect()
 		c.say(rpc("last", "ping", ""))
@@ -150,5 +151,72 @@ func TestStoppingWaitsForCallsWhileTheClientIsThere(t *testing.T) {
 		if err := s.ServeStdio(ctx, in, &out); err != nil || !strings.Contains(out.String(), "finished") {
 			t.Errorf("got %s, %v", &out, err)
 		}
+	})
+}
+
+func TestLargeCallsPastTheLimitAreBusyUntilOneEnds(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s, started := newServer()
+		c := converse(t, s)
+		padding := strings.Repeat(" ", 7<<20)
+		for id := range 10 {
+			c.say(rpc(id, "tools/call", `"name":"wait"`) + padding)
+		}
+		c.expect(`did not run. Try again when others have finished"}],"isError":true`)
+		c.say(cancelled(0))
+		c.expect()
+		c.say(rpc(10, "tools/call", `"name":"wait"`) + padding)
+		if c.expect(); len(started) != 10 {
+			t.Errorf("%d calls ran, want 10", len(started))
+		}
+	})
+}
+
+func TestAClientThatDoesNotReadBlocksNeitherEventsNorStopping(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var sent, ended bool
+		s := NewServer("test", "1", func(ctx context.Context, _ string, _ json.RawMessage, events call.Events) (Result, error) {
+			for range 10 * maxEvents {
+				events(call.Event{Message: "more"})
+			}
+			sent = ctx.Err() == nil
+			<-ctx.Done()
+			ended = true
+			return Result{}, nil
+		})
+		in, client := io.Pipe()
+		defer client.Close()
+		unread, out := io.Pipe()
+		defer unread.Close()
+		go fmt.Fprintln(client, rpc(1, "tools/call", `"_meta":{"progressToken":1}`)+strings.Repeat("\n"+initialize, 3))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		start := time.Now()
+		if err := s.ServeStdio(ctx, in, out); err != nil || !sent || !ended || time.Since(start) != time.Minute+writeGrace {
+			t.Errorf("got %v after %s; events sent: %v, call ended: %v", err, time.Since(start), sent, ended)
+		}
+	})
+}
+
+func TestEventsBecomeProgressThatAlwaysIncreases(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		steps := make(chan call.Event)
+		c := converse(t, NewServer("test", "1", func(_ context.Context, _ string, _ json.RawMessage, events call.Events) (Result, error) {
+			for event := range steps {
+				events(event)
+			}
+			return Result{}, nil
+		}))
+		c.say(rpc(1, "tools/call", `"_meta":{"progressToken":"a"}`))
+		steps <- call.Event{Total: 8}
+		steps <- call.Event{Progress: 4, Total: 8, Message: "half"}
+		c.expect(`"progress":0,"total":8}`, `"message":"half","progress":4,"total":8}`)
+		time.Sleep(progressEvery)
+		c.expect(`"running for 1s","progress":4.000000000000001,"total":8}`)
+		steps <- call.Event{Progress: 1, Total: 4}
+		steps <- call.Event{Progress: math.MaxFloat64}
+		steps <- call.Event{Message: "no number is larger"}
+		close(steps)
+		c.expect(`"progress":4.000000000000002,"total":16.000000000000007}`, `e+308}`, `"result"`)
 	})
 }

@@ -18,16 +18,17 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
-	"github.com/toolcrib/toolcrib/internal/telemetry"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // exported maps each metric that the three programs register to its labels.
 func exported(t *testing.T) map[string][]string {
-	registry := new(telemetry.Registry)
+	registry := prometheus.NewRegistry()
 	gateway.New(gateway.Options{Metrics: registry})
-	r, runnerErr := runner.New(runner.Config{MCPServer: &runner.MCPServer{URL: "http://127.0.0.1:1"}},
-		runner.Options{LocalWorkspace: t.TempDir(), Registry: registry})
+	r, runnerErr := runner.New(snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{URL: "http://127.0.0.1:1"}},
+		runner.Options{Workspaces: runnertest.Workspaces(t), Metrics: registry})
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err = errors.Join(runnerErr, err); err != nil {
 		t.Fatal(err)
@@ -35,14 +36,15 @@ func exported(t *testing.T) map[string][]string {
 	defer r.Close()
 	ended, end := context.WithCancel(t.Context())
 	end()
-	if err := server.Serve(ended, listener, r, server.Options{Mount: t.TempDir(), Registry: registry, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	if err := server.Serve(ended, listener, r, server.Options{Mount: t.TempDir(), Metrics: registry, Logger: slog.New(slog.DiscardHandler)}); err != nil {
 		t.Fatal(err)
 	}
 
 	descriptions := make(chan *prometheus.Desc, 1000)
 	metrics.Registry.(prometheus.Collector).Describe(descriptions)
+	registry.Describe(descriptions)
 	close(descriptions)
-	labels := registry.Labels()
+	labels := map[string][]string{}
 	for description := range descriptions {
 		match := regexp.MustCompile(`fqName: "(\w+)".*variableLabels: \{(.*)\}\}`).FindStringSubmatch(description.String())
 		labels[match[1]] = strings.Split(match[2], ",")

@@ -264,8 +264,11 @@ components:
       properties:
         error:
           type: object
-          required: [code, message]
+          required: [code, message, mayHaveRun]
           properties:
+            mayHaveRun:
+              description: False when the tool certainly did not run, so that the call can be sent again.
+              type: boolean
             code:
               enum:
               - badRequest

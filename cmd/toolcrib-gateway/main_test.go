@@ -28,6 +28,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
@@ -88,13 +89,15 @@ func (m mounts) publish(t *testing.T) mounts {
 
 // startRunner serves the real runner in this process, with an empty workspace.
 func startRunner(t *testing.T, m mounts, address string) (bound string, stop func()) {
-	r, err := runner.New(runner.Config{}, runner.Options{Workspaces: t.TempDir()})
+	r, err := runner.New(snapshot.RunnerConfig{}, runner.Options{Workspaces: runnertest.Workspaces(t)})
 	check(t, err)
 	listener, err := net.Listen("tcp", address)
 	check(t, err)
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
-	go func() { done <- server.Serve(ctx, listener, r, server.Options{Mount: m.runner, Logger: quiet}) }()
+	go func() {
+		done <- server.Serve(ctx, listener, r, server.Options{SetPods: func([]string, time.Time) {}, Mount: m.runner, Logger: quiet})
+	}()
 	stop = sync.OnceFunc(func() {
 		cancel()
 		check(t, <-done)

@@ -8,9 +8,10 @@ import (
 	"log/slog"
 	"os"
 	"path"
-	"runtime/debug"
 	"strings"
 	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/cmdline"
@@ -46,14 +47,13 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 		return err
 	}
 
-	staySmall()
 	defer telemetry.StartTracing(ctx, "toolcrib-gateway", log)()
-	registry := new(telemetry.Registry)
+	registry := prometheus.NewRegistry()
 	host, _ := os.Hostname() // It only labels log lines.
 	g := gateway.New(gateway.Options{
-		Dial: func(name string, e snapshot.Endpoint) call.Func {
+		Dial: func(name string, e snapshot.Endpoint) call.Handler {
 			e.URL = cmp.Or(urls[name], e.URL)
-			return remote.New(name, e, *identity).Call
+			return remote.New(name, e, *identity)
 		},
 		Token: token, Session: cmp.Or(os.Getenv("POD_NAME"), host), KeyDir: *keys,
 		CallLog: os.Stderr, Logger: log, Metrics: registry,
@@ -84,20 +84,6 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 // watch keeps the gateway on the snapshot in dir. The channel is closed once it has one.
 func watch(ctx context.Context, g *gateway.Gateway, dir string) <-chan struct{} {
 	ready := make(chan struct{})
-	announce := sync.OnceFunc(func() { close(ready) })
-	go g.Watch(ctx, dir, func() {
-		announce()
-		// A load leaves several times the snapshot's size in garbage, which every pod would keep.
-		debug.FreeOSMemory()
-	})
+	go g.Watch(ctx, dir, sync.OnceFunc(func() { close(ready) }))
 	return ready
-}
-
-// staySmall trades a little time for memory, of which every agent pod pays a share.
-func staySmall() {
-	if os.Getenv("GOGC") == "" {
-		// Go's default would let the heap grow to twice the snapshot.
-		debug.SetGCPercent(25)
-	}
-	cmdline.UseOneCore()
 }

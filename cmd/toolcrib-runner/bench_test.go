@@ -19,9 +19,9 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 const (
@@ -55,7 +55,7 @@ func textTool(name string, run catalog.Run) catalog.Definition {
 
 var trueTool = textTool("true", catalog.Run{Command: []string{"/bin/true", "$(args.text)"}})
 
-const trueCall = `{"tool":"true","arguments":{"text":"hello"}}`
+const trueCall = `{"tool":"true"}` + "\n" + `{"text":"hello"}`
 
 func (s *served) mustCall(b *testing.B, body string) {
 	if result, err := s.call(b.Context(), body); err != nil || result.Status != call.OK {
@@ -87,7 +87,7 @@ func compare(b *testing.B, ours, floor func()) {
 // BenchmarkMCPCall's floor is the same stdio server, called directly.
 func BenchmarkMCPCall(b *testing.B) {
 	command := []string{self(b), serveMCP}
-	s := startRunner(b, build(b), runner.Config{MCPServer: &runner.MCPServer{Command: command}}, textTool("echo", catalog.Run{MCPTool: "echo"}))
+	s := startRunner(b, build(b), snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{Command: command}}, textTool("echo", catalog.Run{MCPTool: "echo"}))
 	server := exec.Command(command[0], command[1:]...)
 	stdin, err := server.StdinPipe()
 	check(b, err)
@@ -97,7 +97,7 @@ func BenchmarkMCPCall(b *testing.B) {
 	direct, err := mcpclient.OverStdio(b.Context(), stdin, stdout)
 	check(b, err)
 	defer func() { direct.Close(); _ = server.Wait() }()
-	compare(b, func() { s.mustCall(b, `{"tool":"echo","arguments":{"text":"hello"}}`) }, func() {
+	compare(b, func() { s.mustCall(b, `{"tool":"echo"}`+"\n"+`{"text":"hello"}`) }, func() {
 		_, err := direct.CallTool(b.Context(), mcpclient.Call{Name: "echo", Arguments: []byte(`{"text":"hello"}`), MaxBytes: 1 << 20})
 		check(b, err)
 	})
@@ -110,7 +110,7 @@ const settle = 7 * time.Second
 // cancelled, and fails if a process or a descriptor is left.
 func BenchmarkSoak(b *testing.B) {
 	impatient := catalog.Definition{Tool: catalog.Tool{Name: "impatient"}, Run: &catalog.Run{Script: "setsid sleep 600 & sleep 600", Timeout: 20 * time.Millisecond}}
-	s := startRunner(b, build(b), runner.Config{Limits: runner.Limits{KillAfterOutput: 1 << 20}}, trueTool, shellTool, impatient)
+	s := startRunner(b, build(b), snapshot.RunnerConfig{Limits: snapshot.Limits{KillAfterOutput: 1 << 20}}, trueTool, shellTool, impatient)
 	held := func() [2]int {
 		time.Sleep(settle)
 		// An idle runner may have retired its last supervisor. After a call it has exactly one.

@@ -18,7 +18,6 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -56,7 +55,7 @@ type served struct {
 	client            *http.Client
 }
 
-func startRunner(t testing.TB, program string, config runner.Config, tools ...catalog.Definition) *served {
+func startRunner(t testing.TB, program string, config snapshot.RunnerConfig, tools ...catalog.Definition) *served {
 	issuer := identitytest.NewRSA(t)
 	s := &served{
 		mount: t.TempDir(), token: issuer.Sign(identitytest.ClaimsFor("coding", "uid-1")),
@@ -64,7 +63,9 @@ func startRunner(t testing.TB, program string, config runner.Config, tools ...ca
 	}
 	grants := snapshot.Grants{Policies: map[string]snapshot.Access{"coding": {}}}
 	for _, tool := range tools {
-		grants.Tools = append(grants.Tools, snapshot.Grant{Policies: []string{"coding"}, Definition: tool})
+		grant, err := snapshot.NewGrant(tool, "coding")
+		check(t, err)
+		grants.Tools = append(grants.Tools, grant)
 	}
 	grantFiles, err := snapshot.EncodeGrants(grants, new(snapshot.Packer))
 	check(t, err)
@@ -117,21 +118,14 @@ func (s *served) call(ctx context.Context, body string) (result call.Result, err
 		return result, err
 	}
 	defer response.Body.Close()
-	reply, err := io.ReadAll(response.Body)
-	if err != nil || response.StatusCode != http.StatusOK {
-		return result, errors.Join(err, errors.New(string(reply)))
-	}
-	if err := json.Unmarshal(reply, &result); err != nil {
-		return result, err
-	}
-	return result, nil
+	return call.ReadReply(response.Body, call.NoEvents)
 }
 
 var shellTool = catalog.Definition{Tool: catalog.Tool{Name: "shell"}, Run: &catalog.Run{Builtin: catalog.Shell}}
 
 func shell(command string) string {
 	quoted, _ := json.Marshal(command)
-	return `{"tool":"shell","arguments":{"command":` + string(quoted) + `}}`
+	return `{"tool":"shell"}` + "\n" + `{"command":` + string(quoted) + `}`
 }
 
 func TestAnInstalledCopyServesAndFinishesItsCallOnSIGTERM(t *testing.T) {
@@ -145,7 +139,7 @@ func TestAnInstalledCopyServesAndFinishesItsCallOnSIGTERM(t *testing.T) {
 		t.Errorf("reported %s", data)
 	}
 
-	s := startRunner(t, filepath.Join(dir, "toolcrib-runner"), runner.Config{}, shellTool)
+	s := startRunner(t, filepath.Join(dir, "toolcrib-runner"), snapshot.RunnerConfig{}, shellTool)
 	check(t, exec.Command(self(t), "install", dir).Run())
 	if result, err := s.call(t.Context(), shell("cat "+s.mount+"/*")); err != nil || (result.Status == call.OK) != (process.Landlock() == 0) {
 		t.Errorf("reading the grants gave %s and %v", result.Status, err)
@@ -158,7 +152,7 @@ func TestAnInstalledCopyServesAndFinishesItsCallOnSIGTERM(t *testing.T) {
 		_ = s.Cancel()
 	}()
 	result, err := s.call(t.Context(), shell("touch "+started+"; sleep 1; echo finished"))
-	if err != nil || result.Stdout.Head != "finished\n" {
+	if err != nil || call.Joined(result.Content, call.Stdout).Head != "finished\n" {
 		t.Errorf("got %+v and %v", result, err)
 	}
 	check(t, s.Wait())

@@ -10,11 +10,15 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
+	"github.com/toolcrib/toolcrib/internal/runner/workspace"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 	"github.com/toolcrib/toolcrib/internal/version"
 )
@@ -32,12 +36,9 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	if err := cmdline.Parse(flags, args); err != nil {
 		return err
 	}
-	var config runner.Config
+	var config snapshot.RunnerConfig
 	if err := json.Unmarshal([]byte(*configJSON), &config); err != nil {
 		return fmt.Errorf("--config: %w", err)
-	}
-	if config.MCPServer != nil {
-		cmdline.UseOneCore()
 	}
 	if *name != "" {
 		log = log.With("runner", *name)
@@ -49,12 +50,21 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	if err != nil {
 		return err
 	}
-	registry := new(telemetry.Registry)
-	r, err := runner.New(config, runner.Options{Workspaces: *workspaces, Homes: *homes, Hidden: hidden, Logger: log, Registry: registry})
+	registry := prometheus.NewRegistry()
+	var pod *workspace.Pod
+	r, err := runner.New(config, runner.Options{
+		Env: runner.PodEnvironment(), Logger: log, Metrics: registry,
+		Workspaces: func(runSetup workspace.SetupFunc) (_ workspace.Provider, err error) {
+			pod, err = workspace.NewPod(workspace.PodOptions{Workspace: config.Workspace, Root: *workspaces, Homes: *homes, Hidden: hidden, RunSetup: runSetup, Logger: log})
+			return pod, err
+		},
+	})
 	if err != nil {
 		return err
 	}
 	defer r.Close()
+	defer pod.Close()
+	r.WarmUp()
 	stopMetrics, err := telemetry.ServeMetrics(*metricsListen, registry)
 	if err != nil {
 		return err
@@ -65,10 +75,10 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 		return err
 	}
 	defer listener.Close()
-	return server.Serve(ctx, listener, r, server.Options{Mount: *grants, TLSDir: *tlsDir, Linger: 500 * time.Millisecond, Logger: log, Registry: registry})
+	return server.Serve(ctx, listener, r, server.Options{Mount: *grants, TLSDir: *tlsDir, Linger: 500 * time.Millisecond, Logger: log, Metrics: registry, SetPods: pod.SetPods})
 }
 
-// absolute passes over a path that is empty.
+// absolute skips a path that is empty.
 func absolute(paths ...string) ([]string, error) {
 	var resolved []string
 	for _, path := range paths {

@@ -140,12 +140,12 @@ func (o *operator) encodeGrants(ctx context.Context, runner *v1alpha1.ToolRunner
 func stillGranted(published, wanted []snapshot.Grant) []snapshot.Grant {
 	offeredBy := map[string][]string{}
 	for _, grant := range wanted {
-		offeredBy[grant.Definition.Name] = append(offeredBy[grant.Definition.Name], grant.Policies...)
+		offeredBy[grant.Name] = append(offeredBy[grant.Name], grant.Policies...)
 	}
 	var kept []snapshot.Grant
 	for _, grant := range published {
 		grant.Policies = slices.DeleteFunc(grant.Policies, func(policy string) bool {
-			return !slices.Contains(offeredBy[grant.Definition.Name], policy)
+			return !slices.Contains(offeredBy[grant.Name], policy)
 		})
 		if len(grant.Policies) > 0 {
 			kept = append(kept, grant)

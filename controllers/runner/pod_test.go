@@ -15,7 +15,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
-	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // everything sets each field that reaches a pod with an image.
@@ -53,7 +53,7 @@ func admitted(f *fixture) corev1.PodSpec {
 }
 
 // configOf reads the configuration as the program gets it from the kubelet.
-func configOf(t *testing.T, c corev1.Container) (config runner.Config) {
+func configOf(t *testing.T, c corev1.Container) (config snapshot.RunnerConfig) {
 	t.Helper()
 	argument := c.Args[slices.Index(c.Args, "--config")+1]
 	expanded := strings.NewReplacer("$$", "$", "$(POD_NAME)", "expanded").Replace(argument)

@@ -1,75 +1,90 @@
-// Package call defines a tool call, its result, and the text that a model
-// reads of that result. These types are also the wire form between the
-// gateway and a runner, which are upgraded separately: only add to them.
+// Package call defines a tool call, the interface that carries it from the
+// gateway to a back end, its result, and the text that a model reads of it.
 package call
 
 import (
 	"context"
 	"encoding/json"
-)
+	"slices"
+	"time"
 
-// Path is the runner's route. It takes a Request and a bearer token, and
-// answers with a Result, or with an ErrorBody and that error's HTTP status.
-const Path = "/v1/run"
+	"github.com/toolcrib/toolcrib/internal/catalog"
+)
 
 // AudiencePrefix and a policy's name make the audience of the token
 // that identifies a pod to the runners.
 const AudiencePrefix = "toolcrib.dev/policy/"
 
-// Request names a tool and its arguments, never a command line.
-type Request struct {
+// Handler takes a call one step nearer to its back end. Whatever the model
+// should read, failures included, is a Result. An error, usually an *Error, is
+// for the agent's author.
+type Handler interface {
+	Call(ctx context.Context, call *Invocation, events Events) (Result, error)
+}
+
+// HandlerFunc is a function as a Handler.
+type HandlerFunc func(ctx context.Context, call *Invocation, events Events) (Result, error)
+
+// Call calls f.
+func (f HandlerFunc) Call(ctx context.Context, call *Invocation, events Events) (Result, error) {
+	return f(ctx, call, events)
+}
+
+// Step is a handler around the next one, which it calls or answers for.
+type Step func(ctx context.Context, call *Invocation, events Events, next Handler) (Result, error)
+
+// Chain returns a handler that takes a call through the steps in order, and then to last.
+func Chain(last Handler, steps ...Step) Handler {
+	for _, step := range slices.Backward(steps) {
+		next := last
+		last = HandlerFunc(func(ctx context.Context, call *Invocation, events Events) (Result, error) {
+			return step(ctx, call, events, next)
+		})
+	}
+	return last
+}
+
+// Invocation is one call. It names a tool and its arguments, never a command
+// line. A gateway can send a runner only the fields that have a JSON name.
+type Invocation struct {
+	ID   string `json:"id"`
 	Tool string `json:"tool"`
-	// Arguments is a JSON object; empty means no arguments.
-	Arguments json.RawMessage `json:"arguments,omitempty"`
+	// Digest names the definition that the gateway saw. A runner runs no other.
+	Digest string `json:"digest,omitempty"`
 	// MaxTokens, unless it is zero, is what the result's text will be cut to.
-	// A tool that can go on where it stopped stops before that.
+	// A tool that can continue later stops before that.
 	MaxTokens int `json:"maxTokens,omitempty"`
+	// Arguments is a JSON object, or empty for none.
+	Arguments json.RawMessage `json:"-"`
+
+	// The runner's steps fill these in, in this order.
+	Caller  Caller        `json:"-"`
+	Granted *Granted      `json:"-"`
+	Limits  Limits        `json:"-"`
+	Bound   catalog.Bound `json:"-"`
 }
 
-// Func makes a call. Whatever the model should read, failures included, is a
-// Result. An error, usually an *Error, is for the agent's author.
-type Func func(context.Context, Request) (Result, error)
-
-// Status is how a call ended.
-type Status string
-
-// The ways in which a call ends.
-const (
-	OK               Status = "ok"
-	Failed           Status = "failed"
-	Timeout          Status = "timeout"
-	OutputLimit      Status = "outputLimit"
-	MemoryLimit      Status = "memoryLimit"
-	ProcessLimit     Status = "processLimit"
-	InvalidArguments Status = "invalidArguments"
-	Busy             Status = "busy"
-	Cancelled        Status = "cancelled"
-)
-
-// Result is the outcome of a call.
-type Result struct {
-	Status Status `json:"status"`
-	// Stdout also holds the text of tools that are not processes.
-	Stdout Output `json:"stdout,omitzero"`
-	Stderr Output `json:"stderr,omitzero"`
-	// ExitCode is set when a process exited by itself, Signal when one was killed.
-	ExitCode *int   `json:"exitCode,omitempty"`
-	Signal   string `json:"signal,omitempty"`
-	// Notes are Toolcrib's own sentences to the model: which limit ended the
-	// call, which argument to change, what was dropped or had to be killed.
-	Notes []string `json:"notes,omitempty"`
-	// Structured is an MCP server's structuredContent.
-	Structured json.RawMessage `json:"structured,omitempty"`
-	// Media are an MCP server's content blocks other than text, as it sent them.
-	Media  []json.RawMessage `json:"media,omitempty"`
-	Cached bool              `json:"cached,omitempty"`
-	// Workspace changes whenever the caller's directory is made anew.
-	Workspace string `json:"workspace,omitempty"`
+// Caller is who makes a call, as the runner has verified it.
+type Caller struct {
+	Policy string
+	// Pod is the UID of the agent's pod.
+	Pod            string
+	ServiceAccount string
+	// Issued is a moment at which the pod existed.
+	Issued time.Time
 }
 
-// Output is what was kept of a stream: Head, then Omitted bytes, then Tail.
-type Output struct {
-	Head    string `json:"head,omitempty"`
-	Omitted int64  `json:"omitted,omitempty"`
-	Tail    string `json:"tail,omitempty"`
+// Granted is the runner's own definition of a tool, compiled.
+type Granted struct {
+	catalog.Definition
+	Binder *catalog.Binder
+}
+
+// Limits bound one call.
+type Limits struct {
+	Timeout         time.Duration
+	KillAfterOutput int64
+	KeepOutput      int64
+	Memory          int64
+	Processes       int
 }

@@ -32,6 +32,11 @@ const (
 type Error struct {
 	Code    Code   `json:"code"`
 	Message string `json:"message"`
+	// MayHaveRun is false when the tool certainly did not run, so that the call can be sent again.
+	MayHaveRun bool `json:"mayHaveRun"`
+	// Stale is a runner's word to a gateway that they hold different versions
+	// of the tool. It passes once the one that is behind has loaded its files.
+	Stale bool `json:"stale,omitempty"`
 }
 
 // ErrorBody is an Error as an HTTP reply.
@@ -44,12 +49,12 @@ func Errorf(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
 }
 
-// AsError returns the Error in err's chain, or else err as an Internal one.
+// AsError returns the Error in err's chain. Any other error is Internal, and proves nothing about the call.
 func AsError(err error) *Error {
 	if e, ok := errors.AsType[*Error](err); ok {
 		return e
 	}
-	return Errorf(Internal, "%v", err)
+	return &Error{Code: Internal, Message: err.Error(), MayHaveRun: true}
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -78,4 +83,12 @@ func (e *Error) HTTPStatus() int {
 	default:
 		return http.StatusInternalServerError
 	}
+}
+
+// Outcome names how something ended, from a small set of words: its error's code, or else its status.
+func Outcome(status Status, err error) string {
+	if err != nil {
+		return string(AsError(err).Code)
+	}
+	return string(status)
 }

@@ -1,46 +1,92 @@
 package call
 
 import (
+	"cmp"
 	"fmt"
+	"slices"
 	"strings"
+	"unicode/utf8"
 )
 
 const (
 	stderrHeading = "[stderr]"
 	// gapTokens is set aside for the line that says what was left out.
 	gapTokens = 24
-	// jointTokens is set aside for the line breaks between the parts of a text.
-	jointTokens = 4
+	// lineBreakTokens is set aside for the line breaks between the parts of a text.
+	lineBreakTokens = 4
 )
 
-// Text returns what a model reads of the result: the output as a terminal
-// would leave it, then how the call ended. The text is valid UTF-8, is never
-// empty, and fits maxTokens by EstimateTokens; zero means no limit. truncated
-// says that output was left out, here or by the runner.
+// Text returns the text of Fit's blocks as one string.
 func (r Result) Text(maxTokens int) (text string, truncated bool) {
-	stdout, stderr, ending := r.Stdout.visible(), r.Stderr.visible(), Output{Head: r.ending()}.visible()
-	if stdout.blank() && len(r.Structured) > 0 {
-		stdout = Output{Head: string(r.Structured)}.visible()
-	}
-	if stdout.blank() && stderr.blank() && ending.blank() {
-		stdout, ending = Output{}, Output{Head: r.silence()}
-	}
-	text = compose(stdout, stderr, ending)
-	if maxTokens <= 0 || len(text) <= maxTokens || fitting(text, maxTokens) == len(text) {
-		return text, stdout.Omitted > 0 || stderr.Omitted > 0
-	}
+	blocks, truncated := r.Fit(maxTokens)
+	return TextOf(blocks), truncated
+}
 
-	room := maxTokens - jointTokens
+// TextOf joins the text of the blocks that Fit returned. It is never empty.
+func TextOf(blocks []Block) string {
+	return cmp.Or(Joined(blocks, Text).String(), "[the result is not text]")
+}
+
+// Fit returns the blocks that a model reads: the result's own, in order, and
+// then how the call ended. Their text is valid UTF-8 and fits maxTokens by
+// EstimateTokens, where zero means no limit. Attachments are neither counted
+// nor changed. truncated says that text was left out, here or by the runner.
+func (r Result) Fit(maxTokens int) (blocks []Block, truncated bool) {
+	if r.passesAsItIs(maxTokens) {
+		return r.Content, false
+	}
+	stdout, redrawnOut := Joined(r.Content, Stdout).onTerminal()
+	stderr, redrawnErr := Joined(r.Content, Stderr).onTerminal()
+	stdout = Joined(append([]Block{{Kind: Text, Output: stdout}}, r.Content...), Text).valid()
+	if redrawnOut || redrawnErr {
+		r = r.WithNote("progress that was drawn over is left out")
+	}
+	ending := Output{Head: r.ending()}.valid()
+	truncated = stdout.Omitted > 0 || stderr.Omitted > 0 || redrawnOut || redrawnErr
+
+	if stdout.blank() && stderr.blank() && ending.blank() {
+		if attachments := slices.DeleteFunc(slices.Clone(r.Content), Block.IsText); len(attachments) > 0 {
+			return attachments, truncated
+		}
+		// Some providers reject an empty text, and models misread one.
+		stdout, ending = Output{}, Output{Head: "[no output]"}
+		if r.Status != OK {
+			ending.Head = "[failed, with no output]"
+		}
+	}
+	switch text := compose(stdout, stderr, ending); {
+	case maxTokens > 0 && len(text) > maxTokens && fitting(text, maxTokens) < len(text):
+		return ReplaceText(r.Content, Output{Head: cut(stdout, stderr, ending, maxTokens)}), true
+	case stdout.blank() || slices.ContainsFunc(r.Content, Block.isDecoded):
+		return ReplaceText(r.Content, Output{Head: text}), truncated
+	case ending.blank():
+		return r.Content, truncated
+	}
+	return append(slices.Clip(r.Content), TextBlock(ending.Head)), truncated
+}
+
+func (b Block) isDecoded() bool { return b.JSON == nil }
+
+// passesAsItIs recognizes an MCP server's reply that certainly fits, without
+// decoding it: a token is at least a byte. Short replies are not worth the shortcut.
+func (r Result) passesAsItIs(maxTokens int) bool {
+	size := TextSize(r.Content)
+	return size > 1<<10 && (maxTokens <= 0 || size <= maxTokens) && r.ending() == "" && !slices.ContainsFunc(r.Content, Block.isDecoded)
+}
+
+// cut takes the middle out of each part, until they fit maxTokens together.
+func cut(stdout, stderr, ending Output, maxTokens int) string {
+	room := maxTokens - lineBreakTokens
 	if !stderr.blank() {
 		room -= EstimateTokens(stderrHeading)
 	}
 	stdoutCost, stderrCost := EstimateTokens(stdout.String()), EstimateTokens(stderr.String())
 	forEnding, room := share(room, EstimateTokens(ending.Head), stdoutCost+stderrCost)
 	forStdout, forStderr := share(room, stdoutCost, stderrCost)
-	text = compose(stdout.shorten(stdoutCost, forStdout), stderr.shorten(stderrCost, forStderr),
+	text := compose(stdout.shorten(stdoutCost, forStdout), stderr.shorten(stderrCost, forStderr),
 		ending.shorten(EstimateTokens(ending.Head), forEnding))
-	// Only a budget too small for the lines that mark the gaps is still exceeded.
-	return text[:fitting(text, maxTokens)], true
+	// A budget can be too small even for the lines that mark the gaps.
+	return text[:fitting(text, maxTokens)]
 }
 
 // share divides room between two needs. Each may have half, and what the other leaves.
@@ -55,13 +101,6 @@ func compose(stdout, stderr, ending Output) string {
 		text = joinLines(text, stderrHeading+"\n"+stderr.String())
 	}
 	return joinLines(text, ending.String())
-}
-
-func joinLines(first, second string) string {
-	if first == "" || second == "" || strings.HasSuffix(first, "\n") {
-		return first + second
-	}
-	return first + "\n" + second
 }
 
 // ending says how the call ended, unless it simply succeeded.
@@ -81,39 +120,23 @@ func (r Result) ending() string {
 	return strings.Join(lines, "\n")
 }
 
-// silence stands in for an empty text, which some providers reject and models misread.
-func (r Result) silence() string {
-	switch {
-	case len(r.Media) > 0:
-		return "[the result is not text]"
-	case r.Status != OK:
-		return "[failed, with no output]"
-	default:
-		return "[no output]"
-	}
-}
-
-// String returns the output, with a line in place of what was omitted.
-func (o Output) String() string {
-	if o.Omitted == 0 {
-		return o.Head + o.Tail
-	}
-	return joinLines(joinLines(o.Head, fmt.Sprintf("[... %d bytes omitted ...]", o.Omitted)), o.Tail)
-}
-
 func (o Output) blank() bool {
 	return o.Omitted == 0 && strings.TrimSpace(o.Head) == "" && strings.TrimSpace(o.Tail) == ""
 }
 
-// visible returns the output as a terminal would leave it, all in Head if it is whole.
-func (o Output) visible() Output {
-	if o.Omitted == 0 {
-		return Output{Head: render(o.Head + o.Tail)}
-	}
-	return Output{Head: render(o.Head), Omitted: o.Omitted, Tail: render(o.Tail)}
+func (o Output) valid() Output {
+	return Output{Head: validUTF8(o.Head), Omitted: o.Omitted, Tail: validUTF8(o.Tail)}
 }
 
-// shorten widens the gap of a visible output, which now has that cost, until it fits tokens.
+func validUTF8(text string) string {
+	// ValidString is many times faster than ToValidUTF8 on text that needs no change.
+	if utf8.ValidString(text) {
+		return text
+	}
+	return strings.ToValidUTF8(text, "\uFFFD")
+}
+
+// shorten widens the gap of an output, which now has that cost, until it fits tokens.
 func (o Output) shorten(cost, tokens int) Output {
 	if cost <= tokens || o.blank() {
 		return o

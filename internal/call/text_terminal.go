@@ -2,21 +2,33 @@ package call
 
 import (
 	"bytes"
+	"regexp"
 	"strconv"
 	"strings"
 	"unicode"
 	"unicode/utf8"
 )
 
-const escape = '\x1b'
+const (
+	escape = '\x1b'
+	// controlPictures starts the Unicode block that has a visible sign for each control character.
+	controlPictures = '\u2400'
+)
 
-// render returns what is left of text once a terminal has shown it: valid
-// UTF-8 with no control characters but tabs and line feeds, and only the last
-// frame of anything that redraws itself.
-func render(text string) string {
-	text = strings.ToValidUTF8(text, "\uFFFD")
+// onTerminal returns a process's output as render leaves it.
+func (o Output) onTerminal() (shown Output, redrawn bool) {
+	head, inHead := render(o.Head)
+	tail, inTail := render(o.Tail)
+	return Output{Head: head, Omitted: o.Omitted, Tail: tail}, inHead || inTail
+}
+
+// render returns text as valid UTF-8 with no control characters but tabs and
+// line feeds. Of a display that redraws itself it keeps the last frame, and
+// then reports that it has dropped the others.
+func render(text string) (shown string, redrawn bool) {
+	text = validUTF8(text)
 	if !strings.ContainsFunc(text, isControl) {
-		return text
+		return text, false
 	}
 	s := screen{lines: make([][]byte, 1)}
 	for text != "" {
@@ -27,7 +39,7 @@ func render(text string) string {
 		s.print(text[:end])
 		text = s.control(text[end:])
 	}
-	return string(bytes.Join(s.lines, []byte{'\n'}))
+	return string(bytes.Join(s.lines, []byte{'\n'})), s.redrawn
 }
 
 func isControl(r rune) bool { return r != '\n' && r != '\t' && unicode.IsControl(r) }
@@ -35,23 +47,49 @@ func isControl(r rune) bool { return r != '\n' && r != '\t' && unicode.IsControl
 // screen is just enough of a terminal for progress bars. It has no columns:
 // text that is printed over a line replaces all of it.
 type screen struct {
-	lines     [][]byte
-	row       int
-	overwrite bool
+	lines [][]byte
+	row   int
+	// returned is set by a carriage return, and moved by a sequence that moves the cursor.
+	returned, moved bool
+	redrawn         bool
 }
+
+// A carriage return also ends the lines of some files. So the text before one
+// is dropped only if it has a percentage, a count or a bar, and no separated fields.
+var (
+	progress = regexp.MustCompile(`\d ?%|\d( ?/ ?| of )\d|[=#]{3}|[\x{2500}-\x{259F}\x{2800}-\x{28FF}]|(^|\s)[|/\\-]\s*$`)
+	fields   = regexp.MustCompile(`[,;\t]\S`)
+)
 
 func (s *screen) print(text string) {
 	if text == "" {
 		return
 	}
-	if s.overwrite {
-		s.lines[s.row], s.overwrite = s.lines[s.row][:0], false
+	switch line := s.lines[s.row]; {
+	case s.moved, s.returned && (len(bytes.TrimSpace(line)) == 0 || progress.Match(line) && !fields.Match(line)):
+		s.erase(s.row)
+	case s.returned:
+		s.lineFeed()
+		s.erase(s.row)
 	}
+	s.returned, s.moved = false, false
 	s.lines[s.row] = append(s.lines[s.row], text...)
 }
 
+func (s *screen) erase(row int) {
+	s.redrawn = s.redrawn || len(bytes.TrimSpace(s.lines[row])) > 0
+	s.lines[row] = s.lines[row][:0]
+}
+
+func (s *screen) lineFeed() {
+	if s.row == len(s.lines)-1 {
+		s.lines = append(s.lines, nil)
+	}
+	s.moveTo(s.row + 1)
+}
+
 func (s *screen) moveTo(row int) {
-	s.row, s.overwrite = min(max(row, 0), len(s.lines)-1), true
+	s.row, s.moved = min(max(row, 0), len(s.lines)-1), true
 }
 
 // control obeys the character or sequence that text starts with, and returns the rest.
@@ -61,19 +99,22 @@ func (s *screen) control(text string) string {
 	case escape:
 		return s.escape(text[size:])
 	case '\n':
-		if s.row == len(s.lines)-1 {
-			s.lines = append(s.lines, nil)
-		}
-		s.moveTo(s.row + 1)
+		s.lineFeed()
 	case '\r':
-		s.overwrite = true
+		s.returned = true
 	case '\b':
 		line := s.lines[s.row]
-		_, last := utf8.DecodeLastRune(line)
-		s.lines[s.row] = line[:len(line)-last]
+		last, width := utf8.DecodeLastRune(line)
+		s.lines[s.row] = line[:len(line)-width]
+		s.redrawn = s.redrawn || unicode.IsLetter(last) || unicode.IsDigit(last)
 	case 0, '\v', '\f':
 		// These separate things, as in find -print0, which must not run together.
 		s.print(" ")
+	case '\a':
+	default:
+		if r < ' ' {
+			s.print(string(controlPictures + r))
+		}
 	}
 	return text[size:]
 }
@@ -113,12 +154,15 @@ func (s *screen) command(final byte, parameter string) {
 	case 'B', 'E':
 		s.moveTo(s.row + count)
 	case 'G':
-		s.overwrite = s.overwrite || number <= 1
+		s.moved = s.moved || number <= 1
 	case 'J':
+		for row := s.row + 1; row < len(s.lines); row++ {
+			s.erase(row)
+		}
 		s.lines = s.lines[:s.row+1]
 	case 'K':
-		if number > 0 || s.overwrite {
-			s.lines[s.row] = s.lines[s.row][:0]
+		if number > 0 || s.returned || s.moved {
+			s.erase(s.row)
 		}
 	}
 }

@@ -48,13 +48,13 @@ func spend(text string, budget int) (size, cost int) {
 	return size, cost
 }
 
-// letterCost makes words cheap and random letters dear, telling them apart by
-// their pairs. word is how many letters the current token has so far.
+// letterCost charges little for words and much for random letters, and tells them
+// apart by their pairs of letters. word is how many letters the current token has so far.
 func letterCost(previous, r rune, word int) (cost, nextWord int) {
 	const freeLetters = 3
 	switch {
 	case previous == ' ':
-		return token / 16, 1 // The space has paid for this token.
+		return token / 16, 1 // The space was counted as a token, and the word joins it.
 	case !isLetter(previous), isUpper(r) && !isUpper(previous):
 		return token, 1
 	case !commonPair(previous, r):

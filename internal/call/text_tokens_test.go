@@ -37,6 +37,7 @@ func samples(t *testing.T) map[string]string {
 		fmt.Fprintf(&numbers, "%d, %.4f\n", random.Int32(), random.Float64())
 		fmt.Fprintf(&listing, "-rwxr-xr-x  1 root root %7d Jan %2d 06:44 lib%x.so.%d\n", random.IntN(1e6), i%28, random.IntN(1e4), i%7)
 	}
+	binary, _ := render(string(noise))
 	return map[string]string{
 		"prose":          file("../../LICENSE"),
 		"Go":             file("text.go"),
@@ -51,7 +52,7 @@ func samples(t *testing.T) map[string]string {
 		"random lower":   pick('a', 'z'),
 		"random upper":   pick('A', 'Z'),
 		"random ASCII":   pick(' ', '~'),
-		"binary":         render(string(noise)),
+		"binary":         binary,
 		"DNA":            strings.Map(func(r rune) rune { return rune("acgt"[r%4]) }, pick('0', '7')),
 		"yes":            strings.Repeat("y\n", 500),
 		"one letter":     strings.Repeat("a", 1000),

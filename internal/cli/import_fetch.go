@@ -90,7 +90,7 @@ func (im *importing) fromCommand(ctx context.Context, cmd *cobra.Command, args [
 	}
 	_ = server.Close()
 	if err != nil {
-		ending := server.Wait()
+		ending := server.Wait().ForCall()
 		// These would be about this command's own ending of it.
 		ending.Status, ending.Notes = call.Failed, nil
 		text, _ := ending.Text(0)

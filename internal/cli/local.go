@@ -34,7 +34,11 @@ func newLocalGateway(workspace string, options gateway.Options) (*localGateway, 
 	if info, err := os.Stat(workspace); err != nil || !info.IsDir() {
 		return nil, fmt.Errorf("--workspace %s is not a folder", workspace)
 	}
-	l := &localGateway{runners: local.New(workspace, options.Logger)}
+	runners, err := local.New(workspace, options.Logger)
+	if err != nil {
+		return nil, err
+	}
+	l := &localGateway{runners: runners}
 	options.Dial, options.Session = l.runners.Dial, "local"
 	l.Gateway = gateway.New(options)
 	return l, nil
@@ -79,6 +83,8 @@ func localSpec(warnings io.Writer, c *compiled, name string) local.Spec {
 		Config: compile.RunnerConfig(&declared),
 		Grants: new(compile.Grants(name, []compile.Served{{Policy: c.Policy, Revision: c.Revision}})),
 	}
+	// A local caller has no service account to check.
+	spec.Grants.Policies[c.Policy.Name] = snapshot.Access{}
 	lookUp := func(variable string) (string, bool) {
 		value, set := os.LookupEnv(variable)
 		if !set {

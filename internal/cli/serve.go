@@ -14,6 +14,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
 	"github.com/toolcrib/toolcrib/internal/compile"
@@ -69,7 +70,7 @@ func (s *serveCommand) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	log, registry := newLogger(cmd.ErrOrStderr(), slog.LevelInfo), new(telemetry.Registry)
+	log, registry := newLogger(cmd.ErrOrStderr(), slog.LevelInfo), prometheus.NewRegistry()
 	defer telemetry.StartTracing(cmd.Context(), "toolcrib", log)()
 	l, err := newLocalGateway(s.workspace, gateway.Options{Token: token, KeyDir: s.rank.keys, CallLog: cmd.ErrOrStderr(), Logger: log, Metrics: registry})
 	if err != nil {

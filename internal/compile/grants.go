@@ -35,7 +35,10 @@ func Grants(runnerName string, served []Served) snapshot.Grants {
 	})
 	grants.Tools = slices.Grow(grants.Tools, len(members))
 	for _, member := range members {
-		grants.Tools = append(grants.Tools, snapshot.Grant{Policies: sortedSet(policies[member.Digest]), Definition: member.Definition, Encoded: member.encoded})
+		grants.Tools = append(grants.Tools, snapshot.Grant{
+			Policies: sortedSet(policies[member.Digest]), Needs: member.Definition.Needs(),
+			Definition: member.encoded, Name: member.Definition.Name, Digest: member.Digest,
+		})
 	}
 	return grants
 }

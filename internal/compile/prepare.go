@@ -58,7 +58,7 @@ func (c *Compiler) prepare(m *Member) *preparedTool {
 		public, err := m.Definition.Public()
 		entry := snapshot.Entry{Tool: public}
 		if m.Definition.Run != nil {
-			entry.Runner = m.Definition.Run.Runner
+			entry.Runner, entry.Digest = m.Definition.Run.Runner, m.Digest
 		}
 		return entry, err
 	})

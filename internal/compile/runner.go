@@ -9,7 +9,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/podspec"
-	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // HeaderFile is where a runner's pod mounts the Secret of its MCP server's header number index.
@@ -17,10 +17,10 @@ func HeaderFile(index int) string { return podspec.SecretsDir + "/headers/" + st
 
 // RunnerConfig returns what the runner's program needs of a ToolRunner. It
 // leaves defaults to that program, so that changing one restarts no pod.
-func RunnerConfig(spec *v1alpha1.ToolRunnerSpec) runner.Config {
+func RunnerConfig(spec *v1alpha1.ToolRunnerSpec) snapshot.RunnerConfig {
 	limits, workspace := spec.Limits, spec.Workspace
-	config := runner.Config{
-		Limits: runner.Limits{
+	config := snapshot.RunnerConfig{
+		Limits: snapshot.Limits{
 			Timeout:         duration(limits.Timeout),
 			KillAfterOutput: byteCount(limits.KillAfterOutput),
 			KeepOutput:      byteCount(limits.KeepOutput),
@@ -28,16 +28,16 @@ func RunnerConfig(spec *v1alpha1.ToolRunnerSpec) runner.Config {
 			Memory:          byteCount(limits.Memory),
 			Processes:       int(limits.Processes),
 		},
-		Workspace: runner.Workspace{
+		Workspace: snapshot.Workspace{
 			Shared:  workspace.Scope == "Shared" || workspace.Scope == "" && workspace.ClaimName != "",
 			Claimed: workspace.ClaimName != "",
 			Setup:   workspace.Setup,
 		},
 	}
 	if server := spec.MCPServer; server != nil {
-		config.MCPServer = &runner.MCPServer{Command: server.Command, URL: server.URL}
+		config.MCPServer = &snapshot.MCPServer{Command: server.Command, URL: server.URL}
 		for i, h := range server.Headers {
-			header := runner.Header{Name: h.Name, Value: h.Value}
+			header := snapshot.Header{Name: h.Name, Value: h.Value}
 			if h.SecretKeyRef != nil {
 				header.File = HeaderFile(i)
 			}

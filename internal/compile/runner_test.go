@@ -10,7 +10,6 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/manifest"
-	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -48,10 +47,9 @@ func TestGrantsReuseTheRevisionsBytesAndComeOutTheSame(t *testing.T) {
 	}
 	for _, revision := range []*compile.Revision{made, stored} {
 		grant := compile.Grants("r", []compile.Served{{Policy: p, Revision: revision}}).Tools[0]
-		got, _ := grant.Record()
-		want, _ := snapshot.Grant{Policies: grant.Policies, Definition: grant.Definition}.Record()
-		if grant.Encoded == nil || string(got.JSON) != string(want.JSON) {
-			t.Errorf("from %s, the record is %s, want %s", grant.Encoded, got.JSON, want.JSON)
+		want, err := snapshot.NewGrant(revision.Tools[0].Definition, p.Name)
+		if diff := cmp.Diff(want, grant); diff != "" || err != nil {
+			t.Error(diff, err)
 		}
 	}
 }
@@ -59,10 +57,10 @@ func TestGrantsReuseTheRevisionsBytesAndComeOutTheSame(t *testing.T) {
 func TestRunnerConfig(t *testing.T) {
 	spec := decode(t, manifest.RunnerKind, "r", `limits: {timeout: 10m, keepOutput: 1Ki, memory: 1Gi}, workspace: {claimName: c},
 		mcpServer: {url: "http://mcp", headers: [{name: A, value: a}, {name: B, value: "Bearer ", secretKeyRef: {name: s, key: k}}]}`).Runners[0].Spec
-	want := runner.Config{
-		Limits:    runner.Limits{Timeout: 10 * time.Minute, KeepOutput: 1024, Memory: 1 << 30},
-		Workspace: runner.Workspace{Shared: true, Claimed: true},
-		MCPServer: &runner.MCPServer{URL: "http://mcp", Headers: []runner.Header{{Name: "A", Value: "a"}, {Name: "B", Value: "Bearer ", File: compile.HeaderFile(1)}}},
+	want := snapshot.RunnerConfig{
+		Limits:    snapshot.Limits{Timeout: 10 * time.Minute, KeepOutput: 1024, Memory: 1 << 30},
+		Workspace: snapshot.Workspace{Shared: true, Claimed: true},
+		MCPServer: &snapshot.MCPServer{URL: "http://mcp", Headers: []snapshot.Header{{Name: "A", Value: "a"}, {Name: "B", Value: "Bearer ", File: compile.HeaderFile(1)}}},
 	}
 	if diff := cmp.Diff(want, compile.RunnerConfig(&spec)); diff != "" {
 		t.Error(diff)

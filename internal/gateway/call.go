@@ -3,6 +3,7 @@ package gateway
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -44,44 +45,52 @@ func (g *Gateway) Call(ctx context.Context, request CallRequest) (CallReply, err
 	if err != nil {
 		return CallReply{}, err
 	}
-	return g.call(ctx, invocation{view: v, CallRequest: request})
+	reply, err := g.call(ctx, &pendingCall{view: v, CallRequest: request}, call.NoEvents)
+	if err != nil {
+		return CallReply{}, err
+	}
+	return reply.forHTTP(), nil
 }
 
-// invocation is one call on its way through the gateway.
-type invocation struct {
+// pendingCall is one call on its way through the gateway.
+type pendingCall struct {
 	*view
 	CallRequest
+	id string
 	// via is the gateway's tool through which Name was called, if any.
 	via string
 	// overMCP says that the client takes content blocks of any kind.
 	overMCP bool
 }
 
-// mistake is a fault in what the model wrote, which it can mend once it reads of it.
+// mistake is a fault in what the model wrote, which it can fix once it is told.
 type mistake string
 
 func (m mistake) Error() string { return string(m) }
 
 func mistakef(format string, args ...any) error { return mistake(fmt.Sprintf(format, args...)) }
 
-func (g *Gateway) call(ctx context.Context, c invocation) (CallReply, error) {
+// call serves both faces, and logs, counts and traces the call.
+func (g *Gateway) call(ctx context.Context, c *pendingCall, events call.Events) (fitted, error) {
 	started := time.Now()
-	g.metrics.callsInFlight.Add(1)
-	defer g.metrics.callsInFlight.Add(-1)
+	g.callsInFlight.Add(1)
+	defer g.callsInFlight.Add(-1)
 
+	c.id = rand.Text()
+	request := c.CallRequest
 	err := c.resolve()
 	// The name is the model's own text until it is known to be a tool's.
 	tool := clip(c.Name, maxNameBytes)
-	ctx, span := telemetry.StartCall(ctx, c.Manifest.Policy, tool)
-	var reply CallReply
+	ctx, span := telemetry.StartCall(ctx, c.Manifest.Policy, tool, c.id)
+	var reply fitted
 	if err == nil {
-		reply, err = g.run(ctx, c)
+		reply, err = g.runWhenAgreed(ctx, c, request, events)
 	}
 	if m, ok := errors.AsType[mistake](err); ok {
-		reply, err = c.fit(call.Result{Status: call.InvalidArguments, Stdout: call.Output{Head: string(m)}}), nil
+		reply, err = c.fit(explained(call.InvalidArguments, string(m))), nil
 	}
 
-	status := cmp.Or(string(reply.Status), outcome(err))
+	status := call.Outcome(reply.Status, err)
 	took := time.Since(started)
 	span.End(status)
 	g.metrics.observeCall(status, reply, took)
@@ -93,8 +102,40 @@ func (g *Gateway) call(ctx context.Context, c invocation) (CallReply, error) {
 	return reply, err
 }
 
-// resolve checks the call, and makes one through call_tool or its twin the call inside it.
-func (c *invocation) resolve() error {
+func explained(status call.Status, text string) call.Result {
+	return call.Result{Status: status, Content: []call.Block{call.TextBlock(text)}}
+}
+
+// staleFor is how long a call waits for a gateway and a runner to hold the same version of its tool.
+const staleFor = 5 * time.Second
+
+// runWhenAgreed runs a call. If the runner holds another version of the tool,
+// either of the two may be behind, so the request is checked afresh and sent again.
+func (g *Gateway) runWhenAgreed(ctx context.Context, c *pendingCall, request CallRequest, events call.Events) (fitted, error) {
+	var deadline time.Time
+	for pause := 5 * time.Millisecond; ; pause = min(2*pause, 100*time.Millisecond) {
+		reply, err := g.run(ctx, c, events)
+		refusal, ok := errors.AsType[*call.Error](err)
+		if !ok || !refusal.Stale {
+			return reply, err
+		}
+		if deadline = cmp.Or(deadline, time.Now().Add(staleFor)); time.Now().After(deadline) {
+			return fitted{}, call.Errorf(refusal.Code, "%s", refusal.Message)
+		}
+		select {
+		case <-ctx.Done():
+			return c.fit(call.Result{Status: call.Cancelled}), nil
+		case <-time.After(pause):
+		}
+		c.view, c.CallRequest, c.via = g.view.Load(), request, ""
+		if err := c.resolve(); err != nil {
+			return fitted{}, err
+		}
+	}
+}
+
+// resolve checks the call. One through call_tool or call_read_only_tool becomes the call inside it.
+func (c *pendingCall) resolve() error {
 	if err := c.admit(); err != nil || !call.IsCallTool(c.Name) {
 		return err
 	}
@@ -107,7 +148,7 @@ func (c *invocation) resolve() error {
 }
 
 // admit checks that the tool may be called, and makes its arguments an object.
-func (c *invocation) admit() (err error) {
+func (c *pendingCall) admit() (err error) {
 	entry := c.entry(c.Name)
 	switch known := entry != nil || catalog.IsGatewayTool(c.Name); {
 	case c.Name == "":
@@ -128,7 +169,7 @@ func (c *invocation) admit() (err error) {
 }
 
 // nearName returns a remark on the callable tool, if any, that the unknown name looks like.
-func (c *invocation) nearName() string {
+func (c *pendingCall) nearName() string {
 	names := make([]string, 0, len(c.Plan.Tools)+len(c.Plan.GatewayTools))
 	for _, placement := range c.Plan.Tools {
 		names = append(names, placement.Name)
@@ -142,11 +183,14 @@ func (c *invocation) nearName() string {
 	return ""
 }
 
-func (c *invocation) isActive(name string) bool {
+func (c *pendingCall) isActive(name string) bool {
 	return c.Active == nil || slices.Contains(c.Active, name)
 }
 
-func (g *Gateway) run(ctx context.Context, c invocation) (CallReply, error) {
+func (g *Gateway) run(ctx context.Context, c *pendingCall, events call.Events) (fitted, error) {
+	if isOverLimit(ctx) {
+		return c.fit(call.Notef(call.Busy, "The gateway holds too many large calls, so this one did not run. Try it again shortly.")), nil
+	}
 	if c.Name == catalog.DiscoverTools {
 		return g.discoverTools(ctx, c)
 	}
@@ -154,13 +198,15 @@ func (g *Gateway) run(ctx context.Context, c invocation) (CallReply, error) {
 	runner := c.runners[entry.Runner]
 	switch {
 	case entry.Runner == "":
-		return CallReply{}, call.Errorf(call.NotRunnable, "tool %q has no spec.run, so the agent has to run it itself", c.Name)
+		return fitted{}, call.Errorf(call.NotRunnable, "tool %q has no spec.run, so the agent has to run it itself", c.Name)
 	case runner == nil:
-		return CallReply{}, call.Errorf(call.NotRunnable, "tool %q runs on the ToolRunner %q, which does not exist", c.Name, entry.Runner)
+		return fitted{}, call.Errorf(call.NotRunnable, "tool %q runs on the ToolRunner %q, which does not exist", c.Name, entry.Runner)
 	}
-	result, err := runner.call(ctx, call.Request{Tool: c.Name, Arguments: c.Arguments, MaxTokens: c.Manifest.ResultTokens()})
+	result, err := runner.Call(ctx, &call.Invocation{
+		ID: c.id, Tool: c.Name, Digest: entry.Digest, Arguments: c.Arguments, MaxTokens: c.Manifest.ResultTokens(),
+	}, events)
 	if err != nil {
-		return CallReply{}, err
+		return fitted{}, err
 	}
 	if result.Status == call.OK {
 		g.memory.Used(c.Name)
@@ -168,22 +214,22 @@ func (g *Gateway) run(ctx context.Context, c invocation) (CallReply, error) {
 	return c.fit(withStructure(result, entry.OutputSchema)), nil
 }
 
-func (g *Gateway) discoverTools(ctx context.Context, c invocation) (CallReply, error) {
+func (g *Gateway) discoverTools(ctx context.Context, c *pendingCall) (fitted, error) {
 	var request selector.DiscoverRequest
 	if json.Unmarshal(c.Arguments, &request) != nil {
-		return CallReply{}, mistakef(`%s takes {"query": "the task, in a few words"}, and may take a "group"`, c.Name)
+		return fitted{}, mistakef(`%s takes {"query": "the task, in a few words"}, and may take a "group"`, c.Name)
 	}
 	found, err := g.discover(ctx, c.view, request)
 	switch {
 	case err == nil:
 		// The selector has fitted it to the model, and a schema must not be cut.
-		return CallReply{Text: found.Text(), Status: call.OK}, nil
+		return fitted{Result: explained(call.OK, found.Text())}, nil
 	case ctx.Err() != nil:
 		return c.fit(call.Result{Status: call.Cancelled}), nil //nolint:nilerr // Cancellation is a status.
 	case call.AsError(err).Code == call.BadRequest:
-		return CallReply{}, mistake(err.Error())
+		return fitted{}, mistake(err.Error())
 	}
-	return CallReply{}, err
+	return fitted{}, err
 }
 
 func (g *Gateway) discover(ctx context.Context, v *view, request selector.DiscoverRequest) (selector.Discovery, error) {
@@ -191,12 +237,4 @@ func (g *Gateway) discover(ctx context.Context, v *view, request selector.Discov
 	found, err := v.selector.Discover(ctx, request)
 	done(found.Report, err)
 	return found, err
-}
-
-// outcome names how something ended, from a small set of words.
-func outcome(err error) string {
-	if err == nil {
-		return string(call.OK)
-	}
-	return string(call.AsError(err).Code)
 }

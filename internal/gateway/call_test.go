@@ -3,14 +3,18 @@ package gateway
 import (
 	"context"
 	"encoding/json"
+	"fmt"
+	"net"
 	"net/http"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/google/go-cmp/cmp/cmpopts"
 
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
@@ -34,8 +38,8 @@ func TestCallsReachTheRunner(t *testing.T) {
 	}
 }
 
-func mustNotRun(t *testing.T) call.Func {
-	return func(_ context.Context, request call.Request) (call.Result, error) {
+func mustNotRun(t *testing.T) call.HandlerFunc {
+	return func(_ context.Context, request *call.Invocation, _ call.Events) (call.Result, error) {
 		t.Errorf("%s reached the runner", request.Tool)
 		return printed(""), nil
 	}
@@ -78,7 +82,7 @@ func TestAnAgentsMistakesAreErrors(t *testing.T) {
 		{`{"name":7}`, 400, call.BadRequest, "name cannot be of type number"},
 		{``, 400, call.BadRequest, "names no tool"},
 		{`name=echo`, 400, call.BadRequest, "JSON object"},
-		{`{"name":"echo"} {}`, 400, call.BadRequest, "goes on"},
+		{`{"name":"echo"} {}`, 400, call.BadRequest, "after top-level value"},
 		{`{"name":"echo","arguments":` + strings.Repeat("[", 20000), 400, call.BadRequest, "depth"},
 		{`{"name":"` + strings.Repeat("a", 8<<20) + `"}`, 413, call.TooLarge, "8 MiB"},
 	} {
@@ -120,7 +124,7 @@ func TestDiscoveryFindsAHiddenTool(t *testing.T) {
 }
 
 func TestAFailedRunIsHTTP200(t *testing.T) {
-	f := start(t, returning(call.Result{Status: call.Failed, ExitCode: new(3), Cached: true, Stderr: call.Output{Head: "no"}}))
+	f := start(t, returning(call.Result{Status: call.Failed, ExitCode: new(3), Cached: true, Content: call.Streams(call.Output{}, call.Output{Head: "no"})}))
 	want := CallReply{Text: "[stderr]\nno\n[exit code 3]", IsError: true, Status: call.Failed, ExitCode: new(3), Cached: true}
 	if diff := cmp.Diff(want, f.reply(`{"name":"echo"}`)); diff != "" {
 		t.Error(diff)
@@ -129,7 +133,7 @@ func TestAFailedRunIsHTTP200(t *testing.T) {
 
 func TestTheModelIsToldOnceOfANewWorkspace(t *testing.T) {
 	var workspace atomic.Value
-	f := start(t, func(context.Context, call.Request) (call.Result, error) {
+	f := start(t, func(context.Context, *call.Invocation, call.Events) (call.Result, error) {
 		return call.Result{Status: call.OK, Workspace: workspace.Load().(string)}, nil
 	})
 	gone, cancel := context.WithCancel(t.Context())
@@ -190,4 +194,75 @@ func TestHangingUpCancelsTheCall(t *testing.T) {
 	}
 	receive(t, "the cancellation", runner.cancelled)
 	eventually(t, "the log line", func() bool { return strings.Contains(f.log.String(), `"status":"cancelled"`) })
+}
+
+func TestACallIsCheckedAgainWhenItsRunnerHoldsAnotherVersion(t *testing.T) {
+	writing := toolset()
+	writing[3].Spec.ReadOnly = false
+	for says, next := range map[string][]v1alpha1.Tool{"not read-only": writing, "no tool": toolset()[:3], "peek {}": nil} {
+		var f *fixture
+		var digests []string
+		f = start(t, func(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {
+			if digests = append(digests, c.Digest); len(digests) > 1 {
+				return echo(ctx, c, events)
+			}
+			f.load(revision{tools: next})
+			return call.Result{}, &call.Error{Code: call.Unavailable, Stale: true}
+		})
+		got := f.reply(`{"name":"call_read_only_tool","arguments":{"name":"peek"}}`)
+		if !strings.Contains(got.Text, says) || !strings.HasPrefix(digests[0], "sha256:") {
+			t.Errorf("got %q after the digests %q, want %q", got.Text, digests, says)
+		}
+	}
+}
+
+func TestAnErrorSaysWhetherTheCallMayHaveRun(t *testing.T) {
+	for _, ran := range []bool{false, true} {
+		f := start(t, func(context.Context, *call.Invocation, call.Events) (call.Result, error) {
+			return call.Result{}, &call.Error{Code: call.Unavailable, MayHaveRun: ran}
+		})
+		if got := f.post(CallPath, `{"name":"echo"}`); !strings.Contains(string(got.body), fmt.Sprintf(`"mayHaveRun":%t`, ran)) {
+			t.Errorf("got %s", got.body)
+		}
+	}
+}
+
+func TestLargeCallsPastTheirShareOfMemoryAreBusy(t *testing.T) {
+	runner := hold()
+	f := start(t, runner.call)
+	arguments := `{"text":"` + strings.Repeat("x", 7<<20) + `"}`
+	var calls sync.WaitGroup
+	for range maxHeldBytes / len(arguments) {
+		calls.Go(func() { f.reply(`{"name":"echo","arguments":` + arguments + `}`) })
+		receive(t, "a call", runner.started)
+	}
+	if got := f.reply(`{"name":"echo","arguments":` + arguments + `}`); got.Status != call.Busy {
+		t.Errorf("over HTTP: got %+v", got)
+	}
+	got := f.post("/mcp", `{"method":"tools/call","params":{"name":"echo","arguments":`+arguments+`},"jsonrpc":"2.0","id":7}`)
+	if body := string(got.body); !strings.Contains(body, `"id":7`) || !strings.Contains(body, "did not run") {
+		t.Errorf("over MCP: got %s", body)
+	}
+	close(runner.release)
+	calls.Wait()
+	if got := f.reply(`{"name":"echo","arguments":` + arguments + `}`); got.Status != call.OK {
+		t.Errorf("afterwards: got %+v", got)
+	}
+}
+
+func TestStalledClientsDoNotKeepAGatewayFromStopping(t *testing.T) {
+	f := start(t, echo)
+	stalled, err := net.Dial("tcp", strings.TrimPrefix(f.url, "http://"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer stalled.Close()
+	fmt.Fprint(stalled, "POST /v1/call HTTP/1.1\r\nHost: localhost\r\nExpect: 100-continue\r\nContent-Length: 100\r\n\r\n")
+	if _, err := stalled.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	f.stop()
+	if err := receive(t, "the gateway to stop", f.stopped); err != nil {
+		t.Error(err)
+	}
 }

@@ -12,19 +12,20 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
 	"github.com/toolcrib/toolcrib/internal/selector"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
-	"github.com/toolcrib/toolcrib/internal/telemetry"
 	"github.com/toolcrib/toolcrib/internal/version"
 )
 
 // Options configure a Gateway. Only Dial is required.
 type Options struct {
 	// Dial returns the way to a runner. It is asked again only when the endpoint changes.
-	Dial func(runner string, e snapshot.Endpoint) call.Func
+	Dial func(runner string, e snapshot.Endpoint) call.Handler
 	// Token, if set, must come as a bearer token with each HTTP request.
 	Token string
 	// Session is logged for a call that names no session of its own.
@@ -34,26 +35,29 @@ type Options struct {
 	// CallLog gets one JSON line for each call.
 	CallLog io.Writer
 	Logger  *slog.Logger
-	Metrics *telemetry.Registry
+	Metrics prometheus.Registerer
 }
 
 // Gateway serves the snapshot that it last loaded. It is safe for concurrent use.
 type Gateway struct {
-	options Options
-	memory  *selector.Memory
-	mcp     *mcp.Server
-	metrics *metrics
-	calls   *callLog
+	options       Options
+	memory        *selector.Memory
+	mcp           *mcp.Server
+	metrics       *metrics
+	calls         *callLog
+	bodies        *bodyLimit
+	callsInFlight atomic.Int64
 
 	loading sync.Mutex
-	// view is read once by each request, which so sees a single revision.
+	// view is read once by each request, so that it sees a single revision.
 	view atomic.Pointer[view]
 }
 
 // New returns a gateway that answers "unavailable" until its first Load.
 func New(o Options) *Gateway {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	g := &Gateway{options: o, memory: selector.NewMemory(), metrics: newMetrics(o.Metrics), calls: &callLog{out: o.CallLog}}
+	g := &Gateway{options: o, memory: selector.NewMemory(), bodies: newBodyLimit(), calls: &callLog{out: o.CallLog}}
+	g.metrics = newMetrics(o.Metrics, &g.callsInFlight)
 	g.mcp = mcp.NewServer("toolcrib", version.String(), g.callOverMCP)
 	return g
 }

@@ -16,11 +16,12 @@ import (
 
 	"go.uber.org/goleak"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
-	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
 func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
@@ -104,16 +105,16 @@ func (r revision) snapshot(t testing.TB) *snapshot.Snapshot {
 }
 
 // echo is a runner that prints what it was asked.
-func echo(_ context.Context, request call.Request) (call.Result, error) {
+func echo(_ context.Context, request *call.Invocation, _ call.Events) (call.Result, error) {
 	return printed(request.Tool + " " + string(request.Arguments)), nil
 }
 
 func printed(text string) call.Result {
-	return call.Result{Status: call.OK, Stdout: call.Output{Head: text}}
+	return call.Result{Status: call.OK, Content: call.Streams(call.Output{Head: text}, call.Output{})}
 }
 
-func returning(result call.Result) call.Func {
-	return func(context.Context, call.Request) (call.Result, error) { return result, nil }
+func returning(result call.Result) call.HandlerFunc {
+	return func(context.Context, *call.Invocation, call.Events) (call.Result, error) { return result, nil }
 }
 
 // held is a runner whose calls last until they are released or cancelled.
@@ -123,7 +124,7 @@ func hold() held {
 	return held{make(chan struct{}, 8), make(chan struct{}, 8), make(chan struct{})}
 }
 
-func (h held) call(ctx context.Context, _ call.Request) (call.Result, error) {
+func (h held) call(ctx context.Context, _ *call.Invocation, _ call.Events) (call.Result, error) {
 	h.started <- struct{}{}
 	select {
 	case <-h.release:
@@ -178,18 +179,18 @@ type fixture struct {
 	url      string
 	client   *http.Client
 	log      lockedBuffer
-	registry *telemetry.Registry
+	registry *prometheus.Registry
 	// stop begins the shutdown, and stopped gets its end.
 	stop    context.CancelFunc
 	stopped chan error
 }
 
 // startEmpty serves a gateway that has no snapshot.
-func startEmpty(t testing.TB, runner call.Func, edits ...func(*Options)) *fixture {
+func startEmpty(t testing.TB, runner call.HandlerFunc, edits ...func(*Options)) *fixture {
 	t.Helper()
-	f := &fixture{t: t, registry: new(telemetry.Registry), stopped: make(chan error, 1)}
+	f := &fixture{t: t, registry: prometheus.NewRegistry(), stopped: make(chan error, 1)}
 	f.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}}
-	options := Options{Dial: func(string, snapshot.Endpoint) call.Func { return runner }, Session: "pod-1", CallLog: &f.log, Metrics: f.registry}
+	options := Options{Dial: func(string, snapshot.Endpoint) call.Handler { return runner }, Session: "pod-1", CallLog: &f.log, Metrics: f.registry}
 	for _, edit := range edits {
 		edit(&options)
 	}
@@ -215,7 +216,7 @@ func startEmpty(t testing.TB, runner call.Func, edits ...func(*Options)) *fixtur
 	return f
 }
 
-func start(t testing.TB, runner call.Func, edits ...func(*Options)) *fixture {
+func start(t testing.TB, runner call.HandlerFunc, edits ...func(*Options)) *fixture {
 	t.Helper()
 	f := startEmpty(t, runner, edits...)
 	f.load(revision{})

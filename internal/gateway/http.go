@@ -3,9 +3,7 @@ package gateway
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"errors"
-	"io"
 	"log/slog"
 	"net"
 	"net/http"
@@ -13,7 +11,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
 	"github.com/toolcrib/toolcrib/internal/selector"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
@@ -58,7 +60,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 	case err := <-failed:
 		return err
 	case <-ctx.Done():
-		return server.Shutdown(context.WithoutCancel(ctx))
+		return cmdline.Shutdown(server, func() bool { return g.callsInFlight.Load() > 0 })
 	}
 }
 
@@ -81,6 +83,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = call.Errorf(call.MethodNotAllowed, "%s takes %s", r.URL.Path, route.method)
 	case err == nil:
 		ctx := withSession(telemetry.Extract(r.Context(), r.Header), r.Header.Get(SessionHeader))
+		ctx, release := g.bodies.admit(ctx, w, r)
+		defer release()
 		err = route.serve(g, v, w, r.WithContext(ctx))
 	}
 	if err != nil {
@@ -115,11 +119,11 @@ func (g *Gateway) serveCall(v *view, w http.ResponseWriter, r *http.Request) err
 	if err := readBody(w, r, &request); err != nil {
 		return err
 	}
-	reply, err := g.call(r.Context(), invocation{view: v, CallRequest: request})
+	reply, err := g.call(r.Context(), &pendingCall{view: v, CallRequest: request}, call.NoEvents)
 	if err != nil {
 		return err
 	}
-	body, err := call.JSONLine(reply)
+	body, err := call.JSONLine(reply.forHTTP())
 	if err == nil {
 		v.write(w, body)
 	}
@@ -154,12 +158,9 @@ func (g *Gateway) serveSelect(v *view, w http.ResponseWriter, r *http.Request) e
 
 // readBody decodes a JSON object, whatever content type it came as. An empty body is {}.
 func readBody(w http.ResponseWriter, r *http.Request, into any) error {
-	// Only once the body has been read to its end does the server notice a client hanging up.
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, mcp.MaxMessageBytes))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
-		return call.Errorf(call.TooLarge, "the request is over %d MiB", mcp.MaxMessageBytes>>20)
-	} else if err != nil {
-		return call.Errorf(call.BadRequest, "cannot read the request: %v", err)
+	body, err := call.ReadBody(w, r, mcp.MaxMessageBytes)
+	if err != nil {
+		return err
 	}
 	// Files saved on Windows start with a byte order mark.
 	body = bytes.TrimSpace(bytes.TrimPrefix(body, []byte("\uFEFF")))
@@ -169,20 +170,20 @@ func readBody(w http.ResponseWriter, r *http.Request, into any) error {
 	if !call.IsObject(body) {
 		return call.Errorf(call.BadRequest, "the body must be a JSON object")
 	}
-	decoder := json.NewDecoder(bytes.NewReader(body))
 	// A misspelt "active" would otherwise turn that check off.
-	decoder.DisallowUnknownFields()
-	err = decoder.Decode(into)
-	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return call.Errorf(call.BadRequest, "%s cannot be of type %s", mistyped.Field, mistyped.Value)
+	err = json.Unmarshal(body, into, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true),
+		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	if mistyped, ok := errors.AsType[*json.SemanticError](err); ok && mistyped.Err == nil {
+		return call.Errorf(call.BadRequest, "%.200s cannot be of type %s", strings.TrimPrefix(string(mistyped.JSONPointer), "/"), kindNames[mistyped.JSONKind])
+	} else if ok && errors.Is(err, json.ErrUnknownName) {
+		return call.Errorf(call.BadRequest, "the request has no field %.64q", mistyped.JSONPointer.LastToken())
 	} else if err != nil {
-		return call.Errorf(call.BadRequest, "the body is not a valid request: %.200s", strings.TrimPrefix(err.Error(), "json: "))
-	}
-	if decoder.InputOffset() < int64(len(body)) {
-		return call.Errorf(call.BadRequest, "the body goes on after its JSON object")
+		return call.Errorf(call.BadRequest, "the body is not a valid request: %.200s", err)
 	}
 	return nil
 }
+
+var kindNames = map[jsontext.Kind]string{'"': "string", '0': "number", 't': "boolean", 'f': "boolean", '{': "object", '[': "array"}
 
 func (v *view) write(w http.ResponseWriter, body []byte) {
 	w.Header().Set(revisionHeader, v.revision)
@@ -191,7 +192,7 @@ func (v *view) write(w http.ResponseWriter, body []byte) {
 
 func writeError(w http.ResponseWriter, err error) {
 	e := call.AsError(err)
-	body, _ := call.JSONLine(call.ErrorBody{Error: e}) // Two strings always encode.
+	body, _ := call.JSONLine(call.ErrorBody{Error: e}) // An Error always encodes.
 	writeJSON(w, e.HTTPStatus(), body)
 }
 

@@ -21,6 +21,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func TestWebPagesAreRefusedAndPlainClientsAreNot(t *testing.T) {
@@ -141,7 +142,7 @@ func TestWatchKeepsTheLastGoodSnapshot(t *testing.T) {
 func TestReloadingUnderLoadDropsNoCallAndMixesNoRevisions(t *testing.T) {
 	var dials atomic.Int64
 	f := startEmpty(t, nil, func(o *Options) {
-		o.Dial = func(string, snapshot.Endpoint) call.Func { dials.Add(1); return echo }
+		o.Dial = func(string, snapshot.Endpoint) call.Handler { dials.Add(1); return call.HandlerFunc(echo) }
 	})
 	var snapshots []*snapshot.Snapshot
 	for number := range int64(3) {
@@ -217,7 +218,7 @@ func TestStoppingFinishesCallsInFlight(t *testing.T) {
 }
 
 func TestMetricsCountByBoundedLabels(t *testing.T) {
-	f := start(t, returning(call.Result{Status: call.OK, Cached: true, Stdout: call.Output{Head: words(5000)}}))
+	f := start(t, returning(call.Result{Status: call.OK, Cached: true, Content: printed(words(5000)).Content}))
 	f.reply(`{"name":"echo"}`)
 	f.post(CallPath, `{"name":"nope"}`)
 	f.post("/v1/discover", `{"query":"archive"}`)
@@ -234,7 +235,7 @@ func TestMetricsCountByBoundedLabels(t *testing.T) {
 			t.Errorf("the metrics lack %s", want)
 		}
 	}
-	if problems, err := promlint.New(strings.NewReader(f.registry.Text())).Lint(); err != nil || len(problems) > 0 {
+	if problems, err := promlint.New(strings.NewReader(testkit.MetricsPage(f.registry))).Lint(); err != nil || len(problems) > 0 {
 		t.Error(problems, err)
 	}
 }
@@ -252,7 +253,7 @@ func TestAFailingRankingServiceIsCountedAndReported(t *testing.T) {
 		t.Errorf("got %s", got.body)
 	}
 	if !f.hasMetric(`degraded_rankings_total{operation="discover"} 1`) ||
-		!f.hasMetric(`provider_requests_total{service="decisionModel",outcome="rateLimited"} 1`) {
+		!f.hasMetric(`provider_requests_total{outcome="rateLimited",service="decisionModel"} 1`) {
 		t.Error("the failure was not counted")
 	}
 	gone, cancel := context.WithCancel(t.Context())
@@ -269,5 +270,5 @@ func TestAFailingRankingServiceIsCountedAndReported(t *testing.T) {
 }
 
 func (f *fixture) hasMetric(line string) bool {
-	return strings.Contains(f.registry.Text(), "\ntoolcrib_gateway_"+line+"\n")
+	return strings.Contains(testkit.MetricsPage(f.registry), "\ntoolcrib_gateway_"+line+"\n")
 }

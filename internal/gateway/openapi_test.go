@@ -147,7 +147,7 @@ func TestOpenAPIDescribesEveryField(t *testing.T) {
 	// These replies have the fields that the examples' lack.
 	service := httptest.NewServer(http.NotFoundHandler())
 	defer service.Close()
-	f := startEmpty(t, returning(call.Result{Status: call.Failed, ExitCode: new(1), Structured: structure(1), Media: []json.RawMessage{[]byte(image)}}))
+	f := startEmpty(t, returning(call.Result{Status: call.Failed, ExitCode: new(1), Structured: structure(1), Content: []call.Block{image}}))
 	f.load(revision{window: 32768})
 	api.exchange(t, f, "post", CallPath, `{"name":"echo","arguments":"{}","active":["echo"]}`, http.StatusOK)
 	api.exchange(t, f, "post", CallPath, `{"name":"ask_user"}`, http.StatusUnprocessableEntity)

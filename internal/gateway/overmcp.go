@@ -7,14 +7,15 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
 	"github.com/toolcrib/toolcrib/internal/provider"
 )
 
-// minPromiseWindow is the smallest window for which output schemas are listed.
-// Clients reject a success that lacks the listed structure, so one that does not
-// fit must be sent as an error, and in a small window that would be common.
-const minPromiseWindow = 128_000
+// minOutputSchemaWindow is the smallest window for which output schemas are
+// listed. A listed one makes every result carry a structure beside its text,
+// for which a smaller window has no room.
+const minOutputSchemaWindow = 128_000
 
 // mcpTools returns the view as MCP lists it, whatever its own format is.
 func (v *view) mcpTools() (listed [][]byte, err error) {
@@ -39,56 +40,60 @@ func (v *view) mcpTools() (listed [][]byte, err error) {
 	return listed, err
 }
 
-func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.RawMessage, _ call.Events) (mcp.Result, error) {
+func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.RawMessage, events call.Events) (mcp.Result, error) {
 	v, err := g.current()
 	if err != nil {
 		return mcp.Result{}, err
 	}
-	c := invocation{view: v, CallRequest: CallRequest{Name: name, Arguments: arguments}, overMCP: true}
-	reply, err := g.call(ctx, c)
+	c := &pendingCall{view: v, CallRequest: CallRequest{Name: name, Arguments: arguments}, overMCP: true}
+	reply, err := g.call(ctx, c, events)
 	if err != nil {
 		if !catalog.IsGatewayTool(name) && v.entry(name) == nil {
 			return mcp.Result{}, err
 		}
 		// Many clients end the agent's run on a protocol error, while a model can work around a tool that is down.
-		reply, err = c.fit(call.Result{Status: call.Failed, Stdout: call.Output{Head: err.Error()}}), nil
+		reply = c.fit(explained(call.Failed, err.Error()))
 	}
-	// Clients reject a success that lacks the promised structure, and the text with it.
-	unkept := !call.IsObject(reply.Structured) && c.promise() != nil
-	result := mcp.Result{IsError: reply.IsError || unkept}
-	if reply.Text != "" {
-		result.Content = []call.Block{{Kind: call.Text, Output: call.Output{Head: reply.Text}}}
+	return mcp.Result{Content: reply.Content, Structured: reply.Structured, IsError: !succeededOverMCP(reply.Result)}, nil
+}
+
+// succeededOverMCP counts a shell command that ran to its end, whatever its exit code. Some
+// clients end the agent's run after a few errors, and a failing test or a grep with no match is an answer.
+func succeededOverMCP(r call.Result) bool { return r.Status == call.OK || r.FromShell }
+
+// outputValidator returns the tool's output schema if the client was given it, and so will insist on it.
+func (c *pendingCall) outputValidator() *catalog.Validator {
+	i, known := c.find(c.Name)
+	if !known || !c.overMCP || c.via != "" {
+		return nil
 	}
-	for _, raw := range reply.Media {
-		var block struct{ Type call.Kind }
-		if raw, err = json.Marshal(raw); err == nil && json.Unmarshal(raw, &block) == nil {
-			result.Content = append(result.Content, call.Block{Kind: block.Type, JSON: raw})
+	compiled, ok := c.outputValidators.Load(i)
+	if !ok {
+		var validator *catalog.Validator
+		if listed := c.listedOutputSchema(i); listed != nil {
+			validator, _ = catalog.NewValidator(listed) // The compiler has checked it.
+		}
+		compiled, _ = c.outputValidators.LoadOrStore(i, validator)
+	}
+	return compiled.(*catalog.Validator)
+}
+
+// listedOutputSchema returns the output schema that MCP lists for a tool of the
+// catalogue, if any. At its root it only describes the members, so that a
+// result which has to be shortened or emptied is still a valid success.
+func (v *view) listedOutputSchema(i int) json.RawMessage {
+	declared := v.Catalogue.Tools[i].OutputSchema
+	if declared == nil || v.Manifest.ContextWindow < minOutputSchemaWindow || v.Plan.Tools[i].Level != catalog.Full {
+		return nil
+	}
+	root, _ := schema.Parse(declared) // The compiler has checked it.
+	for _, keyword := range []string{"required", "additionalProperties", "unevaluatedProperties", "minProperties"} {
+		root.Delete(keyword)
+	}
+	for _, keyword := range []string{"$ref", "allOf", "anyOf", "oneOf", "not", "if", "enum", "const"} {
+		if root.Get(keyword) != nil {
+			return nil
 		}
 	}
-	if reply.Structured != nil {
-		result.Structured, err = json.Marshal(reply.Structured)
-	}
-	return result, err
-}
-
-// promise returns the tool's output schema if the client was given it, and so will insist on it.
-func (c invocation) promise() *catalog.Validator {
-	i, known := c.find(c.Name)
-	if !known || !c.overMCP || c.via != "" || c.listedOutputSchema(i) == nil {
-		return nil
-	}
-	if compiled, ok := c.promises.Load(i); ok {
-		return compiled.(*catalog.Validator)
-	}
-	compiled, _ := catalog.NewValidator(c.listedOutputSchema(i)) // The compiler has checked it.
-	c.promises.Store(i, compiled)
-	return compiled
-}
-
-// listedOutputSchema returns the output schema that MCP lists for a tool of the catalogue, if any.
-func (v *view) listedOutputSchema(i int) json.RawMessage {
-	if v.Manifest.ContextWindow < minPromiseWindow || v.Plan.Tools[i].Level != catalog.Full {
-		return nil
-	}
-	return v.Catalogue.Tools[i].OutputSchema
+	return root.Marshal()
 }

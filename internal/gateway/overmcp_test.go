@@ -118,9 +118,9 @@ func TestMCPListsTheViewAndCallsAsPlainHTTPDoes(t *testing.T) {
 
 func TestMCPCarriesStructureAndMedia(t *testing.T) {
 	eachClient(t, func(t *testing.T, connect connect) {
-		f := startEmpty(t, func(_ context.Context, request call.Request) (call.Result, error) {
+		f := startEmpty(t, func(_ context.Context, request *call.Invocation, _ call.Events) (call.Result, error) {
 			if request.Tool == "echo" {
-				return call.Result{Status: call.OK, Media: []json.RawMessage{[]byte(image)}}, nil
+				return call.Result{Status: call.OK, Content: []call.Block{image}}, nil
 			}
 			var arguments struct{ Text string }
 			err := json.Unmarshal(request.Arguments, &arguments)
@@ -138,8 +138,8 @@ func TestMCPCarriesStructureAndMedia(t *testing.T) {
 		}
 		for _, output := range []string{"clear", "[1]"} {
 			got := callTool(t, session, "weather", `{"text":"`+output+`"}`)
-			if got.StructuredContent == nil && !got.IsError {
-				t.Errorf("output %s: a success with no structure, which clients reject", output)
+			if got.StructuredContent == nil || got.IsError || !strings.HasPrefix(textOf(got), output) {
+				t.Errorf("output %s: want a success, with the structure that clients insist on, and got %+v", output, got)
 			}
 		}
 	})
@@ -215,6 +215,35 @@ func TestMCPReportsProgressOnALongCall(t *testing.T) {
 		got, err := session.CallTool(ctx, &sdk.CallToolParams{Name: "echo", Meta: sdk.Meta{"progressToken": "job"}})
 		if err != nil || textOf(got) != "finished" {
 			t.Fatal(got, err)
+		}
+	})
+}
+
+func TestOverMCPAShellsExitCodeIsAResult(t *testing.T) {
+	for _, fromShell := range []bool{true, false} {
+		f := start(t, returning(call.Result{Status: call.Failed, ExitCode: new(1), FromShell: fromShell}))
+		got := f.post("/mcp", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":{"name":"echo"}}`)
+		if body := string(got.body); strings.Contains(body, `"isError":true`) == fromShell || !strings.Contains(body, "[exit code 1]") {
+			t.Errorf("from a shell: %t; got %s", fromShell, body)
+		}
+	}
+}
+
+func TestAServersProgressReachesAnMCPClient(t *testing.T) {
+	eachClient(t, func(t *testing.T, connect connect) {
+		heard := make(chan struct{})
+		f := start(t, func(_ context.Context, _ *call.Invocation, events call.Events) (call.Result, error) {
+			events(call.Event{Progress: 5, Total: 10, Message: "half way"})
+			receive(t, "the client to hear", heard)
+			return printed("finished"), nil
+		})
+		session := connect(f, &sdk.ClientOptions{ProgressNotificationHandler: func(_ context.Context, n *sdk.ProgressNotificationClientRequest) {
+			if n.Params.Message == "half way" {
+				close(heard)
+			}
+		}})
+		if _, err := session.CallTool(t.Context(), &sdk.CallToolParams{Name: "echo", Meta: sdk.Meta{"progressToken": "job"}}); err != nil {
+			t.Fatal(err)
 		}
 	})
 }

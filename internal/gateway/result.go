@@ -1,10 +1,8 @@
 package gateway
 
 import (
-	"bytes"
 	"encoding/json"
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -19,89 +17,93 @@ const (
 	audioBytesPerToken = 160
 )
 
-// block is the part of an MCP content block that decides its cost.
-type block struct {
-	Type     string `json:"type"`
-	Resource struct {
-		URI      string  `json:"uri"`
-		MIMEType string  `json:"mimeType"`
-		Text     *string `json:"text"`
-	} `json:"resource"`
+// fitted is a result whose content is all that the model reads, notes included.
+type fitted struct {
+	call.Result
+	truncated bool
 }
 
-func (b block) tokens(raw json.RawMessage) int {
-	switch {
-	case b.Type == "image" || b.Resource.Text == nil && strings.HasPrefix(b.Resource.MIMEType, "image/"):
-		return imageTokens
-	case b.Type == "audio":
-		return len(raw)/audioBytesPerToken + 1
+func (f fitted) forHTTP() CallReply {
+	reply := CallReply{
+		Text: call.TextOf(f.Content), IsError: f.Status != call.OK, Status: f.Status, ExitCode: f.ExitCode,
+		Truncated: f.truncated, Cached: f.Cached, Structured: f.Structured,
 	}
-	return call.EstimateTokens(string(raw))
-}
-
-// fit makes a reply whose text, structured content and media together fit the
-// model. Whatever is cut or left out, the text says so.
-func (c invocation) fit(r call.Result) CallReply {
-	budget := c.Manifest.ResultTokens()
-	reply := CallReply{Status: r.Status, IsError: r.Status != call.OK, ExitCode: r.ExitCode, Cached: r.Cached}
-	reply.Text, reply.Truncated = r.Text(budget)
-	if r.Structured == nil && len(r.Media) == 0 {
-		return reply
-	}
-
-	// Notes are appended to, and the result may be a cache's.
-	r.Notes = slices.Clip(r.Notes)
-	textCost, notes, room := call.EstimateTokens(reply.Text), len(r.Notes), budget
-	if r.Structured != nil {
-		var note string
-		if reply.Structured, note = keepStructure(validUTF8(r.Structured), c.promise(), room, textCost); note != "" {
-			r.Notes = append(r.Notes, note)
+	for _, block := range f.Content {
+		if !block.IsText() {
+			reply.Media = append(reply.Media, block.JSON)
 		}
-		room -= call.EstimateTokens(string(reply.Structured))
-	}
-	reply.Media, room = c.keepMedia(&r, room, max(min(textCost, room/2), leftOutTokens))
-	reply.Text, reply.Truncated = r.Text(max(room, 1))
-	reply.Truncated = reply.Truncated || len(r.Notes) > notes
-	if c.overMCP && onlyMedia(r) {
-		reply.Text = ""
 	}
 	return reply
 }
 
-func validUTF8(data json.RawMessage) json.RawMessage {
-	return bytes.ToValidUTF8(data, []byte("\uFFFD"))
+// fit makes a result's text, structured content and attachments together fit
+// the model. Whatever is cut or left out, the text says so.
+func (c *pendingCall) fit(r call.Result) fitted {
+	room, notes := c.Manifest.ResultTokens(), len(r.Notes)
+	r = withStructureInText(r)
+	if validator := c.outputValidator(); r.Structured != nil || validator != nil {
+		r = fitStructure(r, validator, room, textCost(r, room))
+		room -= call.EstimateTokens(string(r.Structured))
+	}
+	r, room = c.fitAttachments(r, room)
+	content, truncated := r.Fit(max(room, 1))
+	r.Content = content
+	return fitted{r, truncated || len(r.Notes) > notes}
 }
 
-// onlyMedia reports whether the result's text would merely say that it has none.
-func onlyMedia(r call.Result) bool {
-	return r.Status == call.OK && r.Stdout == call.Output{} && r.Stderr == call.Output{} && len(r.Notes) == 0 && r.Structured == nil
+// textCost is what a result's text would take of room, if it had all of it.
+func textCost(r call.Result, room int) int {
+	text, _ := r.Text(room)
+	return call.EstimateTokens(text)
 }
 
-// keepMedia returns the blocks that leave forText of room, and the room left.
-// Of the others, text joins r's output, where it can be cut, and the rest get a note.
-func (c invocation) keepMedia(r *call.Result, room, forText int) (kept []json.RawMessage, left int) {
-	var embedded strings.Builder
-	dropped := 0
-	for _, raw := range r.Media {
-		raw = validUTF8(raw)
-		var b block
-		if json.Unmarshal(raw, &b) != nil || b.Type == "" {
-			dropped++
+// fitAttachments keeps those that leave the text its share of room, and returns
+// the room left. Of the others, an embedded file becomes text, which can be cut, and the rest get a note.
+func (c *pendingCall) fitAttachments(r call.Result, room int) (_ call.Result, left int) {
+	var kept []call.Block
+	attachments, dropped, forText := 0, 0, 0
+	for _, block := range r.Content {
+		if block.IsText() {
+			kept = append(kept, block)
 			continue
 		}
+		if attachments++; attachments == 1 {
+			forText = max(min(textCost(r, room), room/2), leftOutTokens)
+		}
 		// An agent on plain HTTP may well pass on nothing but the text.
-		isText := b.Resource.Text != nil
-		if cost := b.tokens(raw); cost+forText <= room && (c.overMCP || !isText) {
-			kept, room = append(kept, raw), room-cost
-		} else if isText {
-			fmt.Fprintf(&embedded, "\n[%s]\n%s", b.Resource.URI, *b.Resource.Text)
+		if cost, file := measure(block); cost+forText <= room && (c.overMCP || file == "") {
+			kept, room = append(kept, block), room-cost
+		} else if file != "" {
+			kept = append(kept, call.TextBlock(file))
 		} else {
 			dropped++
 		}
 	}
-	r.Stdout.Tail += embedded.String()
-	if dropped > 0 {
-		r.Notes = append(r.Notes, fmt.Sprintf("%d of %d attachments left out: too large for this model", dropped, len(r.Media)))
+	if r.Content = kept; dropped > 0 {
+		r = r.WithNote(fmt.Sprintf("%d of %d attachments left out: too large for this model", dropped, attachments))
 	}
-	return kept, room
+	return r, room
+}
+
+// measure returns what an attachment costs, and its name and text if it is an embedded text file.
+func measure(block call.Block) (tokens int, file string) {
+	var embedded struct {
+		Resource struct {
+			URI      string  `json:"uri"`
+			MIMEType string  `json:"mimeType"`
+			Text     *string `json:"text"`
+		} `json:"resource"`
+	}
+	if block.Kind == call.Resource {
+		_ = json.Unmarshal(block.JSON, &embedded) // The runner has checked it.
+	}
+	switch resource := embedded.Resource; {
+	case resource.Text != nil:
+		file = "[" + resource.URI + "]\n" + *resource.Text
+	case block.Kind == call.Image || strings.HasPrefix(resource.MIMEType, "image/"):
+		return imageTokens, ""
+	case block.Kind == call.Audio:
+		return len(block.JSON)/audioBytesPerToken + 1, ""
+	}
+	return call.EstimateTokens(string(block.JSON)), file
 }

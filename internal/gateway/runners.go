@@ -13,7 +13,7 @@ const newWorkspaceNote = "your workspace is new: files from earlier calls are go
 // runner is the way to one runner. It outlives reloads, and so do its connections.
 type runner struct {
 	endpoint snapshot.Endpoint
-	send     call.Func
+	send     call.Handler
 	// workspace names the directory of the last result, as a string.
 	workspace *atomic.Value
 }
@@ -38,9 +38,9 @@ func (g *Gateway) dial(endpoints map[string]snapshot.Endpoint) map[string]*runne
 	return runners
 }
 
-// call runs a tool, and tells the model if its earlier work has been lost.
-func (r *runner) call(ctx context.Context, request call.Request) (call.Result, error) {
-	result, err := r.send(ctx, request)
+// Call runs a tool, and tells the model if its earlier work has been lost.
+func (r *runner) Call(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {
+	result, err := r.send.Call(ctx, c, events)
 	if ctx.Err() != nil {
 		// Nobody reads this result, so news of the workspace waits for the next.
 		if err != nil {

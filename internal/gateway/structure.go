@@ -1,17 +1,19 @@
 package gateway
 
 import (
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
 // withStructure takes a command's output as the structure that its tool declares.
@@ -19,86 +21,143 @@ func withStructure(r call.Result, outputSchema json.RawMessage) call.Result {
 	if outputSchema == nil || r.Status != call.OK || r.Structured != nil {
 		return r
 	}
-	switch output := []byte(strings.TrimSpace(r.Stdout.String())); {
-	case r.Stdout.Omitted > 0:
-		r.Notes = append(slices.Clip(r.Notes), tooLargeNote)
-	case call.IsObject(output) && json.Valid(output):
-		r.Structured = output
-	default:
-		r.Notes = append(slices.Clip(r.Notes), "the call succeeded, but its output is not the JSON object that the tool declares")
+	stdout := call.Joined(r.Content, call.Stdout)
+	if stdout == (call.Output{}) {
+		stdout = call.Joined(r.Content, call.Text)
+	}
+	if output := jsontext.Value(strings.ToValidUTF8(stdout.String(), "\uFFFD")); stdout.Omitted > 0 {
+		return r.WithNote(tooLargeNote)
+	} else if output.Compact() == nil && output.Kind() == '{' {
+		r.Structured = json.RawMessage(output)
+		return r
+	}
+	return r.WithNote("the call succeeded, but its output is not the JSON object that the tool declares")
+}
+
+// withStructureInText adds the structured content to a text that lacks any of
+// its data, since many agents give the model only the text.
+func withStructureInText(r call.Result) call.Result {
+	if r.Structured == nil || slices.ContainsFunc(r.Content, func(b call.Block) bool { return b.Kind == call.Stdout }) {
+		return r
+	}
+	text, data := call.Joined(r.Content, call.Text), valuesOf(string(r.Structured))
+	if text.Omitted > 0 && len(data) <= len(text.Head)+int(text.Omitted)+len(text.Tail) {
+		// The data may well be in the part that was cut, and adding it would only cut more.
+		return r
+	}
+	said := map[string]bool{}
+	for _, text := range []string{text.String(), valuesOf(text.String())} {
+		for word := range strings.FieldsFuncSeq(text, endsWord) {
+			said[word] = true
+		}
+	}
+	lacks := len(said) == 0
+	for word := range strings.FieldsFuncSeq(data, endsWord) {
+		lacks = lacks || !said[word]
+	}
+	if lacks {
+		r.Content = append(slices.Clip(r.Content), call.TextBlock(string(r.Structured)))
 	}
 	return r
 }
 
+func endsWord(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
+
+// valuesOf returns the strings, numbers and booleans of as much of a text as is JSON, without the keys.
+func valuesOf(text string) string {
+	var values strings.Builder
+	decoder := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true))
+	for {
+		token, err := decoder.ReadToken()
+		if err != nil {
+			return values.String()
+		}
+		container, length := decoder.StackIndex(decoder.StackDepth())
+		if isKey := container == '{' && length%2 == 1; !isKey && strings.ContainsRune(`"0tf`, rune(token.Kind())) {
+			values.WriteString(token.String() + " ")
+		}
+	}
+}
+
 const tooLargeNote = "the call itself ran, so do not repeat a change that it made: only its result is too large"
 
-// keepStructure returns what fits of a structure beside a text, and a note if
-// that is not all. The text comes first, unless a schema was promised: clients
-// reject a success without its structure, so then the two share the room.
-func keepStructure(whole json.RawMessage, promised *catalog.Validator, room, textCost int) (kept json.RawMessage, note string) {
+// fitStructure leaves a result as much of its structure as fits beside a text of that cost.
+//
+// A client that was given an output schema rejects a success with no structure,
+// and any structure that the schema refuses. So then there is always one: whole,
+// shortened, or at worst empty, which every listed schema allows.
+func fitStructure(r call.Result, listed *catalog.Validator, room, textCost int) call.Result {
+	whole := r.Structured
 	cost := call.EstimateTokens(string(whole))
-	fits := cost+textCost <= room
-	switch {
-	case promised == nil && fits:
-		return whole, ""
-	case promised == nil:
-		return nil, "the result was too large to be given in structured form as well"
-	}
-	if share := min(max(room-textCost-leftOutTokens, room/2), room-leftOutTokens); !fits && cost > share {
-		if cut := cutStructure(whole, promised, share); cut != nil {
-			return cut, "long strings were cut in the result's structured form"
+	if listed == nil {
+		if cost+textCost <= room {
+			return r
 		}
-		if cost+leftOutTokens > room {
-			return nil, tooLargeNote
-		}
+		r.Structured = nil
+		return r.WithNote("the result was too large to be given in structured form as well")
 	}
-	// Clients also reject a structure that its schema refuses, even in a failure, and the text with it.
-	if refusal, ok := errors.AsType[*jsonschema.ValidationError](promised.Validate(whole)); ok {
+	if r.Structured = nil; succeededOverMCP(r) {
+		r.Structured = emptyObject
+	}
+	if whole == nil {
+		return r
+	}
+	if refusal, ok := errors.AsType[*jsonschema.ValidationError](listed.Validate(whole)); ok {
 		for len(refusal.Causes) > 0 {
 			refusal = refusal.Causes[0]
 		}
-		return nil, fmt.Sprintf("the call itself ran, but its result is not what the tool declares: %.200v", refusal)
+		return r.WithNote(fmt.Sprintf("the call itself ran, but its result is not what the tool declares: %.200v", refusal))
 	}
-	return whole, ""
+	share := min(max(room-textCost-leftOutTokens, room/2), room-leftOutTokens)
+	if cost+textCost <= room || cost <= share {
+		r.Structured = whole
+		return r
+	}
+	if cut := shortenStructure(whole, listed, share); cut != nil {
+		r.Structured = cut
+		return r.WithNote("long lists and strings were cut in the result's structured form")
+	}
+	if cost+leftOutTokens <= room {
+		r.Structured = whole
+		return r
+	}
+	return r.WithNote(tooLargeNote)
 }
 
-// cutStructure cuts the long strings of a structure until it fits tokens, or
-// returns nil if that cannot be done within its schema. Arrays stay whole,
-// because nothing in them could mark a cut.
-func cutStructure(whole json.RawMessage, promised *catalog.Validator, tokens int) json.RawMessage {
-	value, err := jsonschema.UnmarshalJSON(bytes.NewReader(whole))
+var emptyObject = json.RawMessage("{}")
+
+// shortenStructure cuts a structure's long strings and arrays until it fits
+// tokens, or returns nil if its schema does not allow that.
+func shortenStructure(whole json.RawMessage, listed *catalog.Validator, tokens int) json.RawMessage {
+	value, err := schema.Parse(whole)
 	if err != nil {
 		return nil
 	}
+	// Some clients give the model the structure alone, so it has to say that it was cut.
+	value.Set("_truncated", schema.NewString("Long lists and strings were cut to fit."))
 	for each := tokens * 3 / 4; each >= leftOutTokens; each /= 2 {
-		cut, err := call.JSONLine(cutStrings(value, each))
-		if err == nil && call.EstimateTokens(string(cut)) <= tokens && promised.Validate(cut) == nil {
+		shorten(value, each)
+		if cut := value.Marshal(); call.EstimateTokens(string(cut)) <= tokens && listed.Validate(cut) == nil {
 			return cut
 		}
 	}
 	return nil
 }
 
-// cutStrings returns a copy of a JSON value in which each string fits tokens.
-func cutStrings(value any, tokens int) any {
-	switch value := value.(type) {
-	case string:
-		if len(value) > tokens && call.EstimateTokens(value) > tokens {
-			text, _ := call.Result{Status: call.OK, Stdout: call.Output{Head: value}}.Text(tokens)
-			return text
-		}
-	case []any:
-		cut := make([]any, len(value))
-		for i, element := range value {
-			cut[i] = cutStrings(element, tokens)
-		}
-		return cut
-	case map[string]any:
-		cut := make(map[string]any, len(value))
-		for key, member := range value {
-			cut[key] = cutStrings(member, tokens)
-		}
-		return cut
+// shorten makes each string and each array in a value fit about that many tokens.
+func shorten(value *schema.Node, tokens int) {
+	if value.Is(schema.String) && len(value.Text) > tokens && call.EstimateTokens(value.Text) > tokens {
+		value.Text, _ = explained(call.OK, value.Text).Text(tokens)
 	}
-	return value
+	for _, member := range value.Members {
+		shorten(member.Value, tokens)
+	}
+	spent := 0
+	for i, item := range value.Items {
+		shorten(item, tokens)
+		if spent += call.EstimateTokens(string(item.Marshal())) + 1; spent > tokens && i > 0 {
+			value.Items = value.Items[:i]
+			return
+		}
+	}
 }

@@ -16,8 +16,8 @@ type view struct {
 	runners  map[string]*runner
 	etag     string
 	revision string
-	// promises maps a tool's index to its output schema's *catalog.Validator, from its first call on.
-	promises sync.Map
+	// outputValidators maps a tool's index to the *catalog.Validator of its listed output schema, from its first call on.
+	outputValidators sync.Map
 }
 
 // find returns a tool's index in the catalogue, which is also its index in the plan.

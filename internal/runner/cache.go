@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/runner/files"
+	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 )
 
 const (
@@ -16,46 +17,16 @@ const (
 	entryOverhead = 512
 )
 
-// scope is a workspace, or an MCP server, as the cache sees it.
-type scope struct {
-	mu sync.Mutex
-	// epoch moves on at the start and the end of each write. An entry of an earlier one is dead.
-	epoch   uint64
-	writers int
-}
-
-// localScope serves all of a program's local runners, because they write to one directory.
-var localScope scope
-
-// addWriters clears the scope, as a write starts (+1) or ends (-1).
-func (s *scope) addWriters(n int) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	s.epoch++
-	s.writers += n
-}
-
-// now is taken before a read, for its entry.
-func (s *scope) now() uint64 {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.epoch
-}
-
-func (s *scope) quietSince(epoch uint64) bool {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.epoch == epoch && s.writers == 0
-}
-
 type cacheKey struct {
-	scope *scope
-	// generation is the workspace's, and caller is set if the result can depend on the caller's HOME.
-	generation, caller string
-	tool               string
-	arguments          [sha256.Size]byte
+	// version is the workspace's, and caller is set if the result can depend on who asks.
+	version, caller string
+	tool            string
+	arguments       [sha256.Size]byte
 	// maxTokens is where a file tool stopped.
 	maxTokens int
+	// stamp is the version of a Read's file.
+	stamp  files.Stamp
+	writes *workspace.Writes
 }
 
 type cacheEntry struct {
@@ -63,20 +34,17 @@ type cacheEntry struct {
 	result  call.Result
 	epoch   uint64
 	expires time.Time
-	// stamp is that of a Read's file.
-	stamp files.Stamp
 }
 
 func (e *cacheEntry) size() int {
-	r := &e.result
-	size := entryOverhead + len(r.Stdout.Head) + len(r.Stdout.Tail) + len(r.Stderr.Head) + len(r.Stderr.Tail) + len(r.Structured)
-	for _, block := range r.Media {
-		size += len(block)
+	size := entryOverhead + len(e.result.Structured)
+	for _, block := range e.result.Content {
+		size += block.Size()
 	}
 	return size
 }
 
-// cache holds results, and gives up the least recently used.
+// cache holds results, and drops the least recently used.
 type cache struct {
 	mu      sync.Mutex
 	entries map[cacheKey]*list.Element
@@ -86,7 +54,7 @@ type cache struct {
 
 func newCache() *cache { return &cache{entries: map[cacheKey]*list.Element{}} }
 
-func (c *cache) get(key cacheKey, stamp files.Stamp, now time.Time) (call.Result, bool) {
+func (c *cache) get(key cacheKey, now time.Time) (call.Result, bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	element := c.entries[key]
@@ -94,7 +62,7 @@ func (c *cache) get(key cacheKey, stamp files.Stamp, now time.Time) (call.Result
 		return call.Result{}, false
 	}
 	entry := element.Value.(*cacheEntry)
-	if !key.scope.quietSince(entry.epoch) || !now.Before(entry.expires) || entry.stamp != stamp {
+	if !key.writes.NoneSince(entry.epoch) || !now.Before(entry.expires) {
 		c.remove(element)
 		return call.Result{}, false
 	}
@@ -106,7 +74,7 @@ func (c *cache) get(key cacheKey, stamp files.Stamp, now time.Time) (call.Result
 func (c *cache) put(entry *cacheEntry) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if !entry.key.scope.quietSince(entry.epoch) || entry.size() > maxCacheBytes/8 {
+	if !entry.key.writes.NoneSince(entry.epoch) || entry.size() > maxCacheBytes/8 {
 		return
 	}
 	if element := c.entries[entry.key]; element != nil {

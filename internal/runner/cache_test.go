@@ -10,7 +10,8 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/runner/files"
+	"github.com/toolcrib/toolcrib/internal/runner/workspace"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 var (
@@ -30,7 +31,7 @@ func wantCached(t *testing.T, result call.Result, cached bool, texts ...string) 
 
 func TestTheCacheIsKeyedByWorkspaceToolAndFinalArguments(t *testing.T) {
 	uncached := readOnly(define("look", catalog.Run{Script: "true"}))
-	f := newFixture(t, Config{}, Options{}, shellTool, catTool, uncached)
+	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool, catTool, uncached)
 	f.shell("echo mine > f; echo other > g")
 	wantCached(t, f.call("cat", `{"n":1}`), false, "mine")
 	wantCached(t, f.call("look", ""), false)
@@ -58,7 +59,7 @@ func TestTheCacheIsKeyedByWorkspaceToolAndFinalArguments(t *testing.T) {
 }
 
 func TestAnyCallersWriteClearsASharedWorkspace(t *testing.T) {
-	f := newFixture(t, Config{Workspace: Workspace{Shared: true}}, Options{}, shellTool, catTool, writeTool)
+	f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: true}}, place{}, shellTool, catTool, writeTool)
 	f.callAs("b", "write", `{"path":"f","content":"one"}`)
 	wantCached(t, f.call("cat", ""), false, "one")
 	wantCached(t, f.call("cat", ""), true, "one")
@@ -71,8 +72,8 @@ func TestAnyCallersWriteClearsASharedWorkspace(t *testing.T) {
 }
 
 func TestLocalRunnersClearEachOthersCache(t *testing.T) {
-	local := Options{LocalWorkspace: t.TempDir()}
-	reader, writer := newFixture(t, Config{}, local, catTool), newFixture(t, Config{}, local, shellTool)
+	local := place{local: localAt(t, t.TempDir())}
+	reader, writer := newFixture(t, snapshot.RunnerConfig{}, local, catTool), newFixture(t, snapshot.RunnerConfig{}, local, shellTool)
 	for _, text := range []string{"one", "two"} {
 		writer.shell("echo " + text + " > f")
 		wantCached(t, reader.call("cat", ""), false, text)
@@ -82,7 +83,7 @@ func TestLocalRunnersClearEachOthersCache(t *testing.T) {
 
 func TestLocallyTheUsersOwnEditsClearTheCache(t *testing.T) {
 	dir := t.TempDir()
-	f := newFixture(t, Config{}, Options{LocalWorkspace: dir}, readOnly(define("all", catalog.Run{Script: "grep -r . .; ls", Cache: forAnHour})))
+	f := newFixture(t, snapshot.RunnerConfig{}, place{local: localAt(t, dir)}, readOnly(define("all", catalog.Run{Script: "grep -r . .; ls", Cache: forAnHour})))
 	for _, edit := range []struct{ script, want string }{
 		{"echo one > f", "f:one"}, {"echo another > f", "f:another"}, {"mv f g", "g:another"},
 		{"mkdir .git empty", "empty"}, {"echo main > .git/HEAD", "HEAD:main"},
@@ -99,7 +100,7 @@ func TestLocallyTheUsersOwnEditsClearTheCache(t *testing.T) {
 
 func TestAResultThatOverlappedAWriteIsNotKept(t *testing.T) {
 	t.Run("a read within a write", func(t *testing.T) {
-		f := newFixture(t, Config{}, Options{}, shellTool, catTool)
+		f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool, catTool)
 		writing := f.start(t.Context(), "a", "shell", commandOf("echo one > f; "+pause+"; echo two > f"))
 		f.awaitPause()
 		wantCached(t, f.call("cat", ""), false, "one")
@@ -109,7 +110,7 @@ func TestAResultThatOverlappedAWriteIsNotKept(t *testing.T) {
 		wantCached(t, f.call("cat", ""), false, "two")
 	})
 	t.Run("a write within a read", func(t *testing.T) {
-		f := newFixture(t, Config{}, Options{}, shellTool, readOnly(define("slow", catalog.Run{Script: "ls; " + pause, Cache: forAnHour})))
+		f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool, readOnly(define("slow", catalog.Run{Script: "ls; " + pause, Cache: forAnHour})))
 		reading := f.start(t.Context(), "a", "slow", "")
 		f.awaitPause()
 		f.shell("touch made")
@@ -121,7 +122,7 @@ func TestAResultThatOverlappedAWriteIsNotKept(t *testing.T) {
 
 func TestAShellCachesOnlyWholeWordsOfOneSimpleCommand(t *testing.T) {
 	prefixes := []catalog.CachedPrefix{{Prefix: "echo", TTL: time.Nanosecond}, {Prefix: "echo kept", TTL: time.Hour}}
-	f := newFixture(t, Config{}, Options{}, define("shell", catalog.Run{Builtin: catalog.Shell, Cache: catalog.Cache{Prefixes: prefixes}}))
+	f := newFixture(t, snapshot.RunnerConfig{}, place{}, define("shell", catalog.Run{Builtin: catalog.Shell, Cache: catalog.Cache{Prefixes: prefixes}}))
 	for command, cached := range map[string]bool{
 		"echo kept": true, ` echo "kept" too`: true, "echo keptx": false, "echo kept > f": false,
 		"echo kept; true": false, "echo kept | cat": false, "echo kept $(true)": false, "A=1 echo kept": false,
@@ -139,8 +140,8 @@ func TestAShellCachesOnlyWholeWordsOfOneSimpleCommand(t *testing.T) {
 }
 
 func TestOnAClaimOnlyReadsAreCachedAndEachIsCheckedAgainstItsFile(t *testing.T) {
-	f := newFixture(t, Config{Workspace: Workspace{Shared: true, Claimed: true}}, Options{}, shellTool, catTool, readTool, writeTool)
-	dir := strings.TrimSpace(f.shell("echo one > f; pwd").Stdout.Head)
+	f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: true, Claimed: true}}, place{}, shellTool, catTool, readTool, writeTool)
+	dir := strings.TrimSpace(call.Joined(f.shell("echo one > f; pwd").Content, call.Stdout).Head)
 	f.call("cat", "")
 	wantCached(t, f.call("cat", ""), false)
 	wantCached(t, f.call("read", `{"path":"f"}`), false, "one")
@@ -155,25 +156,25 @@ func TestOnAClaimOnlyReadsAreCachedAndEachIsCheckedAgainstItsFile(t *testing.T) 
 	want(t, f.callAs("b", "write", overwrite), call.OK)
 }
 
-func TestTheCacheGivesUpTheLeastRecentlyUsed(t *testing.T) {
-	c, s, now := newCache(), new(scope), time.Now()
-	key := func(i int) cacheKey { return cacheKey{scope: s, tool: strconv.Itoa(i)} }
-	result := call.Result{Stdout: call.Output{Head: strings.Repeat("x", 1<<20)}}
+func TestTheCacheDropsTheLeastRecentlyUsed(t *testing.T) {
+	c, s, now := newCache(), new(workspace.Writes), time.Now()
+	key := func(i int) cacheKey { return cacheKey{writes: s, tool: strconv.Itoa(i)} }
+	result := call.Result{Content: []call.Block{call.TextBlock(strings.Repeat("x", 1<<20))}}
 	for i := range 100 {
 		c.put(&cacheEntry{key: key(i), result: result, expires: now.Add(time.Hour)})
-		if _, hit := c.get(key(0), files.Stamp{}, now); !hit {
+		if _, hit := c.get(key(0), now); !hit {
 			t.Fatalf("the entry in use went after %d others", i)
 		}
 	}
-	if _, hit := c.get(key(1), files.Stamp{}, now); hit || len(c.entries)<<20 > maxCacheBytes {
+	if _, hit := c.get(key(1), now); hit || len(c.entries)<<20 > maxCacheBytes {
 		t.Errorf("%d entries of 1 MiB are kept", len(c.entries))
 	}
 }
 
 func TestASmallModelsPageIsNotALargeOnes(t *testing.T) {
-	f := newFixture(t, Config{}, Options{}, shellTool, readTool)
+	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool, readTool)
 	f.shell("seq 1000 > f")
-	page, _ := f.Call(t.Context(), Caller{Policy: policy, ID: "a"}, call.Request{Tool: "read", Arguments: []byte(`{"path":"f"}`), MaxTokens: 500})
+	page, _ := f.Call(t.Context(), &call.Invocation{Caller: call.Caller{Policy: policy, Pod: "a"}, Tool: "read", Arguments: []byte(`{"path":"f"}`), MaxTokens: 500}, call.NoEvents)
 	wantCached(t, page, false, "Continue with offset")
 	wantCached(t, f.call("read", `{"path":"f"}`), false, "1000\t1000")
 }

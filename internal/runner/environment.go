@@ -2,43 +2,31 @@ package runner
 
 import (
 	"os"
-	"os/exec"
-	"path/filepath"
 	"slices"
 	"strings"
-)
 
-const defaultPath = "PATH=/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
+	"github.com/toolcrib/toolcrib/internal/runner/process"
+)
 
 // serviceAccountToken is there only when the ToolRunner names an account.
 const serviceAccountToken = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 
-// environment is a list of NAME=value, in which the last of a name counts.
-type environment []string
-
-func (e environment) with(variables ...string) environment { return slices.Concat(e, variables) }
-
-func (e environment) get(name string) string {
-	for _, variable := range slices.Backward(e) {
-		if value, ok := strings.CutPrefix(variable, name+"="); ok {
-			return value
-		}
-	}
-	return ""
+// PodEnvironment is what commands start from in a runner's pod.
+func PodEnvironment() []string {
+	_, err := os.Stat(serviceAccountToken)
+	return environment(func(name string) bool { return passesInPod(name, err == nil) })
 }
 
-// commandEnvironment is what every command starts from.
-func commandEnvironment(o Options) environment {
-	passes := passesLocally
-	if o.LocalWorkspace == "" {
-		_, err := os.Stat(serviceAccountToken)
-		passes = func(name string) bool { return passesInPod(name, err == nil) }
-	}
+// UserEnvironment is what commands start from on a user's own machine.
+func UserEnvironment() []string { return environment(passesLocally) }
+
+// environment returns NAME=value pairs, of which the last of a name counts.
+func environment(passes func(name string) bool) []string {
 	inherited := slices.DeleteFunc(os.Environ(), func(variable string) bool {
 		name, _, _ := strings.Cut(variable, "=")
 		return !passes(name)
 	})
-	return environment{defaultPath}.with(inherited...).with(o.Env...)
+	return slices.Concat([]string{"PATH=" + process.SearchPath(nil)}, process.Unattended, inherited)
 }
 
 // passesInPod lets through the image's variables and the declared ones, which
@@ -69,14 +57,4 @@ func passesLocally(name string) bool {
 
 func hasAnyPrefix(text string, prefixes ...string) bool {
 	return slices.ContainsFunc(prefixes, func(prefix string) bool { return strings.HasPrefix(text, prefix) })
-}
-
-// preferredShell is bash where there is one, because that is what models write.
-func (e environment) preferredShell() string {
-	for _, dir := range filepath.SplitList(e.get("PATH")) {
-		if bash, err := exec.LookPath(filepath.Join(dir, "bash")); err == nil && filepath.IsAbs(dir) {
-			return bash
-		}
-	}
-	return "sh"
 }

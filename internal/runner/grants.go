@@ -1,94 +1,140 @@
 package runner
 
 import (
+	"cmp"
+	"context"
+	"fmt"
 	"slices"
+	"strconv"
 	"sync"
+	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-// tool is a granted definition, made ready to run.
-type tool struct {
-	catalog.Definition
-	digest   string
-	binder   *catalog.Binder
-	prefixes []cachedPrefix
-	mirrored []mcpclient.MirroredArgument
-}
-
-func newTool(grant *snapshot.IndexedGrant) (*tool, error) {
-	d, err := grant.Definition()
-	t := &tool{Definition: d, digest: grant.Digest}
-	if err == nil {
-		t.binder, err = t.Binder()
-	}
-	if err != nil || t.Run == nil {
-		return nil, call.Errorf(call.NotRunnable, "the definition of %q is invalid, and its Tool's status says why", grant.Name)
-	}
-	t.prefixes, t.mirrored = parsePrefixes(t.Run.Cache.Prefixes), mcpclient.MirroredArguments(t.InputSchema)
-	return t, nil
-}
-
-func (t *tool) isReadOnly() bool { return t.ReadOnly || t.Run.Builtin.Tool().ReadOnly }
+// withdrawnFor is how long a runner takes itself to be ahead of a gateway that
+// still offers a tool. After that, the tool has more likely been added again.
+const withdrawnFor = 5 * time.Second
 
 // grants is one version of what may be called.
 type grants struct {
-	*snapshot.GrantIndex
-	// called holds, by digest, the tools that have had a first call.
-	called sync.Map
+	policies map[string]snapshot.Access
+	tools    map[toolKey]grant
+	// withdrawn says when each tool that was lately granted stopped being so.
+	withdrawn map[toolKey]time.Time
 }
 
-// lazyTool makes a tool once, however many calls ask for it together.
-type lazyTool = func() (*tool, error)
+type toolKey struct{ policy, name string }
 
-func (g *grants) open(grant *snapshot.IndexedGrant) (*tool, error) {
-	t, ok := g.called.Load(grant.Digest)
-	if !ok {
-		t, _ = g.called.LoadOrStore(grant.Digest, sync.OnceValues(func() (*tool, error) { return newTool(grant) }))
-	}
-	return t.(lazyTool)()
+type grant struct {
+	digest string
+	needs  []string
+	// compile does its work at the first call, and only once.
+	compile func() (*call.Granted, error)
 }
 
 // SetGrants replaces what may be called. Calls that are running finish, and
-// calls that are waiting are checked again.
-func (r *Runner) SetGrants(index *snapshot.GrantIndex) {
-	next := &grants{GrantIndex: index}
-	if previous := r.grants.Load(); previous != nil {
-		for _, grant := range index.Tools {
-			if t, ok := previous.called.Load(grant.Digest); ok {
-				next.called.Store(grant.Digest, t)
+// calls that are waiting are checked again. Calls to it must not overlap.
+func (r *Runner) SetGrants(granted *snapshot.Grants) {
+	previous := cmp.Or(r.grants.Load(), &grants{})
+	next := &grants{policies: granted.Policies, tools: map[toolKey]grant{}, withdrawn: map[toolKey]time.Time{}}
+	for _, tool := range granted.Tools {
+		compile := sync.OnceValues(func() (*call.Granted, error) { return compileGrant(&tool) })
+		for _, policy := range tool.Policies {
+			key := toolKey{policy, tool.Name}
+			if old := previous.tools[key]; old.digest == tool.Digest {
+				compile = old.compile
 			}
+			next.tools[key] = grant{tool.Digest, tool.Needs, compile}
+		}
+	}
+	for key, at := range previous.withdrawn {
+		if time.Since(at) < withdrawnFor {
+			next.withdrawn[key] = at
+		}
+	}
+	for key := range previous.tools {
+		if _, kept := next.tools[key]; !kept {
+			next.withdrawn[key] = time.Now()
 		}
 	}
 	r.grants.Store(next)
-	r.metrics.tools.Set(len(index.Tools))
+	r.metrics.tools.Set(float64(len(granted.Tools)))
 }
 
-// granted returns the tool if the caller may call it now.
-func (r *Runner) granted(caller Caller, name string) (*tool, error) {
-	g := r.grants.Load()
-	if g == nil {
-		return nil, call.Errorf(call.Unavailable, "the runner has not got its grants yet")
+func compileGrant(grant *snapshot.Grant) (*call.Granted, error) {
+	d, err := grant.Decode()
+	if err != nil {
+		return nil, tooOld(grant.Name, err.Error())
 	}
-	access, known := g.Policies[caller.Policy]
-	if accounts := access.ServiceAccountNames; len(accounts) > 0 && !r.isLocal() && !slices.Contains(accounts, caller.ServiceAccount) {
-		return nil, call.Errorf(call.Forbidden, "the service account %q is not in the serviceAccountNames of the policy %q", caller.ServiceAccount, caller.Policy)
+	binder, err := d.Binder()
+	if err != nil || d.Run == nil {
+		return nil, call.Errorf(call.NotRunnable, "the definition of %q is invalid, and its Tool's status says why", grant.Name)
 	}
-	grant := g.Find(caller.Policy, name)
-	if grant == nil || !known {
-		return nil, call.Errorf(call.UnknownTool, "the policy %.63q grants no tool %.64q on this runner", caller.Policy, name)
-	}
-	t, err := g.open(grant)
-	switch {
-	case err != nil:
-		return nil, err
-	case r.mcp != nil && t.Run.MCPTool == "":
-		return nil, call.Errorf(call.NotRunnable, "%q needs a runner without an mcpServer: this one serves only mcp tools", name)
-	case r.mcp == nil && t.Run.MCPTool != "":
-		return nil, call.Errorf(call.NotRunnable, "%q needs a runner with an mcpServer", name)
-	}
-	return t, nil
+	return &call.Granted{Definition: d, Binder: binder}, nil
 }
+
+func tooOld(tool, lacks string) error {
+	return call.Errorf(call.NotRunnable, "%q needs a newer runner (%s): end the session, or restart the runner's pods", tool, lacks)
+}
+
+// checkGrant lets a call through if its caller may now run the very definition that the call names.
+func (r *Runner) checkGrant(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
+	g, err := r.findGrant(c)
+	if err != nil {
+		return call.Result{}, err
+	}
+	if i := slices.IndexFunc(g.needs, isUnknown); i >= 0 {
+		return call.Result{}, tooOld(c.Tool, "this one does not know "+strconv.Quote(g.needs[i]))
+	}
+	granted, err := g.compile()
+	if err != nil {
+		return call.Result{}, err
+	}
+	if backend := granted.Run.Backend(); r.backends[backend].Handler == nil {
+		return call.Result{}, call.Errorf(call.NotRunnable,
+			"%q needs the back end %q, which this runner lacks: mcp tools run only on a runner with an mcpServer, and no others do", c.Tool, backend)
+	}
+	c.Digest, c.Granted, c.Limits = g.digest, granted, r.limitsFor(granted.Run)
+	return next.Call(ctx, c, events)
+}
+
+func isUnknown(need string) bool { return !slices.Contains(catalog.Understood, need) }
+
+func (r *Runner) findGrant(c *call.Invocation) (grant, error) {
+	all := r.grants.Load()
+	if all == nil {
+		return grant{}, call.Errorf(call.Unavailable, "the runner has not got its grants yet")
+	}
+	caller, key := c.Caller, toolKey{c.Caller.Policy, c.Tool}
+	access, known := all.policies[caller.Policy]
+	if accounts := access.ServiceAccountNames; len(accounts) > 0 && !slices.Contains(accounts, caller.ServiceAccount) {
+		return grant{}, call.Errorf(call.Forbidden, "the service account %q is not in the serviceAccountNames of the policy %q", caller.ServiceAccount, caller.Policy)
+	}
+	g, granted := all.tools[key]
+	if !granted || !known {
+		refusal := call.Errorf(call.UnknownTool, "the policy %.63q grants no tool %.64q on this runner", caller.Policy, c.Tool)
+		refusal.Stale = time.Since(all.withdrawn[key]) >= withdrawnFor
+		return grant{}, refusal
+	}
+	if c.Digest != "" && c.Digest != g.digest {
+		return grant{}, &call.Error{Code: call.Unavailable, Message: fmt.Sprintf("the tool %q has just been edited: call it again", c.Tool), Stale: true}
+	}
+	return g, nil
+}
+
+// limitsFor takes the runner's limits as both the defaults and the ceilings of a tool's.
+func (r *Runner) limitsFor(run *catalog.Run) call.Limits {
+	l := r.config.Limits
+	return call.Limits{
+		Timeout:         atMost(run.Timeout, l.Timeout),
+		KillAfterOutput: atMost(run.KillAfterOutput, l.KillAfterOutput),
+		KeepOutput:      atMost(run.KeepOutput, l.KeepOutput),
+		Memory:          l.Memory,
+		Processes:       l.Processes,
+	}
+}
+
+func atMost[T ~int64](asked, ceiling T) T { return min(cmp.Or(max(asked, 0), ceiling), ceiling) }

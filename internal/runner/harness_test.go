@@ -1,10 +1,13 @@
 package runner
 
 import (
+	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -14,6 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -33,35 +37,73 @@ const (
 // fixture is a runner whose calls come from the pod "a" unless a test says otherwise.
 type fixture struct {
 	*Runner
-	t *testing.T
+	t   *testing.T
+	pod *workspace.Pod
 	// outside is a directory that every command can use, to meet a test in.
 	outside string
 }
 
-func newFixture(t *testing.T, config Config, options Options, tools ...catalog.Definition) *fixture {
-	t.Helper()
-	if options.LocalWorkspace == "" && options.Workspaces == "" {
-		options.Workspaces = t.TempDir()
-	}
-	options.Homes = t.TempDir()
-	outside := t.TempDir()
-	options.Env = append(options.Env, "OUTSIDE="+outside)
-	r, err := New(config, options)
+// place says where a fixture's runner is: in a pod, unless local is set.
+type place struct {
+	root        string
+	local       *workspace.Local
+	hidden, env []string
+}
+
+func localAt(t *testing.T, dir string) *workspace.Local {
+	local, err := workspace.NewLocal(dir)
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(r.Close)
-	f := &fixture{Runner: r, t: t, outside: outside}
+	t.Cleanup(local.Close)
+	return local
+}
+
+func newFixture(t *testing.T, config snapshot.RunnerConfig, at place, tools ...catalog.Definition) *fixture {
+	t.Helper()
+	f := newUngranted(t, config, at)
 	f.grant(tools...)
 	return f
+}
+
+func newUngranted(t *testing.T, config snapshot.RunnerConfig, at place) *fixture {
+	t.Helper()
+	f := &fixture{t: t, outside: t.TempDir()}
+	options := Options{Env: PodEnvironment(), Workspaces: func(runSetup workspace.SetupFunc) (_ workspace.Provider, err error) {
+		f.pod, err = workspace.NewPod(workspace.PodOptions{
+			Workspace: config.Workspace, Root: cmp.Or(at.root, t.TempDir()), Homes: t.TempDir(), Hidden: at.hidden, RunSetup: runSetup, Logger: slog.New(slog.DiscardHandler),
+		})
+		return f.pod, err
+	}}
+	if at.local != nil {
+		options = Options{Env: UserEnvironment(), Workspaces: func(workspace.SetupFunc) (workspace.Provider, error) { return at.local, nil }}
+	}
+	options.Env = slices.Concat(options.Env, at.env, []string{"OUTSIDE=" + f.outside})
+	var err error
+	if f.Runner, err = New(config, options); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(f.Close)
+	if f.pod != nil {
+		t.Cleanup(f.pod.Close)
+	}
+	return f
+}
+
+func grantOf(tool catalog.Definition, policies ...string) snapshot.Grant {
+	grant, err := snapshot.NewGrant(tool, policies...)
+	if err != nil {
+		panic(err)
+	}
+	return grant
 }
 
 func (f *fixture) grant(tools ...catalog.Definition) {
 	grants := &snapshot.Grants{Policies: map[string]snapshot.Access{policy: {}}}
 	for _, tool := range tools {
-		grants.Tools = append(grants.Tools, snapshot.Grant{Policies: []string{policy}, Definition: tool})
+		grants.Tools = append(grants.Tools, grantOf(tool, policy))
 	}
-	f.SetGrants(grants.Index())
+	f.SetGrants(grants)
 }
 
 func define(name string, run catalog.Run) catalog.Definition {
@@ -81,7 +123,7 @@ func taking(properties string, d catalog.Definition) catalog.Definition {
 var shellTool = define("shell", catalog.Run{Builtin: catalog.Shell})
 
 func (f *fixture) try(ctx context.Context, pod, tool, arguments string) (call.Result, error) {
-	return f.Call(ctx, Caller{Policy: policy, ID: pod, Issued: time.Now()}, call.Request{Tool: tool, Arguments: []byte(arguments)})
+	return f.Call(ctx, &call.Invocation{Caller: call.Caller{Policy: policy, Pod: pod, Issued: time.Now()}, Tool: tool, Arguments: []byte(arguments)}, call.NoEvents)
 }
 
 func (f *fixture) callAs(pod, tool, arguments string) call.Result {

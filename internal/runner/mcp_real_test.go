@@ -4,12 +4,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"testing"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
@@ -31,19 +33,19 @@ func TestTheReferenceServer(t *testing.T) {
 		want(t, f.call("sum", `{"a":"2","b":3}`), call.OK, "is 5")
 		want(t, f.call("weather", `{"location":"Atlantis"}`), call.Failed, "Chicago")
 		want(t, f.call("slow", `{"duration":5}`), call.Timeout)
-		if image, weather := f.call("image", ""), f.call("weather", `{"location":"Chicago"}`); len(image.Media) != 1 || len(weather.Structured) == 0 {
+		if image, weather := f.call("image", ""), f.call("weather", `{"location":"Chicago"}`); !slices.ContainsFunc(image.Content, func(b call.Block) bool { return b.Kind == call.Image }) || len(weather.Structured) == 0 {
 			t.Errorf("got %+v and %+v", image, weather)
 		}
 	}
 	t.Run("stdio", func(t *testing.T) {
-		exercise(t, newFixture(t, Config{MCPServer: &MCPServer{Command: []string{program, "stdio"}}}, Options{}, tools...))
+		exercise(t, newFixture(t, snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{Command: []string{program, "stdio"}}}, place{}, tools...))
 	})
 	t.Run("http, across a restart", func(t *testing.T) {
 		free, err := testkit.FreeAddress()
 		if err != nil {
 			t.Fatal(err)
 		}
-		f := newFixture(t, Config{MCPServer: &MCPServer{URL: "http://" + free.String() + "/mcp"}}, Options{}, tools...)
+		f := newFixture(t, snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{URL: "http://" + free.String() + "/mcp"}}, place{}, tools...)
 		// The server would listen on every address, and has a tool that prints its environment.
 		onLoopback := filepath.Join(t.TempDir(), "loopback.cjs")
 		writeFile(t, onLoopback, `const {prototype} = require("net").Server, {listen} = prototype;

@@ -18,7 +18,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // serveMCP, as its argument, makes the test program an MCP server.
@@ -95,18 +95,18 @@ func mcpTools() []catalog.Definition {
 	return tools
 }
 
-func stdioFixture(t *testing.T, limits Limits) *fixture {
+func stdioFixture(t *testing.T, limits snapshot.Limits) *fixture {
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
 	// With the race detector, a program sleeps for a second as it exits.
-	options := Options{Env: []string{"GORACE=atexit_sleep_ms=0"}}
-	return newFixture(t, Config{Limits: limits, MCPServer: &MCPServer{Command: []string{self, serveMCP}}}, options, mcpTools()...)
+	options := place{env: []string{"GORACE=atexit_sleep_ms=0"}}
+	return newFixture(t, snapshot.RunnerConfig{Limits: limits, MCPServer: &snapshot.MCPServer{Command: []string{self, serveMCP}}}, options, mcpTools()...)
 }
 
 // httpFixture also returns a function that replaces the server with one that knows no session.
-func httpFixture(t *testing.T, inspect func(*http.Request), headers ...Header) (*fixture, func()) {
+func httpFixture(t *testing.T, inspect func(*http.Request), headers ...snapshot.Header) (*fixture, func()) {
 	outside := t.TempDir()
 	var handler atomic.Pointer[mcp.StreamableHTTPHandler]
 	restart := func() {
@@ -124,13 +124,13 @@ func httpFixture(t *testing.T, inspect func(*http.Request), headers ...Header) (
 		handler.Load().ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	f := newFixture(t, Config{MCPServer: &MCPServer{URL: server.URL, Headers: headers}}, Options{}, mcpTools()...)
+	f := newFixture(t, snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{URL: server.URL, Headers: headers}}, place{}, mcpTools()...)
 	f.outside = outside
 	return f, restart
 }
 
 func eachServer(t *testing.T, test func(*testing.T, *fixture)) {
-	t.Run("stdio", func(t *testing.T) { test(t, stdioFixture(t, Limits{})) })
+	t.Run("stdio", func(t *testing.T) { test(t, stdioFixture(t, snapshot.Limits{})) })
 	t.Run("http", func(t *testing.T) {
 		f, _ := httpFixture(t, func(*http.Request) {})
 		test(t, f)
@@ -141,14 +141,14 @@ func TestMCPResultsPassThroughWithinTheLimits(t *testing.T) {
 	eachServer(t, func(t *testing.T, f *fixture) {
 		const arguments = `{"sort":{"z":1.0,"a":-1},"id":9007199254740993}`
 		echo := f.call("echo", arguments)
-		if want(t, echo, call.OK, "one\ntwo"); string(echo.Structured) != arguments || len(echo.Media) != 1 || !strings.Contains(string(echo.Media[0]), "image/png") {
-			t.Errorf("got %s and %s", echo.Structured, echo.Media)
+		if want(t, echo, call.OK, "one\ntwo"); string(echo.Structured) != arguments || len(echo.Content) != 3 || !strings.Contains(string(echo.Content[1].JSON), "image/png") {
+			t.Errorf("got %s and %+v", echo.Structured, echo.Content)
 		}
 		want(t, f.call("fail", ""), call.Failed, "no such issue")
 		want(t, f.call("absent", ""), call.InvalidArguments, "unknown tool")
 		long := f.call("long", "")
-		if want(t, long, call.OK, "head", "tail"); long.Stdout.Omitted < 1<<20 {
-			t.Errorf("%d bytes were left out", long.Stdout.Omitted)
+		if want(t, long, call.OK, "head", "tail"); call.Joined(long.Content, call.Text).Omitted < 1<<20 {
+			t.Errorf("%d bytes were left out", call.Joined(long.Content, call.Text).Omitted)
 		}
 		want(t, f.call("flood", ""), call.OutputLimit, "ask for less")
 
@@ -159,11 +159,6 @@ func TestMCPResultsPassThroughWithinTheLimits(t *testing.T) {
 		_, err := f.try(t.Context(), "a", "shell", commandOf("true"))
 		wantCode(t, err, call.NotRunnable)
 	})
-}
-
-func TestABlockThatMCPDoesNotHaveIsLeftOut(t *testing.T) {
-	kept := call.Block{Kind: call.Text, JSON: []byte(`{"type":"text","text":"kept"}`)}
-	want(t, resultOf(mcpclient.Result{Content: []call.Block{kept}, Dropped: 1}, 1024), call.OK, "kept", "left out")
 }
 
 func TestMCPCallsAreCancelledAndTimedOut(t *testing.T) {
@@ -180,17 +175,22 @@ func TestMCPCallsAreCancelledAndTimedOut(t *testing.T) {
 }
 
 func TestADeadServerComesBackAndItsCallIsNotRepeated(t *testing.T) {
-	f := stdioFixture(t, Limits{})
+	f := stdioFixture(t, snapshot.Limits{})
 	want(t, f.call("count", ""), call.OK, "count 1")
+	f.callAs("b", "count", "")
 	want(t, f.call("crash", ""), call.Failed, "exited with code 3", "out of luck", "not repeated")
-	want(t, f.call("count", ""), call.OK, "count 1")
+	want(t, f.call("count", ""), call.OK, "count 1", "in memory is gone")
+	want(t, f.callAs("b", "count", ""), call.OK, "count 2", "in memory is gone")
+	if again, fresh := f.call("count", ""), f.callAs("c", "count", ""); len(again.Notes)+len(fresh.Notes) > 0 {
+		t.Errorf("told of a loss that is not news: %q, %q", again.Notes, fresh.Notes)
+	}
 	if exists(filepath.Join(f.outside, "ran twice")) {
 		t.Error("the call ran twice")
 	}
 }
 
 func TestAReplyLostToAStrayPrintIsExplained(t *testing.T) {
-	f := stdioFixture(t, Limits{})
+	f := stdioFixture(t, snapshot.Limits{})
 	want(t, f.call("count", ""), call.OK, "count 1")
 	eventually(t, "the explanation", func() bool {
 		return strings.Contains(strings.Join(f.call("chatter", "").Notes, " "), "other text on one line")
@@ -199,7 +199,7 @@ func TestAReplyLostToAStrayPrintIsExplained(t *testing.T) {
 }
 
 func TestAFrozenServerIsReplaced(t *testing.T) {
-	f := stdioFixture(t, Limits{Timeout: 500 * time.Millisecond})
+	f := stdioFixture(t, snapshot.Limits{Timeout: 500 * time.Millisecond})
 	eventually(t, "the server to start", func() bool { return f.call("count", "").Status == call.OK })
 	want(t, f.call("freeze", ""), call.Timeout)
 	eventually(t, "another server", func() bool { return f.call("count", "").Status == call.OK })
@@ -207,7 +207,7 @@ func TestAFrozenServerIsReplaced(t *testing.T) {
 
 func TestAServerThatCannotStartIsTriedLessAndLessOften(t *testing.T) {
 	failing := []string{"sh", "-c", `echo >> "$OUTSIDE/starts"; echo "GITHUB_TOKEN is not set" >&2; exit 2`}
-	f := newFixture(t, Config{MCPServer: &MCPServer{Command: failing}}, Options{}, mcpTools()...)
+	f := newFixture(t, snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{Command: failing}}, place{}, mcpTools()...)
 	const calls = 40
 	for range calls {
 		want(t, f.call("count", ""), call.Failed, "GITHUB_TOKEN is not set", "exited with code 2", "did not run")
@@ -215,7 +215,7 @@ func TestAServerThatCannotStartIsTriedLessAndLessOften(t *testing.T) {
 	if starts, _ := os.ReadFile(filepath.Join(f.outside, "starts")); len(starts) < 2 || len(starts) > calls/4 {
 		t.Errorf("%d calls started the server %d times", calls, len(starts))
 	}
-	absent := newFixture(t, Config{MCPServer: &MCPServer{Command: []string{"no-such-server"}}}, Options{}, mcpTools()...)
+	absent := newFixture(t, snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{Command: []string{"no-such-server"}}}, place{}, mcpTools()...)
 	want(t, absent.call("count", ""), call.Failed, "no-such-server")
 }
 
@@ -223,7 +223,7 @@ func TestHeadersFollowTheirSecretAndALostSessionIsReplaced(t *testing.T) {
 	secret := filepath.Join(t.TempDir(), "token")
 	writeFile(t, secret, "first\n")
 	var seen atomic.Value
-	f, restart := httpFixture(t, func(r *http.Request) { seen.Store(r.Header.Get("Authorization")) }, Header{Name: "Authorization", Value: "Bearer ", File: secret})
+	f, restart := httpFixture(t, func(r *http.Request) { seen.Store(r.Header.Get("Authorization")) }, snapshot.Header{Name: "Authorization", Value: "Bearer ", File: secret})
 	for _, token := range []string{"first", "second"} {
 		if want(t, f.call("count", ""), call.OK); seen.Load() != "Bearer "+token {
 			t.Errorf("the server got %q, want the %s token", seen.Load(), token)
@@ -231,7 +231,7 @@ func TestHeadersFollowTheirSecretAndALostSessionIsReplaced(t *testing.T) {
 		writeFile(t, secret, "second")
 	}
 	restart()
-	want(t, f.call("count", ""), call.OK, "count 1")
+	want(t, f.call("count", ""), call.OK, "count 1", "forgot its session")
 }
 
 func TestACallToAServerThatIsDownIsKnownNotToHaveRun(t *testing.T) {
@@ -240,7 +240,7 @@ func TestACallToAServerThatIsDownIsKnownNotToHaveRun(t *testing.T) {
 	server.Config.SetKeepAlivesEnabled(false)
 	server.Start()
 	defer server.Close()
-	f := newFixture(t, Config{MCPServer: &MCPServer{URL: server.URL}}, Options{}, mcpTools()...)
+	f := newFixture(t, snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{URL: server.URL}}, place{}, mcpTools()...)
 	want(t, f.call("count", ""), call.OK)
 	server.Close()
 	want(t, f.call("count", ""), call.Failed, "did not run")

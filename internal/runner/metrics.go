@@ -1,7 +1,11 @@
 package runner
 
 import (
+	"context"
 	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
@@ -12,35 +16,47 @@ const MetricPrefix = "toolcrib_runner_"
 
 // metrics have no label that a caller or a tool's author chooses.
 type metrics struct {
-	calls, kills, cacheLookups, setups, serverStarts telemetry.Counter
-	duration                                         telemetry.Histogram
-	tools                                            telemetry.Gauge
+	calls, kills, cacheLookups, setups, mcpConnections *prometheus.CounterVec
+	duration                                           *prometheus.HistogramVec
+	tools                                              prometheus.Gauge
 }
 
-func newMetrics(registry *telemetry.Registry, q *queue) *metrics {
-	registry.GaugeFunc(MetricPrefix+"calls_running", "Calls and setups that are running.",
-		func() int { running, _ := q.depth(); return running })
-	registry.GaugeFunc(MetricPrefix+"calls_waiting", "Calls that wait for a turn or for a workspace's setup.",
-		func() int { _, waiting := q.depth(); return waiting })
+func newMetrics(registry prometheus.Registerer, r *Runner) *metrics {
+	add := promauto.With(registry)
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		return add.NewCounterVec(prometheus.CounterOpts{Name: MetricPrefix + name, Help: help}, labels)
+	}
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: MetricPrefix + "calls_running", Help: "Calls and setups that are running."},
+		func() float64 { return float64(r.queue.runningCount()) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: MetricPrefix + "calls_waiting", Help: "Calls that wait for a turn or for a workspace's setup."},
+		func() float64 { return float64(max(r.admission.count()-r.queue.runningCount(), 0)) })
 	return &metrics{
-		calls:        registry.Counter(MetricPrefix+"calls_total", "Calls that got a result.", "backend", "status"),
-		kills:        registry.Counter(MetricPrefix+"kills_total", "Running calls that the runner ended.", "reason"),
-		cacheLookups: registry.Counter(MetricPrefix+"cache_lookups_total", "Cacheable calls, by hit or miss.", "result"),
-		setups:       registry.Counter(MetricPrefix+"workspace_setups_total", "Runs of the workspace's setup command.", "status"),
-		serverStarts: registry.Counter(MetricPrefix+"mcp_connections_total", "Attempts to start, or connect to, the MCP server.", "status"),
-		tools:        registry.Gauge(MetricPrefix+"tools", "Tool definitions that are granted."),
-		duration:     registry.Histogram(MetricPrefix+"call_duration_seconds", "Time from a call's arrival to its result.", time.Millisecond, "backend"),
+		calls:          counter("calls_total", "Calls that got a result.", "backend", "status"),
+		kills:          counter("kills_total", "Running calls that the runner ended.", "reason"),
+		cacheLookups:   counter("cache_lookups_total", "Cacheable calls, by hit or miss.", "result"),
+		setups:         counter("workspace_setups_total", "Runs of the workspace's setup command.", "status"),
+		mcpConnections: counter("mcp_connections_total", "Attempts to start, or connect to, the MCP server.", "status"),
+		tools:          add.NewGauge(prometheus.GaugeOpts{Name: MetricPrefix + "tools", Help: "Tool definitions that are granted."}),
+		duration: add.NewHistogramVec(prometheus.HistogramOpts{
+			Name: MetricPrefix + "call_duration_seconds", Help: "Time from a call's arrival to its result.", Buckets: telemetry.Buckets(time.Millisecond),
+		}, []string{"backend"}),
 	}
 }
 
-func (m *metrics) observeCall(t *tool, status call.Status, took time.Duration) {
-	m.calls.Inc(string(t.backend()), string(status))
-	m.duration.Observe(took, string(t.backend()))
+func (m *metrics) observe(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
+	arrived := time.Now()
+	result, err := next.Call(ctx, c, events)
+	if err == nil {
+		backend := string(c.Granted.Run.Backend())
+		m.calls.WithLabelValues(backend, string(result.Status)).Inc()
+		m.duration.WithLabelValues(backend).Observe(time.Since(arrived).Seconds())
+	}
+	return result, err
 }
 
 func (m *metrics) observeRun(status call.Status) {
 	switch status {
 	case call.Timeout, call.OutputLimit, call.MemoryLimit, call.ProcessLimit, call.Cancelled:
-		m.kills.Inc(string(status))
+		m.kills.WithLabelValues(string(status)).Inc()
 	}
 }

@@ -2,99 +2,88 @@ package runner
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
-var errStopping = errors.New("the runner is stopping")
-
-// Arguments over smallBytes share maxHeldBytes, so that a full queue is not a full memory.
-const (
-	smallBytes   = 64 << 10
-	maxHeldBytes = 64 << 20
+var (
+	errStopping    = call.Errorf(call.Unavailable, "the runner is stopping")
+	cancelledEarly = call.Notef(call.Cancelled, "The call was cancelled before it ran.")
 )
 
 // queue lets a fixed number of calls run at once. A free turn goes to the
-// caller that has the fewest running, so that one caller's backlog delays
-// another by one call at most.
+// caller that has the fewest running, and the last quarter of the turns only to
+// callers that have none, so that one caller's long calls do not hold up another's.
 type queue struct {
-	concurrency, maxPerCaller, maxTotal int
-	stopping                            chan struct{}
-	stopOnce                            sync.Once
+	concurrency int
+	stopping    chan struct{}
+	stop        func()
 
-	mu        sync.Mutex
-	callers   map[string]*load
-	waiting   []*ticket
-	admitted  int
-	running   int
-	heldBytes int
+	mu      sync.Mutex
+	callers map[string]*callerState
+	waiting []*ticket
+	running int
 	// turns counts the turns ever given.
 	turns uint64
 }
 
-// load is one caller's share of the queue.
-type load struct {
-	admitted, running int
-	lastTurn          uint64
+type callerState struct {
+	tickets, running int
+	lastTurn         uint64
 }
 
-// ticket is a call's place, from its admission until it leaves.
+// ticket is a call's place in the queue, and then its turn.
 type ticket struct {
 	queue   *queue
 	caller  string
-	load    *load
+	state   *callerState
 	turn    chan struct{}
 	running bool
-	bytes   int
 }
 
 func newQueue(concurrency int) *queue {
-	perCaller := max(8*concurrency, 128)
-	return &queue{
-		concurrency: concurrency, maxPerCaller: perCaller, maxTotal: 4 * perCaller,
-		stopping: make(chan struct{}), callers: map[string]*load{},
-	}
+	q := &queue{concurrency: concurrency, stopping: make(chan struct{}), callers: map[string]*callerState{}}
+	q.stop = sync.OnceFunc(func() { close(q.stopping) })
+	return q
 }
 
-// admit returns nil when the queue is full. Its last quarter is kept for callers that have nothing in it.
-func (q *queue) admit(caller string, bytes int) *ticket {
+func (q *queue) takeTurn(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
+	t := q.join(c.Caller.Pod)
+	defer t.leave()
+	if err := t.wait(ctx); ctx.Err() != nil {
+		return cancelledEarly, nil
+	} else if err != nil {
+		return call.Result{}, err
+	}
+	return next.Call(ctx, c, events)
+}
+
+func (q *queue) join(caller string) *ticket {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if bytes <= smallBytes {
-		bytes = 0
-	} else if q.heldBytes+bytes > maxHeldBytes {
-		return nil
+	if q.callers[caller] == nil {
+		q.callers[caller] = &callerState{}
 	}
-	l, present := q.callers[caller]
-	if q.admitted >= q.maxTotal || present && (l.admitted >= q.maxPerCaller || q.admitted >= q.maxTotal-q.maxPerCaller) {
-		return nil
-	}
-	if !present {
-		l = &load{}
-		q.callers[caller] = l
-	}
-	l.admitted++
-	q.admitted++
-	q.heldBytes += bytes
-	return &ticket{queue: q, caller: caller, load: l, bytes: bytes, turn: make(chan struct{})}
-}
-
-// wait blocks until the call may run.
-func (t *ticket) wait(ctx context.Context) error {
-	q := t.queue
-	q.mu.Lock()
+	t := &ticket{queue: q, caller: caller, state: q.callers[caller], turn: make(chan struct{})}
+	t.state.tickets++
 	q.waiting = append(q.waiting, t)
 	q.dispatch()
-	running := t.running
-	q.mu.Unlock()
-	if running {
+	return t
+}
+
+// wait blocks until the call may run. A stopping queue still honours a turn that was free.
+func (t *ticket) wait(ctx context.Context) error {
+	select {
+	case <-t.turn:
 		return nil
+	default:
 	}
 	select {
 	case <-t.turn:
 		return nil
-	case <-q.stopping:
+	case <-t.queue.stopping:
 		return errStopping
 	case <-ctx.Done():
 		return ctx.Err()
@@ -107,14 +96,12 @@ func (t *ticket) leave() {
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	if t.running {
-		t.load.running--
+		t.state.running--
 		q.running--
 	} else {
 		q.waiting = slices.DeleteFunc(q.waiting, func(other *ticket) bool { return other == t })
 	}
-	q.admitted--
-	q.heldBytes -= t.bytes
-	if t.load.admitted--; t.load.admitted == 0 {
+	if t.state.tickets--; t.state.tickets == 0 {
 		delete(q.callers, t.caller)
 	}
 	q.dispatch()
@@ -124,29 +111,29 @@ func (q *queue) dispatch() {
 	for q.running < q.concurrency && len(q.waiting) > 0 {
 		next := 0
 		for i, t := range q.waiting {
-			if t.load.isOwedMoreThan(q.waiting[next].load) {
+			if t.state.comesBefore(q.waiting[next].state) {
 				next = i
 			}
 		}
 		t := q.waiting[next]
+		if t.state.running > 0 && q.running >= q.concurrency-q.concurrency/4 {
+			return
+		}
 		q.waiting = slices.Delete(q.waiting, next, next+1)
 		q.running++
 		q.turns++
-		t.load.running++
-		t.running, t.load.lastTurn = true, q.turns
+		t.state.running++
+		t.running, t.state.lastTurn = true, q.turns
 		close(t.turn)
 	}
 }
 
-func (l *load) isOwedMoreThan(other *load) bool {
-	return l.running < other.running || l.running == other.running && l.lastTurn < other.lastTurn
+func (s *callerState) comesBefore(other *callerState) bool {
+	return s.running < other.running || s.running == other.running && s.lastTurn < other.lastTurn
 }
 
-// stop turns away the calls that would have to wait.
-func (q *queue) stop() { q.stopOnce.Do(func() { close(q.stopping) }) }
-
-func (q *queue) depth() (running, waiting int) {
+func (q *queue) runningCount() int {
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	return q.running, q.admitted - q.running
+	return q.running
 }

@@ -1,7 +1,6 @@
 package runner
 
 import (
-	"context"
 	"slices"
 	"strconv"
 	"testing"
@@ -11,22 +10,11 @@ import (
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
-// enqueue leaves a ticket waiting, or running, without blocking.
-func enqueue(q *queue, caller string) *ticket {
-	t := q.admit(caller, 0)
-	if t != nil {
-		ctx, cancel := context.WithCancel(context.Background())
-		cancel()
-		_ = t.wait(ctx)
-	}
-	return t
-}
-
 func TestCallersTakeTurnsWhateverTheirBacklog(t *testing.T) {
 	q := newQueue(1)
 	var tickets []*ticket
 	for _, caller := range "aaaaabbc" {
-		tickets = append(tickets, enqueue(q, string(caller)))
+		tickets = append(tickets, q.join(string(caller)))
 	}
 	var order string
 	for len(tickets) > 0 {
@@ -41,48 +29,50 @@ func TestCallersTakeTurnsWhateverTheirBacklog(t *testing.T) {
 }
 
 func TestGreedyCallersLeaveRoomForANewOne(t *testing.T) {
-	q := newQueue(1)
+	a := newAdmission(1)
 	for caller := range 10 {
-		for range 2 * q.maxPerCaller {
-			q.admit(strconv.Itoa(caller), 0)
+		for range 2 * a.maxPerCaller {
+			a.enter(strconv.Itoa(caller), 0)
 		}
 	}
-	if q.admit("new", 0) == nil {
-		t.Error("a caller with nothing in the queue was turned away")
+	if _, admitted := a.enter("new", 0); !admitted {
+		t.Error("a caller with nothing in the runner was turned away")
 	}
-	for caller := range q.maxTotal {
-		q.admit("pod"+strconv.Itoa(caller), 0)
+	for caller := range a.maxTotal {
+		a.enter("pod"+strconv.Itoa(caller), 0)
 	}
-	if q.admitted != q.maxTotal {
-		t.Errorf("%d calls were admitted, want %d", q.admitted, q.maxTotal)
+	if a.count() != a.maxTotal {
+		t.Errorf("%d calls were admitted, want %d", a.count(), a.maxTotal)
 	}
 }
 
 func TestLargeArgumentsAreBoundedTogether(t *testing.T) {
-	q := newQueue(1)
-	large := q.admit("a", maxHeldBytes)
-	if q.admit("b", 1<<20) != nil || q.admit("b", 100) == nil {
+	a := newAdmission(1)
+	admits := func(bytes int) bool { _, admitted := a.enter("b", bytes); return admitted }
+	leave, _ := a.enter("a", maxHeldBytes)
+	if admits(1<<20) || !admits(100) {
 		t.Error("want a large call turned away, and a small one admitted")
 	}
-	if large.leave(); q.admit("b", 1<<20) == nil {
+	if leave(); !admits(1 << 20) {
 		t.Error("the room was not given back")
 	}
 }
 
-func TestNoTurnIsIdleOrGivenTwice(t *testing.T) {
+func TestOnlyReservedTurnsAreIdleAndNoneIsGivenTwice(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		q := newQueue(rapid.IntRange(1, 4).Draw(t, "concurrency"))
+		q := newQueue(rapid.IntRange(1, 8).Draw(t, "concurrency"))
 		var tickets []*ticket
 		for _, step := range rapid.SliceOfN(rapid.IntRange(-3, 20), 0, 100).Draw(t, "steps") {
 			if step <= 0 {
-				tickets = append(tickets, enqueue(q, strconv.Itoa(step)))
+				tickets = append(tickets, q.join(strconv.Itoa(step)))
 			} else if len(tickets) > 0 {
 				i := step % len(tickets)
 				tickets[i].leave()
 				tickets = slices.Delete(tickets, i, i+1)
 			}
 			running := len(slices.DeleteFunc(slices.Clone(tickets), func(t *ticket) bool { return !t.running }))
-			if running != min(len(tickets), q.concurrency) || len(q.callers) > len(tickets) {
+			starved := running < q.concurrency && slices.ContainsFunc(tickets, func(t *ticket) bool { return t.state.running == 0 })
+			if running > q.concurrency || running < min(len(tickets), q.concurrency-q.concurrency/4) || starved || len(q.callers) > len(tickets) {
 				t.Fatalf("%d of %d calls run, for %d callers", running, len(tickets), len(q.callers))
 			}
 		}

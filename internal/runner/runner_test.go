@@ -13,12 +13,13 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 func TestBackEnds(t *testing.T) {
 	const properties = `"text":{"type":"string"},"n":{"type":"integer"}`
-	f := newFixture(t, Config{}, Options{}, shellTool,
+	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool,
 		taking(properties, define("print", catalog.Run{Command: []string{"printf", "--", "[%s]", "$(args.text)", "$(args.n)"}})),
 		taking(properties, define("script", catalog.Run{Script: `printf '[%s]' "$ARG_N" "$(cat)"`, Stdin: "$(args.text)"})),
 		readOnly(taking(properties, define("exit", catalog.Run{Script: `exit "$ARG_N"`, SuccessExitCodes: []int{1}}))),
@@ -37,37 +38,33 @@ func TestBackEnds(t *testing.T) {
 }
 
 func TestTheRunnersLimitsAreDefaultsAndCeilings(t *testing.T) {
-	f := newFixture(t, Config{Limits: Limits{Timeout: time.Second, KillAfterOutput: 1 << 20, KeepOutput: 1000}}, Options{},
+	f := newFixture(t, snapshot.RunnerConfig{Limits: snapshot.Limits{Timeout: time.Second, KillAfterOutput: 1 << 20, KeepOutput: 1000}}, place{},
 		define("slow", catalog.Run{Script: "echo partial; sleep 600 & wait", Timeout: time.Hour}),
 		define("loud", catalog.Run{Command: []string{"yes"}, KeepOutput: 100}))
 	want(t, f.call("slow", ""), call.Timeout, "partial")
 	loud := f.call("loud", "")
 	want(t, loud, call.OutputLimit)
-	if kept := len(loud.Stdout.Head) + len(loud.Stdout.Tail); kept == 0 || kept > 100 {
+	if kept := len(call.Joined(loud.Content, call.Stdout).Head) + len(call.Joined(loud.Content, call.Stdout).Tail); kept == 0 || kept > 100 {
 		t.Errorf("kept %d bytes, want up to 100", kept)
 	}
 }
 
 func TestOnlyWhatIsGrantedRuns(t *testing.T) {
-	r, err := New(Config{}, Options{Workspaces: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer r.Close()
+	r := newUngranted(t, snapshot.RunnerConfig{}, place{})
 	try := func(policy, account, tool string) (call.Result, error) {
-		return r.Call(t.Context(), Caller{Policy: policy, ID: "a", ServiceAccount: account}, call.Request{Tool: tool})
+		return r.Call(t.Context(), &call.Invocation{Caller: call.Caller{Policy: policy, Pod: "a", ServiceAccount: account}, Tool: tool}, call.NoEvents)
 	}
-	_, err = try("new", "", "which")
+	_, err := try("new", "", "which")
 	wantCode(t, err, call.Unavailable)
 
-	r.SetGrants((&snapshot.Grants{
+	r.SetGrants(&snapshot.Grants{
 		Policies: map[string]snapshot.Access{"new": {}, "pinned": {ServiceAccountNames: []string{"bot"}}, "empty": {}},
 		Tools: []snapshot.Grant{
-			{Policies: []string{"new", "deleted"}, Definition: define("which", catalog.Run{Script: "echo new"})},
-			{Policies: []string{"pinned"}, Definition: define("which", catalog.Run{Script: "echo old"})},
-			{Policies: []string{"new"}, Definition: define("remote", catalog.Run{MCPTool: "x"})},
+			grantOf(define("which", catalog.Run{Script: "echo new"}), "new", "deleted"),
+			grantOf(define("which", catalog.Run{Script: "echo old"}), "pinned"),
+			grantOf(define("remote", catalog.Run{MCPTool: "x"}), "new"),
 		},
-	}).Index())
+	})
 	for policy, text := range map[string]string{"new": "new", "pinned": "old"} {
 		result, _ := try(policy, "bot", "which")
 		want(t, result, call.OK, text)
@@ -85,13 +82,13 @@ func TestOnlyWhatIsGrantedRuns(t *testing.T) {
 }
 
 func TestValidatorsOutliveAReload(t *testing.T) {
-	f := newFixture(t, Config{}, Options{}, shellTool)
+	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool)
 	binder := func() *catalog.Binder {
-		shell, err := f.granted(Caller{Policy: policy}, "shell")
+		shell, err := f.grants.Load().tools[toolKey{policy, "shell"}].compile()
 		if err != nil {
 			t.Fatal(err)
 		}
-		return shell.binder
+		return shell.Binder
 	}
 	f.shell("true")
 	compiled := binder()
@@ -102,7 +99,7 @@ func TestValidatorsOutliveAReload(t *testing.T) {
 }
 
 func TestQueuedCallsFollowAReload(t *testing.T) {
-	f := newFixture(t, Config{Limits: Limits{Concurrency: 1}}, Options{}, shellTool,
+	f := newFixture(t, snapshot.RunnerConfig{Limits: snapshot.Limits{Concurrency: 1}}, place{}, shellTool,
 		define("revoked", catalog.Run{Script: "true"}), define("edited", catalog.Run{Script: "echo before"}))
 	running := f.start(t.Context(), "a", "shell", commandOf(pause))
 	f.awaitPause()
@@ -112,16 +109,19 @@ func TestQueuedCallsFollowAReload(t *testing.T) {
 	f.resume()
 	want(t, (<-running).Result, call.OK)
 	wantCode(t, (<-revoked).err, call.UnknownTool)
-	want(t, (<-edited).Result, call.OK, "after")
+	if refusal := call.AsError((<-edited).err); !refusal.Stale || refusal.MayHaveRun {
+		t.Errorf("a call that was checked against another definition got %+v", refusal)
+	}
+	want(t, f.call("edited", ""), call.OK, "after")
 }
 
 func TestAFullQueueIsBusyAndADrainedOneUnavailable(t *testing.T) {
-	f := newFixture(t, Config{Limits: Limits{Concurrency: 1}}, Options{}, shellTool)
+	f := newFixture(t, snapshot.RunnerConfig{Limits: snapshot.Limits{Concurrency: 1}}, place{}, shellTool)
 	running := f.start(t.Context(), "a", "shell", commandOf(pause))
 	f.awaitPause()
 	ctx, leave := context.WithCancel(t.Context())
 	var waiting []<-chan outcome
-	for range f.queue.maxPerCaller - 1 {
+	for range f.admission.maxPerCaller - 1 {
 		waiting = append(waiting, f.start(ctx, "a", "shell", commandOf("true")))
 	}
 	f.awaitWaiting(len(waiting))
@@ -139,8 +139,19 @@ func TestAFullQueueIsBusyAndADrainedOneUnavailable(t *testing.T) {
 	want(t, (<-running).Result, call.OK)
 }
 
-func variablesOf(f *fixture, pod string) environment {
-	return strings.Split(strings.TrimSpace(f.callAs(pod, "env", "").Stdout.Head), "\n")
+type variables []string
+
+func (v variables) get(name string) string {
+	for _, variable := range v {
+		if value, ok := strings.CutPrefix(variable, name+"="); ok {
+			return value
+		}
+	}
+	return ""
+}
+
+func variablesOf(f *fixture, pod string) variables {
+	return strings.Split(strings.TrimSpace(call.Joined(f.callAs(pod, "env", "").Content, call.Stdout).Head), "\n")
 }
 
 var envTool = define("env", catalog.Run{Command: []string{"env"}})
@@ -150,7 +161,7 @@ func TestInAPodCommandsGetNothingOfKubernetesOrToolcrib(t *testing.T) {
 	for _, name := range append(withheld, "DECLARED") {
 		t.Setenv(name, "set")
 	}
-	f := newFixture(t, Config{Workspace: Workspace{Shared: true}}, Options{}, envTool, shellTool)
+	f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: true}}, place{}, envTool, shellTool)
 	a, b := variablesOf(f, "a"), variablesOf(f, "b")
 	if i := slices.IndexFunc(withheld, func(name string) bool { return a.get(name) != "" }); i >= 0 {
 		t.Errorf("a command got %s", withheld[i])
@@ -168,14 +179,14 @@ func TestLocallyCommandsWorkInTheUsersDirectoryWithoutTheirKeys(t *testing.T) {
 	t.Setenv("OPENAI_API_KEY", "hush")
 	t.Setenv("LC_TIME", "C")
 	dir := t.TempDir()
-	config := Config{Workspace: Workspace{Setup: []string{"false"}}}
-	f := newFixture(t, config, Options{LocalWorkspace: dir, Env: []string{"DECLARED=set"}}, envTool, shellTool)
+	local, config := localAt(t, dir), snapshot.RunnerConfig{Workspace: snapshot.Workspace{Setup: []string{"false"}}}
+	f := newFixture(t, config, place{local: local, env: []string{"DECLARED=set"}}, envTool, shellTool)
 	got := variablesOf(f, "local")
 	if got.get("OPENAI_API_KEY") != "" || got.get("LC_TIME") != "C" || got.get("DECLARED") != "set" || got.get("PATH") != os.Getenv("PATH") {
 		t.Errorf("got %q", got)
 	}
 	want(t, f.shell(`touch made "$TMPDIR/x"`), call.OK)
-	f.Close()
+	local.Close()
 	if !exists(filepath.Join(dir, "made")) || exists(got.get("TMPDIR")) {
 		t.Error("want the user's directory kept, and the temporary one removed")
 	}
@@ -183,8 +194,8 @@ func TestLocallyCommandsWorkInTheUsersDirectoryWithoutTheirKeys(t *testing.T) {
 
 func TestLocallyToolsFollowADirectoryThatIsMadeAnew(t *testing.T) {
 	dir := t.TempDir()
-	f := newFixture(t, Config{}, Options{LocalWorkspace: dir}, shellTool, readTool)
-	temp := f.shell(`printf %s "$TMPDIR"`).Stdout.Head
+	f := newFixture(t, snapshot.RunnerConfig{}, place{local: localAt(t, dir)}, shellTool, readTool)
+	temp := call.Joined(f.shell(`printf %s "$TMPDIR"`).Content, call.Stdout).Head
 	if err := errors.Join(os.Remove(temp), os.Remove(dir), os.Mkdir(dir, 0o700)); err != nil {
 		t.Fatal(err)
 	}
@@ -202,8 +213,8 @@ func TestLandlockKeepsCommandsToTheirOwnDirectories(t *testing.T) {
 		t.Fatal(err)
 	}
 	look := readOnly(define("look", catalog.Run{Builtin: catalog.Shell}))
-	f := newFixture(t, Config{}, Options{Hidden: []string{link, "/var/run/no-such-directory"}}, shellTool, look)
-	theirs := strings.Fields(f.callAs("b", "shell", commandOf(`for d in "$PWD" "$HOME" "$TMPDIR"; do echo hush > "$d/key"; echo "$d"; done`)).Stdout.Head)
+	f := newFixture(t, snapshot.RunnerConfig{}, place{hidden: []string{link, "/var/run/no-such-directory"}}, shellTool, look)
+	theirs := strings.Fields(call.Joined(f.callAs("b", "shell", commandOf(`for d in "$PWD" "$HOME" "$TMPDIR"; do echo hush > "$d/key"; echo "$d"; done`)).Content, call.Stdout).Head)
 	if len(theirs) != 3 {
 		t.Fatalf("got %q", theirs)
 	}
@@ -221,7 +232,7 @@ func TestLandlockKeepsCommandsToTheirOwnDirectories(t *testing.T) {
 
 func TestSetupFailureIsReportedAndTriedAgain(t *testing.T) {
 	setup := []string{"sh", "-c", `echo ran >> "$OUTSIDE/runs"; cp "$OUTSIDE/source" .`}
-	f := newFixture(t, Config{Limits: Limits{Concurrency: 1}, Workspace: Workspace{Setup: setup}}, Options{}, shellTool)
+	f := newFixture(t, snapshot.RunnerConfig{Limits: snapshot.Limits{Concurrency: 1}, Workspace: snapshot.Workspace{Setup: setup}}, place{}, shellTool)
 	want(t, f.shell("cat source"), call.Failed, "source", "workspace's setup", "tries it again")
 	writeFile(t, filepath.Join(f.outside, "source"), "cloned")
 	var racing []<-chan outcome
@@ -236,26 +247,22 @@ func TestSetupFailureIsReportedAndTriedAgain(t *testing.T) {
 
 func TestAWorkspaceThatIsMadeAnewSaysSo(t *testing.T) {
 	root := t.TempDir()
-	f := newFixture(t, Config{}, Options{Workspaces: root}, shellTool)
+	f := newFixture(t, snapshot.RunnerConfig{}, place{root: root}, shellTool)
 	first := f.shell("touch f; pwd")
-	dir := strings.TrimSpace(first.Stdout.Head)
+	dir := strings.TrimSpace(call.Joined(first.Content, call.Stdout).Head)
 	if err := os.RemoveAll(filepath.Join(dir, "..", "home")); err != nil {
 		t.Fatal(err)
 	}
-	for _, same := range []*fixture{f, newFixture(t, Config{}, Options{Workspaces: root}, shellTool)} {
+	for _, same := range []*fixture{f, newFixture(t, snapshot.RunnerConfig{}, place{root: root}, shellTool)} {
 		kept := same.shell(`cat f && touch "$HOME/x"`)
 		if want(t, kept, call.OK); first.Workspace == "" || kept.Workspace != first.Workspace {
 			t.Errorf("the workspace %q became %q", first.Workspace, kept.Workspace)
 		}
 	}
 
-	f.SetPods(nil, time.Now().Add(time.Hour))
-	eventually(t, "the pod's directory and seat to go", func() bool {
-		f.seats.mu.Lock()
-		defer f.seats.mu.Unlock()
-		return !exists(dir) && len(f.seats.byCaller) == 0
-	})
-	f.SetPods([]string{"a"}, time.Now().Add(2*time.Hour))
+	f.pod.SetPods(nil, time.Now().Add(time.Hour))
+	eventually(t, "the pod's directory to go", func() bool { return !exists(dir) })
+	f.pod.SetPods([]string{"a"}, time.Now().Add(2*time.Hour))
 	anew := f.shell("touch g && ! cat f")
 	if want(t, anew, call.OK); anew.Workspace == first.Workspace {
 		t.Error("a new workspace has the old one's name")
@@ -265,9 +272,9 @@ func TestAWorkspaceThatIsMadeAnewSaysSo(t *testing.T) {
 // Without Landlock, a command can remove its workspace and clone another in its place.
 func TestToolsFollowAWorkspaceThatWasReplaced(t *testing.T) {
 	for _, shared := range []bool{false, true} {
-		f := newFixture(t, Config{Workspace: Workspace{Shared: shared}}, Options{}, shellTool, readTool)
+		f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: shared}}, place{}, shellTool, readTool)
 		first := f.shell("pwd")
-		dir := strings.TrimSpace(first.Stdout.Head)
+		dir := strings.TrimSpace(call.Joined(first.Content, call.Stdout).Head)
 		if err := errors.Join(os.Remove(dir), os.Mkdir(dir, 0o700)); err != nil {
 			t.Fatal(err)
 		}
@@ -287,13 +294,13 @@ func TestAClaimIsItselfTheSharedWorkspace(t *testing.T) {
 			writeFile(t, filepath.Join(claim, "README"), "theirs")
 			listing = "README\nmade\n"
 		}
-		config := Config{Workspace: Workspace{Shared: true, Claimed: true, Setup: setup}}
-		f := newFixture(t, config, Options{Workspaces: claim}, shellTool)
+		config := snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: true, Claimed: true, Setup: setup}}
+		f := newFixture(t, config, place{root: claim}, shellTool)
 		first := f.shell(`touch made "$HOME/x" "$TMPDIR/x"; pwd`)
 		want(t, first, call.OK, claim+"\n")
-		next := newFixture(t, config, Options{Workspaces: claim}, shellTool).callAs("b", "shell", commandOf("ls -A"))
-		if next.Stdout.Head != listing || next.Workspace != first.Workspace {
-			t.Errorf("%s: the next runner found %q in %q, after %q", name, next.Stdout.Head, next.Workspace, first.Workspace)
+		next := newFixture(t, config, place{root: claim}, shellTool).callAs("b", "shell", commandOf("ls -A"))
+		if call.Joined(next.Content, call.Stdout).Head != listing || next.Workspace != first.Workspace {
+			t.Errorf("%s: the next runner found %q in %q, after %q", name, call.Joined(next.Content, call.Stdout).Head, next.Workspace, first.Workspace)
 		}
 		if process.Landlock() > 0 {
 			want(t, f.callAs("b", "shell", commandOf(`ls "$HOME/../../a/home"`)), call.Failed, "Permission denied")
@@ -308,22 +315,52 @@ func TestAnEmptyClaimIsSetUpOnceAndKeepsItsLayout(t *testing.T) {
 	}
 	clone := []string{"sh", "-c", `[ -z "$(ls -A)" ] && echo cloned > f`}
 	for _, setup := range [][]string{clone, clone, nil} {
-		f := newFixture(t, Config{Workspace: Workspace{Shared: true, Claimed: true, Setup: setup}}, Options{Workspaces: claim}, shellTool)
+		f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: true, Claimed: true, Setup: setup}}, place{root: claim}, shellTool)
 		want(t, f.shell("cat f; pwd"), call.OK, "cloned\n"+filepath.Join(claim, "shared"))
 	}
 }
 
 func TestNewRefusesABadConfiguration(t *testing.T) {
-	for text, c := range map[string]struct {
-		Config
-		Options
-	}{
-		"negative":           {Config{Limits: Limits{Concurrency: -1}}, Options{Workspaces: t.TempDir()}},
-		"a command or a url": {Config{MCPServer: &MCPServer{}}, Options{Workspaces: t.TempDir()}},
-		"no such file":       {Config{}, Options{LocalWorkspace: filepath.Join(t.TempDir(), "absent")}},
+	for text, config := range map[string]snapshot.RunnerConfig{
+		"negative":           {Limits: snapshot.Limits{Concurrency: -1}},
+		"a command or a url": {MCPServer: &snapshot.MCPServer{}},
+		"no such file":       {},
 	} {
-		if _, err := New(c.Config, c.Options); err == nil || !strings.Contains(err.Error(), text) {
+		_, err := New(config, Options{Workspaces: func(workspace.SetupFunc) (workspace.Provider, error) {
+			return workspace.NewLocal(filepath.Join(t.TempDir(), "absent"))
+		}})
+		if err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("got %v, want %q", err, text)
 		}
+	}
+}
+
+func TestOneCallersLongCallsLeaveTurnsForAnother(t *testing.T) {
+	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool)
+	ctx, leave := context.WithCancel(t.Context())
+	defer leave()
+	for range snapshot.DefaultConcurrency + 1 {
+		f.start(ctx, "a", "shell", commandOf("sleep 1000"))
+	}
+	f.awaitWaiting(snapshot.DefaultConcurrency/4 + 1)
+	want(t, f.callAs("b", "shell", commandOf("echo served")), call.OK, "served")
+}
+
+func TestCommandsNeitherWaitForAPersonNorMatchThemselves(t *testing.T) {
+	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool, define("find", catalog.Run{Script: "! grep -q only-in-this-[s]cript /proc/$$/cmdline # only-in-this-script"}))
+	want(t, f.shell(`echo "$PYTHONUNBUFFERED $GIT_TERMINAL_PROMPT"`), call.OK, "1 0")
+	want(t, f.shell("! grep -q only-in-this-[c]ommand /proc/$$/cmdline # only-in-this-command"), call.OK)
+	want(t, f.call("find", ""), call.OK)
+	if !f.shell("exit 1").FromShell || f.shell("kill -9 $$").FromShell || f.call("find", "").FromShell {
+		t.Error("only a shell command that ran to its end answers by its exit code")
+	}
+}
+
+func TestAWorkspaceThatACommandLockedIsUnlockedForTheNextCall(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: shared}}, place{}, shellTool)
+		f.shell(`chmod 644 "$HOME" "$TMPDIR" "$HOME/.." "$HOME/../.." "$PWD"`)
+		// Root could enter the directories regardless, so their modes are what is checked.
+		want(t, f.shell(`stat -c %a "$HOME" "$TMPDIR" "$HOME/.." "$HOME/../.." . | sort -u | xargs`), call.OK, "744\n")
 	}
 }

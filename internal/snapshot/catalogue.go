@@ -31,6 +31,8 @@ type Entry struct {
 	catalog.Tool
 	// Runner is empty for a tool that the agent implements itself.
 	Runner string `json:"runner,omitempty"`
+	// Digest names the definition that a call expects its runner to have.
+	Digest string `json:"digest,omitempty"`
 }
 
 // Settings configure the gateway. They hold no secret, and are outside the revision's digest.

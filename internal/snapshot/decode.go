@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -87,6 +88,15 @@ func DecodeGrants(read Source) (*Grants, error) {
 	if err != nil {
 		return nil, err
 	}
+	for i := range tools {
+		var named struct {
+			Name string `json:"name"`
+		}
+		if err := json.Unmarshal(tools[i].Definition, &named); err != nil {
+			return nil, fmt.Errorf("%s: %w", GrantsFile, err)
+		}
+		tools[i].Name, tools[i].Digest = named.Name, catalog.Digest(tools[i].Definition)
+	}
 	return &Grants{Policies: head.Policies, Tools: tools}, nil
 }
 
@@ -101,13 +111,21 @@ func DecodeCallers(read Source) (*Callers, error) {
 
 func decodeSeries[T any](series Series, files Files) ([]T, error) {
 	var records []T
-	err := unpack(series, files, func(line []byte, _ place) error {
-		var record T
-		err := json.Unmarshal(line, &record)
-		records = append(records, record)
-		return err
-	})
-	return records, err
+	for index := range series.Slots {
+		name := series.Slot(index) + partSuffix
+		plain, err := Decompress(files[name])
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", name, err)
+		}
+		for line := range bytes.Lines(plain) {
+			var record T
+			if err := json.Unmarshal(line, &record); err != nil {
+				return nil, fmt.Errorf("%s: %w", name, err)
+			}
+			records = append(records, record)
+		}
+	}
+	return records, nil
 }
 
 // readVerified decodes the file name into head, and returns the files that it vouches for.

@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"encoding/json"
 	"fmt"
 	"maps"
@@ -36,12 +37,9 @@ func (e Entry) Record() (Record, error) { return newRecord(e.Name, e) }
 
 // Record encodes the grant for GrantSeries.
 func (g Grant) Record() (Record, error) {
-	if g.Encoded == nil {
-		return newRecord(g.Definition.Name, g)
-	}
-	// Marshal would check a json.RawMessage byte by byte, which costs as much as encoding it.
-	policies, err := json.Marshal(g.Policies)
-	return Record{Key: g.Definition.Name, JSON: slices.Concat([]byte(`{"policies":`), policies, []byte(`,"definition":`), g.Encoded, []byte("}"))}, err
+	// Marshal would check every definition byte by byte, at each edit of any tool.
+	head, err := json.Marshal(Grant{Policies: g.Policies, Needs: g.Needs})
+	return Record{Key: g.Name, JSON: slices.Concat(bytes.TrimSuffix(head, []byte("}")), []byte(`,"definition":`), g.Definition, []byte("}"))}, err
 }
 
 // VectorRecords encodes a catalogue's vectors for VectorSeries.

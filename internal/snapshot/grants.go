@@ -1,6 +1,7 @@
 package snapshot
 
 import (
+	"bytes"
 	"encoding/json"
 	"time"
 
@@ -34,10 +35,30 @@ type Access struct {
 
 // Grant is a tool and the policies that offer it.
 type Grant struct {
-	Policies   []string           `json:"policies"`
-	Definition catalog.Definition `json:"definition"`
-	// Encoded is Definition's JSON, if that is at hand. It saves encoding every grant at each edit.
-	Encoded json.RawMessage `json:"-"`
+	Policies []string `json:"policies"`
+	// Needs names what a runner must understand to run the tool safely. One that lacks any of it refuses.
+	Needs []string `json:"needs,omitempty"`
+	// Definition is a catalog.Definition's JSON. Most tools of a large
+	// catalogue are never called, so it is decoded at the first call.
+	Definition json.RawMessage `json:"definition,omitempty"`
+	// Name and Digest are the definition's.
+	Name   string `json:"-"`
+	Digest string `json:"-"`
+}
+
+// NewGrant offers a tool under some policies.
+func NewGrant(d catalog.Definition, policies ...string) (Grant, error) {
+	encoded, digest, err := d.Encode()
+	return Grant{Policies: policies, Needs: d.Needs(), Definition: encoded, Name: d.Name, Digest: digest}, err
+}
+
+// Decode returns the definition. It refuses a field that this program does
+// not know, since ignoring one could drop a restriction.
+func (g *Grant) Decode() (d catalog.Definition, err error) {
+	decoder := json.NewDecoder(bytes.NewReader(g.Definition))
+	decoder.DisallowUnknownFields()
+	err = decoder.Decode(&d)
+	return d, err
 }
 
 // Callers is what a runner needs to know of the cluster, having no credentials to ask it.

@@ -142,56 +142,15 @@ func plainSize(records []Record) int {
 	return size
 }
 
-// place is where a record is within a compressed part.
-type place struct {
-	part       []byte
-	start, end int
-}
-
-func (p place) line() ([]byte, error) {
-	plain, err := Decompress(p.part)
-	if err != nil {
-		return nil, err
-	}
-	return plain[p.start:p.end], nil
-}
-
-// unpack calls each for every record of a series among files.
-func unpack(series Series, files Files, each func(line []byte, at place) error) error {
-	for index := range series.Slots {
-		name := series.Slot(index) + partSuffix
-		data, ok := files[name]
-		if !ok {
-			continue
-		}
-		plain, err := Decompress(data)
-		if err != nil {
-			return fmt.Errorf("%s: %w", name, err)
-		}
-		at := place{part: data}
-		for line := range bytes.Lines(plain) {
-			at.start, at.end = at.end, at.end+len(line)
-			if err := each(line, at); err != nil {
-				return fmt.Errorf("%s: %w", name, err)
-			}
-		}
-	}
-	return nil
-}
-
-// A sync.OnceValue would link the encoder into the gateway and the runner, which never use it.
-var (
-	encoder     *zstd.Encoder
-	makeEncoder sync.Once
-)
+var encoder = sync.OnceValue(func() *zstd.Encoder {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
+	return encoder
+})
 
 // Compress returns data as one zstd frame.
 func Compress(data []byte) []byte {
-	makeEncoder.Do(func() {
-		encoder, _ = zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithZeroFrames(true))
-	})
 	// The encoder's buffer is as large as data, and all of it would be held with the frame.
-	return bytes.Clone(encoder.EncodeAll(data, nil))
+	return bytes.Clone(encoder().EncodeAll(data, nil))
 }
 
 // Decompress reverses Compress, up to 64 MiB.

@@ -7,6 +7,8 @@ import (
 	"fmt"
 	"maps"
 	"math/rand/v2"
+	"reflect"
+	"slices"
 	"strings"
 	"testing"
 
@@ -148,10 +150,10 @@ func TestNewerFieldsAreReadButNotANewerFormat(t *testing.T) {
 func TestGrantsComeBackWhole(t *testing.T) {
 	want := snapshot.Grants{
 		Policies: map[string]snapshot.Access{"coding": {ServiceAccountNames: []string{"agent"}}, "open": {}},
-		Tools: []snapshot.Grant{{Policies: []string{"coding", "open"}, Definition: catalog.Definition{
+		Tools: []snapshot.Grant{must(snapshot.NewGrant(catalog.Definition{
 			Tool: entries(1, 10)[0].Tool,
 			Run:  &catalog.Run{Runner: "coding", Command: []string{"echo", "<&>"}},
-		}}},
+		}, "coding", "open"))},
 	}
 	files := must(snapshot.EncodeGrants(want, new(snapshot.Packer)))
 	if diff := cmp.Diff(&want, must(snapshot.DecodeGrants(files.Read))); diff != "" {
@@ -165,29 +167,23 @@ func TestACompressedPartHoldsNoSpareMemory(t *testing.T) {
 	}
 }
 
-func TestTheIndexFindsEachPolicysDefinitionInAnyPart(t *testing.T) {
+func TestEachPolicysDefinitionComesBackFromAnyPart(t *testing.T) {
 	grants := snapshot.Grants{Policies: map[string]snapshot.Access{"new": {}, "pinned": {}}}
 	for i, entry := range entries(600, 4000) {
 		for _, policy := range []string{"new", "pinned"}[:1+i%2] {
 			run := &catalog.Run{Runner: "coding", Command: []string{"echo", policy, "<&>"}}
-			grants.Tools = append(grants.Tools, snapshot.Grant{Policies: []string{policy}, Definition: catalog.Definition{Tool: entry.Tool, Run: run}})
+			grants.Tools = append(grants.Tools, must(snapshot.NewGrant(catalog.Definition{Tool: entry.Tool, Run: run}, policy)))
 		}
 	}
 	files := must(snapshot.EncodeGrants(grants, new(snapshot.Packer)))
 	if len(files) < 3 {
 		t.Fatalf("the grants are in %d files, and so not in several parts", len(files))
 	}
-	for _, index := range []*snapshot.GrantIndex{must(snapshot.ReadGrantIndex(files.Read)), grants.Index()} {
-		for i := 0; i < len(grants.Tools); i += 37 {
-			want := grants.Tools[i]
-			_, digest, _ := want.Definition.Encode()
-			got := index.Find(want.Policies[0], want.Definition.Name)
-			if got == nil || got.Digest != digest || !cmp.Equal(must(got.Definition()), want.Definition) {
-				t.Fatalf("%s of %s is %+v", want.Definition.Name, want.Policies, got)
-			}
-		}
-		if first := grants.Tools[0].Definition.Name; index.Find("pinned", first) != nil || index.Find("new", first+"?") != nil {
-			t.Error("found a tool that is not granted")
-		}
+	got := must(snapshot.DecodeGrants(files.Read))
+	for _, tools := range [][]snapshot.Grant{grants.Tools, got.Tools} {
+		slices.SortFunc(tools, func(a, b snapshot.Grant) int { return strings.Compare(a.Digest, b.Digest) })
+	}
+	if !reflect.DeepEqual(&grants, got) {
+		t.Error("the grants have changed")
 	}
 }

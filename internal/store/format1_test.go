@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
+	"github.com/google/go-cmp/cmp/cmpopts"
 	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client/fake"
 
@@ -76,7 +77,8 @@ func TestGrantsOfFormat1Open(t *testing.T) {
 	policy := &resources.Policies[0]
 	revision, _, _ := compile.New().Revise(policy, resources.Tools, nil)
 	want := compile.Grants("box", []compile.Served{{Policy: policy, Revision: revision}})
-	if d := cmp.Diff(string(must(json.Marshal(want))), string(must(json.Marshal(got)))); d != "" || len(got.Tools) != 3 {
+	// The first release named no needs.
+	if d := cmp.Diff(&want, got, cmpopts.IgnoreFields(snapshot.Grant{}, "Needs")); d != "" || len(got.Tools) != 3 {
 		t.Errorf("%d grants:\n%s", len(got.Tools), d)
 	}
 }

@@ -14,12 +14,12 @@ import (
 	"testing"
 	"time"
 
-	"github.com/prometheus/common/expfmt"
-	"github.com/prometheus/common/model"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/trace/noop"
 	tracepb "go.opentelemetry.io/proto/otlp/trace/v1"
 	"google.golang.org/protobuf/proto"
+
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
@@ -42,7 +42,7 @@ func traceOneCall(t *testing.T, variables map[string]string) (passedOn, logged s
 	otel.SetTracerProvider(noop.NewTracerProvider())
 	var log bytes.Buffer
 	stop := StartTracing(t.Context(), "test-service", slog.New(slog.NewTextHandler(&log, nil)))
-	ctx, span := StartCall(Extract(t.Context(), http.Header{"Traceparent": {traceparent}}), "coding", "grep")
+	ctx, span := StartCall(Extract(t.Context(), http.Header{"Traceparent": {traceparent}}), "coding", "grep", "call-1")
 	outgoing := http.Header{}
 	Inject(ctx, outgoing)
 	span.End("timeout")
@@ -107,7 +107,6 @@ func TestWhenOffTheCallersTraceIsStillPassedOn(t *testing.T) {
 		{map[string]string{endpoint: collector.URL, "OTEL_SDK_DISABLED": "TRUE"}, ""},
 		{map[string]string{endpoint: collector.URL, "OTEL_TRACES_EXPORTER": "none"}, ""},
 		{map[string]string{endpoint: collector.URL, "OTEL_EXPORTER_OTLP_PROTOCOL": "grpc"}, "only http/protobuf"},
-		{map[string]string{endpoint: collector.URL, "OTEL_EXPORTER_OTLP_HEADERS": "secret"}, "name=value"},
 		{map[string]string{endpoint: collector.Listener.Addr().String()}, "must start with http"},
 	} {
 		passedOn, logged := traceOneCall(t, c.variables)
@@ -122,7 +121,7 @@ func TestTheMetricsListenerServesNothingElse(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	stop, err := ServeMetrics(free.String(), new(Registry))
+	stop, err := ServeMetrics(free.String(), prometheus.NewRegistry())
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -137,30 +136,5 @@ func TestTheMetricsListenerServesNothingElse(t *testing.T) {
 		if !strings.Contains(string(body), want) {
 			t.Errorf("%s: got %.80s", path, body)
 		}
-	}
-}
-
-func TestPrometheusReadsEachKindOfMetric(t *testing.T) {
-	registry := new(Registry)
-	calls := registry.Counter("calls_total", "Calls.", "backend", "status")
-	calls.Inc("shell", "ok")
-	calls.Add(2, "shell", "ok")
-	registry.Counter("unused_total", "Nothing yet.")
-	level := registry.Gauge("level", "A level.")
-	level.Set(5)
-	level.Add(-1)
-	registry.GaugeFunc("read", "A reading.", func() int { return 7 })
-	registry.Histogram("call_seconds", "Times.", time.Millisecond, "backend").Observe(3*time.Millisecond, "shell")
-
-	parser := expfmt.NewTextParser(model.LegacyValidation)
-	families, err := parser.TextToMetricFamilies(strings.NewReader(registry.Text()))
-	if err != nil || len(families) != 5 {
-		t.Fatalf("%v in:\n%s", err, registry.Text())
-	}
-	counted, buckets := families["calls_total"].GetMetric()[0], families["call_seconds"].GetMetric()[0].GetHistogram().GetBucket()
-	if counted.GetCounter().GetValue() != 3 || counted.GetLabel()[1].GetValue() != "ok" || families["calls_total"].GetHelp() != "Calls." ||
-		families["level"].GetMetric()[0].GetGauge().GetValue() != 4 || families["read"].GetMetric()[0].GetGauge().GetValue() != 7 ||
-		buckets[0].GetCumulativeCount() != 0 || buckets[1].GetCumulativeCount() != 1 || buckets[1].GetUpperBound() != 0.004 {
-		t.Errorf("got:\n%s", registry.Text())
 	}
 }

@@ -3,6 +3,7 @@
 package telemetry
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -12,9 +13,11 @@ import (
 	"strings"
 	"time"
 
+	"github.com/go-logr/logr"
 	"go.opentelemetry.io/otel"
 	"go.opentelemetry.io/otel/attribute"
 	"go.opentelemetry.io/otel/codes"
+	"go.opentelemetry.io/otel/exporters/otlp/otlptrace/otlptracehttp"
 	"go.opentelemetry.io/otel/propagation"
 	"go.opentelemetry.io/otel/sdk/resource"
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
@@ -53,8 +56,18 @@ func newProvider(ctx context.Context, service string) (*sdktrace.TracerProvider,
 	if strings.EqualFold(os.Getenv("OTEL_SDK_DISABLED"), "true") || os.Getenv("OTEL_TRACES_EXPORTER") == "none" {
 		return nil, nil
 	}
-	exporter, err := collectorFromEnvironment()
-	if exporter == nil {
+	switch endpoint, protocol := setting("ENDPOINT"), cmp.Or(setting("PROTOCOL"), "http/protobuf"); {
+	case endpoint == "":
+		return nil, nil
+	case !strings.HasPrefix(endpoint, "http://") && !strings.HasPrefix(endpoint, "https://"):
+		return nil, errors.New("OTEL_EXPORTER_OTLP_ENDPOINT must start with http:// or https://")
+	case protocol != "http/protobuf":
+		return nil, fmt.Errorf("OTEL_EXPORTER_OTLP_PROTOCOL is %q, and only http/protobuf is spoken (usually on port 4318)", protocol)
+	}
+	// The exporter would log a malformed header, which is usually a key.
+	otel.SetLogger(logr.Discard())
+	exporter, err := otlptracehttp.New(ctx)
+	if err != nil {
 		return nil, err
 	}
 	identity, err := resource.New(ctx,
@@ -64,6 +77,11 @@ func newProvider(ctx context.Context, service string) (*sdktrace.TracerProvider,
 		return nil, fmt.Errorf("OTEL_RESOURCE_ATTRIBUTES: %w", err)
 	}
 	return sdktrace.NewTracerProvider(sdktrace.WithBatcher(exporter), sdktrace.WithResource(identity)), nil
+}
+
+// setting reads an exporter variable, preferring the one that is for traces alone.
+func setting(name string) string {
+	return cmp.Or(os.Getenv("OTEL_EXPORTER_OTLP_TRACES_"+name), os.Getenv("OTEL_EXPORTER_OTLP_"+name))
 }
 
 // Extract joins the trace that a request's headers name, if they name one.
@@ -95,12 +113,13 @@ func Start(ctx context.Context, operation string) (context.Context, Span) {
 }
 
 // StartCall begins a tool call's span, named as the conventions for generative AI have it.
-func StartCall(ctx context.Context, policy, tool string) (context.Context, Span) {
+func StartCall(ctx context.Context, policy, tool, id string) (context.Context, Span) {
 	ctx, s := Start(ctx, "execute_tool "+tool)
 	if s.span.IsRecording() {
 		s.span.SetAttributes(
 			attribute.String("gen_ai.operation.name", "execute_tool"),
 			attribute.String("gen_ai.tool.name", tool),
+			attribute.String("gen_ai.tool.call.id", id),
 			attribute.String("toolcrib.policy", policy))
 	}
 	return ctx, s

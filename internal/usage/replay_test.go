@@ -53,8 +53,10 @@ func (m *fixture) replay(t *testing.T, window int, sessions [][]string) string {
 	}
 	out.Catalogue.Settings.Runners = map[string]snapshot.Endpoint{"main": {}}
 	var log strings.Builder
-	g := gateway.New(gateway.Options{CallLog: &log, Dial: func(string, snapshot.Endpoint) call.Func {
-		return func(context.Context, call.Request) (call.Result, error) { return call.Result{Status: call.OK}, nil }
+	g := gateway.New(gateway.Options{CallLog: &log, Dial: func(string, snapshot.Endpoint) call.Handler {
+		return call.HandlerFunc(func(context.Context, *call.Invocation, call.Events) (call.Result, error) {
+			return call.Result{Status: call.OK}, nil
+		})
 	}})
 	if err := g.Load(&snapshot.Snapshot{View: view, Catalogue: out.Catalogue}); err != nil {
 		t.Fatal(err)

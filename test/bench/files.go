@@ -139,7 +139,11 @@ func (m *mounts) compile(resources []byte) (map[string]snapshot.Grants, error) {
 	commands, passed := compile.Grants(commandRunnerName, []compile.Served{served}), compile.Grants(mcpRunnerName, []compile.Served{served})
 	// The command runner gets the whole catalogue too, so that its memory is measured with it.
 	for _, grant := range passed.Tools {
-		grant.Definition.Run = &catalog.Run{Runner: commandRunnerName, Command: trueCommand}
+		definition, decodeErr := grant.Decode()
+		definition.Run = &catalog.Run{Runner: commandRunnerName, Command: trueCommand}
+		if grant, err = snapshot.NewGrant(definition, grant.Policies...); err != nil || decodeErr != nil {
+			return nil, errors.Join(decodeErr, err)
+		}
 		commands.Tools = append(commands.Tools, grant)
 	}
 	return map[string]snapshot.Grants{commandRunnerName: commands, mcpRunnerName: passed}, nil

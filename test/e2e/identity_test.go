@@ -33,7 +33,7 @@ func (ns namespace) token(policy, pod string, flags ...string) string {
 func (ns namespace) runnerRequest(token, tool string) string {
 	ns.Helper()
 	address := ns.field("service/"+v1alpha1.RunnerWorkloadName("coding"), ".spec.clusterIP")
-	return fmt.Sprintf(`wget -SO/dev/null --header 'Authorization: Bearer %s' --post-data '{"tool": %q, "arguments": {"command": "true"}}' `+
+	return fmt.Sprintf(`wget -SO/dev/null --header 'Authorization: Bearer %s' --post-data '{"tool": %q}`+"\n"+`{"command": "true"}' `+
 		`http://%s:%d%s 2>&1 | awk '/^ *HTTP/ { print $2; exit }'`, token, tool, address, podspec.RunnerPort, call.Path)
 }
 

@@ -9,12 +9,13 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // Spec is a runner as it should be.
 type Spec struct {
-	Config runner.Config
+	Config snapshot.RunnerConfig
 	// Env, as NAME=value, is added to what its commands inherit.
 	Env    []string
 	Grants *snapshot.Grants
@@ -22,7 +23,7 @@ type Spec struct {
 
 // Runners are started by their first call, and replaced when their Spec changes.
 type Runners struct {
-	workspace string
+	workspace *workspace.Local
 	log       *slog.Logger
 
 	mu      sync.Mutex
@@ -41,11 +42,12 @@ type instance struct {
 	calls  sync.WaitGroup
 }
 
-// New returns runners that all work in the directory workspace.
-func New(workspace string, log *slog.Logger) *Runners {
-	r := &Runners{workspace: workspace, log: log}
+// New returns runners that all work in the directory dir.
+func New(dir string, log *slog.Logger) (*Runners, error) {
+	local, err := workspace.NewLocal(dir)
+	r := &Runners{workspace: local, log: log}
 	r.closing, r.close = context.WithCancel(context.Background())
-	return r
+	return r, err
 }
 
 // Update sets the runners, and the policy under which calls are made. A runner
@@ -59,8 +61,9 @@ func (r *Runners) Update(policy string, specs map[string]Spec) {
 		if i == nil || !reflect.DeepEqual(i.spec.Config, spec.Config) || !reflect.DeepEqual(i.spec.Env, spec.Env) {
 			i = &instance{}
 		}
-		if i.spec, next[name] = spec, i; i.runner != nil {
-			i.runner.SetGrants(spec.Grants.Index())
+		i.spec, next[name] = spec, i
+		if i.runner != nil {
+			i.runner.SetGrants(spec.Grants)
 		}
 	}
 	for name, old := range r.current {
@@ -75,8 +78,8 @@ func (r *Runners) Update(policy string, specs map[string]Spec) {
 }
 
 // Dial is a gateway's way to these runners.
-func (r *Runners) Dial(name string, _ snapshot.Endpoint) call.Func {
-	return func(ctx context.Context, request call.Request) (call.Result, error) {
+func (r *Runners) Dial(name string, _ snapshot.Endpoint) call.Handler {
+	return call.HandlerFunc(func(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {
 		i, policy, err := r.enter(name)
 		if err != nil {
 			return call.Result{}, err
@@ -85,8 +88,9 @@ func (r *Runners) Dial(name string, _ snapshot.Endpoint) call.Func {
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
 		defer context.AfterFunc(r.closing, cancel)()
-		return i.runner.Call(ctx, runner.Caller{Policy: policy, ID: "local"}, request)
-	}
+		c.Caller = call.Caller{Policy: policy}
+		return i.runner.Call(ctx, c, events)
+	})
 }
 
 // enter returns a started runner that stays open until its calls are Done.
@@ -98,11 +102,14 @@ func (r *Runners) enter(name string) (_ *instance, policy string, _ error) {
 		return nil, "", call.Errorf(call.Unavailable, "runner %q has stopped", name)
 	}
 	if i.runner == nil {
-		started, err := runner.New(i.spec.Config, runner.Options{LocalWorkspace: r.workspace, Env: i.spec.Env, Logger: r.log.With("runner", name)})
+		started, err := runner.New(i.spec.Config, runner.Options{
+			Workspaces: func(workspace.SetupFunc) (workspace.Provider, error) { return r.workspace, nil },
+			Env:        append(runner.UserEnvironment(), i.spec.Env...), Logger: r.log.With("runner", name),
+		})
 		if err != nil {
 			return nil, "", call.Errorf(call.NotRunnable, "cannot start runner %q: %v", name, err)
 		}
-		started.SetGrants(i.spec.Grants.Index())
+		started.SetGrants(i.spec.Grants)
 		i.runner = started
 	}
 	i.calls.Add(1)
@@ -114,4 +121,5 @@ func (r *Runners) Close() {
 	r.close()
 	r.Update("", nil)
 	r.running.Wait()
+	r.workspace.Close()
 }

@@ -9,74 +9,68 @@ import (
 	"context"
 	"crypto/tls"
 	"crypto/x509"
-	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
+	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
-	"github.com/toolcrib/toolcrib/internal/call/direct"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
-const maxReplyBytes = 128 << 20
-
-// patience is how long a client waits for each thing that may be late.
-type patience struct {
-	// runner is for a runner that is away, as while its pod is replaced.
-	runner time.Duration
-	// grant is for a runner whose mount is behind the gateway's.
-	grant time.Duration
-	// trust is how long after a reply a connection is taken to be alive.
-	trust time.Duration
+// timeouts say how long a client waits for each thing that may be late.
+type timeouts struct {
+	// away is for a runner that takes no calls, as while its pod is replaced.
+	away time.Duration
+	// alive is how long after a reply a connection is assumed to work.
+	alive time.Duration
+	// askForBody is how long a runner may take to show that a connection works.
+	askForBody time.Duration
 }
 
 // Client calls one runner.
 type Client struct {
 	name, url string
 	token     tokenFile
-	transport *direct.Transport
-	patience  patience
+	transport *http.Transport
+	timeouts  timeouts
 	lastReply atomic.Pointer[time.Time]
 }
 
 // New returns a client that identifies itself with the token in the file tokenPath, if that is set.
 func New(name string, endpoint snapshot.Endpoint, tokenPath string) *Client {
-	transport := &direct.Transport{
-		// Probes notice a runner that vanishes during a call, which has no timeout here.
-		Dialer: net.Dialer{Timeout: 10 * time.Second, KeepAliveConfig: net.KeepAliveConfig{
-			Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 4,
-		}},
-		IdleTimeout:     4 * time.Minute,
-		ContinueTimeout: 2 * time.Second,
+	// Probes notice a runner that vanishes during a call, which has no timeout here.
+	dialer := net.Dialer{Timeout: 10 * time.Second, KeepAliveConfig: net.KeepAliveConfig{
+		Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 4,
+	}}
+	transport := &http.Transport{
+		DialContext: dialer.DialContext, TLSHandshakeTimeout: 10 * time.Second,
+		IdleConnTimeout: 4 * time.Minute, MaxIdleConnsPerHost: 64, DisableCompression: true,
+		// After this time the transport would send the body unasked, so send gives up well before.
+		ExpectContinueTimeout: time.Hour,
 	}
 	if endpoint.CABundle != "" {
 		// A bundle with no certificate leaves the pool empty, which trusts nothing.
-		transport.TLS = &tls.Config{RootCAs: x509.NewCertPool()}
-		transport.TLS.RootCAs.AppendCertsFromPEM([]byte(endpoint.CABundle))
+		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
+		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(endpoint.CABundle))
 	}
 	return &Client{
 		name: name, url: strings.TrimSuffix(endpoint.URL, "/") + call.Path, token: tokenFile{path: tokenPath}, transport: transport,
-		patience: patience{runner: 20 * time.Second, grant: 5 * time.Second, trust: 100 * time.Millisecond},
+		timeouts: timeouts{away: 20 * time.Second, alive: 100 * time.Millisecond, askForBody: 2 * time.Second},
 	}
 }
 
-// Call is a call.Func.
-func (c *Client) Call(ctx context.Context, request call.Request) (call.Result, error) {
-	body, err := call.JSONLine(request)
-	if err != nil {
-		return call.Result{}, call.Errorf(call.BadRequest, "the arguments are not JSON: %v", err)
-	}
-	started := time.Now()
+// Call is a call.Handler.
+func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events call.Events) (call.Result, error) {
+	body, started := call.EncodeInvocation(invocation), time.Now()
 	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		result, retryFor, err := c.try(ctx, body)
-		if time.Since(started) >= retryFor {
+		result, retry, err := c.try(ctx, body, events)
+		if !retry || time.Since(started) >= c.timeouts.away {
 			return result, err
 		}
 		select {
@@ -87,80 +81,63 @@ func (c *Client) Call(ctx context.Context, request call.Request) (call.Result, e
 	}
 }
 
-// try sends the call once. If it provably did not run, retryFor is how long,
-// from the first try, it is worth sending again.
-func (c *Client) try(ctx context.Context, body []byte) (result call.Result, retryFor time.Duration, err error) {
-	request, err := c.newRequest(ctx, body)
-	if err != nil {
-		return result, 0, err
+// try sends the call once. retry says that it provably did not run, and that waiting may help.
+func (c *Client) try(ctx context.Context, body []byte, events call.Events) (result call.Result, retry bool, err error) {
+	attempt, giveUp := context.WithCancelCause(ctx)
+	defer giveUp(nil)
+	request, err := http.NewRequestWithContext(attempt, http.MethodPost, c.url, bytes.NewReader(body))
+	if err == nil {
+		err = c.token.authorize(request.Header)
 	}
-	response, err := c.transport.RoundTrip(request)
 	if err != nil {
-		if ctx.Err() == nil {
-			// The other connections lead to the same pod, and each would cost a wait of its own.
-			c.transport.CloseIdleConnections()
-		}
-		c.lastReply.Store(nil)
-		if !errors.Is(err, direct.ErrNotSent) {
-			return result, 0, c.lost(err)
-		}
-		if _, untrusted := errors.AsType[*tls.CertificateVerificationError](err); !untrusted {
-			retryFor = c.patience.runner
-		}
-		return result, retryFor, call.Errorf(call.Unavailable, "cannot reach runner %q, so the call did not run: %v", c.name, err)
+		return result, false, call.Errorf(call.Internal, "cannot call runner %q: %v", c.name, err)
 	}
-	defer response.Body.Close()
-	reply, err := io.ReadAll(io.LimitReader(response.Body, maxReplyBytes))
-	if err != nil {
-		return result, 0, c.lost(err)
+	telemetry.Inject(ctx, request.Header)
+
+	response, sent, err := c.send(request, giveUp)
+	if err == nil {
+		defer response.Body.Close()
+		result, err = call.ReadReply(response.Body, events)
 	}
-	c.lastReply.Store(new(time.Now()))
-	return c.decode(response, reply)
+	refusal, refused := errors.AsType[*call.Error](err)
+	if err == nil || refused {
+		c.lastReply.Store(new(time.Now()))
+		if !refused {
+			return result, false, nil
+		}
+		refusal.Message = fmt.Sprintf("runner %q: %s", c.name, refusal.Message)
+		return result, refusal.Code == call.Unavailable && !refusal.Stale && !refusal.MayHaveRun, refusal
+	}
+
+	c.lastReply.Store(nil)
+	if response != nil && response.StatusCode != http.StatusOK {
+		// A proxy's error proves nothing about the runner behind it, unless the body never left.
+		err = fmt.Errorf("something else answered HTTP %d", response.StatusCode)
+	} else if ctx.Err() == nil {
+		// The other connections lead to the same pod, and each would cost a wait of its own.
+		c.transport.CloseIdleConnections()
+	}
+	if sent {
+		return result, false, &call.Error{Code: call.Unavailable, MayHaveRun: true,
+			Message: fmt.Sprintf("lost runner %q during the call, which may or may not have run: %v", c.name, err)}
+	}
+	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
+	return result, !untrusted, call.Errorf(call.Unavailable, "cannot reach runner %q, so the call did not run: %v", c.name, err)
 }
 
-func (c *Client) newRequest(ctx context.Context, body []byte) (*http.Request, error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.url, bytes.NewReader(body))
-	if err != nil {
-		return nil, call.Errorf(call.Internal, "runner %q: %v", c.name, err)
-	}
-	request.Header.Set("Content-Type", "application/json")
-	telemetry.Inject(ctx, request.Header)
-	if last := c.lastReply.Load(); last == nil || time.Since(*last) > c.patience.trust {
+// send also reports whether the body may have left.
+func (c *Client) send(request *http.Request, giveUp context.CancelCauseFunc) (_ *http.Response, sent bool, _ error) {
+	var left atomic.Bool
+	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { left.Store(true) }}
+	if last := c.lastReply.Load(); last == nil || time.Since(*last) > c.timeouts.alive {
 		// The pod behind an idle connection may be gone without having closed it.
 		// Holding the body back until the runner asks for it keeps a retry safe.
 		request.Header.Set("Expect", "100-continue")
+		silence := time.AfterFunc(time.Hour, func() { giveUp(errors.New("it does not answer")) })
+		defer silence.Stop()
+		trace.GotConn = func(httptrace.GotConnInfo) { silence.Reset(c.timeouts.askForBody) }
+		trace.Got100Continue = func() { left.Store(true); silence.Stop() }
 	}
-	if c.token.path != "" {
-		authorization, err := c.token.authorization()
-		if err != nil {
-			return nil, call.Errorf(call.Internal, "cannot read the pod's identity token: %v", err)
-		}
-		request.Header.Set("Authorization", authorization)
-	}
-	return request, nil
-}
-
-func (c *Client) decode(response *http.Response, reply []byte) (result call.Result, retryFor time.Duration, err error) {
-	if response.StatusCode == http.StatusOK {
-		if json.Unmarshal(reply, &result) != nil || result.Status == "" {
-			return call.Result{}, 0, c.lost(fmt.Errorf("its reply is not a result of at most %d MiB", maxReplyBytes>>20))
-		}
-		return result, 0, nil
-	}
-	var refusal call.ErrorBody
-	if json.Unmarshal(reply, &refusal) != nil || refusal.Error == nil {
-		// A proxy's error proves nothing about the runner behind it.
-		return result, 0, c.lost(fmt.Errorf("something else answered HTTP %d", response.StatusCode))
-	}
-	switch refusal.Error.Code {
-	case call.UnknownTool:
-		retryFor = c.patience.grant
-	case call.Unavailable:
-		retryFor = c.patience.runner
-	}
-	return result, retryFor, call.Errorf(refusal.Error.Code, "runner %q: %s", c.name, refusal.Error.Message)
-}
-
-func (c *Client) lost(cause error) error {
-	return call.Errorf(call.Unavailable, "lost runner %q during the call, which may or may not have run: %v", c.name, cause)
+	response, err := c.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
+	return response, left.Load() || err == nil && response.StatusCode == http.StatusOK, err
 }

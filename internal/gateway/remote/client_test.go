@@ -1,6 +1,7 @@
 package remote
 
 import (
+	"bytes"
 	"context"
 	"encoding/json"
 	"encoding/pem"
@@ -23,7 +24,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-var request = call.Request{Tool: "echo", Arguments: json.RawMessage(`{"text":"<a>"}`)}
+var request = &call.Invocation{ID: "1", Tool: "echo", Arguments: json.RawMessage(`{"text":"<a>"}`)}
 
 // runner counts the requests that it receives whole, and answers with their token and body.
 type runner struct{ received atomic.Int64 }
@@ -34,7 +35,7 @@ func (r *runner) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 		return
 	}
 	r.received.Add(1)
-	_ = json.NewEncoder(w).Encode(call.Result{Status: call.OK, Stdout: call.Output{Head: request.Header.Get("Authorization") + string(body)}})
+	_, _ = w.Write(bytes.Join(call.EncodeResult(call.Result{Status: call.OK, Content: []call.Block{call.TextBlock(request.Header.Get("Authorization") + string(body))}}), nil))
 }
 
 func serve(t *testing.T, handler http.HandlerFunc) *Client {
@@ -45,7 +46,7 @@ func serve(t *testing.T, handler http.HandlerFunc) *Client {
 
 func wantError(t *testing.T, err error, code call.Code, says string) {
 	t.Helper()
-	if e, ok := errors.AsType[*call.Error](err); !ok || e.Code != code || !strings.Contains(e.Message, says) {
+	if e, ok := errors.AsType[*call.Error](err); !ok || e.Code != code || e.MayHaveRun != strings.Contains(says, "may not have run") || !strings.Contains(e.Message, says) {
 		t.Errorf("got %v, want %s with %q", err, code, says)
 	}
 }
@@ -62,7 +63,7 @@ func TestCallsShareAConnectionAndFollowTheToken(t *testing.T) {
 	defer server.Close()
 	file := filepath.Join(t.TempDir(), "token")
 	client := New("main", snapshot.Endpoint{URL: server.URL}, file)
-	_, err := client.Call(t.Context(), request)
+	_, err := client.Call(t.Context(), request, call.NoEvents)
 	wantError(t, err, call.Internal, "identity token")
 	const calls = 20
 	for i := range calls {
@@ -71,8 +72,8 @@ func TestCallsShareAConnectionAndFollowTheToken(t *testing.T) {
 			t.Fatal(err)
 		}
 		client.token.read = client.token.read.Add(-tokenTTL)
-		got, err := client.Call(t.Context(), request)
-		if want := "Bearer " + token + `{"tool":"echo","arguments":{"text":"<a>"}}` + "\n"; err != nil || got.Stdout.Head != want {
+		got, err := client.Call(t.Context(), request, call.NoEvents)
+		if want := "Bearer " + token + `{"id":"1","tool":"echo"}` + "\n" + `{"text":"<a>"}`; err != nil || got.Content[0].Head != want {
 			t.Fatalf("got %+v, %v", got, err)
 		}
 	}
@@ -84,19 +85,19 @@ func TestCallsShareAConnectionAndFollowTheToken(t *testing.T) {
 // flakyNetwork refuses a client's first connections, as a Service with no pod does.
 func flakyNetwork(client *Client, refusals int64) {
 	var dials atomic.Int64
-	client.transport.Dialer.Control = func(string, string, syscall.RawConn) error {
+	client.transport.DialContext = (&net.Dialer{Control: func(string, string, syscall.RawConn) error {
 		if dials.Add(1) <= refusals {
 			return syscall.ECONNREFUSED
 		}
 		return nil
-	}
+	}}).DialContext
 }
 
 func TestACallWaitsForARunnerThatIsAway(t *testing.T) {
 	var r runner
 	client := serve(t, r.ServeHTTP)
 	flakyNetwork(client, 3)
-	if _, err := client.Call(t.Context(), request); err != nil || r.received.Load() != 1 {
+	if _, err := client.Call(t.Context(), request, call.NoEvents); err != nil || r.received.Load() != 1 {
 		t.Errorf("ran %d times: %v", r.received.Load(), err)
 	}
 }
@@ -106,11 +107,11 @@ func TestTheWaitEnds(t *testing.T) {
 	flakyNetwork(client, 1<<30)
 	ctx, cancel := context.WithTimeout(t.Context(), 20*time.Millisecond)
 	defer cancel()
-	if _, err := client.Call(ctx, request); !errors.Is(err, context.DeadlineExceeded) {
+	if _, err := client.Call(ctx, request, call.NoEvents); !errors.Is(err, context.DeadlineExceeded) {
 		t.Errorf("got %v", err)
 	}
-	client.patience.runner = 20 * time.Millisecond
-	_, err := client.Call(t.Context(), request)
+	client.timeouts.away = 20 * time.Millisecond
+	_, err := client.Call(t.Context(), request, call.NoEvents)
 	wantError(t, err, call.Unavailable, "did not run")
 }
 
@@ -130,9 +131,9 @@ func TestAnIdleConnectionWhosePodHasGoneCostsNoCall(t *testing.T) {
 				}
 				r.ServeHTTP(w, request)
 			})
-			client.patience.trust, client.transport.ContinueTimeout = 0, 500*time.Millisecond
+			client.timeouts.alive, client.timeouts.askForBody = 0, 500*time.Millisecond
 			for range 2 {
-				if _, err := client.Call(t.Context(), request); err != nil {
+				if _, err := client.Call(t.Context(), request, call.NoEvents); err != nil {
 					t.Fatal(err)
 				}
 			}
@@ -168,15 +169,15 @@ func TestAPodThatHasGoneCostsOneWaitHoweverManyConnectionsItHad(t *testing.T) {
 		}
 		r.ServeHTTP(w, request)
 	})
-	client.patience.trust, client.transport.ContinueTimeout = 0, time.Minute
+	client.timeouts.alive, client.timeouts.askForBody = 0, time.Minute
 	var callers sync.WaitGroup
 	for range connections {
-		callers.Go(func() { _, _ = client.Call(t.Context(), request) })
+		callers.Go(func() { _, _ = client.Call(t.Context(), request, call.NoEvents) })
 	}
 	callers.Wait()
 	gone.Store(true)
-	client.transport.ContinueTimeout = 500 * time.Millisecond
-	if _, err := client.Call(t.Context(), request); err != nil || waits.Load() > 1 {
+	client.timeouts.askForBody = 500 * time.Millisecond
+	if _, err := client.Call(t.Context(), request, call.NoEvents); err != nil || waits.Load() > 1 {
 		t.Errorf("%d waits, and %v", waits.Load(), err)
 	}
 }
@@ -199,10 +200,10 @@ func TestACallThatMayHaveRunIsNeverSentAgain(t *testing.T) {
 				answer(w)
 			})
 			// The second call reuses a connection, where net/http has retries of its own.
-			if _, err := client.Call(t.Context(), request); err != nil {
+			if _, err := client.Call(t.Context(), request, call.NoEvents); err != nil {
 				t.Fatal(err)
 			}
-			_, err := client.Call(t.Context(), request)
+			_, err := client.Call(t.Context(), request, call.NoEvents)
 			wantError(t, err, call.Unavailable, "may or may not have run")
 			if r.received.Load() != 2 {
 				t.Errorf("2 calls were received %d times", r.received.Load())
@@ -212,7 +213,7 @@ func TestACallThatMayHaveRunIsNeverSentAgain(t *testing.T) {
 }
 
 func TestOnlyRefusalsThatPassAreWaitedOut(t *testing.T) {
-	for code, passes := range map[call.Code]bool{call.UnknownTool: true, call.Unavailable: true, call.Forbidden: false, call.Internal: false} {
+	for code, passes := range map[call.Code]bool{call.UnknownTool: false, call.Unavailable: true, call.Forbidden: false, call.Internal: false} {
 		var r runner
 		var requests atomic.Int64
 		client := serve(t, func(w http.ResponseWriter, request *http.Request) {
@@ -224,7 +225,7 @@ func TestOnlyRefusalsThatPassAreWaitedOut(t *testing.T) {
 			w.WriteHeader(e.HTTPStatus())
 			_ = json.NewEncoder(w).Encode(call.ErrorBody{Error: e})
 		})
-		if _, err := client.Call(t.Context(), request); !passes {
+		if _, err := client.Call(t.Context(), request, call.NoEvents); !passes {
 			wantError(t, err, code, `runner "main": not now`)
 		} else if err != nil {
 			t.Errorf("%s: %v", code, err)
@@ -245,8 +246,8 @@ func TestALongCallHasNoTimeoutButCanBeCancelled(t *testing.T) {
 		<-request.Context().Done()
 		close(noticed)
 	})
-	client.transport.ContinueTimeout = attempt
-	if _, err := client.Call(ctx, request); err == nil || ctx.Err() == nil {
+	client.timeouts.askForBody = attempt
+	if _, err := client.Call(ctx, request, call.NoEvents); err == nil || ctx.Err() == nil {
 		t.Errorf("ended by itself: %v", err)
 	}
 	<-noticed
@@ -258,11 +259,26 @@ func TestTLSTrustsOnlyTheBundle(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	bundle := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	if _, err := New("main", snapshot.Endpoint{URL: server.URL, CABundle: bundle}, "").Call(t.Context(), request); err != nil {
+	if _, err := New("main", snapshot.Endpoint{URL: server.URL, CABundle: bundle}, "").Call(t.Context(), request, call.NoEvents); err != nil {
 		t.Error(err)
 	}
 	for _, other := range []string{"", "not PEM"} {
-		_, err := New("main", snapshot.Endpoint{URL: server.URL, CABundle: other}, "").Call(t.Context(), request)
+		_, err := New("main", snapshot.Endpoint{URL: server.URL, CABundle: other}, "").Call(t.Context(), request, call.NoEvents)
 		wantError(t, err, call.Unavailable, "certificate")
+	}
+}
+
+func TestAProxysErrorBeforeTheBodyLeftIsWaitedOut(t *testing.T) {
+	var r runner
+	var requests atomic.Int64
+	client := serve(t, func(w http.ResponseWriter, request *http.Request) {
+		if requests.Add(1) <= 2 {
+			http.Error(w, "no healthy upstream", http.StatusServiceUnavailable)
+			return
+		}
+		r.ServeHTTP(w, request)
+	})
+	if _, err := client.Call(t.Context(), request, call.NoEvents); err != nil || r.received.Load() != 1 {
+		t.Errorf("ran %d times: %v", r.received.Load(), err)
 	}
 }

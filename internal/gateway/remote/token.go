@@ -2,6 +2,8 @@ package remote
 
 import (
 	"bytes"
+	"fmt"
+	"net/http"
 	"os"
 	"sync"
 	"time"
@@ -20,16 +22,20 @@ type tokenFile struct {
 	read   time.Time
 }
 
-// authorization returns the value of the Authorization header.
-func (f *tokenFile) authorization() (string, error) {
+// authorize adds the token to a request, if there is a file.
+func (f *tokenFile) authorize(header http.Header) error {
+	if f.path == "" {
+		return nil
+	}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if time.Since(f.read) >= tokenTTL {
 		token, err := os.ReadFile(f.path)
 		if err != nil {
-			return "", err
+			return fmt.Errorf("cannot read the pod's identity token: %w", err)
 		}
 		f.header, f.read = "Bearer "+string(bytes.TrimSpace(token)), time.Now()
 	}
-	return f.header, nil
+	header.Set("Authorization", f.header)
+	return nil
 }

@@ -85,7 +85,7 @@ func (a agent) wantText(tool catalog.Builtin, arguments args, want string) {
 func (a agent) wantStatus(tool catalog.Builtin, arguments args, status call.Status, part string) {
 	a.Helper()
 	r := a.call(tool, arguments)
-	if text, _ := r.Text(0); r.Status != status || !strings.Contains(text, part) || len(r.Stdout.Head) > a.room.Bytes {
+	if text, _ := r.Text(0); r.Status != status || !strings.Contains(text, part) || len(call.Joined(r.Content, call.Text).Head) > a.room.Bytes {
 		a.Errorf("%s %v: got %s with %.400q, want %s with %q", tool, arguments, r.Status, text, status, part)
 	}
 }

@@ -131,7 +131,7 @@ func TestIgnoresAgreeWithGit(t *testing.T) {
 		want := slices.DeleteFunc(strings.Split(string(output), "\x00"), func(name string) bool {
 			return name == "" || dir != "." && !strings.HasPrefix(name, dir+"/")
 		})
-		found := a.call(catalog.Search, args{"pattern": ".", "path": dir, "filesOnly": true}).Stdout.Head
+		found := a.call(catalog.Search, args{"pattern": ".", "path": dir, "filesOnly": true}).Content[0].Head
 		got := strings.Split(strings.TrimSuffix(found, "\n"), "\n")
 		if slices.Sort(got); !slices.Equal(got, want) {
 			t.Errorf("in %s, found %q, and git %q", dir, got, want)
@@ -227,7 +227,7 @@ func TestAllOfALargeDirectoryIsSeen(t *testing.T) {
 	}
 	a.room.Bytes = 1 << 20
 	r := a.call(catalog.Search, args{"pattern": "needle", "path": "d", "limit": 2 * files})
-	if found := strings.Count(r.Stdout.Head, "\n"); found != files || len(r.Notes) > 0 {
+	if found := strings.Count(call.Joined(r.Content, call.Text).Head, "\n"); found != files || len(r.Notes) > 0 {
 		t.Errorf("found %d of %d: %q", found, files, r.Notes)
 	}
 }

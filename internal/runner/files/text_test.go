@@ -68,7 +68,7 @@ func TestWritingBackWhatWasReadChangesNothing(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
 		saved, _ := encodings.Draw(t, "encoding").NewEncoder().String("a" + strings.Join(pieces.Draw(t, "text"), ""))
 		a.put("file", saved)
-		seen := numbers.ReplaceAllString(a.call(catalog.Read, args{"path": "file"}).Stdout.Head, "")
+		seen := numbers.ReplaceAllString(a.call(catalog.Read, args{"path": "file"}).Content[0].Head, "")
 		r := a.call(catalog.Write, args{"path": "file", "content": seen})
 		if got, _ := os.ReadFile(a.path("file")); string(got) != saved || r.Status != call.OK && !strings.ContainsFunc(string([]rune(seen)), isPlaceholder) {
 			t.Fatalf("%q became %q: %+v", saved, got, r)

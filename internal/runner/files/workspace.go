@@ -106,7 +106,7 @@ func (w *Workspace) Run(ctx context.Context, builtin catalog.Builtin, args json.
 		result.Status, note = j.explain(err)
 		j.notes = append(j.notes, note)
 	}
-	result.Stdout, result.Notes = call.Output{Head: string(j.text)}, j.notes
+	result.Content, result.Notes = []call.Block{call.TextBlock(string(j.text))}, j.notes
 	return result
 }
 

@@ -78,7 +78,7 @@ func (c Command) program() (string, error) {
 		return c.Args[0], nil
 	}
 	failure := syscall.ENOENT
-	for _, dir := range filepath.SplitList(c.searchPath()) {
+	for _, dir := range filepath.SplitList(SearchPath(c.Env)) {
 		path := filepath.Join(dir, c.Args[0])
 		located := path
 		if !filepath.IsAbs(path) {
@@ -94,8 +94,9 @@ func (c Command) program() (string, error) {
 	return "", execError{failure}
 }
 
-func (c Command) searchPath() string {
-	for _, variable := range slices.Backward(c.Env) {
+// SearchPath returns the PATH of an environment, or the usual one if it has none.
+func SearchPath(env []string) string {
+	for _, variable := range slices.Backward(env) {
 		if path, ok := strings.CutPrefix(variable, "PATH="); ok {
 			return path
 		}
@@ -121,7 +122,7 @@ func (c Command) environment() []string {
 type execError struct{ syscall.Errno }
 
 // notStarted is the result of a command that never ran.
-func (c Command) notStarted(err error) call.Result {
+func (c Command) notStarted(err error) Result {
 	refusal, refused := errors.AsType[execError](err)
 	switch {
 	case errors.Is(err, errNUL):
@@ -141,9 +142,9 @@ func (c Command) notStarted(err error) call.Result {
 	if refusal.Errno == syscall.ENOENT || refusal.Errno == syscall.ENOTDIR {
 		code, reason = exitNotFound, "command not found"
 	}
-	return call.Result{Status: call.Failed, ExitCode: &code, Stderr: Keep(c.Args[0]+": "+reason+"\n", c.Limits.KeepOutput)}
+	return Result{Status: call.Failed, ExitCode: &code, Stderr: Keep(c.Args[0]+": "+reason+"\n", c.Limits.KeepOutput)}
 }
 
-func noted(status call.Status, note string) call.Result {
-	return call.Result{Status: status, Notes: []string{note}}
+func noted(status call.Status, note string) Result {
+	return Result{Status: status, Notes: []string{note}}
 }

@@ -85,12 +85,12 @@ func TestNothingOutlivesACommandThatExits(t *testing.T) {
 }
 
 // cancelWhenReady runs a script, and cancels it once it has made the file "ready".
-func cancelWhenReady(t *testing.T, p *Pool, c Command) call.Result {
+func cancelWhenReady(t *testing.T, p *Pool, c Command) Result {
 	t.Helper()
 	c.Dir = t.TempDir()
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	result := make(chan call.Result, 1)
+	result := make(chan Result, 1)
 	go func() { result <- p.Run(ctx, c) }()
 	awaitReady(t, c.Dir)
 	cancel()
@@ -224,7 +224,7 @@ func init() {
 			panic(err)
 		}
 		defer p.Close()
-		text, _ := p.Run(context.Background(), shell(os.Args[1])).Text(0)
+		text, _ := p.Run(context.Background(), shell(os.Args[1])).ForCall().Text(0)
 		fmt.Print(text)
 	}
 	// init waits for an orphan that no supervisor ever had to be reaped.

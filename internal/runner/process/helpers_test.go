@@ -10,8 +10,6 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
-
-	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // patience is far beyond what any wait here should take, and far below the tests' sleeps.
@@ -70,7 +68,7 @@ func awaitReady(t testing.TB, dir string) {
 }
 
 // outcome puts a result in a line, such as "failed 3" or "timeout SIGTERM".
-func outcome(r call.Result) string {
+func outcome(r Result) string {
 	code := ""
 	if r.ExitCode != nil {
 		code = strconv.Itoa(*r.ExitCode)
@@ -78,7 +76,7 @@ func outcome(r call.Result) string {
 	return strings.TrimSpace(fmt.Sprintf("%s %s%s", r.Status, code, r.Signal))
 }
 
-func expect(t testing.TB, r call.Result, wantOutcome, wantStdout string) {
+func expect(t testing.TB, r Result, wantOutcome, wantStdout string) {
 	t.Helper()
 	if outcome(r) != wantOutcome || r.Stdout.String() != wantStdout {
 		t.Errorf("got %q with stdout %q, want %q with %q (stderr %q, notes %q)",

@@ -91,7 +91,7 @@ func TestOnlyTheLargestCommandPaysForAFullRunner(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	large, small := holder(t, 200), holder(t, 64)
-	largeResult, smallResult := make(chan call.Result, 1), make(chan call.Result, 1)
+	largeResult, smallResult := make(chan Result, 1), make(chan Result, 1)
 	go func() { largeResult <- p.Run(ctx, large) }()
 	awaitReady(t, large.Dir)
 	go func() { smallResult <- p.Run(ctx, small) }()

@@ -87,7 +87,7 @@ func (p *Pool) Close() {
 
 // Run runs a command to its end. When it returns, nothing that the command
 // started is alive. The status is OK for exit code 0, and Failed for any other.
-func (p *Pool) Run(ctx context.Context, c Command) call.Result {
+func (p *Pool) Run(ctx context.Context, c Command) Result {
 	if ctx.Err() != nil {
 		return noted(call.Cancelled, "The call was cancelled before its command started.")
 	}
@@ -185,7 +185,7 @@ func (p *Pool) watch(r *run) {
 }
 
 // finish waits for a run, and takes its supervisor back.
-func (p *Pool) finish(ctx context.Context, r *run) call.Result {
+func (p *Pool) finish(ctx context.Context, r *run) Result {
 	defer p.busy.Done()
 	r.follow(ctx)
 	if !p.release(r) {

@@ -199,13 +199,13 @@ func (r *run) end(grace time.Duration) {
 }
 
 // result is called once, when nothing can write to the pipes any more.
-func (r *run) result() call.Result {
+func (r *run) result() Result {
 	defer r.streams.close()
 	if r.refusal != nil {
 		return r.command.notStarted(r.refusal)
 	}
 	r.streams.drain()
-	result := call.Result{Status: call.Failed}
+	result := Result{Status: call.Failed}
 	result.Stdout, result.Stderr = outputs(&r.streams.stdout.capture, &r.streams.stderr.capture)
 	switch {
 	case r.status == nil:

@@ -82,7 +82,7 @@ func TestProgramsThatCannotStart(t *testing.T) {
 		{Command{Args: []string{"echo", strings.Repeat("x", 2<<20)}}, "invalidArguments", "too long"},
 	} {
 		r := p.Run(t.Context(), c.command)
-		if text, _ := r.Text(0); outcome(r) != c.outcome || !strings.Contains(text, c.text) {
+		if text, _ := r.ForCall().Text(0); outcome(r) != c.outcome || !strings.Contains(text, c.text) {
 			t.Errorf("%.40q: got %q with %q, want %q with %q", c.command.Args, outcome(r), text, c.outcome, c.text)
 		}
 	}

@@ -92,7 +92,7 @@ func TestPythonsOutputSurvivesItsEnd(t *testing.T) {
 	c.Env = append(c.Env, "PATH="+os.Getenv("PATH"))
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	p, result := newPool(t), make(chan call.Result, 1)
+	p, result := newPool(t), make(chan Result, 1)
 	go func() { result <- p.Run(ctx, c) }()
 	awaitReady(t, c.Dir)
 	cancel()

@@ -6,8 +6,6 @@ import (
 	"io"
 	"os"
 	"strings"
-
-	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // Process is a long-lived command, such as a stdio MCP server. Close it when done with it.
@@ -18,7 +16,7 @@ type Process struct {
 
 	cancel context.CancelFunc
 	done   chan struct{}
-	result call.Result
+	result Result
 }
 
 // Start runs a command under the same supervision as Run, until it exits, ctx
@@ -68,7 +66,7 @@ func (p *Process) failure() error {
 func (p *Process) Done() <-chan struct{} { return p.done }
 
 // Wait returns how the command ended, with what was kept of its stderr.
-func (p *Process) Wait() call.Result {
+func (p *Process) Wait() Result {
 	<-p.done
 	return p.result
 }

@@ -2,100 +2,135 @@ package server
 
 import (
 	"encoding/json"
-	"errors"
-	"io"
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
 const (
-	maxRequestBytes = 8 << 20
-	// transferTimeout bounds reading a request, and again writing its reply, but not the call between them.
+	// maxRequestBytes leaves room for a call's own line beside the 8 MiB that a gateway takes.
+	maxRequestBytes = 8<<20 + 4<<10
+	// transferTimeout bounds reading a request, and each write of its reply, but not the call between them.
 	transferTimeout = time.Minute
 )
 
 func (s *server) serveCall(w http.ResponseWriter, r *http.Request) {
-	connection := http.NewResponseController(w)
-	_ = connection.SetReadDeadline(time.Now().Add(transferTimeout))
-	result, err := s.call(connection, w, r)
-	s.trim.Reset(trimDelay)
-	status, reply := http.StatusOK, any(&result)
-	if err != nil {
-		refusal := call.AsError(err)
-		s.refusals.Inc(string(refusal.Code))
-		status, reply = refusal.HTTPStatus(), call.ErrorBody{Error: refusal}
-	}
-
-	body, err := call.JSONLine(reply)
-	if err != nil {
-		http.Error(w, err.Error(), http.StatusInternalServerError)
-		return
-	}
-	w.Header().Set("Content-Type", "application/json")
-	w.Header().Set("Content-Length", strconv.Itoa(len(body)))
+	reply := &replyWriter{ResponseWriter: w, connection: http.NewResponseController(w)}
+	result, err := s.call(reply, r)
+	streaming := reply.endEvents()
 	if s.stopping.Load() {
 		w.Header().Set("Connection", "close")
 	}
-	_ = connection.SetWriteDeadline(time.Now().Add(transferTimeout))
-	w.WriteHeader(status)
-	_, _ = w.Write(body)
+	_ = reply.connection.SetWriteDeadline(time.Now().Add(transferTimeout))
+	if err != nil {
+		s.refuse(w, call.AsError(err), streaming)
+		return
+	}
+	pieces, size := call.EncodeResult(result), 0
+	for _, piece := range pieces {
+		size += len(piece)
+	}
+	w.Header().Set("Content-Type", "application/octet-stream")
+	w.Header().Set("Content-Length", strconv.Itoa(size))
+	for _, piece := range pieces {
+		_, _ = w.Write(piece) // It fails only when the gateway has gone.
+	}
 }
 
-func (s *server) call(connection *http.ResponseController, w http.ResponseWriter, r *http.Request) (call.Result, error) {
+func (s *server) refuse(w http.ResponseWriter, refusal *call.Error, streaming bool) {
+	s.refusals.WithLabelValues(string(refusal.Code)).Inc()
+	if !streaming {
+		w.Header().Set("Content-Type", "application/json")
+		w.WriteHeader(refusal.HTTPStatus())
+	}
+	_ = json.NewEncoder(w).Encode(call.ErrorBody{Error: refusal})
+}
+
+// refuseRoute answers a gateway of another release, in a form that every release shows to its agent.
+func (s *server) refuseRoute(w http.ResponseWriter, _ *http.Request) {
+	s.refuse(w, call.Errorf(call.NotFound, "this pod's gateway is of another Toolcrib release than the runner: restart the agent's pod"), false)
+}
+
+func (s *server) call(reply *replyWriter, r *http.Request) (call.Result, error) {
 	// The token is checked first, so that a stranger's body is never held.
 	caller, err := s.identify(r)
 	if err != nil {
 		return call.Result{}, err
 	}
-	request, err := readRequest(http.MaxBytesReader(w, r.Body, maxRequestBytes))
+	_ = reply.connection.SetReadDeadline(time.Now().Add(transferTimeout))
+	body, err := call.ReadBody(reply.ResponseWriter, r, maxRequestBytes)
 	if err != nil {
 		return call.Result{}, err
 	}
-	_ = connection.SetReadDeadline(time.Time{})
-
-	ctx, span := telemetry.StartCall(telemetry.Extract(r.Context(), r.Header), caller.Policy, request.Tool)
-	result, err := s.runner.Call(ctx, caller, request)
+	_ = reply.connection.SetReadDeadline(time.Time{})
+	c, err := call.DecodeInvocation(body)
 	if err != nil {
-		span.End(string(call.AsError(err).Code))
-	} else {
-		span.End(string(result.Status))
+		return call.Result{}, call.Errorf(call.BadRequest, "cannot read the request, which may come from a newer gateway: %.200s", err)
 	}
+	if c.Tool == "" || len(c.Tool) > catalog.MaxNameLength {
+		return call.Result{}, call.Errorf(call.BadRequest, `the request's "tool" is not a tool's name`)
+	}
+	c.Caller = caller
+
+	ctx, span := telemetry.StartCall(telemetry.Extract(r.Context(), r.Header), caller.Policy, c.Tool, c.ID)
+	result, err := s.runner.Call(ctx, c, reply.send)
+	span.End(call.Outcome(result.Status, err))
 	return result, err
 }
 
-func (s *server) identify(r *http.Request) (runner.Caller, error) {
+func (s *server) identify(r *http.Request) (call.Caller, error) {
 	verifier := s.verifier.Load()
 	if verifier == nil {
-		return runner.Caller{}, call.Errorf(call.Unavailable, "the runner has not got the cluster's keys yet")
+		return call.Caller{}, call.Errorf(call.Unavailable, "the runner has not got the cluster's keys yet")
 	}
 	token, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
 	if !isBearer {
 		token = ""
 	}
 	pod, err := verifier.Verify(token, time.Now())
-	return runner.Caller{Policy: pod.Policy, ID: pod.UID, ServiceAccount: pod.ServiceAccount, Issued: pod.Issued}, err
+	return call.Caller{Policy: pod.Policy, Pod: pod.UID, ServiceAccount: pod.ServiceAccount, Issued: pod.Issued}, err
 }
 
-func readRequest(body io.Reader) (request call.Request, err error) {
-	data, err := io.ReadAll(body)
-	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
-		return request, call.Errorf(call.TooLarge, "the request is over %d MiB", maxRequestBytes>>20)
+// replyWriter sends a call's events ahead of its result, from a goroutine that the first event starts.
+type replyWriter struct {
+	http.ResponseWriter
+	connection *http.ResponseController
+	start      sync.Once
+	events     chan call.Event
+	writing    sync.WaitGroup
+}
+
+// send drops an event when the gateway is slow to read, so that no tool waits for it.
+func (w *replyWriter) send(event call.Event) {
+	w.start.Do(func() {
+		w.events = make(chan call.Event, 64)
+		w.writing.Go(func() {
+			for event := range w.events {
+				_ = w.connection.SetWriteDeadline(time.Now().Add(transferTimeout))
+				if call.WriteEvent(w, event) == nil {
+					_ = w.connection.Flush()
+				}
+			}
+		})
+	})
+	select {
+	case w.events <- event:
+	default:
 	}
-	if err == nil {
-		err = json.Unmarshal(data, &request)
+}
+
+// endEvents reports whether any was sent, and with it the reply's head.
+func (w *replyWriter) endEvents() bool {
+	if w.events == nil {
+		return false
 	}
-	if err != nil {
-		return request, call.Errorf(call.BadRequest, "cannot read the request: %.200s", err)
-	}
-	if request.Tool == "" || len(request.Tool) > catalog.MaxNameLength {
-		return request, call.Errorf(call.BadRequest, `the request's "tool" is not a tool's name`)
-	}
-	return request, nil
+	close(w.events)
+	w.writing.Wait()
+	return true
 }

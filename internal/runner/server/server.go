@@ -9,17 +9,18 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
-	"runtime"
-	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/identity"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
-	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
 // Options configure Serve.
@@ -31,30 +32,27 @@ type Options struct {
 	// Linger is how long calls are still taken after ctx ends, each with a
 	// request to reconnect. Closing a busy gateway's connection unannounced
 	// would lose a call that it could not safely send again.
-	Linger   time.Duration
-	Logger   *slog.Logger
-	Registry *telemetry.Registry
+	Linger  time.Duration
+	Logger  *slog.Logger
+	Metrics prometheus.Registerer
+	// SetPods is told which agent pods existed at a moment, so that the workspaces of the others can go.
+	SetPods func(uids []string, asOf time.Time)
 }
-
-// trimDelay is how long a runner has had no call or reload when it counts as idle.
-const trimDelay = 5 * time.Second
 
 type server struct {
 	runner    *runner.Runner
 	log       *slog.Logger
 	verifier  atomic.Pointer[identity.Verifier]
+	setPods   func([]string, time.Time)
 	hasGrants atomic.Bool
 	stopping  atomic.Bool
-	// trim returns memory to the system once the runner is idle, which Go alone does after minutes.
-	trim *time.Timer
 
-	refusals, reloads telemetry.Counter
+	refusals, reloads *prometheus.CounterVec
 }
 
 // Serve answers calls until ctx ends, and returns when the last one has finished.
 func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Options) error {
 	s := newServer(r, o)
-	defer s.trim.Stop()
 	if o.TLSDir != "" {
 		certificate := &certificateFiles{dir: o.TLSDir, log: o.Logger}
 		if _, err := certificate.get(nil); err != nil {
@@ -73,6 +71,7 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+call.Path, s.serveCall)
+	mux.HandleFunc("/", s.refuseRoute)
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	// There is no read or write timeout, since either would cut a long call.
@@ -96,23 +95,18 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 	s.stopping.Store(true)
 	time.Sleep(o.Linger)
 	r.Drain()
-	return httpServer.Shutdown(context.WithoutCancel(ctx))
+	return cmdline.Shutdown(httpServer, r.Busy)
 }
 
 func newServer(r *runner.Runner, o Options) *server {
+	add := promauto.With(o.Metrics)
 	return &server{
-		runner:   r,
-		log:      o.Logger,
-		trim:     time.AfterFunc(trimDelay, trimMemory),
-		refusals: o.Registry.Counter(runner.MetricPrefix+"refusals_total", "Requests that were answered with an error.", "code"),
-		reloads:  o.Registry.Counter(runner.MetricPrefix+"reloads_total", "Changes to the mounted files, by whether they could be loaded.", "file", "status"),
+		runner: r, log: o.Logger, setPods: o.SetPods,
+		refusals: add.NewCounterVec(prometheus.CounterOpts{Name: runner.MetricPrefix + "refusals_total", Help: "Requests that were answered with an error."}, []string{"code"}),
+		reloads: add.NewCounterVec(prometheus.CounterOpts{
+			Name: runner.MetricPrefix + "reloads_total", Help: "Changes to the mounted files, by whether they could be loaded.",
+		}, []string{"file", "status"}),
 	}
-}
-
-func trimMemory() {
-	// What a sync.Pool holds is freed only by the second collection.
-	runtime.GC()
-	debug.FreeOSMemory()
 }
 
 func (s *server) watch(ctx context.Context, dir, file string, load func(snapshot.Source) error) {
@@ -120,12 +114,11 @@ func (s *server) watch(ctx context.Context, dir, file string, load func(snapshot
 		if err := load(read); err != nil {
 			return err
 		}
-		s.reloads.Inc(file, "ok")
-		s.trim.Reset(trimDelay)
+		s.reloads.WithLabelValues(file, "ok").Inc()
 		return nil
 	}, func(err error) {
 		if !errors.Is(err, snapshot.ErrIncomplete) {
-			s.reloads.Inc(file, "failed")
+			s.reloads.WithLabelValues(file, "failed").Inc()
 			s.log.Error("cannot load a mounted file, so the last good one stays", "file", file, "error", err)
 			return
 		}
@@ -134,7 +127,7 @@ func (s *server) watch(ctx context.Context, dir, file string, load func(snapshot
 }
 
 func (s *server) loadGrants(read snapshot.Source) error {
-	grants, err := snapshot.ReadGrantIndex(read)
+	grants, err := snapshot.DecodeGrants(read)
 	if err != nil {
 		return err
 	}
@@ -153,7 +146,7 @@ func (s *server) loadCallers(read snapshot.Source) error {
 	if err != nil {
 		return err
 	}
-	s.runner.SetPods(callers.Pods, callers.AsOf)
+	s.setPods(callers.Pods, callers.AsOf)
 	s.verifier.Store(verifier)
 	return nil
 }

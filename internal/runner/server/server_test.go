@@ -25,12 +25,15 @@ import (
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 
+	"github.com/prometheus/client_golang/prometheus"
+
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
-	"github.com/toolcrib/toolcrib/internal/telemetry"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 const traceID = "0af7651916cd43dd8448eb211c80319c"
@@ -43,7 +46,7 @@ type pod struct {
 	issuer         *identitytest.Issuer
 	token          string
 	client         *http.Client
-	registry       *telemetry.Registry
+	registry       *prometheus.Registry
 	stop           context.CancelFunc
 	stopped        chan struct{}
 }
@@ -51,10 +54,10 @@ type pod struct {
 func start(t *testing.T, tlsDir string) *pod {
 	p := &pod{
 		t: t, mount: t.TempDir(), outside: t.TempDir(), issuer: identitytest.NewECDSA(t),
-		client: &http.Client{Transport: &http.Transport{}}, registry: new(telemetry.Registry), stopped: make(chan struct{}),
+		client: &http.Client{Transport: &http.Transport{}}, registry: prometheus.NewRegistry(), stopped: make(chan struct{}),
 	}
 	p.token = p.issuer.Sign(identitytest.ClaimsFor("coding", "uid-1"))
-	r, err := runner.New(runner.Config{}, runner.Options{Workspaces: t.TempDir(), Env: []string{"OUTSIDE=" + p.outside}, Registry: p.registry})
+	r, err := runner.New(snapshot.RunnerConfig{}, runner.Options{Workspaces: runnertest.Workspaces(t), Env: append(runner.PodEnvironment(), "OUTSIDE="+p.outside), Metrics: p.registry})
 	check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
@@ -64,7 +67,7 @@ func start(t *testing.T, tlsDir string) *pod {
 	go func() {
 		defer close(p.stopped)
 		defer r.Close()
-		if err := Serve(ctx, listener, r, Options{Mount: p.mount, TLSDir: tlsDir, Logger: slog.New(slog.DiscardHandler), Registry: p.registry}); err != nil {
+		if err := Serve(ctx, listener, r, Options{Mount: p.mount, TLSDir: tlsDir, Logger: slog.New(slog.DiscardHandler), Metrics: p.registry, SetPods: func([]string, time.Time) {}}); err != nil {
 			t.Error(err)
 		}
 	}()
@@ -86,10 +89,11 @@ func (p *pod) publish(callers snapshot.Callers) {
 }
 
 func (p *pod) grant(policies ...string) {
-	shell := catalog.Definition{Tool: catalog.Tool{Name: "shell"}, Run: &catalog.Run{Builtin: catalog.Shell}}
+	shell, err := snapshot.NewGrant(catalog.Definition{Tool: catalog.Tool{Name: "shell"}, Run: &catalog.Run{Builtin: catalog.Shell}}, policies...)
+	check(p.t, err)
 	files, err := snapshot.EncodeGrants(snapshot.Grants{
 		Policies: map[string]snapshot.Access{"coding": {}, "other": {}, "bots": {ServiceAccountNames: []string{"bot"}}},
-		Tools:    []snapshot.Grant{{Policies: policies, Definition: shell}},
+		Tools:    []snapshot.Grant{shell},
 	}, new(snapshot.Packer))
 	check(p.t, errors.Join(err, files.Write(p.mount)))
 }
@@ -122,12 +126,14 @@ func (p *pod) post(ctx context.Context, token, body string) (r reply) {
 		return reply{err: err}
 	}
 	defer response.Body.Close()
-	r.httpStatus, r.err = response.StatusCode, json.NewDecoder(response.Body).Decode(&r)
+	r.httpStatus = response.StatusCode
+	r.Result, r.err = call.ReadReply(response.Body, call.NoEvents)
+	r.Error, _ = errors.AsType[*call.Error](r.err)
 	return r
 }
 
 func shell(command string) string {
-	return `{"tool":"shell","arguments":{"command":` + strconv.Quote(command) + `}}`
+	return `{"tool":"shell"}` + "\n" + `{"command":` + strconv.Quote(command) + `}`
 }
 
 func (p *pod) statusFor(token string) int {
@@ -196,7 +202,7 @@ func TestRefusalsRunNothing(t *testing.T) {
 		"account not listed": {signed("bots", asIs), touch, call.Forbidden},
 		"tool not granted":   {p.token, `{"tool":"deploy"}`, call.UnknownTool},
 		"a command line":     {p.token, `{"command":["id"]}`, call.BadRequest},
-		"not JSON":           {p.token, touch + "}", call.BadRequest},
+		"not JSON":           {p.token, "}" + touch, call.BadRequest},
 		"too large":          {p.token, strings.Repeat(" ", maxRequestBytes) + touch, call.TooLarge},
 	} {
 		got := p.post(t.Context(), c.token, c.body)
@@ -244,7 +250,7 @@ func TestAStoppingRunnerFinishesItsCalls(t *testing.T) {
 	p.stop()
 	eventually(t, "the listener to close", func() bool { return p.get("/healthz") == 0 })
 	check(t, os.WriteFile(filepath.Join(p.outside, "resume"), nil, 0o600))
-	if got := <-done; got.Status != call.OK || got.Stdout.Head != "finished\n" {
+	if got := <-done; got.Status != call.OK || call.Joined(got.Content, call.Stdout).Head != "finished\n" {
 		t.Errorf("got %+v", got)
 	}
 }
@@ -258,7 +264,7 @@ func TestCallsAreCountedAndJoinTheCallersTrace(t *testing.T) {
 	for _, want := range []string{
 		`calls_total{backend="shell",status="outputLimit"} 1`, `kills_total{reason="outputLimit"} 1`, `refusals_total{code="unauthenticated"} 1`, `calls_running 0`,
 	} {
-		if page := p.registry.Text(); !strings.Contains(page, "\n"+runner.MetricPrefix+want+"\n") {
+		if page := testkit.MetricsPage(p.registry); !strings.Contains(page, "\n"+runner.MetricPrefix+want+"\n") {
 			t.Errorf("no %s in:\n%s", want, page)
 		}
 	}
@@ -299,5 +305,16 @@ func TestTLSFollowsRotationAndKeepsTheLastGoodPair(t *testing.T) {
 	check(t, os.Remove(filepath.Join(dir, "tls.key")))
 	if !connects(second) {
 		t.Error("half a pair replaced the whole one")
+	}
+}
+
+func TestAGatewayOfAnotherReleaseIsToldTheStep(t *testing.T) {
+	p := startReady(t)
+	response, err := p.client.Post(p.url+"/v1/run", "application/json", strings.NewReader(`{"tool":"shell"}`))
+	check(t, err)
+	defer response.Body.Close()
+	var refusal call.ErrorBody
+	if err := json.NewDecoder(response.Body).Decode(&refusal); err != nil || !strings.Contains(refusal.Error.Message, "restart the agent's pod") {
+		t.Errorf("got %+v, %v", refusal.Error, err)
 	}
 }

@@ -19,7 +19,6 @@ import (
 	"path/filepath"
 	"strings"
 	"sync"
-	"syscall"
 	"time"
 )
 
@@ -116,19 +115,6 @@ func (m *Manager) Lease(ctx context.Context, uid string, issued time.Time) (Leas
 	}
 	lease.Generation, lease.Inodes.Work = work.generation, work.inode
 	return lease, nil
-}
-
-// Borrow is the lease of a user's own directories, which no Manager owns. The
-// user may make Work anew, and a cleaner may remove Temp.
-func Borrow(dirs Dirs) (Lease, error) {
-	var work syscall.Stat_t
-	if err := syscall.Stat(dirs.Work, &work); err != nil {
-		return Lease{}, fmt.Errorf("%s: %w", dirs.Work, err)
-	}
-	if err := os.MkdirAll(dirs.Temp, 0o700); err != nil {
-		return Lease{}, err
-	}
-	return Lease{Dirs: dirs, Inodes: Inodes{Work: work.Ino, Temp: inode(dirs.Temp)}, Release: func() {}}, nil
 }
 
 // Shared waits until the shared workspace is ready, for a process that serves every caller.

@@ -1,4 +1,4 @@
-package runner
+package snapshot
 
 import (
 	"cmp"
@@ -14,10 +14,10 @@ const (
 	DefaultConcurrency     = 16
 )
 
-// Config is a ToolRunner as the runner's program needs it. Its JSON is part of
+// RunnerConfig is a ToolRunner as the runner's program needs it. Its JSON is part of
 // the pod's spec, so a new field must be omitted when unset, or upgrading the
 // operator would restart every runner.
-type Config struct {
+type RunnerConfig struct {
 	Limits    Limits     `json:"limits,omitzero"`
 	Workspace Workspace  `json:"workspace,omitzero"`
 	MCPServer *MCPServer `json:"mcpServer,omitempty"`
@@ -71,7 +71,8 @@ type Header struct {
 	File  string `json:"file,omitempty"`
 }
 
-func (c Config) check() error {
+// Check says what is wrong with a configuration that was written by hand.
+func (c RunnerConfig) Check() error {
 	l := c.Limits
 	if min(int64(l.Timeout), l.KillAfterOutput, l.KeepOutput, int64(l.Concurrency), l.Memory, int64(l.Processes)) < 0 {
 		return errors.New("a runner's limits cannot be negative")

@@ -1,0 +1,175 @@
+package call
+
+import (
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+
+	fastjson "github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Status is how a call ended.
+type Status string
+
+// The ways in which a call ends.
+const (
+	OK               Status = "ok"
+	Failed           Status = "failed"
+	Timeout          Status = "timeout"
+	OutputLimit      Status = "outputLimit"
+	MemoryLimit      Status = "memoryLimit"
+	ProcessLimit     Status = "processLimit"
+	InvalidArguments Status = "invalidArguments"
+	Busy             Status = "busy"
+	Cancelled        Status = "cancelled"
+)
+
+// Result is the outcome of a call. Its slices may belong to a cache, so they are never changed in place.
+type Result struct {
+	Status  Status  `json:"status"`
+	Content []Block `json:"-"`
+	// Structured is an MCP server's structuredContent.
+	Structured json.RawMessage `json:"-"`
+	// ExitCode is set when a process exited by itself, and Signal when one was killed.
+	ExitCode *int   `json:"exitCode,omitempty"`
+	Signal   string `json:"signal,omitempty"`
+	// FromShell says that the model wrote the command, so that any exit code answers what it asked.
+	FromShell bool `json:"fromShell,omitempty"`
+	// Notes are Toolcrib's own sentences to the model: which limit ended the
+	// call, which argument to change, what was dropped or had to be killed.
+	Notes  []string `json:"notes,omitempty"`
+	Cached bool     `json:"cached,omitempty"`
+	// Workspace changes whenever the caller's directory is made anew.
+	Workspace string `json:"workspace,omitempty"`
+}
+
+// Notef returns a result that is only a note.
+func Notef(status Status, format string, args ...any) Result {
+	return Result{Status: status, Notes: []string{fmt.Sprintf(format, args...)}}
+}
+
+// WithNote returns the result with one more note.
+func (r Result) WithNote(note string) Result {
+	r.Notes = append(slices.Clip(r.Notes), note)
+	return r
+}
+
+// Kind says what a Block holds.
+type Kind string
+
+// The first five kinds are MCP's types of content. The last two are a
+// process's streams, which were written for a terminal.
+const (
+	Text         Kind = "text"
+	Image        Kind = "image"
+	Audio        Kind = "audio"
+	Resource     Kind = "resource"
+	ResourceLink Kind = "resource_link"
+	Stdout       Kind = "stdout"
+	Stderr       Kind = "stderr"
+)
+
+// Block is one part of a result. It holds either JSON or an Output.
+type Block struct {
+	Kind Kind
+	// JSON is an MCP content block as its server wrote it, which is valid
+	// UTF-8. It is passed on without being decoded unless it has to be cut.
+	JSON json.RawMessage
+	Output
+}
+
+// Output is what was kept of a text: Head, then Omitted bytes, then Tail.
+type Output struct {
+	Head    string
+	Omitted int64
+	Tail    string
+}
+
+// TextBlock returns a block of plain text.
+func TextBlock(text string) Block { return Block{Kind: Text, Output: Output{Head: text}} }
+
+// Streams returns a process's output as blocks.
+func Streams(stdout, stderr Output) []Block {
+	return []Block{{Kind: Stdout, Output: stdout}, {Kind: Stderr, Output: stderr}}
+}
+
+// IsText reports whether the block is text, rather than an attachment.
+func (b Block) IsText() bool { return b.Kind == Text || b.Kind == Stdout || b.Kind == Stderr }
+
+// Size is how many bytes the block holds.
+func (b Block) Size() int { return len(b.JSON) + len(b.Head) + len(b.Tail) }
+
+// TextSize is at least the size of the text that the blocks hold.
+func TextSize(blocks []Block) (size int) {
+	for _, block := range blocks {
+		if block.IsText() {
+			size += block.Size()
+		}
+	}
+	return size
+}
+
+// decoded returns the text of a block that IsText.
+func (b Block) decoded() Output {
+	if b.JSON == nil {
+		return b.Output
+	}
+	var block struct {
+		Text string `json:"text"`
+	}
+	_ = fastjson.Unmarshal(b.JSON, &block, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // The runner has checked it.
+	return Output{Head: block.Text}
+}
+
+// Joined returns the text of all the blocks of one kind, each starting on a new line.
+func Joined(blocks []Block, kind Kind) Output {
+	var joined Output
+	var lines []string
+	for _, block := range blocks {
+		if block.Kind != kind {
+			continue
+		}
+		if text := block.decoded(); text.Omitted > 0 && joined.Omitted == 0 {
+			joined.Head, joined.Omitted = joinLines(append(lines, text.Head)...), text.Omitted
+			lines = []string{text.Tail}
+		} else {
+			lines = append(lines, text.String())
+		}
+	}
+	if joined.Omitted == 0 {
+		return Output{Head: joinLines(lines...)}
+	}
+	joined.Tail = joinLines(lines...)
+	return joined
+}
+
+// ReplaceText returns the blocks with one text in place of all that they have, where the first of those stood.
+func ReplaceText(blocks []Block, text Output) []Block {
+	at := max(slices.IndexFunc(blocks, Block.IsText), 0)
+	return slices.Insert(slices.DeleteFunc(slices.Clone(blocks), Block.IsText), at, Block{Kind: Text, Output: text})
+}
+
+// String returns the output, with a line in place of what was omitted.
+func (o Output) String() string {
+	if o.Omitted == 0 {
+		return o.Head + o.Tail
+	}
+	return joinLines(o.Head, fmt.Sprintf("[... %d bytes omitted ...]", o.Omitted), o.Tail)
+}
+
+// joinLines starts each text that is not empty on a new line.
+func joinLines(texts ...string) string {
+	var parts []string
+	for _, text := range texts {
+		if text == "" {
+			continue
+		}
+		if len(parts) > 0 && !strings.HasSuffix(parts[len(parts)-1], "\n") {
+			parts = append(parts, "\n")
+		}
+		parts = append(parts, text)
+	}
+	return strings.Join(parts, "")
+}

@@ -1,0 +1,139 @@
+package call
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"slices"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// Path is the runner's route. Both ways, a line of JSON describes the large
+// values, which follow it as plain bytes, so that nobody escapes or scans them again.
+//
+// A request is an Invocation's line and then its arguments. A reply is a line
+// for each event, and then an error's line, or a result's line and its bytes.
+const Path = "/v2/run"
+
+const (
+	maxLineBytes   = 8 << 20
+	maxResultBytes = 128 << 20
+)
+
+// EncodeInvocation returns the body of a request.
+func EncodeInvocation(call *Invocation) []byte {
+	line, _ := JSONLine(call) // Strings and numbers always encode.
+	return append(line, call.Arguments...)
+}
+
+// DecodeInvocation reads the body of a request. It refuses a field that it
+// does not know, since that could be a restriction from a newer gateway.
+func DecodeInvocation(body []byte) (*Invocation, error) {
+	line, arguments, _ := bytes.Cut(body, []byte("\n"))
+	call := &Invocation{Arguments: arguments}
+	decoder := json.NewDecoder(bytes.NewReader(line))
+	decoder.DisallowUnknownFields()
+	return call, decoder.Decode(call)
+}
+
+// replyLine is one line of a reply, which has an event, an error or a result.
+type replyLine struct {
+	Event  *Event  `json:"event,omitempty"`
+	Error  *Error  `json:"error,omitempty"`
+	Result *Result `json:"result,omitempty"`
+	// Blocks and Structured give the sizes of what follows a result's line, in that order.
+	Blocks     []blockSizes `json:"blocks,omitempty"`
+	Structured uint32       `json:"structured,omitempty"`
+}
+
+type blockSizes struct {
+	Kind    Kind   `json:"kind"`
+	JSON    uint32 `json:"json,omitempty"`
+	Head    uint32 `json:"head,omitempty"`
+	Omitted int64  `json:"omitted,omitempty"`
+	Tail    uint32 `json:"tail,omitempty"`
+}
+
+// WriteEvent writes a part of a reply.
+func WriteEvent(w io.Writer, event Event) error {
+	return json.NewEncoder(w).Encode(replyLine{Event: &event})
+}
+
+// EncodeResult returns the end of a reply, in pieces that share the result's memory where they can.
+func EncodeResult(result Result) [][]byte {
+	head, pieces := replyLine{Result: &result, Structured: uint32(len(result.Structured))}, make([][]byte, 1)
+	for _, b := range result.Content {
+		head.Blocks = append(head.Blocks, blockSizes{b.Kind, uint32(len(b.JSON)), uint32(len(b.Head)), b.Omitted, uint32(len(b.Tail))})
+		pieces = append(pieces, b.JSON, []byte(b.Head), []byte(b.Tail))
+	}
+	pieces[0], _ = JSONLine(head) // Strings and numbers always encode.
+	return append(pieces, result.Structured)
+}
+
+// ReadReply passes on a reply's events, and returns its result. The error is
+// an *Error if the runner sent one, and anything else if the reply is broken.
+func ReadReply(reply io.Reader, events Events) (Result, error) {
+	limited := &io.LimitedReader{R: reply}
+	reader := bufio.NewReaderSize(limited, 512)
+	for {
+		limited.N = maxLineBytes
+		var line replyLine
+		text, err := reader.ReadBytes('\n')
+		if err == nil {
+			err = json.Unmarshal(text, &line)
+		}
+		switch {
+		case err != nil:
+			return Result{}, fmt.Errorf("its reply is not a result: %w", err)
+		case line.Error != nil:
+			return Result{}, line.Error
+		case line.Event != nil:
+			events(*line.Event)
+		case line.Result == nil || line.Result.Status == "":
+			return Result{}, errors.New("its reply is not a result")
+		default:
+			limited.N = maxResultBytes
+			return line.readResult(reader)
+		}
+	}
+}
+
+func (line *replyLine) readResult(reader io.Reader) (Result, error) {
+	size := int64(line.Structured)
+	for _, b := range line.Blocks {
+		size += int64(b.JSON) + int64(b.Head) + int64(b.Tail)
+	}
+	if size > maxResultBytes {
+		return Result{}, fmt.Errorf("its result is over %d MiB", maxResultBytes>>20)
+	}
+	data := make([]byte, size)
+	if _, err := io.ReadFull(reader, data); err != nil {
+		return Result{}, fmt.Errorf("its result is cut short: %w", err)
+	}
+	take := func(size uint32) (piece []byte) {
+		if size > 0 {
+			piece, data = slices.Clip(data[:size]), data[size:]
+		}
+		return piece
+	}
+	result, valid := *line.Result, true
+	for _, b := range line.Blocks {
+		block := Block{Kind: b.Kind, JSON: take(b.JSON), Output: Output{string(take(b.Head)), b.Omitted, string(take(b.Tail))}}
+		result.Content, valid = append(result.Content, block), valid && isOneValue(block.JSON)
+	}
+	if result.Structured = take(line.Structured); !valid || !isOneValue(result.Structured) {
+		return Result{}, errors.New("its result holds broken JSON")
+	}
+	return result, nil
+}
+
+// isOneValue guards the MCP messages into which these bytes are copied, since
+// a runner shares its pod with the commands that a model wrote.
+func isOneValue(value []byte) bool {
+	return value == nil || bytes.IndexByte(value, '\n') < 0 && bytes.IndexByte(value, '\r') < 0 &&
+		jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true))
+}

@@ -1,0 +1,47 @@
+package catalog
+
+// Backend names the part of a runner that runs a kind of tool.
+type Backend string
+
+// The back ends.
+const (
+	CommandBackend Backend = "command"
+	ScriptBackend  Backend = "script"
+	ShellBackend   Backend = "shell"
+	FileBackend    Backend = "file"
+	MCPBackend     Backend = "mcp"
+)
+
+// Backend returns the back end that runs the tool, or "" if this program knows of none.
+func (r *Run) Backend() Backend {
+	switch {
+	case r.MCPTool != "":
+		return MCPBackend
+	case r.Builtin == Shell:
+		return ShellBackend
+	case r.Builtin.Tool().InputSchema != nil:
+		return FileBackend
+	case r.Script != "":
+		return ScriptBackend
+	case len(r.Command) > 0:
+		return CommandBackend
+	}
+	return ""
+}
+
+// IsReadOnly reports whether the tool's author, or the built-in that it runs, says that it changes nothing.
+func (d *Definition) IsReadOnly() bool {
+	return d.ReadOnly || d.Run != nil && d.Run.Builtin.Tool().ReadOnly
+}
+
+// Understood lists every need that this program meets. A change that an older
+// runner would get wrong, without failing, adds a name here and in Needs.
+var Understood = []string{string(CommandBackend), string(ScriptBackend), string(ShellBackend), string(FileBackend), string(MCPBackend)}
+
+// Needs names what a runner must understand to run the tool.
+func (d *Definition) Needs() []string {
+	if d.Run == nil {
+		return nil
+	}
+	return []string{string(d.Run.Backend())}
+}

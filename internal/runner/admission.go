@@ -1,0 +1,70 @@
+package runner
+
+import (
+	"context"
+	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+// Arguments over smallBytes share maxHeldBytes, so that a full queue does not fill the memory.
+const (
+	smallBytes   = 64 << 10
+	maxHeldBytes = 64 << 20
+)
+
+// admission bounds the calls that are in the runner, whether running or waiting.
+type admission struct {
+	maxPerCaller, maxTotal int
+
+	mu               sync.Mutex
+	byCaller         map[string]int
+	total, heldBytes int
+}
+
+func newAdmission(concurrency int) *admission {
+	perCaller := max(8*concurrency, 128)
+	return &admission{maxPerCaller: perCaller, maxTotal: 4 * perCaller, byCaller: map[string]int{}}
+}
+
+func (a *admission) admit(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
+	leave, admitted := a.enter(c.Caller.Pod, len(c.Arguments))
+	if !admitted {
+		return call.Notef(call.Busy, "The runner has too many calls waiting, so this one did not run. Try it again shortly."), nil
+	}
+	defer leave()
+	return next.Call(ctx, c, events)
+}
+
+// enter keeps the last quarter of the room for callers that have no call in the runner.
+func (a *admission) enter(caller string, bytes int) (leave func(), admitted bool) {
+	if bytes <= smallBytes {
+		bytes = 0
+	}
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	own := a.byCaller[caller]
+	if a.heldBytes+bytes > maxHeldBytes || a.total >= a.maxTotal || own >= a.maxPerCaller || own > 0 && a.total >= a.maxTotal-a.maxPerCaller {
+		return nil, false
+	}
+	a.add(caller, +1, bytes)
+	return func() {
+		a.mu.Lock()
+		defer a.mu.Unlock()
+		a.add(caller, -1, -bytes)
+	}, true
+}
+
+func (a *admission) add(caller string, calls, bytes int) {
+	a.total += calls
+	a.heldBytes += bytes
+	if a.byCaller[caller] += calls; a.byCaller[caller] == 0 {
+		delete(a.byCaller, caller)
+	}
+}
+
+func (a *admission) count() int {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	return a.total
+}

@@ -1,0 +1,141 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
+	"github.com/toolcrib/toolcrib/internal/runner/process"
+)
+
+const stateLostNote = "The MCP server was restarted, or forgot its session, since your last call. Whatever it held in memory is gone."
+
+// Call sends a request a second time only when the server certainly did not act on the first.
+func (b *Backend) Call(ctx context.Context, invocation *call.Invocation, events call.Events) (call.Result, error) {
+	ctx, cancel := context.WithTimeout(ctx, invocation.Limits.Timeout)
+	defer cancel()
+	result, final := b.try(ctx, invocation, events)
+	if !final {
+		result, _ = b.try(ctx, invocation, events)
+	}
+	return result, nil
+}
+
+// try makes the call on the current connection. Unless the result is final, the call did not run and a new connection may serve it.
+func (b *Backend) try(ctx context.Context, invocation *call.Invocation, events call.Events) (result call.Result, final bool) {
+	c, limits, tool := b.current(), invocation.Limits, invocation.Granted
+	if c == nil {
+		return call.Notef(call.Cancelled, "The runner is shutting down."), true
+	}
+	if !await(ctx, c.ready) {
+		return abandoned(ctx, limits, "The MCP server is still starting, so the call did not run."), true
+	}
+	if c.client == nil || isClosed(c.ended) {
+		return c.report("The call did not run."), c.client == nil
+	}
+
+	reply, err := c.client.CallTool(ctx, mcpclient.Call{
+		Name: tool.Run.MCPTool, Arguments: invocation.Bound.JSON(), Mirrored: mcpclient.MirroredArguments(tool.InputSchema),
+		MaxBytes: limits.KillAfterOutput, Events: events,
+	})
+	switch {
+	case err == nil:
+		c.served.Store(true)
+		return b.noteLostState(invocation.Caller.Pod, c, resultOf(reply, limits.KeepOutput)), true
+	case ctx.Err() != nil:
+		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+			b.probe(c)
+		}
+		result = abandoned(ctx, limits, "The MCP server was asked to stop, and may have acted already.")
+		if errors.Is(err, mcpclient.ErrGarbled) {
+			result = result.WithNote("Its reply may have been lost: " + mcpclient.ErrGarbled.Error() + ".")
+		}
+		return result, true
+	case c.client.Broken():
+		c.drop(err)
+		if !await(ctx, c.ended) {
+			return abandoned(ctx, limits, "The MCP server stopped."), true
+		}
+		if errors.Is(err, mcpclient.ErrNotDelivered) {
+			return c.report("The call did not run."), false
+		}
+		if !errors.Is(err, mcpclient.ErrTooLarge) {
+			return c.report("The call may have run in part, and was not repeated."), true
+		}
+	}
+	return b.noteLostState(invocation.Caller.Pod, c, failureOf(err, limits)), true
+}
+
+// noteLostState tells a caller, once, that it is not talking to the server that it last did.
+func (b *Backend) noteLostState(caller string, c *connection, result call.Result) call.Result {
+	if last, known := b.lastUsed.Swap(caller, c); known && last != c {
+		return result.WithNote(stateLostNote)
+	}
+	return result
+}
+
+// await reports false if ctx ends before the event.
+func await(ctx context.Context, event <-chan struct{}) bool {
+	select {
+	case <-event:
+		return true
+	case <-ctx.Done():
+		return false
+	}
+}
+
+// report is the result of a call on a connection that has ended.
+func (c *connection) report(outcome string) call.Result {
+	if wait := time.Until(c.retryAt); wait > 0 {
+		outcome += " Try again in " + (wait.Truncate(time.Second) + time.Second).String() + "."
+	}
+	return c.ending.WithNote(outcome)
+}
+
+func abandoned(ctx context.Context, limits call.Limits, detail string) call.Result {
+	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		return call.Notef(call.Timeout, "The call timed out after %s. %s", limits.Timeout, detail)
+	}
+	return call.Notef(call.Cancelled, "The call was cancelled. %s", detail)
+}
+
+func failureOf(err error, limits call.Limits) call.Result {
+	if errors.Is(err, mcpclient.ErrTooLarge) {
+		return call.Notef(call.OutputLimit, "The MCP server's reply was over %d bytes and was dropped. The call itself ran: ask for less.", limits.KillAfterOutput)
+	}
+	refusal, ok := errors.AsType[*mcpclient.ServerError](err)
+	if !ok && errors.Is(err, mcpclient.ErrNotDelivered) {
+		return call.Notef(call.Failed, "The MCP server cannot be reached, so the call did not run: %.1000v.", err)
+	} else if !ok {
+		return call.Notef(call.Failed, "The call to the MCP server failed, and was not repeated: %.1000v.", err)
+	}
+	result := call.Notef(call.Failed, "The MCP server answered with an error.")
+	switch refusal.Code {
+	case mcpclient.CodeInvalidParams:
+		result.Status = call.InvalidArguments
+	case mcpclient.CodeHeaderMismatch:
+		result = result.WithNote("The tool may have changed since it was imported, which `toolcrib import --check` would show its owner.")
+	}
+	result.Content = []call.Block{{Kind: call.Text, Output: process.Keep(refusal.Message, limits.KeepOutput)}}
+	return result
+}
+
+// resultOf passes a reply on as it came, unless its text is longer than keepOutput.
+func resultOf(reply mcpclient.Result, keepOutput int64) call.Result {
+	result := call.Result{Status: call.OK, Content: reply.Content, Structured: reply.Structured}
+	if reply.IsError {
+		result.Status = call.Failed
+	}
+	if reply.Dropped > 0 {
+		result = result.WithNote(fmt.Sprintf("%d of the blocks in the MCP server's reply were malformed, and were left out.", reply.Dropped))
+	}
+	if int64(call.TextSize(reply.Content)) > keepOutput {
+		if kept := process.Keep(call.Joined(reply.Content, call.Text).Head, keepOutput); kept.Omitted > 0 {
+			result.Content = call.ReplaceText(reply.Content, kept)
+		}
+	}
+	return result
+}

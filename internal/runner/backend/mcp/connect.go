@@ -1,0 +1,147 @@
+package mcp
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
+	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/workspace"
+)
+
+const (
+	// minStartTimeout lets npx or uvx fetch a server before it answers.
+	minStartTimeout = 2 * time.Minute
+	// exitGrace is how long a server may take to exit once its input or output is closed.
+	exitGrace = 500 * time.Millisecond
+)
+
+// handshake completes the connection with the client that connect returns.
+func (b *Backend) handshake(ctx context.Context, c *connection, timeout time.Duration, connect func(context.Context) (*mcpclient.Client, error)) error {
+	ctx, cancel := context.WithTimeout(ctx, timeout)
+	defer cancel()
+	client, err := connect(ctx)
+	switch {
+	case errors.Is(err, mcpclient.ErrGarbled):
+		return mcpclient.ErrGarbled
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("it did not answer the handshake within %s", timeout)
+	case err != nil:
+		return err
+	}
+	c.client = client
+	b.options.Connections.WithLabelValues(string(call.OK)).Inc()
+	close(c.ready)
+	return nil
+}
+
+func (b *Backend) holdHTTP(ctx context.Context, c *connection) call.Result {
+	err := b.handshake(ctx, c, b.options.Limits.Timeout, func(ctx context.Context) (*mcpclient.Client, error) {
+		return mcpclient.OverHTTP(ctx, b.config.URL, b.addHeaders)
+	})
+	if err != nil {
+		return call.Notef(call.Failed, "The MCP server cannot be reached: %.1000v.", err)
+	}
+	defer c.client.Close()
+	<-ctx.Done()
+	return call.Notef(call.Failed, "The MCP server's session ended: %v.", context.Cause(ctx))
+}
+
+// addHeaders reads the files each time, which is how it follows a Secret's rotation.
+func (b *Backend) addHeaders(header http.Header) error {
+	for _, h := range b.config.Headers {
+		value := h.Value
+		if h.File != "" {
+			secret, err := os.ReadFile(h.File)
+			if err != nil {
+				return fmt.Errorf("the Secret for the header %s: %w", h.Name, err)
+			}
+			// A Secret made from a file usually ends in a newline.
+			value += strings.TrimSpace(string(secret))
+		}
+		header.Set(h.Name, value)
+	}
+	return nil
+}
+
+func (b *Backend) holdProcess(ctx context.Context, c *connection) call.Result {
+	server, err := b.start(ctx)
+	if ending, ok := errors.AsType[*workspace.SetupError](err); ok {
+		return ending.Result
+	}
+	if err != nil {
+		return call.Notef(call.Failed, "The MCP server cannot be started: %v.", err)
+	}
+	err = b.handshake(ctx, c, max(b.options.Limits.Timeout, minStartTimeout), func(ctx context.Context) (*mcpclient.Client, error) {
+		return mcpclient.OverStdio(ctx, server.Stdin, server.Stdout)
+	})
+	if err == nil {
+		select {
+		case <-server.Done():
+		case <-ctx.Done():
+		}
+		// Closing its input is how a server is asked to exit.
+		_ = server.Stdin.Close()
+		err = context.Cause(ctx)
+	}
+	select {
+	case <-server.Done():
+	case <-time.After(exitGrace):
+	}
+	_ = server.Close()
+	return describeExit(server.Wait(), err)
+}
+
+// describeExit says why a server's process ended, with its standard error.
+func describeExit(exit process.Result, cause error) call.Result {
+	result := call.Notef(call.Failed, "The MCP server stopped.")
+	switch {
+	case cause != nil && !errors.Is(cause, mcpclient.ErrClosed):
+		result = call.Notef(call.Failed, "The MCP server was stopped: %.1000v.", cause)
+	case exit.Status == call.MemoryLimit || exit.Status == call.ProcessLimit:
+		result.Status, result.Notes = exit.Status, append(result.Notes, exit.Notes...)
+	case exit.ExitCode != nil:
+		result = call.Notef(call.Failed, "The MCP server exited with code %d.", *exit.ExitCode)
+	case exit.Signal != "":
+		result = call.Notef(call.Failed, "The MCP server was ended by %s.", exit.Signal)
+	}
+	result.Content = call.Streams(call.Output{}, exit.Stderr)
+	return result
+}
+
+func (b *Backend) start(ctx context.Context) (*process.Process, error) {
+	w, err := b.options.Workspace(ctx)
+	if err != nil {
+		return nil, err
+	}
+	limits := process.Limits(b.options.Limits)
+	// Time and output are limited for each call, not for the server's whole life.
+	limits.Timeout, limits.KillAfterOutput, limits.KeepOutput = 0, 0, min(limits.KeepOutput, 8<<10)
+	command := process.Command{Args: b.config.Command, Env: slices.Concat(b.options.Env, w.Env()), Dir: w.Work, Sandbox: w.Sandbox, Limits: limits}
+	return b.options.Pool.Start(context.WithoutCancel(ctx), command)
+}
+
+// probe restarts a stdio server that has stopped answering altogether, as one stuck in a loop does.
+func (b *Backend) probe(c *connection) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.config.URL != "" || b.open.Err() != nil || !c.probing.CompareAndSwap(false, true) {
+		return
+	}
+	b.tasks.Go(func() {
+		defer c.probing.Store(false)
+		timeout := b.options.Limits.Timeout
+		ctx, cancel := context.WithTimeout(b.open, timeout)
+		defer cancel()
+		if errors.Is(c.client.Ping(ctx), context.DeadlineExceeded) {
+			c.drop(fmt.Errorf("it answered nothing for %s", timeout))
+		}
+	})
+}

@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // timed returns the rows that a contender gets, and whether the run would fail.
@@ -40,6 +42,29 @@ func TestTheMockPassesTheChecks(t *testing.T) {
 	}
 	if rows, err := timed(t, g.list()); err != nil || !strings.HasSuffix(rows, " 50.0\n") {
 		t.Error(rows)
+	}
+}
+
+func TestTheOfficialClientCanUseTheMock(t *testing.T) {
+	server := httptest.NewServer(newMock([]definition{echo, readDocument}))
+	defer server.Close()
+	for _, version := range []string{"2025-11-25", "2026-07-28"} {
+		client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(),
+			&mcp.StreamableClientTransport{Endpoint: server.URL + "/mcp"}, &mcp.ClientSessionOptions{ProtocolVersion: version})
+		if err != nil {
+			t.Fatal(version, err)
+		}
+		defer client.Close()
+		if got := client.InitializeResult().ProtocolVersion; got != version {
+			t.Errorf("asked for %s, and got %s", version, got)
+		}
+		if list, err := client.ListTools(t.Context(), nil); err != nil || len(list.Tools) != 2 {
+			t.Errorf("%s: listed %v, %v", version, list, err)
+		}
+		result, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: readDocument.Name})
+		if err != nil || result.Content[0].(*mcp.TextContent).Text != largeResult.text {
+			t.Errorf("%s: the document did not arrive whole: %v", version, err)
+		}
 	}
 }
 

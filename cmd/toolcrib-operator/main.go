@@ -49,7 +49,6 @@ func run(ctx context.Context, s settings) error {
 	ctrl.SetLogger(logger)
 	klog.SetLogger(logger)
 
-	tuneCollector(os.Getenv)
 	cfg, err := ctrl.GetConfig()
 	if err != nil {
 		return fmt.Errorf("find the cluster: %w", err)

@@ -4,9 +4,7 @@ import (
 	"context"
 	"io"
 	"log/slog"
-	"math"
 	"os"
-	"runtime/debug"
 	"strings"
 	"testing"
 
@@ -93,25 +91,6 @@ func TestBadFlagsAreNamed(t *testing.T) {
 	} {
 		if _, err := parse("--image=toolcrib:1", flag); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s gave %v, want %q", flag, err, want)
-		}
-	}
-}
-
-func TestTheCollectorStaysBelowThePodsLimitUnlessItIsToldOtherwise(t *testing.T) {
-	defer debug.SetGCPercent(debug.SetGCPercent(100))
-	defer debug.SetMemoryLimit(debug.SetMemoryLimit(math.MaxInt64))
-	for _, c := range []struct {
-		env     map[string]string
-		percent int
-		limit   int64
-	}{
-		{nil, gcPercent, math.MaxInt64},
-		{map[string]string{"POD_MEMORY_LIMIT": "1000000000"}, gcPercent, 850_000_000},
-		{map[string]string{"POD_MEMORY_LIMIT": "1000000000", "GOGC": "100", "GOMEMLIMIT": "off"}, 100, math.MaxInt64},
-	} {
-		tuneCollector(func(name string) string { return c.env[name] })
-		if percent, limit := debug.SetGCPercent(100), debug.SetMemoryLimit(math.MaxInt64); percent != c.percent || limit != c.limit {
-			t.Errorf("%v gave %d%% and %d bytes, want %d%% and %d", c.env, percent, limit, c.percent, c.limit)
 		}
 	}
 }

@@ -99,7 +99,9 @@ spec:
         - name: TOOLCRIB_IMAGE
           valueFrom:
             fieldRef: {fieldPath: "metadata.annotations['toolcrib.dev/image']"}
-        - name: POD_MEMORY_LIMIT
+        # The heap is nearly all long-lived, so collecting early costs little and keeps the pod small.
+        - {name: GOGC, value: "40"}
+        - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef: {resource: limits.memory, divisor: "1"}
         ports:

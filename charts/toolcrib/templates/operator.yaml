@@ -76,9 +76,17 @@ spec:
         - name: TOOLCRIB_IMAGE
           valueFrom:
             fieldRef: {fieldPath: "metadata.annotations['toolcrib.dev/image']"}
-        - name: POD_MEMORY_LIMIT
+        {{- $given := list }}
+        {{- range .Values.env }}{{ $given = append $given .name }}{{ end }}
+        {{- if not (has "GOGC" $given) }}
+        # The heap is nearly all long-lived, so collecting early costs little and keeps the pod small.
+        - {name: GOGC, value: "40"}
+        {{- end }}
+        {{- if not (has "GOMEMLIMIT" $given) }}
+        - name: GOMEMLIMIT
           valueFrom:
             resourceFieldRef: {resource: limits.memory, divisor: "1"}
+        {{- end }}
         {{- with .Values.env }}
         {{- toYaml . | nindent 8 }}
         {{- end }}

@@ -39,7 +39,7 @@ func install(t *testing.T) *installation {
 	data, err := os.ReadFile(testenv.Path("config/webhook/webhook.yaml"))
 	i.Must(errors.Join(err, yaml.Unmarshal(data, &i.configuration)))
 	i.configuration.Webhooks[0].NamespaceSelector = &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: i.Namespace}}
-	// The API server follows this to loopback, and still checks the certificate against the Service's name.
+	// This sends the API server to loopback, where it still checks the certificate against the Service's name.
 	service := &corev1.Service{
 		ObjectMeta: metav1.ObjectMeta{Namespace: home.Namespace, Name: home.Name},
 		Spec:       corev1.ServiceSpec{Type: corev1.ServiceTypeExternalName, ExternalName: "localhost"},
@@ -99,7 +99,7 @@ func (i *installation) routeTo(r replica) {
 func (i *installation) agent(name string) *corev1.Pod {
 	agent := pod(name, map[string]string{v1alpha1.PolicyLabel: "coding"})
 	agent.Namespace = i.Namespace
-	// The least that passes the restricted level, with nothing that the gateway could inherit.
+	// This pod only just passes the restricted level, and sets nothing that the gateway could inherit.
 	agent.Spec.Containers[0].SecurityContext = &corev1.SecurityContext{
 		RunAsNonRoot: new(true), AllowPrivilegeEscalation: new(false),
 		Capabilities:   &corev1.Capabilities{Drop: []corev1.Capability{"ALL"}},
@@ -210,7 +210,7 @@ func TestTheCertificateMendsItself(t *testing.T) {
 	i.Intercept(nil)
 	i.routeTo(first)
 
-	mended := func() error {
+	repaired := func() error {
 		if err := errors.Join(i.Get(secret), i.Get(i.configuration)); err != nil {
 			return err
 		}
@@ -220,11 +220,11 @@ func TestTheCertificateMendsItself(t *testing.T) {
 		return i.tryAgent()
 	}
 	i.Edit(i.configuration, func() { i.configuration.Webhooks[0].ClientConfig.CABundle = nil })
-	i.Eventually(mended)
+	i.Eventually(repaired)
 	i.Edit(secret, func() { secret.Data = nil })
-	i.Eventually(mended)
+	i.Eventually(repaired)
 	i.Must(i.Client.Delete(t.Context(), secret))
-	i.Eventually(mended)
+	i.Eventually(repaired)
 	first.stop()
 	i.routeTo(second)
 }

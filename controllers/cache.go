@@ -97,7 +97,7 @@ func podTransform(trim func(*corev1.Pod) *corev1.Pod) func(any) (any, error) {
 	}
 }
 
-// trimPod keeps what says who a pod is. Such a pod may be patched, but never sent back whole.
+// trimPod keeps only a pod's identity and phase. Such a pod may be patched, but never sent back whole.
 func trimPod(pod *corev1.Pod) *corev1.Pod {
 	return &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{

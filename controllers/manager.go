@@ -48,7 +48,7 @@ type ManagerOptions struct {
 // The pods in its own cache are the agents'.
 type Manager struct {
 	ctrl.Manager
-	// RunnerPods is a cache apart, because one label selector cannot say "this label or that".
+	// RunnerPods is a separate cache, because one label selector cannot say "this label or that".
 	RunnerPods cache.Cache
 }
 

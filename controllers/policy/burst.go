@@ -5,96 +5,63 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
-// A revision is made once edits have stopped for a quiet period, or have been
-// held for too long. Both times grow with the number of objects in the burst,
-// so one edit goes out at once and a thousand go out together.
+// A revision is made once no further object has been edited for a quiet period.
+// That period grows with the length of the burst, so that one edit is published
+// at once, and a slow kubectl apply does not fill the history.
 const (
-	minQuiet       = 120 * time.Millisecond
-	quietPerObject = 20 * time.Millisecond
-	maxQuiet       = 3 * time.Second
-
-	minHold       = 2 * time.Second
-	holdPerObject = 250 * time.Millisecond
-	maxHold       = time.Minute
-
-	// minBurstGap lets a slow burst outlast a revision made after its first edit.
-	minBurstGap = 500 * time.Millisecond
+	minQuiet = 120 * time.Millisecond
+	maxQuiet = 3 * time.Second
+	// maxWait is the longest that an edit waits, if edits never stop.
+	maxWait = time.Minute
 )
 
-// burst is a run of edits to a policy and its Tools.
+// burst is a run of edits to a policy and its Tools. Losing it, as in a
+// restart, only makes a revision come early. The zero value is ready.
 type burst struct {
+	mu      sync.Mutex
 	objects map[types.UID]bool
-	// started and grew are when the first and the latest object joined.
+	// started and grew are when the first and the latest object were added.
 	started, grew time.Time
-	lastEdit      time.Time
-	// heldSince is the time of the oldest edit that is in no revision, if any.
-	heldSince time.Time
+	// waitingSince is the time of the oldest edit that is in no revision, if any.
+	waitingSince time.Time
 }
 
-// quiet grows with the burst's duration too, which makes it longer than the
-// gaps of a steady client, however slow, from the second edit on.
-func (b *burst) quiet() time.Duration {
-	return min(minQuiet+b.grew.Sub(b.started)+time.Duration(len(b.objects)-1)*quietPerObject, maxQuiet)
-}
+func (b *burst) quiet() time.Duration { return min(minQuiet+b.grew.Sub(b.started), maxQuiet) }
 
-// wait is how much longer the next revision is held back.
 func (b *burst) wait(now time.Time) time.Duration {
-	if b.heldSince.IsZero() {
+	if b.waitingSince.IsZero() {
 		return 0
 	}
-	hold := min(minHold+time.Duration(len(b.objects))*holdPerObject, maxHold)
-	return max(0, min(b.lastEdit.Add(b.quiet()).Sub(now), b.heldSince.Add(hold).Sub(now)))
+	return max(0, min(b.quiet()-now.Sub(b.grew), maxWait-now.Sub(b.waitingSince)))
 }
 
-func (b *burst) over(now time.Time) bool {
-	return b.heldSince.IsZero() && now.Sub(b.lastEdit) > max(b.quiet(), minBurstGap)
-}
-
-// bursts says when each policy is due a revision. Losing it, as in a restart,
-// only makes one come early.
-type bursts struct {
-	mu       sync.Mutex
-	byPolicy map[client.ObjectKey]*burst
-}
-
-// edited notes an edit, and returns how long to wait before settle.
-func (s *bursts) edited(policy client.ObjectKey, object types.UID, now time.Time) time.Duration {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	b := s.byPolicy[policy]
-	if b == nil || b.over(now) {
-		b = &burst{objects: map[types.UID]bool{}, started: now}
-		s.byPolicy[policy] = b
+// add records an edit, and returns how long to wait before the next revision.
+func (b *burst) add(object types.UID, now time.Time) time.Duration {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.waitingSince.IsZero() {
+		// A slow client's second object comes after the revision of its first, and still continues the burst.
+		if b.objects[object] || now.Sub(b.grew) > max(b.quiet(), 4*minQuiet) {
+			b.started = now
+		}
+		b.objects, b.waitingSince = map[types.UID]bool{}, now
 	}
-	// Past this many, more objects change neither time.
-	if !b.objects[object] && len(b.objects) < int(maxHold/holdPerObject) {
+	if !b.objects[object] {
 		b.objects[object], b.grew = true, now
-	}
-	b.lastEdit = now
-	if b.heldSince.IsZero() {
-		b.heldSince = now
 	}
 	return b.wait(now)
 }
 
-// settle returns how much longer to wait, and when the oldest edit that waits
-// was made. With no wait left, it takes the edits so far as handled.
-func (s *bursts) settle(policy client.ObjectKey, now time.Time) (wait time.Duration, heldSince time.Time) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	if b := s.byPolicy[policy]; b != nil {
-		if wait, heldSince = b.wait(now), b.heldSince; wait == 0 {
-			b.heldSince = time.Time{}
-		}
+// take returns how much longer to wait, and the time of the oldest edit that
+// waits. With no wait left, it marks the edits so far as handled.
+func (b *burst) take(now time.Time) (wait time.Duration, since time.Time) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	wait, since = b.wait(now), b.waitingSince
+	if wait == 0 {
+		b.waitingSince = time.Time{}
 	}
-	return wait, heldSince
-}
-
-func (s *bursts) forget(policy client.ObjectKey) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	delete(s.byPolicy, policy)
+	return wait, since
 }

@@ -7,19 +7,18 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/types"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 )
 
 // replay feeds edits to the rule on a simulated clock. It returns how long the
 // oldest edit of each revision waited.
 func replay(edits int, object func(i int) int, gap func() time.Duration) (waits []time.Duration) {
-	s := bursts{byPolicy: map[client.ObjectKey]*burst{}}
-	key, now := client.ObjectKey{Name: "agents"}, time.Unix(1e9, 0)
+	var b burst
+	now := time.Unix(1e9, 0)
 	for i := range edits {
-		due := now.Add(s.edited(key, types.UID(fmt.Sprint(object(i))), now))
+		due := now.Add(b.add(types.UID(fmt.Sprint(object(i))), now))
 		now = now.Add(gap())
 		if !due.After(now) || i == edits-1 {
-			_, since := s.settle(key, due)
+			_, since := b.take(due)
 			waits = append(waits, due.Sub(since))
 		}
 	}
@@ -69,7 +68,7 @@ func TestSteadyEditsNeverStarvePublishing(t *testing.T) {
 	for _, c := range []struct {
 		object func(int) int
 		limit  time.Duration
-	}{{same, minHold + holdPerObject}, {distinct, maxHold}} {
+	}{{same, minQuiet}, {distinct, maxWait}} {
 		waits := replay(10_000, c.object, every(50*time.Millisecond))
 		if len(waits) < 8 {
 			t.Errorf("%d revisions in 500 s", len(waits))

@@ -61,7 +61,7 @@ func TestHistoryDeletedWhileTheOperatorIsDownReusesNoNumber(t *testing.T) {
 	f.waitHistory(2)
 }
 
-func TestAStrangersConfigMapIsNeverOverwritten(t *testing.T) {
+func TestSomebodyElsesConfigMapIsNeverOverwritten(t *testing.T) {
 	t.Parallel()
 	f := prepare(t, "grep")
 	var strangers []*corev1.ConfigMap
@@ -82,7 +82,7 @@ func TestAStrangersConfigMapIsNeverOverwritten(t *testing.T) {
 		f.Must(f.Get(stranger))
 		f.Must(want("the stranger's version", stranger.ResourceVersion, version))
 		f.delete(stranger)
-		// No watch shows that, so an edit saves waiting for the next check.
+		// No watch shows the deletion, so the test makes an edit instead of waiting for the next check.
 		f.Edit(f.policy, func() { f.policy.Annotations = map[string]string{"try": fmt.Sprint(i)} })
 	}
 	f.waitRevision(1)

@@ -31,7 +31,7 @@ func failing(matches func(*http.Request) bool) func(*http.Request) error {
 	}
 }
 
-// isStateWrite leaves out Events, which are sent on a best effort.
+// isStateWrite leaves out Events, which the operator does not retry.
 func isStateWrite(r *http.Request) bool {
 	return isWrite(r) && !strings.HasSuffix(r.URL.Path, "/events")
 }
@@ -57,8 +57,8 @@ func withShortHistory(t *testing.T) *fixture {
 	return f
 }
 
-// writesPerEdit are a part and a record made and two collected, the grants'
-// part and index, the catalogue's part and the view, and two statuses.
+// writesPerEdit counts the new revision's part and record, the deletion of an old one's,
+// the grants' part and index, the catalogue's part, the view, and two statuses.
 const writesPerEdit = 10
 
 func TestEachWriteFailingInTurn(t *testing.T) {
@@ -156,7 +156,7 @@ func TestAnAPIServerRestart(t *testing.T) {
 	f.waitHistory(1, 2, 3)
 }
 
-func TestANamespaceThatIsBeingDeletedIsLeftInPeace(t *testing.T) {
+func TestANamespaceThatIsBeingDeletedGetsNoRetries(t *testing.T) {
 	f := published(t, "grep")
 	f.waitTools("grep")
 	f.delete(&corev1.Namespace{ObjectMeta: metav1.ObjectMeta{Name: f.Namespace}})
@@ -164,7 +164,7 @@ func TestANamespaceThatIsBeingDeletedIsLeftInPeace(t *testing.T) {
 		err := f.Client.Create(t.Context(), f.configMap("probe"), client.DryRunAll)
 		return want("the namespace refusing new objects", apierrors.IsForbidden(err), true)
 	})
-	// As the namespace controller does, which does not run here.
+	// No namespace controller runs here, so the test does its work.
 	writes := f.writesDuring(func() {
 		f.Must(f.Client.DeleteAllOf(t.Context(), &corev1.ConfigMap{}, client.InNamespace(f.Namespace)))
 	})

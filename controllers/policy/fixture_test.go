@@ -59,7 +59,7 @@ func prepare(t testing.TB, tools ...string) *fixture {
 	return f
 }
 
-// published is prepare in a parallel test, once an operator has published revision 1.
+// published makes the resources for a parallel test, and waits until an operator has published revision 1.
 func published(t *testing.T, tools ...string) *fixture {
 	t.Helper()
 	t.Parallel()
@@ -274,7 +274,7 @@ func (f *fixture) history() store.History {
 	return history
 }
 
-// waitHistory waits until the history is these revisions, each readable, with no part to spare.
+// waitHistory waits until the history is these revisions, each readable, with no unused part.
 func (f *fixture) waitHistory(numbers ...int64) {
 	f.t.Helper()
 	f.Eventually(func() error {

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -16,18 +17,19 @@ import (
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
-// grantsMemo is the grants that were last encoded for a runner.
-type grantsMemo struct {
-	from     inputs
+// runnerGrants are the grants that were last encoded for a runner.
+type runnerGrants struct {
+	from     inputHash
 	packer   snapshot.Packer
 	files    snapshot.Files
 	tools    int
 	tooLarge error
 }
 
-// reconcileGrants revokes. It makes no revision and counts no token, so it
-// waits neither for a burst to end nor for a view to be built.
+// reconcileGrants takes deleted and deselected tools away from a namespace's runners at
+// once. It makes no revision, so it waits neither for edits to stop nor for a view to be built.
 func (o *operator) reconcileGrants(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	defer o.forgetDeleted(ctx, req.Namespace)
 	failures, err := o.publishGrants(ctx, req.Namespace)
 	return retry(errors.Join(err, errors.Join(slices.Collect(maps.Values(failures))...)), 0)
 }
@@ -43,11 +45,10 @@ func (o *operator) publishGrants(ctx context.Context, namespace string) (map[str
 	if err != nil || len(runners) == 0 {
 		return nil, err
 	}
-	served, err := o.listServed(ctx, namespace)
+	served, from, err := o.listServed(ctx, namespace)
 	if err != nil {
 		return nil, err
 	}
-	from := servedInputs(served)
 	failures := map[string]error{}
 	for i := range runners {
 		if err := o.writeGrants(ctx, &runners[i], served, from); err != nil {
@@ -57,68 +58,58 @@ func (o *operator) publishGrants(ctx context.Context, namespace string) (map[str
 	return failures, nil
 }
 
-func (o *operator) listServed(ctx context.Context, namespace string) ([]compile.Served, error) {
-	policies, err := o.listPolicies(ctx, namespace)
-	if err != nil {
-		return nil, err
+// listServed returns what each of a namespace's policies serves, and a hash of that.
+func (o *operator) listServed(ctx context.Context, namespace string) (served []compile.Served, from inputHash, err error) {
+	policies, policiesErr := o.listPolicies(ctx, namespace)
+	tools, toolsErr := o.listTools(ctx, namespace)
+	if err := cmp.Or(policiesErr, toolsErr); err != nil {
+		return nil, from, err
 	}
-	tools, err := o.listTools(ctx, namespace)
-	if err != nil {
-		return nil, err
-	}
-	var served []compile.Served
 	for i := range policies {
 		policy := &policies[i]
-		s, err := o.ledger.standing(ctx, policy)
+		s, err := o.readRevisions(ctx, policy)
 		if err != nil {
-			return nil, err
+			return nil, from, err
 		}
 		if s.Served.Content != nil {
-			served = append(served, compile.Served{Policy: policy, Revision: s.Served.Content.Restrict(policy, tools)})
+			revision := s.Served.Content.Restrict(policy, tools)
+			served = append(served, compile.Served{Policy: policy, Revision: revision})
+			from = hashInputs([]any{from, policy.UID, policy.Generation}, revision)
 		}
 	}
-	return served, nil
+	return served, hashInputs(from), nil
 }
 
-func servedInputs(served []compile.Served) inputs {
-	var policies []any
-	var revisions []*compile.Revision
-	for _, s := range served {
-		policies, revisions = append(policies, s.Policy.UID, s.Policy.Generation), append(revisions, s.Revision)
-	}
-	return inputsOf(policies, revisions...)
-}
-
-func (o *operator) writeGrants(ctx context.Context, runner *v1alpha1.ToolRunner, served []compile.Served, from inputs) error {
-	memo, name := o.grants.of(runner), v1alpha1.SlotConfigMapName(runner.Name, snapshot.GrantsSlot)
-	if memo.from != from {
-		if err := o.encodeGrants(ctx, runner, compile.Grants(runner.Name, served), memo); err != nil {
+func (o *operator) writeGrants(ctx context.Context, runner *v1alpha1.ToolRunner, served []compile.Served, from inputHash) error {
+	encoded, name := o.grants.of(runner), v1alpha1.SlotConfigMapName(runner.Name, snapshot.GrantsSlot)
+	if encoded.from != from {
+		if err := o.encodeGrants(ctx, runner, compile.Grants(runner.Name, served), encoded); err != nil {
 			return err
 		}
-		memo.from = from
+		encoded.from = from
 	}
-	if err := o.writeParts(ctx, runner, memo.files); err != nil {
+	if err := o.writeParts(ctx, runner, encoded.files); err != nil {
 		return err
 	}
-	index := snapshot.Files{snapshot.GrantsFile: memo.files[snapshot.GrantsFile]}
-	if err := o.configMaps.WriteAnnotated(ctx, runner, name, index, map[string]string{v1alpha1.ToolsAnnotation: strconv.Itoa(memo.tools)}); err != nil {
+	index := snapshot.Files{snapshot.GrantsFile: encoded.files[snapshot.GrantsFile]}
+	if err := o.store.ConfigMaps.WriteAnnotated(ctx, runner, name, index, map[string]string{v1alpha1.ToolsAnnotation: strconv.Itoa(encoded.tools)}); err != nil {
 		return err
 	}
-	if err := o.clearSlots(ctx, runner, memo.files, snapshot.GrantSeries); err != nil {
+	if err := o.clearSlots(ctx, runner, encoded.files, snapshot.GrantSeries); err != nil {
 		return err
 	}
-	return memo.tooLarge
+	return encoded.tooLarge
 }
 
-// encodeGrants falls back, when grants do not fit, on those that the runner
-// has, less any that are revoked.
-func (o *operator) encodeGrants(ctx context.Context, runner *v1alpha1.ToolRunner, grants snapshot.Grants, memo *grantsMemo) error {
-	files, err := snapshot.EncodeGrants(grants, &memo.packer)
+// encodeGrants encodes a runner's grants. If they do not fit, it keeps those that
+// the runner already has, without any that have been revoked.
+func (o *operator) encodeGrants(ctx context.Context, runner *v1alpha1.ToolRunner, grants snapshot.Grants, encoded *runnerGrants) error {
+	files, err := snapshot.EncodeGrants(grants, &encoded.packer)
 	var tooLarge error
 	if errors.Is(err, snapshot.ErrTooLarge) {
 		tooLarge = err
 		slots := append(owned.SlotNames(runner.Name, snapshot.GrantSeries), v1alpha1.SlotConfigMapName(runner.Name, snapshot.GrantsSlot))
-		if files, err = o.configMaps.Read(ctx, runner.Namespace, slots...); err != nil {
+		if files, err = o.store.ConfigMaps.Read(ctx, runner.Namespace, slots...); err != nil {
 			return err
 		}
 		var published []snapshot.Grant
@@ -127,12 +118,12 @@ func (o *operator) encodeGrants(ctx context.Context, runner *v1alpha1.ToolRunner
 			published = current.Tools
 		}
 		grants.Tools = stillGranted(published, grants.Tools)
-		files, err = snapshot.EncodeGrants(grants, &memo.packer)
+		files, err = snapshot.EncodeGrants(grants, &encoded.packer)
 	}
 	if err != nil {
 		return err
 	}
-	memo.files, memo.tools, memo.tooLarge = files, len(grants.Tools), tooLarge
+	encoded.files, encoded.tools, encoded.tooLarge = files, len(grants.Tools), tooLarge
 	return nil
 }
 

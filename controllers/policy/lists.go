@@ -22,13 +22,13 @@ func (o *operator) listTools(ctx context.Context, namespace string, filter ...cl
 func (o *operator) listPolicies(ctx context.Context, namespace string) ([]v1alpha1.ToolTierPolicy, error) {
 	var list v1alpha1.ToolTierPolicyList
 	err := o.list(ctx, namespace, &list)
-	return living(list.Items), err
+	return withoutDeleted(list.Items), err
 }
 
 func (o *operator) listRunners(ctx context.Context, namespace string) ([]v1alpha1.ToolRunner, error) {
 	var list v1alpha1.ToolRunnerList
 	err := o.list(ctx, namespace, &list)
-	return living(list.Items), err
+	return withoutDeleted(list.Items), err
 }
 
 func (o *operator) list(ctx context.Context, namespace string, list client.ObjectList, filter ...client.ListOption) error {
@@ -38,8 +38,8 @@ func (o *operator) list(ctx context.Context, namespace string, list client.Objec
 	return nil
 }
 
-// living drops the objects that only a finalizer keeps, and sorts the others by name.
-func living[T any, P interface {
+// withoutDeleted drops the objects that are being deleted, and sorts the others by name.
+func withoutDeleted[T any, P interface {
 	*T
 	client.Object
 }](items []T) []T {

@@ -48,8 +48,8 @@ func counter(name, help string) prometheus.Counter {
 	return promauto.With(metrics.Registry).NewCounter(prometheus.CounterOpts{Name: metricPrefix + name, Help: help})
 }
 
-// measure sets a policy's gauges from its status, and drops those of the views that before had and it has not.
-func measure(before, policy *v1alpha1.ToolTierPolicy) {
+// setGauges sets a policy's gauges from its status, and deletes those of the views that it has lost since before.
+func setGauges(before, policy *v1alpha1.ToolTierPolicy) {
 	s := policy.Status
 	ready := 0.0
 	if meta.IsStatusConditionTrue(s.Conditions, v1alpha1.ConditionReady) {

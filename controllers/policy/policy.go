@@ -17,149 +17,102 @@ import (
 	"github.com/toolcrib/toolcrib/internal/store"
 )
 
-// policyMemo is what one pass leaves for the next.
-type policyMemo struct {
-	verdict     verdict
-	built       built
-	unusedSince map[string]time.Time
-	// editedAt is when the oldest edit that is not yet published was seen.
-	editedAt time.Time
-}
-
-// verdict is what came of the last attempt to make a revision.
-type verdict struct {
-	generation int64
-	digest     string
-	problems   []compile.Problem
-	// invalid and tooLarge say why there was no revision.
-	invalid, tooLarge error
-}
-
-// pass is one reconcile of a policy, and what it has found so far.
-type pass struct {
+// reconciliation is one reconcile of a policy. It has five steps: read, revise, publish, collect and report.
+type reconciliation struct {
 	*operator
-	policy  *v1alpha1.ToolTierPolicy
-	memo    *policyMemo
-	tools   []v1alpha1.Tool
-	runners []v1alpha1.ToolRunner
+	policy *v1alpha1.ToolTierPolicy
+	state  *policyState
 
-	standing store.State
-	plan     viewPlan
-	// published is what pods now get, if this pass got that far.
-	published *built
+	tools     []v1alpha1.Tool
+	runners   []v1alpha1.ToolRunner
+	revisions store.State
+	plan      viewPlan
+	// published is set once pods can mount state.files.
+	published bool
 }
 
 func (o *operator) reconcilePolicy(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
+	defer o.forgetDeleted(ctx, req.Namespace)
 	var policy v1alpha1.ToolTierPolicy
 	if err := o.client.Get(ctx, req.NamespacedName, &policy); err != nil || policy.DeletionTimestamp != nil {
-		o.forgetPolicy(req.NamespacedName)
+		// Kubernetes deletes the policy's ConfigMaps, and the grants controller revokes its tools.
+		forgetMetrics(req.NamespacedName)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	p := &pass{operator: o, policy: &policy, memo: o.policies.of(&policy)}
-	wait, heldSince := o.bursts.settle(req.NamespacedName, time.Now())
-	p.memo.editedAt = cmp.Or(p.memo.editedAt, heldSince)
+	r := &reconciliation{operator: o, policy: &policy, state: o.policies.of(&policy)}
+	wait, editedAt := r.state.burst.take(time.Now())
+	r.state.editedAt = cmp.Or(r.state.editedAt, editedAt)
 
-	err := p.run(ctx, wait == 0)
+	err := r.run(ctx, wait == 0)
 	if !benign.Error(err) {
-		err = errors.Join(err, p.report(ctx, err))
+		err = errors.Join(err, r.report(ctx, err))
 	}
-	for _, since := range p.plan.unusedSince {
+	for _, since := range r.plan.unusedSince {
 		wait = soonest(wait, max(time.Until(since.Add(o.unusedViewLifetime)), time.Millisecond))
 	}
 	return retry(err, wait)
 }
 
-// forgetPolicy leaves the policy's ConfigMaps to Kubernetes' collector, and its grants to their controller.
-func (o *operator) forgetPolicy(key client.ObjectKey) {
-	o.policies.forget(key)
-	o.ledger.inUse.forget(key)
-	o.bursts.forget(key)
-	o.embedder.forget(key)
-	o.compiler.ForgetPolicy(key.Namespace, key.Name)
-	forgetMetrics(key)
+// run makes a revision if edits have stopped, and publishes the one to serve.
+func (r *reconciliation) run(ctx context.Context, editsStopped bool) error {
+	err := r.read(ctx)
+	if err != nil {
+		return err
+	}
+	if editsStopped {
+		err = r.revise(ctx)
+	}
+	// A revision that cannot be stored, as past a quota, must not stop the last one from being served.
+	if benign.Error(err) || r.revisions.Served.Content == nil {
+		return err
+	}
+	err = errors.Join(err, r.publish(ctx))
+	if err == nil && editsStopped && !r.state.editedAt.IsZero() {
+		revisionLag.Observe(time.Since(r.state.editedAt).Seconds())
+		r.state.editedAt = time.Time{}
+	}
+	return errors.Join(err, r.collect(ctx))
 }
 
-// run makes a revision if edits have settled, and publishes the one to serve.
-func (p *pass) run(ctx context.Context, settled bool) error {
-	if err := p.read(ctx); err != nil {
-		return err
-	}
-	var unrevised error
-	if settled {
-		// A revision that cannot be stored, as past a quota, must not stop the last one from being served.
-		if unrevised = p.revise(ctx); benign.Error(unrevised) {
-			return unrevised
-		}
-	}
-	if p.standing.Served.Content == nil {
-		return unrevised
-	}
-	err := errors.Join(unrevised, p.publish(ctx))
-	if err == nil && settled && !p.memo.editedAt.IsZero() {
-		revisionLag.Observe(time.Since(p.memo.editedAt).Seconds())
-		p.memo.editedAt = time.Time{}
-	}
-	return errors.Join(err, p.ledger.tidy(ctx, p.policy, p.standing))
+func (r *reconciliation) read(ctx context.Context) error {
+	var errs [4]error
+	r.revisions, errs[0] = r.readRevisions(ctx, r.policy)
+	r.tools, errs[1] = r.listTools(ctx, r.policy.Namespace)
+	r.runners, errs[2] = r.listRunners(ctx, r.policy.Namespace)
+	errs[3] = r.planViews(ctx)
+	return errors.Join(errs[:]...)
 }
 
-func (p *pass) read(ctx context.Context) (err error) {
-	if p.standing, err = p.ledger.standing(ctx, p.policy); err != nil {
-		return err
-	}
-	if p.tools, err = p.listTools(ctx, p.policy.Namespace); err != nil {
-		return err
-	}
-	if p.runners, err = p.listRunners(ctx, p.policy.Namespace); err != nil {
-		return err
-	}
-	if p.plan, err = p.readViewPlan(ctx, p.policy, p.memo.unusedSince); err == nil {
-		p.memo.unusedSince = p.plan.unusedSince
-	}
-	return err
-}
-
-// revise stores what the policy selects now, unless that is stored already or could not be served.
-func (p *pass) revise(ctx context.Context) error {
-	latest, last := p.standing.Latest, p.memo.verdict
-	revision, problems, invalid := p.compiler.Revise(p.policy, p.tools, latest.Content)
-	v := verdict{generation: p.policy.Generation, problems: problems, invalid: invalid}
+// revise stores what the policy selects now, unless that is stored already or is too large to serve.
+func (r *reconciliation) revise(ctx context.Context) error {
+	s, latest := r.state, r.revisions.Latest
+	revision, problems, rejected := r.compiler.Revise(r.policy, r.tools, latest.Content)
+	rejectedDigest := ""
 	switch {
-	case invalid != nil:
-	case revision.Digest == latest.Digest && latest.Content != nil && latest.Number >= p.policy.Status.LatestRevision:
-		p.ledger.share(p.policy, revision)
-	case revision.Digest == last.digest && last.tooLarge != nil:
-		v.digest, v.tooLarge = last.digest, last.tooLarge
+	case rejected != nil: // The policy is invalid. The status says so, and a retry would not help.
+	case revision.Digest == latest.Digest && latest.Content != nil && latest.Number >= r.policy.Status.LatestRevision:
+		s.revisions.put(store.Loaded{Record: latest.Record, Content: revision})
+	case revision.Digest == s.rejectedDigest:
+		rejected, rejectedDigest = s.rejected, revision.Digest
 	default:
-		v.digest = revision.Digest
-		if err := p.tryOut(ctx, revision); errors.Is(err, snapshot.ErrTooLarge) {
-			v.tooLarge = err
-		} else if err := p.advance(ctx, revision); err != nil {
+		if err := r.tryBuild(ctx, revision); errors.Is(err, snapshot.ErrTooLarge) {
+			rejected, rejectedDigest = fmt.Errorf("%w: select fewer Tools", err), revision.Digest
+		} else if err := r.storeRevision(ctx, revision); err != nil {
 			return err
 		}
 	}
-	p.memo.verdict = v
-	return nil //nolint:nilerr // An invalid policy is a verdict, which no retry changes.
+	s.revised, s.problems, s.rejected, s.rejectedDigest = r.policy.Generation, problems, rejected, rejectedDigest
+	return nil
 }
 
-// tryOut builds a revision's files before it is stored. Without a pin they are the files to publish next.
-func (p *pass) tryOut(ctx context.Context, revision *compile.Revision) error {
-	if p.policy.Spec.PinnedRevision != "" {
-		_, err := p.compiler.Publish(compile.Input{Policy: p.policy, Revision: revision})
+// tryBuild builds a revision's files before it is stored. Without a pin they are the files to publish next.
+func (r *reconciliation) tryBuild(ctx context.Context, revision *compile.Revision) error {
+	if r.policy.Spec.PinnedRevision != "" {
+		_, err := r.compiler.Publish(compile.Input{Policy: r.policy, Revision: revision})
 		return err
 	}
-	b, err := p.build(ctx, revision, p.standing.Latest.Number+1)
-	return cmp.Or(err, b.err)
-}
-
-func (p *pass) advance(ctx context.Context, revision *compile.Revision) error {
-	next, err := p.ledger.advance(ctx, p.policy, revision, p.standing.Latest.Number)
-	if err != nil {
-		return fmt.Errorf("store a revision: %w", err)
+	if err := r.build(ctx, revision, r.revisions.Latest.Number+1); err != nil {
+		return err
 	}
-	if next.Latest.Number != p.standing.Latest.Number {
-		revisionsMade.Inc()
-		ctrl.LoggerFrom(ctx).Info("Stored a revision", "revision", next.Latest.Number, "digest", next.Latest.Digest, "tools", next.Latest.Tools)
-	}
-	p.standing = next
-	return nil
+	return r.state.files.err
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 )
 
-// allowedHosts are the installer's. Without them, whoever can write a policy
+// allowedHosts are chosen by whoever installs the operator. Without them, whoever can write a policy
 // could aim the operator at anything that its pod reaches.
 type allowedHosts []string
 
@@ -46,14 +46,15 @@ func (hosts allowedHosts) check(address string) error {
 	return nil
 }
 
-// readProviderKey takes only a Secret that was labelled for it. Otherwise a
-// policy could send any Secret of its namespace to a provider.
-func readProviderKey(ctx context.Context, live client.Reader, namespace string, ref *v1alpha1.SecretKey) (string, error) {
-	if ref == nil {
-		return "", nil
+// providerKey returns the key for a provider that the operator may call. It takes only a Secret
+// that was labelled for that use: otherwise a policy could send any Secret of its namespace.
+func (o *operator) providerKey(ctx context.Context, namespace string, spec *v1alpha1.Embeddings) (string, error) {
+	ref := spec.APIKey
+	if err := o.embeddingHosts.check(spec.URL); err != nil || ref == nil {
+		return "", err
 	}
 	var secret corev1.Secret
-	if err := live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, &secret); client.IgnoreNotFound(err) != nil {
+	if err := o.store.ConfigMaps.Live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: ref.Name}, &secret); client.IgnoreNotFound(err) != nil {
 		return "", fmt.Errorf("read the provider's key: %w", err)
 	}
 	if _, labelled := secret.Labels[v1alpha1.ProviderKeyLabel]; !labelled {

@@ -14,102 +14,100 @@ import (
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-// built is the files of a policy.
-type built struct {
-	from     inputs
-	tools    int
-	parts    snapshot.Files
-	views    []compile.View
-	warnings []string
+// policyFiles are the files that a policy's pods mount, and what its status says of them.
+type policyFiles struct {
+	from    inputHash
+	tools   int
+	parts   snapshot.Files
+	views   []compile.View
+	notices []compile.Notice
 	// err is why some views, or all of them, are missing.
 	err error
-	// embedding is nil for a policy without embeddings.
-	embedding *embedding
-	// unshipped is why the vectors were left out, if they were.
-	unshipped string
+	// embeddings is nil for a policy without them. vectorsError is why the vectors were left out, if they were.
+	embeddings   *embeddingProgress
+	vectorsError error
 }
 
-// build returns the files of a revision. It repeats no work when nothing has changed.
-func (p *pass) build(ctx context.Context, revision *compile.Revision, number int64) (built, error) {
-	settings := compile.Settings(p.policy, p.runners)
-	embedding, err := p.embedder.vectorsFor(ctx, p.policy, settings.Discovery.Embeddings, revision, p.compiler)
+// build sets state.files to those of a revision. It repeats no work when nothing has changed.
+func (r *reconciliation) build(ctx context.Context, revision *compile.Revision, number int64) error {
+	settings := compile.Settings(r.policy, r.runners)
+	progress, err := r.requestVectors(ctx, settings.Discovery.Embeddings, revision)
 	if err != nil {
-		return built{}, err
+		return err
 	}
-	in := compile.Input{Policy: p.policy, Revision: revision, Number: number, Requests: p.plan.requests(), Runners: p.runners}
+	in := compile.Input{Policy: r.policy, Revision: revision, Number: number, Requests: r.plan.requests(), Runners: r.runners, Packer: &r.state.packer}
 	var vectorsVersion int
-	if embedding != nil {
-		in.Vectors, vectorsVersion = embedding.vectors, embedding.version
+	if progress != nil {
+		in.Vectors, vectorsVersion = progress.vectors, progress.version
 	}
-	if from := inputsOf([]any{p.policy.Generation, number, in.Requests, settings, vectorsVersion}, revision); from != p.memo.built.from {
-		p.memo.built = p.compile(in)
-		p.memo.built.from = from
+	files := &r.state.files
+	if from := hashInputs([]any{r.policy.Generation, number, in.Requests, settings, vectorsVersion}, revision); from != files.from {
+		*files = policyFiles{from: from, tools: len(revision.Tools)}
+		files.compile(r.compiler, in)
 	}
-	p.memo.built.embedding = embedding
-	return p.memo.built, nil
+	files.embeddings = progress
+	return nil
 }
 
-func (p *pass) compile(in compile.Input) built {
-	b := built{tools: len(in.Revision.Tools)}
-	out, err := p.compiler.Publish(in)
+func (f *policyFiles) compile(compiler *compile.Compiler, in compile.Input) {
+	out, err := compiler.Publish(in)
 	if out == nil && errors.Is(err, snapshot.ErrTooLarge) && len(in.Vectors) > 0 {
-		b.unshipped = fmt.Sprintf("discovery has only keywords, because %v: set discovery.embeddings.dimensions lower", err)
-		b.warnings, in.Vectors = []string{b.unshipped}, nil
-		out, err = p.compiler.Publish(in)
+		f.vectorsError = fmt.Errorf("discovery has only keywords, because %w: set discovery.embeddings.dimensions lower", err)
+		in.Vectors = nil
+		out, err = compiler.Publish(in)
 	}
-	if b.err = err; out == nil {
-		return b
+	f.err = err
+	if out == nil {
+		return
 	}
-	b.parts, b.views, b.warnings = out.Parts, out.Views, append(b.warnings, out.Warnings...)
-	for i := range b.views {
-		view := &b.views[i]
-		// The plan is in the files too, and is large.
-		view.View = snapshot.View{}
+	f.parts, f.views, f.notices = out.Parts, out.Views, out.Notices
+	for i := range f.views {
+		view := &f.views[i]
+		view.View = snapshot.View{} // This is large, and view.Files has it too.
 		if len(view.CriticalDemoted) > 0 {
-			view.Status.Message = fmt.Sprintf("Critical tools gave way (%s); %s", strings.Join(view.CriticalDemoted, ", "), view.Status.Message)
+			view.Status.Message = fmt.Sprintf("Critical tools were demoted (%s); %s", strings.Join(view.CriticalDemoted, ", "), view.Status.Message)
 		}
 		view.Status.Message = status.Clip(view.Status.Message)
 	}
-	return b
 }
 
-// publish writes what the served revision comes to. The order keeps every
-// state in between usable: a tool is granted before it is offered, and a part
-// is there before the manifest that names it.
-func (p *pass) publish(ctx context.Context) error {
-	served := p.standing.Served
-	revision := served.Content.Restrict(p.policy, p.tools)
-	b, err := p.build(ctx, revision, served.Number)
-	if err != nil || len(b.views) == 0 {
+// publish writes the served revision's files. The order keeps every state in
+// between usable: a tool is granted before it is offered, and a part is there
+// before the manifest that names it.
+func (r *reconciliation) publish(ctx context.Context) error {
+	served, files := r.revisions.Served, &r.state.files
+	revision := served.Content.Restrict(r.policy, r.tools)
+	err := r.build(ctx, revision, served.Number)
+	if err != nil || len(files.views) == 0 {
 		return err
 	}
-	// Grants that no retry can mend are reported, and do not hold up new pods.
-	ungranted := p.grant(ctx, revision)
-	if ungranted != nil && !needsAnEdit(ungranted) {
-		return ungranted
+	// Grants that no retry can fix are reported, and do not hold up new pods.
+	grantsError := r.grant(ctx, revision)
+	if grantsError != nil && !needsAnEdit(grantsError) {
+		return grantsError
 	}
-	if err := p.writeParts(ctx, p.policy, b.parts); err != nil {
+	if err := r.writeParts(ctx, r.policy, files.parts); err != nil {
 		return err
 	}
 	var errs []error
-	for _, view := range b.views {
-		errs = append(errs, p.configMaps.WriteAnnotated(ctx, p.policy, view.Status.ConfigMap, view.Files, viewAnnotations(view.Request)))
+	for _, view := range files.views {
+		errs = append(errs, r.store.ConfigMaps.WriteAnnotated(ctx, r.policy, view.Status.ConfigMap, view.Files, viewAnnotations(view.Request)))
 	}
 	err = errors.Join(errs...)
 	if err != nil && !needsAnEdit(err) {
 		return err
 	}
-	p.published = &b
-	errs = []error{ungranted, err, p.clearSlots(ctx, p.policy, b.parts, snapshot.CatalogueSeries, snapshot.VectorSeries)}
-	for _, view := range p.plan.drop {
-		errs = append(errs, p.deleteOwned(ctx, p.policy, v1alpha1.ViewConfigMapName(p.policy.Name, view)))
+	r.published = true
+	errs = []error{grantsError, err, r.clearSlots(ctx, r.policy, files.parts, snapshot.CatalogueSeries, snapshot.VectorSeries)}
+	for _, view := range r.plan.drop {
+		errs = append(errs, r.deleteOwned(ctx, r.policy, v1alpha1.ViewConfigMapName(r.policy.Name, view)))
 	}
 	return errors.Join(errs...)
 }
 
 // grant publishes the namespace's grants, and fails only for the runners that revision uses.
-func (p *pass) grant(ctx context.Context, revision *compile.Revision) error {
-	failures, err := p.publishGrants(ctx, p.policy.Namespace)
+func (r *reconciliation) grant(ctx context.Context, revision *compile.Revision) error {
+	failures, err := r.publishGrants(ctx, r.policy.Namespace)
 	errs := []error{err}
 	for _, runner := range slices.Sorted(maps.Keys(failures)) {
 		if slices.ContainsFunc(revision.Tools, func(m *compile.Member) bool { return m.Definition.Run != nil && m.Definition.Run.Runner == runner }) {

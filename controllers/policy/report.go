@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/meta"
@@ -21,34 +22,34 @@ import (
 const maxWarnings = 32
 
 // report writes the policy's status, and then the Events for what changed in it.
-func (p *pass) report(ctx context.Context, failure error) error {
-	after := p.policy.DeepCopy()
+func (r *reconciliation) report(ctx context.Context, failure error) error {
+	after := r.policy.DeepCopy()
 	s := &after.Status
-	s.LatestRevision = max(s.LatestRevision, p.standing.Latest.Number)
-	p.outcome(failure).Record(&s.CommonStatus, after.Generation)
-	if b := p.published; b != nil {
-		s.Revision, s.Digest, s.Tools = p.standing.Served.Number, p.standing.Served.Digest, int32(b.tools)
+	s.LatestRevision = max(s.LatestRevision, r.revisions.Latest.Number)
+	r.outcome(failure).Record(&s.CommonStatus, after.Generation)
+	if files := &r.state.files; r.published {
+		s.Revision, s.Digest, s.Tools = r.revisions.Served.Number, r.revisions.Served.Digest, int32(files.tools)
 		s.Views = nil
-		for _, view := range b.views {
+		for _, view := range files.views {
 			s.Views = append(s.Views, view.Status)
 		}
-		s.Warnings = p.warnings(b)
-		b.embedding.report(after, b.unshipped)
+		s.Warnings = r.warnings()
+		files.embeddings.report(after, files.vectorsError)
 	}
-	p.reportPin(after)
-	if err := status.Write(ctx, p.client, p.policy, after); err != nil {
+	r.reportPin(after)
+	if err := status.Write(ctx, r.client, r.policy, after); err != nil {
 		return err
 	}
-	measure(p.policy, after)
-	p.announce(after)
+	setGauges(r.policy, after)
+	r.recordEvents(after)
 	return nil
 }
 
-func (p *pass) outcome(failure error) status.Outcome {
-	v, served := p.memo.verdict, p.standing.Served
+func (r *reconciliation) outcome(failure error) status.Outcome {
+	state, served := r.state, r.revisions.Served
 	still := "Nothing is served yet"
-	if p.published != nil {
-		still = fmt.Sprintf("Revision %d is still served, with the %d tools that are still selected", served.Number, p.published.tools)
+	if r.published {
+		still = fmt.Sprintf("Revision %d is still served, with the %d tools that are still selected", served.Number, state.files.tools)
 	}
 	stalled := func(reason string, err error) status.Outcome {
 		return status.Stalled(reason, fmt.Sprintf("%v. %s.", err, still))
@@ -60,38 +61,44 @@ func (p *pass) outcome(failure error) status.Outcome {
 		return status.Stalled("TooLarge", failure.Error()+": spread the tools over more runners")
 	case failure != nil:
 		return status.Stalled("NameTaken", failure.Error())
-	case v.generation != p.policy.Generation:
+	case state.revised != r.policy.Generation:
 		return status.Waiting("Settling", "Waiting for a burst of edits to end.")
-	case v.invalid != nil:
-		return stalled("Invalid", v.invalid)
-	case p.standing.PinError != nil:
-		return stalled("PinNotFound", p.standing.PinError)
-	case v.tooLarge != nil:
-		return stalled("TooLarge", fmt.Errorf("%w: select fewer Tools", v.tooLarge))
+	case state.rejected != nil && !errors.Is(state.rejected, snapshot.ErrTooLarge):
+		return stalled("Invalid", state.rejected)
+	case r.revisions.PinError != nil:
+		return stalled("PinNotFound", r.revisions.PinError)
+	case state.rejected != nil:
+		return stalled("TooLarge", state.rejected)
 	case served.Content == nil:
 		return status.Waiting("Settling", "Waiting for the next revision.")
-	case p.memo.built.err != nil:
-		return status.Stalled("ViewFailed", p.memo.built.err.Error())
+	case state.files.err != nil:
+		return status.Stalled("ViewFailed", state.files.err.Error())
 	}
 	return status.Ready("Published", fmt.Sprintf("Revision %d is served.", served.Number))
 }
 
-func (p *pass) reportPin(policy *v1alpha1.ToolTierPolicy) {
+func (r *reconciliation) reportPin(policy *v1alpha1.ToolTierPolicy) {
 	s := &policy.Status
 	switch {
 	case policy.Spec.PinnedRevision == "":
 		meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionPinned)
-	case p.standing.PinError != nil:
-		status.SetCondition(&s.CommonStatus, v1alpha1.ConditionPinned, false, "PinNotFound", p.standing.PinError.Error())
-	case p.published != nil:
+	case r.revisions.PinError != nil:
+		status.SetCondition(&s.CommonStatus, v1alpha1.ConditionPinned, false, "PinNotFound", r.revisions.PinError.Error())
+	case r.published:
 		status.SetCondition(&s.CommonStatus, v1alpha1.ConditionPinned, true, "Pinned", fmt.Sprintf(
 			"Held at revision %d, and the latest is %d. Remove spec.pinnedRevision to follow edits.", s.Revision, s.LatestRevision))
 	}
 }
 
-func (p *pass) warnings(b *built) []string {
-	warnings := slices.Concat(p.plan.warnings(), b.warnings)
-	for _, problem := range p.memo.verdict.problems {
+func (r *reconciliation) warnings() []string {
+	warnings := r.plan.warnings()
+	if err := r.state.files.vectorsError; err != nil {
+		warnings = append(warnings, err.Error())
+	}
+	for _, notice := range r.state.files.notices {
+		warnings = append(warnings, notice.Message)
+	}
+	for _, problem := range r.state.problems {
 		warnings = append(warnings, fmt.Sprintf("Tool %s: %s", problem.Resource, problem.Message))
 	}
 	if len(warnings) > maxWarnings {
@@ -104,11 +111,11 @@ func (p *pass) warnings(b *built) []string {
 	return warnings
 }
 
-// announce compares with the last status, so that no pass and no restart repeats an Event.
-func (p *pass) announce(after *v1alpha1.ToolTierPolicy) {
-	was, is := &p.policy.Status, &after.Status
+// recordEvents compares with the last status, so that neither a reconcile nor a restart repeats an Event.
+func (r *reconciliation) recordEvents(after *v1alpha1.ToolTierPolicy) {
+	was, is := &r.policy.Status, &after.Status
 	emit := func(related runtime.Object, kind, reason, note string) {
-		p.events.Eventf(after, related, kind, reason, "Publish", "%s", status.Clip(note))
+		r.events.Eventf(after, related, kind, reason, "Publish", "%s", status.Clip(note))
 	}
 	if is.Revision != was.Revision {
 		emit(nil, corev1.EventTypeNormal, "Published", fmt.Sprintf("Serving revision %d, with %d tools.", is.Revision, is.Tools))
@@ -118,13 +125,13 @@ func (p *pass) announce(after *v1alpha1.ToolTierPolicy) {
 			emit(nil, corev1.EventTypeWarning, stalled.Reason, stalled.Message)
 		}
 	}
-	if p.published == nil {
+	if !r.published {
 		return
 	}
-	if len(p.plan.waiting) > 0 && !slices.ContainsFunc(was.Warnings, isTooManyViews) {
-		emit(nil, corev1.EventTypeWarning, "TooManyViews", is.Warnings[0])
+	if len(r.plan.waiting) > 0 && !slices.Contains(was.Warnings, tooManyViews) {
+		emit(nil, corev1.EventTypeWarning, "TooManyViews", strings.Join(r.plan.warnings(), ". "))
 	}
-	for _, view := range p.published.views {
+	for _, view := range r.state.files.views {
 		v := view.Status
 		if earlier, _ := findView(was.Views, v.ConfigMap); v.Message == "" || v.Message == earlier.Message {
 			continue

@@ -18,7 +18,7 @@ const workers = 4
 
 const (
 	firstRetryDelay = 20 * time.Millisecond
-	// maxRetryDelay also paces the checks on a stranger's object, whose deletion no watch shows.
+	// maxRetryDelay is also how often an object that has taken one of our names is checked, as no watch shows its deletion.
 	maxRetryDelay = 10 * time.Second
 )
 
@@ -40,14 +40,14 @@ func retry(err error, due time.Duration) (ctrl.Result, error) {
 	return ctrl.Result{}, err
 }
 
-// needsAnEdit reports whether a retry would mend none of the failures in err.
+// needsAnEdit reports whether a retry would fix none of the failures in err.
 func needsAnEdit(err error) bool {
 	return benign.All(err, func(cause error) bool {
 		return errors.Is(cause, owned.ErrNotOurs) || errors.Is(cause, snapshot.ErrTooLarge)
 	})
 }
 
-// soonest takes zero to mean never.
+// soonest returns the shorter of two delays, where zero means never.
 func soonest(a, b time.Duration) time.Duration {
 	if a == 0 || b == 0 {
 		return a + b

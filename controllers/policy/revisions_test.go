@@ -195,7 +195,7 @@ func TestAPolicyMadeAgainStartsItsOwnHistory(t *testing.T) {
 	f := published(t, "grep")
 	f.describe("grep", "Second.")
 	f.waitRevision(2)
-	// No collector runs here, as if it were slow.
+	// No garbage collector runs here, so the old policy's ConfigMaps stay, as they would if it were slow.
 	f.delete(f.policy)
 	f.policy = newPolicy("agents")
 	f.Create(f.policy)
@@ -204,7 +204,7 @@ func TestAPolicyMadeAgainStartsItsOwnHistory(t *testing.T) {
 	f.Eventually(func() error { return want("the number of records", len(f.configMaps(".revision.")), 1) })
 }
 
-// noise does not compress to less than five eighths.
+// noise returns text that compresses to no less than five eighths of its size.
 func noise(bytes int) string {
 	var text strings.Builder
 	for text.Len() < bytes {
@@ -213,7 +213,7 @@ func noise(bytes int) string {
 	return text.String()[:bytes]
 }
 
-// narrow makes a series quick to overfill, in a test that is not parallel.
+// narrow leaves a series few slots, so that it is easy to overfill. The test must not be parallel.
 func narrow(t *testing.T, series *snapshot.Series, slots int) {
 	whole := *series
 	t.Cleanup(func() { *series = whole })
@@ -236,7 +236,7 @@ func TestAPolicyTooLargeForTheSlotsKeepsServing(t *testing.T) {
 	for i := range 32 {
 		tool := newTool(fmt.Sprint("t", i))
 		tool.Labels["size"] = "large"
-		// An output schema is in the catalogue, and costs no counting.
+		// An output schema makes the catalogue large, and has no tokens to count.
 		tool.Spec.OutputSchemaJSON = fmt.Sprintf(`{"type":"object","description":%q}`, noise(60_000))
 		f.Create(tool)
 	}
@@ -254,7 +254,7 @@ func TestAPolicyTooLargeForTheSlotsKeepsServing(t *testing.T) {
 	f.waitRevision(2)
 }
 
-// dropSelectorRules plays a cluster whose CRD is older than the operator, in a test that is not parallel.
+// dropSelectorRules imitates a cluster whose CRD is older than the operator. The test must not be parallel.
 func (f *fixture) dropSelectorRules() {
 	var definition unstructured.Unstructured
 	definition.SetAPIVersion("apiextensions.k8s.io/v1")

@@ -61,7 +61,7 @@ func (s *scale) run(namespaces ...string) {
 	s.metrics = fmt.Sprint("127.0.0.1:", s.FreePort())
 	operator := exec.Command(os.Getenv("OPERATOR"), "--image", "toolcrib", "--webhook-listen", "", "--log-level", "error",
 		"--metrics-listen", s.metrics, "--watch-namespaces", strings.Join(namespaces, ","))
-	operator.Env, operator.Stderr = []string{"KUBECONFIG=" + s.kubeconfig(s.OperatorConfig())}, os.Stderr
+	operator.Env, operator.Stderr = []string{"KUBECONFIG=" + s.kubeconfig(s.OperatorConfig()), "GOGC=40"}, os.Stderr // As in the chart.
 	s.Must(operator.Start())
 	s.b.Cleanup(func() {
 		_ = operator.Process.Signal(syscall.SIGTERM)
@@ -94,7 +94,7 @@ func (s *scale) memory() float64 { return s.metric("process_resident_memory_byte
 
 // settle waits until the operator has had no work for longer than a burst's quiet period.
 func (s *scale) settle() {
-	// Runners are looked at twice a minute in any case, so fifty of them leave no pause.
+	// The runner controller is left out: it checks each runner twice a minute, so with fifty it is never idle.
 	work := func(name string) (sum float64) {
 		for _, controller := range []string{"policy", "grants", "tool", "touch-agent"} {
 			sum += s.metric(name, fmt.Sprintf("controller=%q", controller))

@@ -1,29 +1,27 @@
 // Package policy publishes what each ToolTierPolicy selects: its revisions,
 // its views and the runners' grants. It also keeps the status of Tools.
 //
-// Four controllers share the work, so that the urgent never waits for the slow:
-// grants revoke, policies publish, tools report, and embeddings call a provider.
+// Four controllers share the work, so that urgent work never waits for slow work.
+// "grants" revokes tools from runners, "policy" makes revisions and publishes them,
+// "tool" writes the status of Tools, and "embeddings" calls embedding providers.
 package policy
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"time"
 
-	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/keymutex"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/manager"
+	"sigs.k8s.io/controller-runtime/pkg/event"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/touch"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/store"
-	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
 // Options configure the controllers.
@@ -39,38 +37,32 @@ type Options struct {
 // operator is what the controllers share.
 type operator struct {
 	client             client.Client
-	configMaps         owned.ConfigMaps
+	store              store.Store
 	events             events.EventRecorder
 	compiler           *compile.Compiler
-	embedder           *embedder
+	embeddingHosts     allowedHosts
 	unusedViewLifetime time.Duration
 
-	ledger   ledger
-	bursts   bursts
-	policies perObject[policyMemo]
-	grants   perObject[grantsMemo]
+	policies perObject[policyState]
+	grants   perObject[runnerGrants]
 	// grantLocks is by namespace. It has a fixed size, as namespaces come and go.
 	grantLocks keymutex.KeyMutex
+	// vectorsWanted wakes the embeddings controller, and vectorsReady the policy controller.
+	vectorsWanted, vectorsReady chan event.GenericEvent
 }
 
 // Setup adds the controllers to a manager.
 func Setup(mgr ctrl.Manager, options Options) error {
-	revisions := store.New(mgr.GetClient(), mgr.GetAPIReader())
 	o := &operator{
 		client:             mgr.GetClient(),
-		configMaps:         revisions.ConfigMaps,
+		store:              store.New(mgr.GetClient(), mgr.GetAPIReader()),
 		events:             mgr.GetEventRecorder(v1alpha1.OperatorName),
 		compiler:           compile.New(),
-		embedder:           newEmbedder(revisions.ConfigMaps, options.EmbeddingHosts),
+		embeddingHosts:     options.EmbeddingHosts,
 		unusedViewLifetime: cmp.Or(options.UnusedViewLifetime, 10*time.Minute),
-		ledger:             ledger{store: revisions},
-		bursts:             bursts{byPolicy: map[client.ObjectKey]*burst{}},
 		grantLocks:         keymutex.NewHashed(4096),
+		vectorsWanted:      make(chan event.GenericEvent),
+		vectorsReady:       make(chan event.GenericEvent),
 	}
-	sweeper := manager.RunnableFunc(func(ctx context.Context) error {
-		wait.UntilWithContext(ctx, o.sweep, sweepEvery)
-		return nil
-	})
-	return errors.Join(o.watchPolicies(mgr), o.watchGrants(mgr), o.watchTools(mgr), o.embedder.watch(mgr),
-		touch.Setup(mgr, options.RunnerPods), mgr.Add(sweeper))
+	return errors.Join(o.watchPolicies(mgr), o.watchGrants(mgr), o.watchTools(mgr), o.watchEmbeddings(mgr), touch.Setup(mgr, options.RunnerPods))
 }

@@ -25,18 +25,18 @@ func partsBySlot(owner client.Object, files snapshot.Files) map[string]snapshot.
 	return parts
 }
 
-// writeParts must succeed before the file that vouches for the parts is written.
+// writeParts must succeed before the file that lists their digests is written.
 func (o *operator) writeParts(ctx context.Context, owner client.Object, files snapshot.Files) error {
 	parts := partsBySlot(owner, files)
 	for _, name := range slices.Sorted(maps.Keys(parts)) {
-		if err := o.configMaps.Write(ctx, owner, name, parts[name]); err != nil {
+		if err := o.store.ConfigMaps.Write(ctx, owner, name, parts[name]); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// clearSlots deletes the slots of series that files leave empty, once nothing vouches for them.
+// clearSlots deletes the slots of series that files leave empty, once no file lists them.
 func (o *operator) clearSlots(ctx context.Context, owner client.Object, files snapshot.Files, series ...snapshot.Series) error {
 	parts := partsBySlot(owner, files)
 	var errs []error
@@ -54,5 +54,5 @@ func (o *operator) deleteOwned(ctx context.Context, owner client.Object, name st
 	if err != nil || !owned.BelongsTo(owner, &configMap) {
 		return client.IgnoreNotFound(err)
 	}
-	return o.configMaps.Delete(ctx, &configMap)
+	return o.store.ConfigMaps.Delete(ctx, &configMap)
 }

@@ -87,7 +87,7 @@ func (f *fixture) gauge(name string) (sum float64) {
 	return sum
 }
 
-func TestAToolsStatusFollowsItsRunnerAndItsNamesakes(t *testing.T) {
+func TestAToolsStatusFollowsItsRunnerAndToolsOfItsName(t *testing.T) {
 	f := published(t, "grep")
 	grep := f.tool("grep")
 	f.WaitReady(grep, metav1.ConditionTrue)

@@ -50,50 +50,36 @@ func (o *operator) watchTools(mgr ctrl.Manager) error {
 			return []string{tool.Spec.Run.Runner}
 		}),
 		ctrl.NewControllerManagedBy(mgr).Named("tool").For(&v1alpha1.Tool{}).
-			Watches(&v1alpha1.Tool{}, onChange(r.wakeNamesakes)).
-			Watches(&v1alpha1.ToolRunner{}, onChange(r.wakeRunnersTools)).
-			Watches(&v1alpha1.ToolTierPolicy{}, onChange(r.wakeAllNamesakes)).
+			Watches(&v1alpha1.Tool{}, each(func(ctx context.Context, tool *v1alpha1.Tool, q queue) error {
+				return r.wake(ctx, tool.Namespace, nameIndex, tool.ToolName(), q)
+			}), changes).
+			Watches(&v1alpha1.ToolRunner{}, each(func(ctx context.Context, runner *v1alpha1.ToolRunner, q queue) error {
+				return r.wake(ctx, runner.Namespace, runnerIndex, runner.Name, q)
+			}), changes).
+			Watches(&v1alpha1.ToolTierPolicy{}, each(r.wakeSharedNames), changes).
 			WithOptions(options).Complete(benign.Reconciler(r)),
 	)
 }
 
+// wake enqueues the Tools that have a value in an index.
 func (r *toolReporter) wake(ctx context.Context, namespace, index, value string, q queue) error {
 	tools, err := r.listTools(ctx, namespace, client.MatchingFields{index: value})
 	for i := range tools {
-		q.Add(requestFor(&tools[i]))
+		q.Add(requestIn(&tools[i], tools[i].Name))
 	}
 	return err
 }
 
-func (r *toolReporter) wakeNamesakes(ctx context.Context, c change[*v1alpha1.Tool], q queue) (err error) {
-	if c.edited() {
-		for _, tool := range c.versions {
-			err = errors.Join(err, r.wake(ctx, tool.Namespace, nameIndex, tool.ToolName(), q))
-		}
-	}
-	return err
-}
-
-func (r *toolReporter) wakeRunnersTools(ctx context.Context, c change[*v1alpha1.ToolRunner], q queue) error {
-	if !c.edited() {
-		return nil
-	}
-	return r.wake(ctx, c.versions[0].Namespace, runnerIndex, c.versions[0].Name, q)
-}
-
-// wakeAllNamesakes follows policies, because two Tools clash only where one policy selects both.
-func (r *toolReporter) wakeAllNamesakes(ctx context.Context, c change[*v1alpha1.ToolTierPolicy], q queue) error {
-	if !c.edited() {
-		return nil
-	}
-	tools, err := r.listTools(ctx, c.versions[0].Namespace)
+// wakeSharedNames enqueues the Tools that share a name, because two of them clash only while one policy selects both.
+func (r *toolReporter) wakeSharedNames(ctx context.Context, policy *v1alpha1.ToolTierPolicy, q queue) error {
+	tools, err := r.listTools(ctx, policy.Namespace)
 	claims := map[string]int{}
 	for i := range tools {
 		claims[tools[i].ToolName()]++
 	}
 	for i := range tools {
 		if claims[tools[i].ToolName()] > 1 {
-			q.Add(requestFor(&tools[i]))
+			q.Add(requestIn(policy, tools[i].Name))
 		}
 	}
 	return err
@@ -122,26 +108,26 @@ func (r *toolReporter) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Re
 
 // examine sets the Tool's token counts, and returns the first thing that is wrong with it.
 func (r *toolReporter) examine(ctx context.Context, tool *v1alpha1.Tool) (status.Outcome, error) {
-	definition, invalid := r.compiler.Define(tool)
+	member, invalid := r.compiler.Define(tool)
 	if invalid != nil {
 		return status.Stalled(compile.ReasonInvalid, //nolint:nilerr // The fault is the Tool's, and is its outcome.
 			invalid.Error()+". A policy that has served this Tool keeps its last good definition."), nil
 	}
-	// A tool that the counted format cannot express may suit another, and the policy warns of it.
+	// Tokens are counted in one format. A tool that it cannot express may suit another, so this is no fault.
 	tool.Status.Tokens = nil
-	if cost, err := r.compiler.Tokens(definition); err == nil {
+	if cost, err := r.compiler.Tokens(tool.Namespace, member); err == nil {
 		tool.Status.Tokens = &v1alpha1.LevelTokens{Full: int32(cost.Full), Compact: int32(cost.Compact), Stub: int32(cost.Stub)}
 	}
 	if clash, err := r.findClash(ctx, tool); err != nil || clash != "" {
 		return status.Stalled(compile.ReasonNameConflict, clash), err
 	}
-	return r.examineRunner(ctx, tool.Namespace, definition.Run)
+	return r.examineRunner(ctx, tool.Namespace, member.Definition.Run)
 }
 
 // findClash returns why a policy gives the Tool's name to another, if one does.
 func (r *toolReporter) findClash(ctx context.Context, tool *v1alpha1.Tool) (string, error) {
-	namesakes, err := r.listTools(ctx, tool.Namespace, client.MatchingFields{nameIndex: tool.ToolName()})
-	if err != nil || len(namesakes) < 2 {
+	sameName, err := r.listTools(ctx, tool.Namespace, client.MatchingFields{nameIndex: tool.ToolName()})
+	if err != nil || len(sameName) < 2 {
 		return "", err
 	}
 	policies, err := r.listPolicies(ctx, tool.Namespace)
@@ -149,12 +135,12 @@ func (r *toolReporter) findClash(ctx context.Context, tool *v1alpha1.Tool) (stri
 		return "", err
 	}
 	for i := range policies {
-		s, err := r.ledger.standing(ctx, &policies[i])
+		s, err := r.readRevisions(ctx, &policies[i])
 		if err != nil {
 			return "", err
 		}
-		// An invalid policy has no problems to give, and says so itself.
-		_, problems, _ := r.compiler.Revise(&policies[i], namesakes, s.Latest.Content)
+		// An invalid policy is reported in its own status.
+		_, problems, _ := r.compiler.Revise(&policies[i], sameName, s.Latest.Content)
 		for _, problem := range problems {
 			if problem.Resource == tool.Name && problem.Reason == compile.ReasonNameConflict {
 				return problem.Message, nil

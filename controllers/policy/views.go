@@ -29,77 +29,82 @@ type viewPlan struct {
 	unusedSince map[string]time.Time
 }
 
-// planViews fills the places in order: the standing views, those in use, those
-// that pods wait for, oldest pod first, and those that were in use lately. The
-// last are kept up to date, so that a Job's next pod finds its view ready.
-func planViews(policy *v1alpha1.ToolTierPolicy, existing map[string]compile.ViewRequest, pods []corev1.Pod,
-	unusedSince map[string]time.Time, lifetime time.Duration, now time.Time,
-) viewPlan {
+// planViews fills the policy's places in this order: its own views, those in
+// use, those that pods wait for, and those that were in use lately. The last
+// are kept up to date, so that a Job's next pod finds its view ready.
+func (r *reconciliation) planViews(ctx context.Context) error {
+	existing, err := r.listViews(ctx)
+	var pods corev1.PodList
+	if err := cmp.Or(err, r.list(ctx, r.policy.Namespace, &pods, client.MatchingLabels{v1alpha1.PolicyLabel: r.policy.Name})); err != nil {
+		return err
+	}
 	plan := viewPlan{keep: map[string]compile.ViewRequest{}, unusedSince: map[string]time.Time{}}
-	admit := func(name string, request compile.ViewRequest) bool {
+	admit := func(request compile.ViewRequest) bool {
+		name := request.Name()
 		if _, kept := plan.keep[name]; !kept && len(plan.keep) >= v1alpha1.MaxViews {
 			return false
 		}
 		plan.keep[name] = request
 		return true
 	}
-	for _, request := range compile.StandingRequests(policy) {
-		admit(request.Name(), request)
+	for _, request := range compile.PolicyRequests(r.policy) {
+		admit(request)
 	}
-	for _, want := range wantsOf(pods, existing) {
-		if !admit(want.view, want.request) {
-			plan.waiting = append(plan.waiting, want.pod.Name)
+	running := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return owned.Finished(&pod) })
+	slices.SortFunc(running, func(a, b corev1.Pod) int {
+		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	// A pod's annotations can change, but the view that it mounts cannot, so an existing view's own request counts.
+	for i := range running {
+		if name, _ := viewOf(&running[i]); existing[name] != nil && !admit(*existing[name]) {
+			plan.waiting = append(plan.waiting, running[i].Name)
+		}
+	}
+	for i := range running {
+		if name, request := viewOf(&running[i]); existing[name] == nil && request != nil && !admit(*request) {
+			plan.waiting = append(plan.waiting, running[i].Name)
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(existing)) {
 		if _, kept := plan.keep[name]; kept {
 			continue
 		}
-		if since := cmp.Or(unusedSince[name], now); now.Sub(since) < lifetime && admit(name, existing[name]) {
+		since := cmp.Or(r.state.unusedSince[name], time.Now())
+		if existing[name] != nil && time.Since(since) < r.unusedViewLifetime && admit(*existing[name]) {
 			plan.unusedSince[name] = since
 		} else {
 			plan.drop = append(plan.drop, name)
 		}
 	}
-	return plan
+	r.plan, r.state.unusedSince = plan, plan.unusedSince
+	return nil
 }
 
-// want is a running pod's claim to a view.
-type want struct {
-	pod     *corev1.Pod
-	view    string
-	request compile.ViewRequest
-}
-
-// wantsOf returns the pods' claims, strongest first.
-func wantsOf(pods []corev1.Pod, existing map[string]compile.ViewRequest) []want {
-	var served, unserved []want
-	for i := range pods {
-		pod := &pods[i]
-		view, request, ok := viewOf(pod)
-		// A pod's annotations can change, but the view that it mounts cannot.
-		if known, exists := existing[view]; exists && !owned.Finished(pod) {
-			served = append(served, want{pod, view, known})
-		} else if ok && !owned.Finished(pod) {
-			unserved = append(unserved, want{pod, view, request})
+// listViews returns the request of each view that exists, or nil for one whose annotations were damaged.
+func (r *reconciliation) listViews(ctx context.Context) (map[string]*compile.ViewRequest, error) {
+	configMaps, err := owned.List(ctx, r.client, owned.PolicyKind, client.ObjectKeyFromObject(r.policy))
+	views := map[string]*compile.ViewRequest{}
+	for i := range configMaps {
+		name, isView := strings.CutPrefix(configMaps[i].Name, v1alpha1.ViewConfigMapName(r.policy.Name, ""))
+		if annotated, request := viewOf(&configMaps[i]); isView && annotated == name {
+			views[name] = request
+		} else if isView {
+			views[name] = nil
 		}
 	}
-	byAge := func(a, b want) int {
-		return cmp.Or(a.pod.CreationTimestamp.Compare(b.pod.CreationTimestamp.Time), cmp.Compare(a.pod.Name, b.pod.Name))
-	}
-	slices.SortFunc(served, byAge)
-	slices.SortFunc(unserved, byAge)
-	return append(served, unserved...)
+	return views, err
 }
 
 // viewOf returns the view that a pod mounts or a ConfigMap holds, and the
-// request for it if the annotations still spell that.
-func viewOf(object client.Object) (name string, request compile.ViewRequest, ok bool) {
-	annotations := object.GetAnnotations()
-	request, err := compile.RequestFromAnnotations(annotations)
+// request for it, which is nil if the annotations no longer describe that view.
+func viewOf(object client.Object) (string, *compile.ViewRequest) {
+	request, err := compile.RequestFromAnnotations(object.GetAnnotations())
 	asked := request.Name()
-	name = cmp.Or(annotations[v1alpha1.ViewAnnotation], asked)
-	return name, request, err == nil && name == asked
+	name := cmp.Or(object.GetAnnotations()[v1alpha1.ViewAnnotation], asked)
+	if err != nil || name != asked {
+		return name, nil
+	}
+	return name, &request
 }
 
 // viewAnnotations let a view be kept up to date when no pod describes it any more.
@@ -125,44 +130,12 @@ func (p viewPlan) requests() []compile.ViewRequest {
 	return requests
 }
 
+// tooManyViews never varies, so the last status shows whether its Event was recorded.
+var tooManyViews = fmt.Sprintf("too many views: all %d are in use. Let pods share a model, window and format, or give some another policy", v1alpha1.MaxViews)
+
 func (p viewPlan) warnings() []string {
 	if len(p.waiting) == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s: all %d are in use, so %d pods, such as %s, wait to start. "+
-		"Let pods share a model, window and format, or give some another policy", tooManyViews, v1alpha1.MaxViews, len(p.waiting), p.waiting[0])}
-}
-
-const tooManyViews = "too many views"
-
-func isTooManyViews(warning string) bool { return strings.HasPrefix(warning, tooManyViews) }
-
-// readViewPlan plans from the views that exist and the pods that want one.
-func (o *operator) readViewPlan(ctx context.Context, policy *v1alpha1.ToolTierPolicy, unusedSince map[string]time.Time) (viewPlan, error) {
-	configMaps, err := owned.List(ctx, o.client, owned.PolicyKind, client.ObjectKeyFromObject(policy))
-	if err != nil {
-		return viewPlan{}, err
-	}
-	existing := map[string]compile.ViewRequest{}
-	var unreadable []string
-	for i := range configMaps {
-		name, isView := strings.CutPrefix(configMaps[i].Name, v1alpha1.ViewConfigMapName(policy.Name, ""))
-		if _, request, ok := viewOf(&configMaps[i]); isView && ok && request.Name() == name {
-			existing[name] = request
-		} else if isView {
-			unreadable = append(unreadable, name)
-		}
-	}
-	var pods corev1.PodList
-	if err := o.client.List(ctx, &pods, client.InNamespace(policy.Namespace),
-		client.MatchingLabels{v1alpha1.PolicyLabel: policy.Name}, client.UnsafeDisableDeepCopy); err != nil {
-		return viewPlan{}, fmt.Errorf("list pods: %w", err)
-	}
-	plan := planViews(policy, existing, pods.Items, unusedSince, o.unusedViewLifetime, time.Now())
-	for _, name := range unreadable {
-		if _, kept := plan.keep[name]; !kept {
-			plan.drop = append(plan.drop, name)
-		}
-	}
-	return plan, nil
+	return []string{tooManyViews, fmt.Sprintf("%d pods, such as %s, wait for a view before they start", len(p.waiting), p.waiting[0])}
 }

@@ -81,7 +81,7 @@ func TestAViewStaysCurrentForItsPodAndForAWhileAfter(t *testing.T) {
 	f.waitViews(2)
 }
 
-func TestPastTheLimitAPodWaitsForAViewToFallVacant(t *testing.T) {
+func TestPastTheLimitAPodWaitsForAViewToBeFree(t *testing.T) {
 	f := published(t, "grep")
 	var first *corev1.Pod
 	for i := range 63 {

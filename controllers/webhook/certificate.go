@@ -139,7 +139,7 @@ func (c *Certificate) secret() client.ObjectKey {
 
 // store writes all of the Secret at once, so that of two replicas the later simply wins.
 // It is not among the chart's objects, where each upgrade or GitOps sync could
-// empty it; its owner takes it along at an uninstall.
+// empty it; it is deleted with its owner at an uninstall.
 func (c *Certificate) store(ctx context.Context, data map[string][]byte, owner client.Object) error {
 	secret := corev1apply.Secret(c.secret().Name, c.secret().Namespace).WithData(data).
 		WithOwnerReferences(metav1apply.OwnerReference().

@@ -65,7 +65,7 @@ func newInjection(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view string,
 	}
 	add.container.VolumeMounts = append(add.container.VolumeMounts, snapshotMount)
 	add.container.Resources = resources(pod, policy)
-	// Naming a user otherwise would break platforms that assign one to each namespace.
+	// A user is set only in a pod that runs as root, because some platforms assign one to each namespace.
 	if shared := pod.Spec.SecurityContext; shared != nil && shared.RunAsUser != nil && *shared.RunAsUser == 0 {
 		add.container.SecurityContext.RunAsUser = new(int64(workload.User))
 	}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"slices"
@@ -101,7 +102,7 @@ func (s *source) diffFiles(cmd *cobra.Command, args []string) (diff.Report, erro
 	if err != nil {
 		return diff.Report{}, err
 	}
-	revision, problems, err := r.compiler.Revise(policy, files.Tools, from.Revision)
+	revision, problems, err := r.compiler().Revise(policy, files.Tools, from.Revision)
 	if err != nil {
 		return diff.Report{}, policyError(files, policy, err)
 	}
@@ -115,7 +116,7 @@ func (s *source) diffFiles(cmd *cobra.Command, args []string) (diff.Report, erro
 // matchPolicy returns the policy that the files would be served under, which
 // is the cluster's if they hold none, and its history, if the cluster has it.
 func (s *source) matchPolicy(ctx context.Context, files *manifest.Resources) (*revisions, *v1alpha1.ToolTierPolicy, error) {
-	inCluster := source{cluster: s.clusterOf(files), policyName: s.policyName, request: s.request}
+	inCluster := &source{cluster: s.clusterOf(files), policyName: s.policyName, request: s.request}
 	if len(files.Policies) == 0 {
 		r, err := inCluster.openRevisions(ctx)
 		if err != nil {
@@ -126,16 +127,16 @@ func (s *source) matchPolicy(ctx context.Context, files *manifest.Resources) (*r
 		return r, policy, nil
 	}
 	policy, err := s.choosePolicy(files)
-	if err != nil {
+	if err = cmp.Or(err, s.checkRequest()); err != nil {
 		return nil, nil, err
 	}
-	r, existing, err := inCluster.listPolicies(ctx)
+	existing, err := inCluster.list(ctx, manifest.PolicyKind)
 	if err != nil {
 		return nil, nil, err
 	}
 	if i := slices.IndexFunc(existing.Policies, func(p v1alpha1.ToolTierPolicy) bool { return p.Name == policy.Name }); i >= 0 {
-		r.policy = &existing.Policies[i]
-		err = r.readHistory(ctx)
+		r, err := inCluster.revisionsOf(ctx, &existing.Policies[i])
+		return r, policy, err
 	}
-	return r, policy, err
+	return &revisions{source: inCluster}, policy, nil
 }

@@ -128,7 +128,7 @@ func explainView(w io.Writer, out output, c *compiled) error {
 	var text strings.Builder
 	colours := newPalette(w)
 	printViewHead(&text, colours, m)
-	printField(&text, colours, "Tools", tally(e.Tools))
+	printField(&text, colours, "Tools", countByLevel(e.Tools))
 	if c.View.Status.Demoted > 0 && len(m.Tools) > 0 && catalog.IsGatewayTool(m.Tools[0].Name) {
 		printField(&text, colours, "Note", "No group fits whole, so the model must search for every tool. Split a large group, or raise some tools' priority.")
 	}
@@ -159,8 +159,8 @@ func printViewHead(w io.Writer, colours palette, m snapshot.Manifest) {
 	printField(w, colours, "Budget", fmt.Sprintf("%s %s of %s tokens (%d%%)", bar, thousands(m.Tokens), thousands(m.Budget), m.Tokens*100/budget))
 }
 
-// tally counts the policy's own tools at each level.
-func tally(tools []placedTool) string {
+// countByLevel counts the policy's own tools at each level.
+func countByLevel(tools []placedTool) string {
 	counts := map[catalog.Level]int{}
 	for _, tool := range tools {
 		if !tool.Gateway {

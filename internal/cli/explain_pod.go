@@ -25,8 +25,8 @@ import (
 // kubeletRefresh is the longest that a kubelet, by default, leaves a mount stale in a pod that nobody touches.
 const kubeletRefresh = 2 * time.Minute
 
-// compileForPod is compile for a pod: its snapshot is the one that the
-// operator published, and whatever stands between that and the pod is a warning.
+// compileForPod returns the snapshot that the operator published for a pod, and
+// warns of anything that may keep the pod from seeing it.
 func (s *source) compileForPod(cmd *cobra.Command, name string) (*compiled, error) {
 	for _, flag := range []string{"filename", "policy", "model", "context-window", "format"} {
 		if cmd.Flags().Changed(flag) {

@@ -55,17 +55,17 @@ func condense(tools []placedTool) (rows []placedTool) {
 		}
 		slices.SortStableFunc(sets, func(a, b []placedTool) int { return cmp.Compare(len(b), len(a)) })
 		for _, set := range sets[:min(len(sets), reasonsShown)] {
-			rows = append(rows, together(set, set[0].Reason)...)
+			rows = append(rows, mergeRows(set, set[0].Reason)...)
 		}
 		if len(sets) > reasonsShown {
-			rows = append(rows, together(slices.Concat(sets[reasonsShown:]...), "for "+counted(len(sets)-reasonsShown, "other reason"))...)
+			rows = append(rows, mergeRows(slices.Concat(sets[reasonsShown:]...), "for "+counted(len(sets)-reasonsShown, "other reason"))...)
 		}
 	}
 	return rows
 }
 
-// together makes one row of tools, unless they are few enough to name.
-func together(tools []placedTool, reason string) []placedTool {
+// mergeRows makes one row of tools, unless they are few enough to name.
+func mergeRows(tools []placedTool, reason string) []placedTool {
 	const named = 4
 	if len(tools) <= named {
 		return tools

@@ -30,7 +30,7 @@ func newImportCommand() *cobra.Command {
 		Short: "Print Tools for an MCP server, or for a file of MCP, OpenAI or Anthropic definitions",
 		Long: `Print Tools for an MCP server, or for a file of MCP, OpenAI or Anthropic definitions.
 
-What was mended or had to be skipped is said on the standard error. With -f,
+What was fixed or had to be skipped is said on the standard error. With -f,
 --check and --merge compare the source with an earlier import.`,
 		Example: `  toolcrib import tools.json | kubectl apply -f -
   toolcrib import --runner files --label toolset=files -- npx -y @modelcontextprotocol/server-filesystem . > files.yaml
@@ -76,7 +76,7 @@ func (im *importing) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	result := importer.Convert(definitions, im.Options)
-	if err := im.report(cmd.ErrOrStderr(), result.Mended, result.Skipped); err != nil {
+	if err := im.report(cmd.ErrOrStderr(), result.Fixed, result.Skipped); err != nil {
 		return err
 	}
 	text, err := importer.Encode(result.Tools)
@@ -91,9 +91,9 @@ func (im *importing) run(cmd *cobra.Command, args []string) error {
 }
 
 // report fails under --strict before anything is printed or written, so that a pipe applies nothing.
-func (im *importing) report(w io.Writer, mended, skipped []importer.Note) error {
-	for _, note := range mended {
-		fmt.Fprintln(w, printable("mended "+note.Tool+": "+note.Message))
+func (im *importing) report(w io.Writer, fixed, skipped []importer.Note) error {
+	for _, note := range fixed {
+		fmt.Fprintln(w, printable("fixed "+note.Tool+": "+note.Message))
 	}
 	for _, note := range skipped {
 		fmt.Fprintln(w, printable("skipped "+note.Tool+": "+note.Message))

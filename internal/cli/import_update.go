@@ -32,7 +32,7 @@ func (im *importing) update(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	if err := im.report(cmd.ErrOrStderr(), comparison.Mended, comparison.Skipped); err != nil {
+	if err := im.report(cmd.ErrOrStderr(), comparison.Fixed, comparison.Skipped); err != nil {
 		return err
 	}
 	if im.check {
@@ -98,7 +98,7 @@ func (im *importing) printChanges(w io.Writer, changes []importer.Change) {
 	}
 }
 
-// printMerged lets a merge be piped to kubectl like any import. A terminal is spared what is in the files.
+// printMerged lets a merge be piped to kubectl like any import. On a terminal it prints only what was saved to no file.
 func printMerged(w io.Writer, files []*importer.File) error {
 	terminal := isTerminal(w)
 	for i, f := range files {

@@ -72,7 +72,7 @@ func (s *source) lint(cmd *cobra.Command) (*lint.Report, error) {
 
 func (s *source) lintAll(cmd *cobra.Command, options lint.Options) (*lint.Report, error) {
 	if len(s.paths) == 0 {
-		resources, err := s.list(cmd.Context())
+		resources, err := s.load(cmd)
 		if err != nil {
 			return nil, err
 		}

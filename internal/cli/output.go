@@ -7,13 +7,14 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"unicode"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 	"golang.org/x/term"
+	"golang.org/x/text/language"
+	"golang.org/x/text/message"
 )
 
 // output is the value of -o.
@@ -41,8 +42,8 @@ func (o *output) Set(value string) error {
 	return nil
 }
 
-// pointToOut helps those who take -o for the place to write, as a compiler does.
-func pointToOut(cmd *cobra.Command, err error) error {
+// suggestOutFlag helps those who expect -o to name the output file, as it does for a compiler.
+func suggestOutFlag(cmd *cobra.Command, err error) error {
 	invalid, isInvalid := errors.AsType[*pflag.InvalidValueError](err)
 	unknown, isUnknown := errors.AsType[*pflag.NotExistError](err)
 	aboutOutput := isInvalid && invalid.GetFlag().Name == "output" || isUnknown && slices.Contains([]string{"o", "output"}, unknown.GetSpecifiedName())
@@ -78,20 +79,16 @@ func printableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-func warn(w io.Writer, message string) { fmt.Fprintln(w, "warning:", printable(message)) }
+func warn(w io.Writer, text string) { fmt.Fprintln(w, "warning:", printable(text)) }
 
 func printField(w io.Writer, colours palette, label, value string) {
 	fmt.Fprintf(w, "%s %s\n", colours.paint(bold, fmt.Sprintf("%-8s", label)), value)
 }
 
 // thousands writes a count as 12,345.
-func thousands(n int) string {
-	digits := strconv.Itoa(n)
-	for i := len(digits) - 3; i > 0 && digits[i-1] != '-'; i -= 3 {
-		digits = digits[:i] + "," + digits[i:]
-	}
-	return digits
-}
+func thousands(n int) string { return english.Sprint(n) }
+
+var english = message.NewPrinter(language.English)
 
 // counted writes "1 tool" or "1,200 tools".
 func counted(n int, noun string) string {
@@ -101,7 +98,7 @@ func counted(n int, noun string) string {
 	return thousands(n) + " " + noun
 }
 
-// growth writes "90 → 120 (+30)", or the one number if it held still.
+// growth writes "90 → 120 (+30)", or the one number if it did not change.
 func growth(from, to int) string {
 	if from == to {
 		return thousands(to)

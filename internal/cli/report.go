@@ -100,7 +100,7 @@ func (r *reportCommand) fit(cmd *cobra.Command, c *compiled) (report.Input, erro
 	stop := showProgress(cmd.ErrOrStderr(), func() string {
 		return fmt.Sprintf("Fitting %s to %s", counted(len(c.Revision.Tools), "tool"), counted(len(requests), "model"))
 	})
-	out, err := r.src.compiler.Publish(compile.Input{Policy: c.Policy, Revision: c.Revision, Number: c.View.Manifest.Revision, Requests: requests, Runners: c.Runners})
+	out, err := r.src.compiler().Publish(compile.Input{Policy: c.Policy, Revision: c.Revision, Number: c.View.Manifest.Revision, Requests: requests, Runners: c.Runners})
 	stop()
 	if err != nil {
 		return report.Input{}, err
@@ -161,7 +161,7 @@ func (r *reportCommand) requests(c *compiled) (requests []compile.ViewRequest) {
 
 // changes compares a view with the state before, and returns nil if there is none.
 func (r *reportCommand) changes(cmd *cobra.Command, c *compiled, view compile.View) (*report.Changes, error) {
-	earlier := source{cluster: r.src.clusterOf(c.Resources), request: view.Request, compiler: r.src.compiler}
+	earlier := source{cluster: r.src.clusterOf(c.Resources), request: view.Request, shared: r.src.compiler()}
 	if c.Origin(manifest.PolicyKind, c.Policy.Name) != nil || len(r.src.paths) == 0 {
 		earlier.policyName = c.Policy.Name
 	}
@@ -196,7 +196,6 @@ func revisionBefore(ctx context.Context, src *source, number int64) (diff.Side, 
 	if err != nil {
 		return diff.Side{}, err
 	}
-	r.compiler = src.compiler
 	earlier := slices.DeleteFunc(r.history, func(record store.Record) bool { return number != 0 && record.Number >= number })
 	return r.side(ctx, earlier.Latest())
 }

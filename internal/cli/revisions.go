@@ -14,47 +14,37 @@ import (
 	"github.com/toolcrib/toolcrib/internal/store"
 )
 
-// revisions is a policy's history in a cluster, and the view by which to cost it.
+// revisions is a policy's history in a cluster. Its source chooses the view whose cost is shown.
 type revisions struct {
+	*source
 	kube    client.Client
 	policy  *v1alpha1.ToolTierPolicy
 	history store.History
-
-	request  compile.ViewRequest
-	compiler *compile.Compiler
 }
 
 // openRevisions reads the history of the policy that the flags choose.
 func (s *source) openRevisions(ctx context.Context) (*revisions, error) {
-	r, policies, err := s.listPolicies(ctx)
-	if err != nil {
-		return nil, err
-	}
-	if r.policy, err = s.choosePolicy(policies); err != nil {
-		return nil, err
-	}
-	return r, r.readHistory(ctx)
-}
-
-// listPolicies leaves the Tools unread, as they can be thousands.
-func (s *source) listPolicies(ctx context.Context) (*revisions, *manifest.Resources, error) {
 	if err := s.checkRequest(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	kube, namespace, err := s.connect()
+	resources, err := s.list(ctx, manifest.PolicyKind)
 	if err != nil {
-		return nil, nil, err
+		return nil, err
 	}
-	var policies v1alpha1.ToolTierPolicyList
-	if err := listIn(ctx, kube, namespace, &policies); err != nil {
-		return nil, nil, err
+	policy, err := s.choosePolicy(resources)
+	if err != nil {
+		return nil, err
 	}
-	return &revisions{kube: kube, request: s.request, compiler: compile.New()}, &manifest.Resources{Namespace: namespace, Policies: policies.Items}, nil
+	return s.revisionsOf(ctx, policy)
 }
 
-func (r *revisions) readHistory(ctx context.Context) (err error) {
-	r.history, err = store.New(r.kube, r.kube).History(ctx, r.policy)
-	return err
+func (s *source) revisionsOf(ctx context.Context, policy *v1alpha1.ToolTierPolicy) (*revisions, error) {
+	kube, _, err := s.connect()
+	if err != nil {
+		return nil, err
+	}
+	history, err := store.New(kube, kube).History(ctx, policy)
+	return &revisions{source: s, kube: kube, policy: policy, history: history}, err
 }
 
 func (r *revisions) errEmpty() error {
@@ -78,7 +68,7 @@ func (r *revisions) side(ctx context.Context, record store.Record) (diff.Side, e
 }
 
 func (r *revisions) fit(policy *v1alpha1.ToolTierPolicy, revision *compile.Revision, number int64) (diff.Side, error) {
-	out, err := r.compiler.Publish(compile.Input{Policy: policy, Revision: revision, Number: number, Requests: []compile.ViewRequest{r.request}})
+	out, err := r.compiler().Publish(compile.Input{Policy: policy, Revision: revision, Number: number, Requests: []compile.ViewRequest{r.request}})
 	if err != nil {
 		return diff.Side{}, err
 	}

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
-	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/store"
 )
 
@@ -74,10 +74,9 @@ func (r *revisions) rollBack(cmd *cobra.Command, reference string) error {
 		return err
 	}
 	// The pin may be urgent, and listing thousands of Tools takes seconds, so this comes second.
-	var tools v1alpha1.ToolList
-	if err := listIn(cmd.Context(), r.kube, r.policy.Namespace, &tools); err != nil {
+	if resources, err := r.list(cmd.Context(), manifest.ToolKind); err != nil {
 		warn(cmd.ErrOrStderr(), "cannot tell whether the revision's Tools still exist: "+err.Error())
-	} else if gone := revoked(revision, revision.Restrict(r.policy, tools.Items)); len(gone) > 0 {
+	} else if gone := revoked(revision, revision.Restrict(r.policy, resources.Tools)); len(gone) > 0 {
 		warn(cmd.ErrOrStderr(), fmt.Sprintf("this leaves out %s, deleted or no longer selected: %.400s",
 			counted(len(gone), "tool"), strings.Join(gone, ", ")))
 	}
@@ -86,7 +85,7 @@ func (r *revisions) rollBack(cmd *cobra.Command, reference string) error {
 	return nil
 }
 
-// revoked names the tools of a revision that its restriction, which keeps their order, lacks.
+// revoked names the tools of whole that restricted lacks. Both are in the same order.
 func revoked(whole, restricted *compile.Revision) (names []string) {
 	kept := restricted.Tools
 	for _, member := range whole.Tools {

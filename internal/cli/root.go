@@ -32,7 +32,7 @@ func Main() int {
 }
 
 // interruptible makes an interrupt end ctx instead of the process, until stop is called. It is for work
-// that has something to finish. Elsewhere, as in a read of the standard input, nothing would heed ctx.
+// that has something to finish. Elsewhere, as in a read of the standard input, nothing would watch ctx.
 func interruptible(ctx context.Context) (_ context.Context, stop context.CancelFunc) {
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }
@@ -48,7 +48,7 @@ func newRootCommand() *cobra.Command {
 	if strings.HasPrefix(filepath.Base(os.Args[0]), "kubectl-") {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl toolcrib"}
 	}
-	root.SetFlagErrorFunc(pointToOut)
+	root.SetFlagErrorFunc(suggestOutFlag)
 	root.AddCommand(
 		newBuildCommand(),
 		newCallCommand(),

@@ -22,14 +22,23 @@ type source struct {
 	policyName string
 	request    compile.ViewRequest
 
-	compiler *compile.Compiler
-	files    manifest.Reader
+	// shared is made on first use, unless it is another source's.
+	shared *compile.Compiler
+	files  manifest.Reader
+}
+
+func (s *source) compiler() *compile.Compiler {
+	if s.shared == nil {
+		s.shared = compile.New()
+	}
+	return s.shared
 }
 
 // load returns the resources of one namespace.
 func (s *source) load(cmd *cobra.Command) (*manifest.Resources, error) {
 	if len(s.paths) == 0 {
-		return s.list(cmd.Context())
+		resources, err := s.list(cmd.Context(), manifest.PolicyKind, manifest.ToolKind, manifest.RunnerKind)
+		return resources, orFiles(err)
 	}
 	documents, faults, err := s.files.Read(s.paths, cmd.InOrStdin())
 	switch {

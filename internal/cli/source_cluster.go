@@ -26,7 +26,10 @@ var (
 
 // orFiles offers -f as a way out of a failure to read the cluster, where files can stand in for it.
 func orFiles(err error) error {
-	if errors.Is(err, errNoCluster) || errors.Is(err, errNotInstalled) {
+	switch {
+	case err == nil:
+		return nil
+	case errors.Is(err, errNoCluster) || errors.Is(err, errNotInstalled):
 		return fmt.Errorf("%w, or give files with -f", err)
 	}
 	return fmt.Errorf("%w (-f reads files instead)", err)
@@ -88,28 +91,22 @@ func (c *cluster) connect() (client.Client, string, error) {
 	return kube, namespace, err
 }
 
-// listIn reads one kind of Toolcrib's resources.
-func listIn(ctx context.Context, kube client.Client, namespace string, list client.ObjectList) error {
-	switch err := kube.List(ctx, list, client.InNamespace(namespace)); {
-	case meta.IsNoMatchError(err) || apierrors.IsNotFound(err):
-		return errNotInstalled
-	case err != nil:
-		return fmt.Errorf("read the cluster: %w", err)
-	}
-	return nil
-}
-
-func (c *cluster) list(ctx context.Context) (*manifest.Resources, error) {
+// list reads the namespace's resources of some kinds. Commands name only those
+// that they need, since Tools can be thousands and a CronJob has few rights.
+func (c *cluster) list(ctx context.Context, kinds ...string) (*manifest.Resources, error) {
 	kube, namespace, err := c.connect()
 	if err != nil {
-		return nil, orFiles(err)
+		return nil, err
 	}
 	var tools v1alpha1.ToolList
 	var policies v1alpha1.ToolTierPolicyList
 	var runners v1alpha1.ToolRunnerList
-	for _, list := range []client.ObjectList{&policies, &tools, &runners} {
-		if err := listIn(ctx, kube, namespace, list); err != nil {
-			return nil, orFiles(err)
+	lists := map[string]client.ObjectList{manifest.ToolKind: &tools, manifest.PolicyKind: &policies, manifest.RunnerKind: &runners}
+	for _, kind := range kinds {
+		if err := kube.List(ctx, lists[kind], client.InNamespace(namespace)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+			return nil, errNotInstalled
+		} else if err != nil {
+			return nil, fmt.Errorf("read the cluster: %w", err)
 		}
 	}
 	return &manifest.Resources{Namespace: namespace, Tools: tools.Items, Policies: policies.Items, Runners: runners.Items}, nil
@@ -123,18 +120,11 @@ func (s *source) followCluster(ctx context.Context, c *compiled) (int64, error) 
 	if pin == "" && status.Digest == c.Revision.Digest {
 		return status.Revision, nil
 	}
-	kube, _, err := s.connect()
+	r, err := s.revisionsOf(ctx, c.Policy)
 	if err != nil {
 		return 0, err
 	}
-	revisions := store.New(kube, kube)
-	history, err := revisions.History(ctx, c.Policy)
-	if err != nil {
-		return 0, err
-	}
-	state, err := store.Resolve(c.Policy, history, func(record store.Record) (*compile.Revision, error) {
-		return revisions.Read(ctx, c.Policy, record)
-	})
+	state, err := store.Resolve(c.Policy, r.history, func(record store.Record) (*compile.Revision, error) { return r.read(ctx, record) })
 	served := state.Served
 	switch {
 	case err != nil:
@@ -148,7 +138,7 @@ func (s *source) followCluster(ctx context.Context, c *compiled) (int64, error) 
 		c.Revision = served.Content.Restrict(c.Policy, c.Tools)
 		return served.Number, nil
 	}
-	if c.Revision, c.Problems, err = s.compiler.Revise(c.Policy, c.Tools, served.Content); err != nil || c.Revision.Digest == served.Digest {
+	if c.Revision, c.Problems, err = s.compiler().Revise(c.Policy, c.Tools, served.Content); err != nil || c.Revision.Digest == served.Digest {
 		return served.Number, err
 	}
 	c.Warnings = append(c.Warnings, fmt.Sprintf("the operator has not published this state of policy %q yet", c.Policy.Name))

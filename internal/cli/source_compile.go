@@ -41,14 +41,11 @@ func (s *source) compile(cmd *cobra.Command) (*compiled, error) {
 	if c.Policy, err = s.choosePolicy(resources); err != nil {
 		return nil, err
 	}
-	if s.compiler == nil {
-		s.compiler = compile.New()
-	}
 	number, err := s.revise(cmd, c)
 	if err != nil {
 		return nil, err
 	}
-	out, err := s.compiler.Publish(compile.Input{
+	out, err := s.compiler().Publish(compile.Input{
 		Policy: c.Policy, Revision: c.Revision, Number: number, Requests: []compile.ViewRequest{s.request}, Runners: c.Runners,
 	})
 	if err != nil {
@@ -58,7 +55,7 @@ func (s *source) compile(cmd *cobra.Command) (*compiled, error) {
 	c.Snapshot = &snapshot.Snapshot{View: c.View.View, Catalogue: out.Catalogue}
 	maps.Copy(c.Files, c.View.Files)
 	for _, notice := range out.Notices {
-		// Files often leave the runner to the cluster. It is for lint to say so.
+		// Files often leave the runner to the cluster. Only lint warns of that.
 		if notice.Field != compile.RunnerField || len(s.paths) == 0 {
 			c.Warnings = append(c.Warnings, notice.Message)
 		}
@@ -71,7 +68,7 @@ func (s *source) compile(cmd *cobra.Command) (*compiled, error) {
 
 // revise sets the revision that c's policy serves, and returns its number, which is 0 outside a cluster's history.
 func (s *source) revise(cmd *cobra.Command, c *compiled) (number int64, err error) {
-	if c.Revision, c.Problems, err = s.compiler.Revise(c.Policy, c.Tools, nil); err != nil {
+	if c.Revision, c.Problems, err = s.compiler().Revise(c.Policy, c.Tools, nil); err != nil {
 		return 0, policyError(c.Resources, c.Policy, err)
 	}
 	if pin := c.Policy.Spec.PinnedRevision; len(s.paths) == 0 {
@@ -83,7 +80,7 @@ func (s *source) revise(cmd *cobra.Command, c *compiled) (number int64, err erro
 	}
 	for _, problem := range c.Problems {
 		message := toolProblem(c.Resources, problem)
-		// Files have no age by which to settle a name.
+		// In a cluster the older Tool keeps the name, but files have no age.
 		if problem.Reason == compile.ReasonNameConflict && len(s.paths) > 0 {
 			return 0, errors.New(message)
 		}
@@ -94,18 +91,17 @@ func (s *source) revise(cmd *cobra.Command, c *compiled) (number int64, err erro
 
 // toolProblem and policyError say which resource the compiler speaks of, and where in a file.
 func toolProblem(r *manifest.Resources, problem compile.Problem) string {
-	return locate(r, manifest.ToolKind, problem.Resource, problem.Message)
+	return locate(r, manifest.ToolKind, problem.Resource, problem.Field) + problem.Message
 }
 
 func policyError(r *manifest.Resources, policy *v1alpha1.ToolTierPolicy, err error) error {
-	return errors.New(locate(r, manifest.PolicyKind, policy.Name, err.Error()))
+	return fmt.Errorf("%s%w", locate(r, manifest.PolicyKind, policy.Name, compile.FieldOf(err)), err)
 }
 
-func locate(r *manifest.Resources, kind, name, message string) string {
-	located := fmt.Sprintf("%s %s: %s", kind, name, message)
+// locate returns the start of a message about a field below a resource's spec.
+func locate(r *manifest.Resources, kind, name, field string) string {
 	if origin := r.Origin(kind, name); origin != nil {
-		field, _, _ := strings.Cut(message, ": ")
-		return fmt.Sprintf("%s: %s", origin.Position(field), located)
+		return fmt.Sprintf("%s: %s %s: ", origin.Position("spec."+field), kind, name)
 	}
-	return located
+	return fmt.Sprintf("%s %s: ", kind, name)
 }

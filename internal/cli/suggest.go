@@ -16,7 +16,6 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
-	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/usage"
 )
@@ -110,11 +109,11 @@ func isPiped(stdin io.Reader) bool {
 
 // load reads the policy and the Tools. Of a cluster it reads nothing else, so that a CronJob needs few rights.
 func (s *suggestCommand) load(cmd *cobra.Command) (c *compiled, err error) {
-	c, s.src.compiler = &compiled{}, compile.New()
+	c = &compiled{}
 	if len(s.src.paths) > 0 {
 		c.Resources, err = s.src.load(cmd)
 	} else {
-		c.Resources, err = s.listPoliciesAndTools(cmd.Context())
+		c.Resources, err = s.src.list(cmd.Context(), manifest.PolicyKind, manifest.ToolKind)
 	}
 	if err != nil {
 		return nil, err
@@ -124,23 +123,12 @@ func (s *suggestCommand) load(cmd *cobra.Command) (c *compiled, err error) {
 	}
 	stop := showProgress(cmd.ErrOrStderr(), func() string { return "Checking " + counted(len(c.Tools), "Tool") })
 	// The policy's own faults are reported when the logs are read.
-	_, problems, _ := s.src.compiler.Revise(c.Policy, c.Tools, nil)
+	_, problems, _ := s.src.compiler().Revise(c.Policy, c.Tools, nil)
 	stop()
 	for _, problem := range problems {
 		warn(cmd.ErrOrStderr(), toolProblem(c.Resources, problem))
 	}
 	return c, nil
-}
-
-func (s *suggestCommand) listPoliciesAndTools(ctx context.Context) (*manifest.Resources, error) {
-	r, resources, err := s.src.listPolicies(ctx)
-	if err != nil {
-		return nil, err
-	}
-	var tools v1alpha1.ToolList
-	err = listIn(ctx, r.kube, resources.Namespace, &tools)
-	resources.Tools = tools.Items
-	return resources, err
 }
 
 // patchTiers writes nothing but the tiers, and only over the spec from which they were worked out.

@@ -21,7 +21,7 @@ import (
 type callLogs struct {
 	files []string
 	pods  bool
-	// podsIfEmpty reads the pods when the files give no line, as the empty pipe of a script's runner does.
+	// podsIfEmpty reads the pods when the files are empty, as the standard input often is in CI.
 	podsIfEmpty bool
 	days        int
 	filter      usage.Filter
@@ -57,7 +57,7 @@ func (l *callLogs) check(src *source) error {
 // suggest reads the logs of a policy, and returns them with the tiers that suit them.
 func (l *callLogs) suggest(cmd *cobra.Command, src *source, c *compiled) (*usage.Log, *usage.Suggestion, error) {
 	// Tiers are for the Tools as they are now, whichever revision is served.
-	revision, problems, err := src.compiler.Revise(c.Policy, c.Tools, nil)
+	revision, problems, err := src.compiler().Revise(c.Policy, c.Tools, nil)
 	if err != nil {
 		return nil, nil, policyError(c.Resources, c.Policy, err)
 	}
@@ -70,7 +70,7 @@ func (l *callLogs) suggest(cmd *cobra.Command, src *source, c *compiled) (*usage
 		return nil, nil, err
 	}
 	suggestion, err := usage.Suggest(usage.Input{
-		Compiler: src.compiler, Policy: c.Policy, Revision: revision, Log: log, Invalid: invalidNames(c.Tools, problems), MinSessions: l.minSessions,
+		Compiler: src.compiler(), Policy: c.Policy, Revision: revision, Log: log, Invalid: invalidNames(c.Tools, problems), MinSessions: l.minSessions,
 	})
 	return log, suggestion, err
 }
@@ -94,7 +94,10 @@ func (l *callLogs) read(cmd *cobra.Command, where cluster, log *usage.Log) error
 		return fmt.Sprintf("Reading logs: %s, %s", counted(totals.Lines, "line"), counted(totals.Sessions, "session"))
 	})
 	var unread []error
-	err := l.readFiles(cmd.InOrStdin(), log)
+	var err error
+	for i := 0; i < len(l.files) && err == nil; i++ {
+		err = readLogFile(l.files[i], cmd.InOrStdin(), log)
+	}
 	l.pods = l.pods || l.podsIfEmpty && log.Totals().Lines == 0
 	if err == nil && l.pods {
 		unread, err = readPodLogs(cmd.Context(), where, l.filter, log)
@@ -108,7 +111,7 @@ func (l *callLogs) read(cmd *cobra.Command, where cluster, log *usage.Log) error
 	}
 	totals := log.Totals()
 	if totals.Damaged > 0 {
-		warn(cmd.ErrOrStderr(), fmt.Sprintf("passed over %s of the call log that cannot be read; of the first: %.200s", counted(totals.Damaged, "line"), totals.FirstDamage))
+		warn(cmd.ErrOrStderr(), fmt.Sprintf("skipped %s of the call log that cannot be read; of the first: %.200s", counted(totals.Damaged, "line"), totals.FirstDamage))
 	}
 	switch {
 	case l.pods || totals.Calls+totals.Filtered > 0:
@@ -119,15 +122,6 @@ func (l *callLogs) read(cmd *cobra.Command, where cluster, log *usage.Log) error
 	}
 	return fmt.Errorf("found no tool call in %s: give the log of the %s container, uncompressed, with one JSON object a line",
 		counted(totals.Lines, "line"), v1alpha1.GatewayContainer)
-}
-
-func (l *callLogs) readFiles(stdin io.Reader, log *usage.Log) error {
-	for _, path := range l.files {
-		if err := readLogFile(path, stdin, log); err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func readLogFile(path string, stdin io.Reader, log *usage.Log) error {

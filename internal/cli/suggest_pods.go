@@ -10,7 +10,9 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
+	"k8s.io/client-go/tools/pager"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/usage"
@@ -19,7 +21,6 @@ import (
 const (
 	podLogsAtOnce = 8
 	podLogTimeout = 2 * time.Minute
-	podsPerPage   = 500
 )
 
 // podLog is one run of a pod's gateway.
@@ -71,20 +72,13 @@ func readPodLogs(ctx context.Context, where cluster, filter usage.Filter, log *u
 	return unread, nil
 }
 
-func listPodLogs(ctx context.Context, pods typedcorev1.PodInterface, policy string) (logs []podLog, _ error) {
-	options := metav1.ListOptions{LabelSelector: v1alpha1.PolicyLabel + "=" + policy, Limit: podsPerPage}
-	for {
-		page, err := pods.List(ctx, options)
-		if err != nil {
-			return nil, err
-		}
-		for i := range page.Items {
-			logs = append(logs, gatewayLogs(&page.Items[i])...)
-		}
-		if options.Continue = page.Continue; options.Continue == "" {
-			return logs, nil
-		}
-	}
+func listPodLogs(ctx context.Context, pods typedcorev1.PodInterface, policy string) (logs []podLog, err error) {
+	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return pods.List(ctx, o) })
+	err = pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: v1alpha1.PolicyLabel + "=" + policy}, func(pod runtime.Object) error {
+		logs = append(logs, gatewayLogs(pod.(*corev1.Pod))...)
+		return nil
+	})
+	return logs, err
 }
 
 // gatewayLogs returns the runs that the kubelet keeps: the present one, and the one before a restart.

@@ -4,106 +4,68 @@
 package compile
 
 import (
+	"context"
 	"maps"
 	"runtime"
-	"slices"
 	"sync"
-	"weak"
 
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/utils/lru"
+	"k8s.io/client-go/util/workqueue"
 
-	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
 )
-
-// recentPolicies is how many policies keep their compressed parts. Those are
-// the one thing that policies cannot share, and are quick to make again.
-const recentPolicies = 8
 
 // Compiler remembers what it worked out for each tool, so that an edit costs
 // one tool's work. It is safe for concurrent use, and never changes its input.
 // What it returns may be shared, and must not be changed either.
 type Compiler struct {
 	mu sync.Mutex
-	// defined has the last spec seen of each Tool, and what it came to.
-	defined map[types.NamespacedName]*definedTool
-	// prepared finds a tool by digest, for as long as a Tool or a policy holds it.
-	prepared map[string]weak.Pointer[preparedTool]
-	// published holds the tools that each policy last published.
-	published map[types.NamespacedName][]*preparedTool
-	packers   *lru.Cache
+	// tools is by namespace, and then by the Tool's name.
+	tools  map[string]map[string]*cachedTool
+	packer Packer
 }
 
-// packers compress the parts of one policy.
-type packers struct {
-	sync.Mutex
-	catalogue, vectors snapshot.Packer
+// cachedTool is all that the compiler remembers of one Tool.
+type cachedTool struct {
+	mu sync.Mutex
+	// spec is the last one seen, and member or err is what it compiled to.
+	spec   *v1alpha1.ToolSpec
+	member *Member
+	err    error
+	// prepared has each form in which the tool was published since its last
+	// edit. Only pins, folds and old revisions make that more than one.
+	prepared map[string]*preparedTool
 }
 
-// New returns a Compiler with empty caches.
-func New() *Compiler {
-	return &Compiler{
-		defined:   map[types.NamespacedName]*definedTool{},
-		prepared:  map[string]weak.Pointer[preparedTool]{},
-		published: map[types.NamespacedName][]*preparedTool{},
-		packers:   lru.New(recentPolicies),
+// New returns a Compiler that remembers nothing yet.
+func New() *Compiler { return &Compiler{tools: map[string]map[string]*cachedTool{}} }
+
+func (c *Compiler) cached(namespace, name string) *cachedTool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.tools[namespace] == nil {
+		c.tools[namespace] = map[string]*cachedTool{}
+	}
+	if c.tools[namespace][name] == nil {
+		c.tools[namespace][name] = &cachedTool{prepared: map[string]*preparedTool{}}
+	}
+	return c.tools[namespace][name]
+}
+
+// Retain forgets all of a namespace's Tools but the given ones.
+func (c *Compiler) Retain(namespace string, tools []v1alpha1.Tool) {
+	exists := make(map[string]bool, len(tools))
+	for i := range tools {
+		exists[tools[i].Name] = true
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	maps.DeleteFunc(c.tools[namespace], func(name string, _ *cachedTool) bool { return !exists[name] })
+	if len(tools) == 0 {
+		delete(c.tools, namespace)
 	}
 }
 
-// KnownTools names the Tools for which something is kept.
-func (c *Compiler) KnownTools() []types.NamespacedName {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return slices.Collect(maps.Keys(c.defined))
-}
-
-// ForgetTool drops what was kept for a deleted Tool.
-func (c *Compiler) ForgetTool(namespace, name string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	delete(c.defined, types.NamespacedName{Namespace: namespace, Name: name})
-}
-
-// ForgetPolicy drops what was kept for a deleted policy.
-func (c *Compiler) ForgetPolicy(namespace, name string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	key := types.NamespacedName{Namespace: namespace, Name: name}
-	delete(c.published, key)
-	c.packers.Remove(key)
-}
-
-// retain keeps a policy's tools in place of its earlier ones, and returns its packers.
-func (c *Compiler) retain(policy types.NamespacedName, tools []*preparedTool) *packers {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.published[policy] = tools
-	if known, ok := c.packers.Get(policy); ok {
-		return known.(*packers)
-	}
-	fresh := &packers{}
-	c.packers.Add(policy, fresh)
-	return fresh
-}
-
-// intern returns the one preparedTool for key, made from entry if none is alive.
-func (c *Compiler) intern(key string, entry func() (snapshot.Entry, error)) *preparedTool {
-	c.mu.Lock()
-	tool := c.prepared[key].Value()
-	if tool == nil {
-		tool = &preparedTool{}
-		c.prepared[key] = weak.Make(tool)
-		runtime.AddCleanup(tool, c.release, key)
-	}
-	c.mu.Unlock()
-	tool.once.Do(func() { tool.prepare(entry) })
-	return tool
-}
-
-func (c *Compiler) release(key string) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.prepared[key].Value() == nil {
-		delete(c.prepared, key)
-	}
+// forEach calls do with each index below n, on every processor.
+func forEach(n int, do func(i int)) {
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), n, do, workqueue.WithChunkSize(64))
 }

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"maps"
 	"reflect"
 	"slices"
 	"time"
@@ -12,56 +13,34 @@ import (
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime"
-	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// definedTool is a Tool's spec, and the member or the error that it came to.
-type definedTool struct {
-	spec   *v1alpha1.ToolSpec
-	member *Member
-	err    error
-	// prepared keeps the tool's token counts while the Tool is unchanged.
-	prepared *preparedTool
-}
-
-// Define returns a Tool's definition, checked and with every default applied.
-// An error is a *catalog.FieldError.
-func (c *Compiler) Define(t *v1alpha1.Tool) (catalog.Definition, error) {
-	member, err := c.member(t)
-	if err != nil {
-		return catalog.Definition{}, err
-	}
-	return member.Definition, nil
-}
-
-func (c *Compiler) member(t *v1alpha1.Tool) (*Member, error) {
-	key := types.NamespacedName{Namespace: t.Namespace, Name: t.Name}
-	c.mu.Lock()
-	known := c.defined[key]
-	c.mu.Unlock()
+// Define returns a Tool as a revision would hold it: checked, and with every
+// default applied. An error is a *catalog.FieldError.
+func (c *Compiler) Define(t *v1alpha1.Tool) (*Member, error) {
+	tool := c.cached(t.Namespace, t.Name)
+	tool.mu.Lock()
+	defer tool.mu.Unlock()
 	// Files have no generation, so only the spec can tell that nothing changed.
-	if known != nil && reflect.DeepEqual(known.spec, &t.Spec) {
-		return known.member, known.err
+	if reflect.DeepEqual(tool.spec, &t.Spec) {
+		return tool.member, tool.err
 	}
-
-	fresh := &definedTool{spec: t.Spec.DeepCopy()}
-	definition, err := define(t.ToolName(), fresh.spec)
+	tool.spec, tool.member = t.Spec.DeepCopy(), nil
+	definition, err := define(t.ToolName(), tool.spec)
 	if err == nil {
-		fresh.member, err = newMember(t.Name, definition)
+		tool.member, err = newMember(t.Name, definition)
 	}
 	if err == nil {
-		fresh.prepared = c.prepare(fresh.member)
-		err = catalog.InField("inputSchema", fresh.prepared.err)
+		maps.DeleteFunc(tool.prepared, func(key string, _ *preparedTool) bool { return key != tool.member.Digest })
+		_, err = tool.prepare(tool.member, definition.FoldInto.Tool, nil)
+		err = catalog.InField("inputSchema", err)
 	}
-	fresh.err = err
-	c.mu.Lock()
-	c.defined[key] = fresh
-	c.mu.Unlock()
-	return fresh.member, err
+	tool.err = err
+	return tool.member, err
 }
 
 var noParameters = json.RawMessage(`{"type":"object","properties":{}}`)
@@ -76,7 +55,7 @@ func define(name string, spec *v1alpha1.ToolSpec) (catalog.Definition, error) {
 		Priority:    cmp.Or(catalog.Priority(spec.Priority), catalog.Medium),
 		ReadOnly:    isReadOnly(spec),
 	}}
-	// An empty list and none have one digest, so they must be one value.
+	// An empty list and a missing one have the same digest, so both become nil.
 	d.Keywords, d.Examples = append(d.Keywords, spec.Keywords...), append(d.Examples, spec.Examples...)
 	if spec.Annotations != nil {
 		d.Annotations = catalog.Annotations(*spec.Annotations)
@@ -210,7 +189,7 @@ func byteCount(q *resource.Quantity) int64 {
 	return q.Value()
 }
 
-// sortedSet returns a copy of values in which their order no longer shows.
+// sortedSet returns a sorted copy of values, without repeats.
 func sortedSet[T cmp.Ordered](values []T) []T {
 	return slices.Compact(slices.Sorted(slices.Values(values)))
 }

@@ -1,8 +1,11 @@
 package compile
 
-// CachedTools is how many tools the compiler has prepared and not yet dropped.
-func (c *Compiler) CachedTools() int {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return len(c.prepared)
+// CachedTools is how many forms of tools the compiler has prepared and still holds.
+func (c *Compiler) CachedTools() (count int) {
+	for _, namespace := range c.tools {
+		for _, tool := range namespace {
+			count += len(tool.prepared)
+		}
+	}
+	return count
 }

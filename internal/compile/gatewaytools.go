@@ -25,7 +25,7 @@ type gatewayTool struct {
 	size     tier.Size
 }
 
-// gatewayTools are discover_tools, call_tool and its read-only twin.
+// gatewayTools are discover_tools, call_tool and call_read_only_tool.
 type gatewayTools [3]gatewayTool
 
 func (g *gatewayTools) room() *tier.Gateway {
@@ -51,7 +51,7 @@ func fitGatewayTools(l layout, groups []string) (gatewayTools, error) {
 	best, err := renderGatewayTools(l, nil)
 	var named []string
 	for _, group := range groups {
-		// In alphabetical order, the text holds still when one group outgrows another.
+		// The names are sorted, so the text does not change when one group outgrows another.
 		more := sortedSet(append(named, group))
 		if g, err := renderGatewayTools(l, more); err == nil && g.room().Discovery.Tokens < pairTokens {
 			best, named = g, more

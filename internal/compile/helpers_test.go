@@ -123,8 +123,8 @@ func levelOf(view compile.View, name string) catalog.Level {
 
 func wantWarning(t testing.TB, out *compile.Output, part string) {
 	t.Helper()
-	if !slices.ContainsFunc(out.Warnings, func(w string) bool { return strings.Contains(w, part) }) {
-		t.Errorf("no warning says %q: %q", part, out.Warnings)
+	if !slices.ContainsFunc(warnings(out), func(w string) bool { return strings.Contains(w, part) }) {
+		t.Errorf("no warning says %q: %q", part, warnings(out))
 	}
 }
 
@@ -133,4 +133,11 @@ func wantNames(t testing.TB, got []string, want ...string) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
+}
+
+func warnings(out *compile.Output) (messages []string) {
+	for _, notice := range out.Notices {
+		messages = append(messages, notice.Message)
+	}
+	return messages
 }

@@ -13,7 +13,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/tier"
 )
 
-// Notice is something amiss that does not stop publishing.
+// Notice is a problem that does not stop publishing.
 type Notice struct {
 	// Resource is the Tool that it concerns, or empty for the policy.
 	Resource string
@@ -23,17 +23,17 @@ type Notice struct {
 }
 
 func runnerNotices(catalogue snapshot.Catalogue) []Notice {
-	stranded := map[string][]string{}
+	withoutRunner := map[string][]string{}
 	for i := range catalogue.Tools {
 		tool := &catalogue.Tools[i]
 		if _, exists := catalogue.Settings.Runners[tool.Runner]; tool.Runner != "" && !exists {
-			stranded[tool.Runner] = append(stranded[tool.Runner], tool.Name)
+			withoutRunner[tool.Runner] = append(withoutRunner[tool.Runner], tool.Name)
 		}
 	}
 	var notices []Notice
-	for _, runner := range slices.Sorted(maps.Keys(stranded)) {
+	for _, runner := range slices.Sorted(maps.Keys(withoutRunner)) {
 		notices = append(notices, Notice{Field: RunnerField, Message: fmt.Sprintf(
-			"there is no ToolRunner %q, so these tools cannot run: %s", runner, listNames(stranded[runner]))})
+			"there is no ToolRunner %q, so these tools cannot run: %s", runner, listNames(withoutRunner[runner]))})
 	}
 	return notices
 }
@@ -78,7 +78,7 @@ func findEntry(tools []snapshot.Entry, name string) (int, bool) {
 	return sort.Find(len(tools), func(i int) int { return strings.Compare(name, tools[i].Name) })
 }
 
-// notices returns what is amiss with a view, starting with the warnings about its model.
+// notices returns what is wrong with a view, starting with the warnings about its model.
 func (b *viewBuilder) notices(fitted tier.Result, critical, warnings []string) []Notice {
 	field, whom := "", "a pod that names no model"
 	if b.request.Model != "" {
@@ -104,7 +104,7 @@ func (b *viewBuilder) notices(fitted tier.Result, critical, warnings []string) [
 	case demoted && !shown && !fitted.Discovery:
 		warnings = append(warnings, fmt.Sprintf("%s gets no tools, since none fits its budget of %d tokens: %s", whom, b.problem.Limits.Tokens, fix))
 	case len(critical) > 0:
-		warnings = append(warnings, fmt.Sprintf("Critical tools had to give way for %s: %s", whom, listNames(critical)))
+		warnings = append(warnings, fmt.Sprintf("Critical tools were demoted for %s: %s", whom, listNames(critical)))
 	}
 	var first []Notice
 	for _, warning := range warnings {

@@ -3,6 +3,7 @@ package compile
 import (
 	"encoding/json"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
@@ -15,15 +16,11 @@ import (
 // preparedTool is a catalogue's entry, and all that has been worked out from
 // it. Every policy and view that has the tool shares it.
 type preparedTool struct {
-	once   sync.Once
 	entry  snapshot.Entry
 	record snapshot.Record
-	err    error
 
 	mu       sync.Mutex
-	measures []measure
-	// rendered has only what some view advertised, which in a large catalogue is little.
-	rendered []rendering
+	measures []*measure
 }
 
 // layout is all that a tool's cost depends on, besides the tool.
@@ -37,54 +34,50 @@ type measure struct {
 	layout
 	tokens, bytes tier.Cost
 	err           error
+	// rendered has only the levels that some view advertised, which in a large catalogue is few.
+	rendered map[catalog.Level]*provider.Rendered
 }
 
-type rendering struct {
-	format  provider.Format
-	level   catalog.Level
-	json    json.RawMessage
-	renamed map[string]string
-}
-
-func (t *preparedTool) prepare(entry func() (snapshot.Entry, error)) {
-	if t.entry, t.err = entry(); t.err == nil {
-		t.record, t.err = t.entry.Record()
+// prepare returns a member as a catalogue has it: folded into target, and with
+// the hints of the tools that fold into it. The caller holds t.mu.
+func (t *cachedTool) prepare(m *Member, target string, hints []string) (_ *preparedTool, err error) {
+	key := m.Digest
+	if target != m.Definition.FoldInto.Tool || len(hints) > 0 {
+		key = fmt.Sprintf("%s %q %q", m.Digest, target, hints)
 	}
-}
-
-// prepare returns a member as it is when no fold touches it.
-func (c *Compiler) prepare(m *Member) *preparedTool {
-	return c.intern(m.Digest, func() (snapshot.Entry, error) {
-		public, err := m.Definition.Public()
-		entry := snapshot.Entry{Tool: public}
-		if m.Definition.Run != nil {
-			entry.Runner, entry.Digest = m.Definition.Run.Runner, m.Digest
-		}
-		return entry, err
-	})
-}
-
-// prepareFolded returns a member with its fold resolved to target, or with the hints that it gains.
-func (c *Compiler) prepareFolded(m *Member, target string, hints []string) *preparedTool {
-	plain := c.prepare(m)
-	if plain.err != nil || target == m.Definition.FoldInto.Tool && len(hints) == 0 {
-		return plain
+	if known := t.prepared[key]; known != nil {
+		return known, nil
 	}
-	key := catalog.Digest(fmt.Appendf(nil, "%s %q %q", m.Digest, target, hints))
-	return c.intern(key, func() (entry snapshot.Entry, err error) {
-		entry = plain.entry
-		if entry.FoldInto.Tool = target; target == "" {
-			entry.FoldInto = catalog.Fold{}
-		}
-		if len(hints) > 0 {
-			entry.Tool, err = entry.WithHints(hints)
-		}
-		return entry, err
-	})
+	var entry snapshot.Entry
+	if entry.Tool, err = m.Definition.Public(); err == nil && len(hints) > 0 {
+		entry.Tool, err = entry.WithHints(hints)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if m.Definition.Run != nil {
+		entry.Runner, entry.Digest = m.Definition.Run.Runner, m.Digest
+	}
+	entry.FoldInto.Tool = target
+	if target == "" {
+		entry.FoldInto = catalog.Fold{}
+	}
+	record, err := entry.Record()
+	if err == nil {
+		t.prepared[key] = &preparedTool{entry: entry, record: record}
+	}
+	return t.prepared[key], err
+}
+
+func (c *Compiler) prepare(namespace string, m *Member, target string, hints []string) (*preparedTool, error) {
+	tool := c.cached(namespace, m.Resource)
+	tool.mu.Lock()
+	defer tool.mu.Unlock()
+	return tool.prepare(m, target, hints)
 }
 
 // prepareAll returns a revision's tools, in its order, and the folds that it ignores.
-func (c *Compiler) prepareAll(r *Revision) ([]*preparedTool, []catalog.FoldProblem, error) {
+func (c *Compiler) prepareAll(namespace string, r *Revision) (_ []*preparedTool, _ []catalog.FoldProblem, err error) {
 	written := make([]*catalog.Tool, len(r.Tools))
 	for i, member := range r.Tools {
 		written[i] = &member.Definition.Tool
@@ -93,16 +86,16 @@ func (c *Compiler) prepareAll(r *Revision) ([]*preparedTool, []catalog.FoldProbl
 	tools := make([]*preparedTool, len(r.Tools))
 	for i, member := range r.Tools {
 		name := member.Definition.Name
-		if tools[i] = c.prepareFolded(member, folding.Into[name], folding.Hints[name]); tools[i].err != nil {
-			return nil, nil, tools[i].err
+		if tools[i], err = c.prepare(namespace, member, folding.Into[name], folding.Hints[name]); err != nil {
+			return nil, nil, err
 		}
 	}
 	return tools, folding.Problems, nil
 }
 
-// Entries returns a revision's catalogue.
-func (c *Compiler) Entries(r *Revision) ([]snapshot.Entry, error) {
-	tools, _, err := c.prepareAll(r)
+// Entries returns the catalogue of a revision from a namespace.
+func (c *Compiler) Entries(namespace string, r *Revision) ([]snapshot.Entry, error) {
+	tools, _, err := c.prepareAll(namespace, r)
 	return entries(tools), err
 }
 
@@ -115,30 +108,24 @@ func entries(tools []*preparedTool) []snapshot.Entry {
 }
 
 // Tokens returns a tool's cost at each level for an unknown model.
-func (c *Compiler) Tokens(d catalog.Definition) (tier.Cost, error) {
-	_, digest, err := d.Encode()
+func (c *Compiler) Tokens(namespace string, member *Member) (tier.Cost, error) {
+	tool, err := c.prepare(namespace, member, member.Definition.FoldInto.Tool, nil)
 	if err != nil {
 		return tier.Cost{}, err
-	}
-	tool := c.prepare(&Member{Definition: d, Digest: digest})
-	if tool.err != nil {
-		return tier.Cost{}, tool.err
 	}
 	m := tool.measure(layout{format: provider.OpenAI, family: provider.Lookup("").Family})
 	return m.tokens, m.err
 }
 
-func (t *preparedTool) measure(l layout) measure {
+func (t *preparedTool) measure(l layout) *measure {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, m := range t.measures {
-		if m.layout == l {
-			return m
-		}
+	if i := slices.IndexFunc(t.measures, func(m *measure) bool { return m.layout == l }); i >= 0 {
+		return t.measures[i]
 	}
 	m := measureTool(t.entry.Tool, l)
-	t.measures = append(t.measures, m)
-	return m
+	t.measures = append(t.measures, &m)
+	return &m
 }
 
 func measureTool(tool catalog.Tool, l layout) measure {
@@ -157,7 +144,7 @@ func measureTool(tool catalog.Tool, l layout) measure {
 		sizes[i], above = viewBytes(tool.Name, rendered), rendered.JSON
 	}
 	return measure{
-		layout: l,
+		layout: l, rendered: map[catalog.Level]*provider.Rendered{},
 		tokens: tier.Cost{Full: counts[0], Compact: counts[1], Stub: counts[2]},
 		bytes:  tier.Cost{Full: sizes[0], Compact: sizes[1], Stub: sizes[2]},
 	}
@@ -173,18 +160,16 @@ func viewBytes(name string, rendered provider.Rendered) int {
 	return size
 }
 
-func (t *preparedTool) render(format provider.Format, level catalog.Level) (rendering, error) {
+// render returns the tool at a level, in the format of one of its measures.
+func (t *preparedTool) render(m *measure, level catalog.Level) (*provider.Rendered, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	for _, r := range t.rendered {
-		if r.format == format && r.level == level {
-			return r, nil
+	if m.rendered[level] == nil {
+		rendered, err := m.format.Render(t.entry.Tool, level)
+		if err != nil {
+			return nil, err
 		}
+		m.rendered[level] = &provider.Rendered{JSON: rendered.JSON, Renamed: rendered.Renamed}
 	}
-	rendered, err := format.Render(t.entry.Tool, level)
-	if err != nil {
-		return rendering{}, err
-	}
-	t.rendered = append(t.rendered, rendering{format: format, level: level, json: rendered.JSON, renamed: rendered.Renamed})
-	return t.rendered[len(t.rendered)-1], nil
+	return m.rendered[level], nil
 }

@@ -103,7 +103,7 @@ func TestEveryViewKeepsItsPromisesInAnyOrder(t *testing.T) {
 
 		slices.Reverse(p.Spec.Tiers)
 		other := publish(t, p, request, rapid.Permutation(tools).Draw(t, "order")...)
-		if !reflect.DeepEqual(other.Parts, out.Parts) || !reflect.DeepEqual(other.Views[0].Files, out.Views[0].Files) || !slices.Equal(other.Warnings, out.Warnings) {
+		if !reflect.DeepEqual(other.Parts, out.Parts) || !reflect.DeepEqual(other.Views[0].Files, out.Views[0].Files) || !slices.Equal(warnings(other), warnings(out)) {
 			t.Fatal("another order gives other bytes")
 		}
 	})

@@ -1,12 +1,12 @@
 package compile
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-
-	"k8s.io/apimachinery/pkg/types"
+	"sync"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -23,6 +23,14 @@ type Input struct {
 	// Runners are those of the policy's namespace.
 	Runners []v1alpha1.ToolRunner
 	Vectors map[string][]byte
+	// Packer may be nil. A caller that publishes many policies keeps one for each.
+	Packer *Packer
+}
+
+// Packer remembers a policy's compressed parts, so that an edit compresses only one. The zero value is ready.
+type Packer struct {
+	mu                 sync.Mutex
+	catalogue, vectors snapshot.Packer
 }
 
 // Output is a policy's files.
@@ -31,23 +39,20 @@ type Output struct {
 	Parts     snapshot.Files
 	Catalogue snapshot.Catalogue
 	// Views are in the order of their requests.
-	Views []View
-	// Warnings are the messages of Notices, for the policy's status.
-	Warnings []string
-	Notices  []Notice
+	Views   []View
+	Notices []Notice
 }
 
 // Publish returns the files that a policy's pods mount. If only some views
 // fail, it returns the others together with the error. An error for data that
 // is too large wraps snapshot.ErrTooLarge.
 func (c *Compiler) Publish(in Input) (*Output, error) {
-	tools, foldProblems, err := c.prepareAll(in.Revision)
+	tools, foldProblems, err := c.prepareAll(in.Policy.Namespace, in.Revision)
 	if err != nil {
 		return nil, err
 	}
-	packers := c.retain(types.NamespacedName{Namespace: in.Policy.Namespace, Name: in.Policy.Name}, tools)
 	out := &Output{Catalogue: snapshot.Catalogue{Tools: entries(tools), Settings: Settings(in.Policy, in.Runners), Vectors: in.Vectors}}
-	if out.Parts, err = packers.pack(tools, in.Vectors); err != nil {
+	if out.Parts, err = cmp.Or(in.Packer, &c.packer).pack(tools, in.Vectors); err != nil {
 		return nil, err
 	}
 	out.Notices = slices.Concat(runnerNotices(out.Catalogue), tierNotices(in, out.Catalogue.Tools), foldNotices(in, out.Catalogue.Tools, foldProblems))
@@ -68,13 +73,10 @@ func (c *Compiler) Publish(in Input) (*Output, error) {
 		out.Views, out.Notices = append(out.Views, view), append(out.Notices, notices...)
 	}
 	out.Notices = withoutRepeats(out.Notices)
-	for _, notice := range out.Notices {
-		out.Warnings = append(out.Warnings, notice.Message)
-	}
 	return out, errors.Join(failures...)
 }
 
-func (p *packers) pack(tools []*preparedTool, vectors map[string][]byte) (snapshot.Files, error) {
+func (p *Packer) pack(tools []*preparedTool, vectors map[string][]byte) (snapshot.Files, error) {
 	records := make([]snapshot.Record, len(tools))
 	for i, tool := range tools {
 		records[i] = tool.record
@@ -83,8 +85,8 @@ func (p *packers) pack(tools []*preparedTool, vectors map[string][]byte) (snapsh
 	if err != nil {
 		return nil, err
 	}
-	p.Lock()
-	defer p.Unlock()
+	p.mu.Lock()
+	defer p.mu.Unlock()
 	parts, err := p.catalogue.Pack(snapshot.CatalogueSeries, records)
 	if err != nil {
 		return nil, err

@@ -7,7 +7,6 @@ import (
 	"strings"
 	"sync"
 	"testing"
-	"time"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
@@ -78,7 +77,7 @@ func TestATinyBudgetGivesAnEmptyViewAndAWarning(t *testing.T) {
 	}
 }
 
-func TestACriticalToolThatGivesWayIsReported(t *testing.T) {
+func TestACriticalToolThatIsDemotedIsReported(t *testing.T) {
 	tools := wordyTools(10)
 	for i := range tools {
 		tools[i].Spec.Priority = "Critical"
@@ -88,7 +87,7 @@ func TestACriticalToolThatGivesWayIsReported(t *testing.T) {
 	if len(view.CriticalDemoted) == 0 || int(view.Status.Demoted) != len(view.CriticalDemoted) || !strings.Contains(view.Status.Message, "lowered to Compact (tool-") {
 		t.Errorf("got %v and %+v", view.CriticalDemoted, view.Status)
 	}
-	wantWarning(t, out, "Critical tools had to give way")
+	wantWarning(t, out, "Critical tools were demoted")
 }
 
 func TestTheProvidersLimitOnToolsHolds(t *testing.T) {
@@ -107,7 +106,7 @@ func TestAViewFitsAConfigMap(t *testing.T) {
 	for i := range tools {
 		tools[i].Spec.Description = strings.Repeat("Long prose. ", 4000)
 	}
-	// The settings are in the plan, and are not foreseen when the room is first shared out.
+	// The settings are in the plan, and their size is not known when the view's bytes are first budgeted.
 	runner := v1alpha1.ToolRunner{}
 	runner.Name, runner.Namespace, runner.Spec.TLS = "r", namespace, &v1alpha1.RunnerTLS{}
 	for i := range 4000 {
@@ -198,7 +197,7 @@ func TestToolsJSONChangesOnlyWithWhatTheModelSees(t *testing.T) {
 func TestAToolThatAFormatCannotExpressIsLeftOutOfItAlone(t *testing.T) {
 	clash := tool(t, "clash", `inputSchemaJSON: '{"type":"object","properties":{"a b":{},"a_b":{}}}'`)
 	out := publish(t, policy(t, ""), compile.ViewRequest{Model: "claude-haiku-4-5"}, clash)
-	wantNames(t, out.Warnings, `tool "clash" is left out of the anthropic format: the parameters "a b" and "a_b" would both be shown as "a_b": rename one`)
+	wantNames(t, warnings(out), `tool "clash" is left out of the anthropic format: the parameters "a b" and "a_b" would both be shown as "a_b": rename one`)
 	wantNames(t, advertised(publish(t, policy(t, ""), large, clash).Views[0]), "clash")
 }
 
@@ -220,7 +219,7 @@ func TestPoliciesCompileSideBySide(t *testing.T) {
 		workers.Go(func() {
 			revision, _, _ := c.Revise(p, tools, nil)
 			out, err := c.Publish(compile.Input{Policy: p, Revision: revision, Requests: []compile.ViewRequest{large}})
-			if c.ForgetPolicy(namespace, p.Name); err != nil || !bytes.Equal(out.Views[0].Tools, want) {
+			if c.Retain(namespace, tools[:100]); err != nil || !bytes.Equal(out.Views[0].Tools, want) {
 				t.Errorf("%s differs: %v", p.Name, err)
 			}
 		})
@@ -230,22 +229,24 @@ func TestPoliciesCompileSideBySide(t *testing.T) {
 
 func TestTheCacheDropsWhatIsNoLongerUsed(t *testing.T) {
 	c, p, tools := compile.New(), policy(t, ""), wordyTools(20)
-	waitForCached := func(want int) {
+	wantCached := func(want int) {
 		t.Helper()
-		for deadline := time.Now().Add(time.Minute); c.CachedTools() != want; time.Sleep(10 * time.Millisecond) {
-			if liveHeap(); time.Now().After(deadline) {
-				t.Fatalf("%d tools are cached, want %d", c.CachedTools(), want)
-			}
+		if got := c.CachedTools(); got != want {
+			t.Fatalf("%d tools are cached, want %d", got, want)
 		}
 	}
 	for range 5 {
 		tools[0].Spec.Description += " Edited."
 		publishRevision(t, c, p, revise(t, c, p, tools...), large)
 	}
-	waitForCached(20)
-	for _, gone := range tools[5:] {
-		c.ForgetTool(namespace, gone.Name)
+	wantCached(20)
+	stored, err := compile.DecodeRevision(revise(t, c, p, tools...).Encode())
+	if err != nil {
+		t.Fatal(err)
 	}
-	c.ForgetPolicy(namespace, p.Name)
-	waitForCached(5)
+	publishRevision(t, c, p, stored, large)
+	wantCached(20)
+	c.Retain("another", nil)
+	c.Retain(namespace, tools[:5])
+	wantCached(5)
 }

@@ -81,9 +81,9 @@ func (r ViewRequest) Name() string {
 	return fmt.Sprintf("%s-%x", cmp.Or(readable, "model"), sum[:6])
 }
 
-// StandingRequests returns the views that a policy has whether or not a pod
+// PolicyRequests returns the views that a policy has whether or not a pod
 // asks for them: the default one, and one for each of its models.
-func StandingRequests(p *v1alpha1.ToolTierPolicy) []ViewRequest {
+func PolicyRequests(p *v1alpha1.ToolTierPolicy) []ViewRequest {
 	requests := []ViewRequest{{}}
 	for _, model := range p.Spec.Models {
 		requests = append(requests, ViewRequest{Model: model.Name})

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"slices"
 
@@ -23,7 +24,17 @@ type Problem struct {
 	// Resource is the metadata.name of the Tool.
 	Resource string
 	Reason   string
-	Message  string
+	// Field is a path below the Tool's spec, if one is at fault.
+	Field   string
+	Message string
+}
+
+// FieldOf returns the path below a resource's spec that an error is about, or "".
+func FieldOf(err error) string {
+	if fault, ok := errors.AsType[*catalog.FieldError](err); ok {
+		return fault.Field
+	}
+	return ""
 }
 
 // Selects returns the test for the Tools that a policy grants.
@@ -38,7 +49,7 @@ func Selects(p *v1alpha1.ToolTierPolicy) (func(*v1alpha1.Tool) bool, error) {
 	}, nil
 }
 
-// candidate is a selected Tool, and what would stand for it in the revision.
+// candidate is a selected Tool, and what it compiled to.
 type candidate struct {
 	tool   *v1alpha1.Tool
 	member *Member
@@ -64,10 +75,10 @@ func (c *Compiler) Revise(p *v1alpha1.ToolTierPolicy, tools []v1alpha1.Tool, pre
 		}
 	}
 	forEach(len(candidates), func(i int) {
-		candidates[i].member, candidates[i].err = c.member(candidates[i].tool)
+		candidates[i].member, candidates[i].err = c.Define(candidates[i].tool)
 	})
 	candidates, invalid := keepLastGood(candidates, previous, p.Spec.ReadOnly)
-	members, conflicts := settleNames(candidates, p.Name)
+	members, conflicts := resolveNames(candidates, p.Name)
 	problems := slices.Concat(invalid, conflicts)
 	slices.SortStableFunc(problems, func(a, b Problem) int { return cmp.Compare(a.Resource, b.Resource) })
 	revision, err := newRevision(rules, members)
@@ -89,8 +100,9 @@ func keepLastGood(candidates []candidate, previous *Revision, readOnly bool) ([]
 		if c.err == nil {
 			continue
 		}
-		problem := Problem{Resource: c.tool.Name, Reason: ReasonInvalid, Message: c.err.Error()}
-		if candidates[i].member = lastGood[c.tool.Name]; candidates[i].member != nil {
+		problem := Problem{Resource: c.tool.Name, Reason: ReasonInvalid, Field: FieldOf(c.err), Message: c.err.Error()}
+		candidates[i].member = lastGood[c.tool.Name]
+		if candidates[i].member != nil {
 			problem.Message += " (its last good definition is still served)"
 		}
 		problems = append(problems, problem)
@@ -98,8 +110,8 @@ func keepLastGood(candidates []candidate, previous *Revision, readOnly bool) ([]
 	return slices.DeleteFunc(candidates, func(c candidate) bool { return c.member == nil }), problems
 }
 
-// settleNames returns the members by name. Of those that claim one, the oldest keeps it.
-func settleNames(candidates []candidate, policy string) ([]*Member, []Problem) {
+// resolveNames returns the members by name. Of those that claim one, the oldest keeps it.
+func resolveNames(candidates []candidate, policy string) ([]*Member, []Problem) {
 	slices.SortFunc(candidates, func(a, b candidate) int {
 		if order := cmp.Compare(a.member.Definition.Name, b.member.Definition.Name); order != 0 {
 			return order
@@ -111,7 +123,7 @@ func settleNames(candidates []candidate, policy string) ([]*Member, []Problem) {
 	for _, c := range candidates {
 		name := c.member.Definition.Name
 		if last := len(members) - 1; last >= 0 && members[last].Definition.Name == name {
-			problems = append(problems, Problem{Resource: c.tool.Name, Reason: ReasonNameConflict, Message: fmt.Sprintf(
+			problems = append(problems, Problem{Resource: c.tool.Name, Reason: ReasonNameConflict, Field: "name", Message: fmt.Sprintf(
 				"the name %q belongs to Tool %q in policy %q: give one of them another spec.name", name, members[last].Resource, policy)})
 			continue
 		}

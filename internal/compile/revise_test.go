@@ -156,7 +156,7 @@ func TestAnInvalidEditKeepsTheLastGoodDefinition(t *testing.T) {
 	if err != nil || revision.Digest != good.Digest || len(problems) != 2 || problems[0].Reason != compile.ReasonInvalid {
 		t.Fatalf("got %v, %+v, %v", memberNames(revision), problems, err)
 	}
-	// What was last good could write, so a read-only policy must not fall back on it.
+	// The last good definition could write, so a read-only policy must not fall back on it.
 	if revision, _, _ = c.Revise(policy(t, "readOnly: true"), edited, good); len(revision.Tools) != 0 {
 		t.Errorf("a read-only policy grants %v", memberNames(revision))
 	}

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
-	"io"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/tier"
@@ -16,7 +15,7 @@ import (
 const revisionFormat = 1
 
 // Revision is what a policy selects, with the rules for fitting it to models.
-// The rest of a policy is live: it applies to whichever revision is served.
+// The policy's other fields are in no revision: they apply to whichever one is served.
 type Revision struct {
 	// Digest is the SHA-256 of what Encode returns.
 	Digest string
@@ -85,7 +84,10 @@ func newRevision(rules Rules, members []*Member) (*Revision, error) {
 	}
 	r := &Revision{Rules: rules, Tools: members, header: append(header, '\n')}
 	hash := sha256.New()
-	r.write(hash)
+	hash.Write(r.header)
+	for _, member := range members {
+		hash.Write(member.line)
+	}
 	r.Digest = fmt.Sprintf("sha256:%x", hash.Sum(nil))
 	return r, nil
 }
@@ -93,21 +95,11 @@ func newRevision(rules Rules, members []*Member) (*Revision, error) {
 // Encode returns the revision's canonical bytes, which are JSON lines: the
 // format version and the rules, and then one line for each tool.
 func (r *Revision) Encode() []byte {
-	size := len(r.header)
+	lines := [][]byte{r.header}
 	for _, member := range r.Tools {
-		size += len(member.line)
+		lines = append(lines, member.line)
 	}
-	buffer := bytes.NewBuffer(make([]byte, 0, size))
-	r.write(buffer)
-	return buffer.Bytes()
-}
-
-// write needs a writer that cannot fail.
-func (r *Revision) write(w io.Writer) {
-	_, _ = w.Write(r.header)
-	for _, member := range r.Tools {
-		_, _ = w.Write(member.line)
-	}
+	return bytes.Join(lines, nil)
 }
 
 // DecodeRevision reverses Encode. It keeps each line as it was, so a field that

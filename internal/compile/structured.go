@@ -14,7 +14,7 @@ import (
 
 var longNumber = regexp.MustCompile(`[0-9]{16}`)
 
-// asStored returns what is sure to be left of a structured field in a cluster.
+// asStored returns a structured field as it is once it has passed through a cluster.
 // Besides what the API server does, kubectl apply rounds integers to a float64.
 func asStored(raw []byte) ([]byte, error) {
 	data, err := schema.Canonical(raw)

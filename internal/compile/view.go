@@ -41,12 +41,12 @@ type viewBuilder struct {
 	*viewInput
 	request  ViewRequest
 	target   Target
-	measures []measure
+	measures []*measure
 	gateway  gatewayTools
 	problem  tier.Request
 }
 
-// What is set aside for a view's plan and the head of its manifest, before their size is known.
+// These bytes are reserved for a view's plan and the head of its manifest, before their size is known.
 const (
 	viewHeadBytes    = 8 << 10
 	planBytesPerTool = 24
@@ -89,7 +89,7 @@ func (b *viewBuilder) measure() (err error) {
 		return err
 	}
 	rules := b.Revision.Rules
-	b.measures = make([]measure, len(b.tools))
+	b.measures = make([]*measure, len(b.tools))
 	b.problem = tier.Request{
 		Tier:     tier.Choose(rules.Tiers, b.target.ContextWindow),
 		Tools:    make([]tier.Tool, len(b.tools)),
@@ -138,11 +138,11 @@ func (b *viewBuilder) assemble(fitted tier.Result) (View, error) {
 		if !p.Level.Advertised() {
 			continue
 		}
-		rendered, err := b.tools[i].render(b.target.Format, p.Level)
+		rendered, err := b.tools[i].render(b.measures[i], p.Level)
 		if err != nil {
 			return View{}, err
 		}
-		advertise(rendered.json, snapshot.AdvertisedTool{Name: p.Name, Level: p.Level, Tokens: p.Tokens.At(p.Level), Renamed: rendered.renamed})
+		advertise(rendered.JSON, snapshot.AdvertisedTool{Name: p.Name, Level: p.Level, Tokens: p.Tokens.At(p.Level), Renamed: rendered.Renamed})
 	}
 	for i, g := range view.Plan.GatewayTools {
 		// Only MCP clients ask for approval by a tool's hints.
@@ -165,7 +165,7 @@ func (b *viewBuilder) plan(fitted tier.Result) snapshot.Plan {
 		plan.MaxTools = b.problem.Limits.Tools
 	}
 	for i, p := range fitted.Placements {
-		entry, m := &b.tools[i].entry, &b.measures[i]
+		entry, m := &b.tools[i].entry, b.measures[i]
 		plan.Tools[i] = snapshot.Placement{Name: entry.Name, Level: p.Level, Reason: p.Reason, Tokens: m.tokens, Pinned: p.Pinned, Unsupported: m.err != nil}
 		if p.Level == catalog.Folded {
 			plan.Tools[i].Reason = "folded into " + entry.FoldInto.Tool

@@ -9,7 +9,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/compile"
 )
 
-// useSchema takes a schema all the way: it is mended, checked, shown in every format and called.
+// useSchema takes a schema all the way: it is fixed, checked, shown in every format and called.
 func useSchema(t testing.TB, inputSchema string) {
 	if _, _, err := schema.Mend([]byte(inputSchema)); err != nil {
 		t.Fatal(err)

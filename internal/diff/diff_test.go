@@ -54,7 +54,10 @@ func TestFieldsAreNamedAsInATool(t *testing.T) {
 		`run.timeout:  > "1m30s"`:                           func(x *v1alpha1.Tool) { x.Spec.Run.Timeout = &metav1.Duration{Duration: 90 * time.Second} },
 		`run.command: ["echo"] > |run.mcp:  > {"tool":"e"}`: func(x *v1alpha1.Tool) { x.Spec.Run.Command, x.Spec.Run.MCP = nil, &v1alpha1.MCPTool{Tool: "e"} },
 		`arguments.validation: "Strict" > "Lenient"`:        func(x *v1alpha1.Tool) { x.Spec.Arguments = &v1alpha1.Arguments{Validation: "Lenient"} },
-		`resource: "echo" > "other"`:                        func(x *v1alpha1.Tool) { x.Name, x.Spec.Name = "other", "echo" },
+		`arguments.validation: "Strict" > "Lenient"|readOnly:  > true|run.cache:  > {"ttl":"1m0s"}|run.stdin:  > "{\"ttl\":5}"`: func(x *v1alpha1.Tool) {
+			x.Spec.ReadOnly, x.Spec.Run.Stdin, x.Spec.Run.Cache = true, `{"ttl":5}`, &v1alpha1.Cache{TTL: &metav1.Duration{Duration: time.Minute}}
+		},
+		`resource: "echo" > "other"`: func(x *v1alpha1.Tool) { x.Name, x.Spec.Name = "other", "echo" },
 		`inputSchema.properties."a.b".type: "string" > "boolean"`: func(x *v1alpha1.Tool) {
 			x.Spec.InputSchemaJSON = strings.Replace(x.Spec.InputSchemaJSON, "string", "boolean", 1)
 		},

@@ -3,13 +3,15 @@ package diff
 import (
 	"bytes"
 	"encoding/json"
+	"fmt"
 	"maps"
 	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
-	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/tier"
 )
@@ -75,59 +77,32 @@ func writtenRules(rules compile.Rules) json.RawMessage {
 	}{rules, tiers})
 }
 
-// writtenTool spells a definition as a Tool does, where the two differ.
+// writtenTool returns a definition as it is stored, but for the few fields that a Tool spells differently.
 func writtenTool(member *compile.Member) json.RawMessage {
-	type arguments struct {
-		Validation string                     `json:"validation"`
-		Fixed      map[string]json.RawMessage `json:"fixed,omitempty"`
-	}
 	d := member.Definition
-	rules := arguments{Validation: "Strict", Fixed: d.Arguments.Fixed}
-	if d.Arguments.Lenient {
-		rules.Validation = "Lenient"
+	tool, arguments := fieldsOf(d), fieldsOf(d.Arguments)
+	delete(arguments, "lenient")
+	arguments["validation"] = encode(map[bool]string{false: "Strict", true: "Lenient"}[d.Arguments.Lenient])
+	tool["resource"], tool["arguments"] = encode(member.Resource), encode(arguments)
+	if d.Run != nil {
+		run := fieldsOf(d.Run)
+		if d.Run.MCPTool != "" {
+			delete(run, "mcpTool")
+			run["mcp"] = encode(v1alpha1.MCPTool{Tool: d.Run.MCPTool})
+		}
+		tool["run"] = storedDuration.ReplaceAllFunc(encode(run), func(field []byte) []byte {
+			key, digits, _ := strings.Cut(string(field), ":")
+			nanoseconds, _ := strconv.ParseInt(digits, 10, 64)
+			return fmt.Appendf(nil, "%s:%q", key, time.Duration(nanoseconds))
+		})
 	}
-	return encode(struct {
-		catalog.Tool
-		Resource  string    `json:"resource"`
-		Arguments arguments `json:"arguments"`
-		Run       *run      `json:"run,omitempty"`
-	}{d.Tool, member.Resource, rules, writtenRun(d.Run)})
+	return encode(tool)
 }
 
-// run shadows some fields of the one that it embeds.
-type run struct {
-	catalog.Run
-	MCP     map[string]string `json:"mcp,omitempty"`
-	Timeout string            `json:"timeout,omitempty"`
-	Cache   struct {
-		TTL      string         `json:"ttl,omitempty"`
-		Prefixes []cachedPrefix `json:"prefixes,omitempty"`
-	} `json:"cache,omitzero"`
-}
+// storedDuration cannot match inside a command or a script, where JSON escapes every quote.
+var storedDuration = regexp.MustCompile(`"(timeout|ttl)":\d+`)
 
-type cachedPrefix struct {
-	Prefix string `json:"prefix"`
-	TTL    string `json:"ttl"`
-}
-
-func writtenRun(stored *catalog.Run) *run {
-	if stored == nil {
-		return nil
-	}
-	r := &run{Run: *stored, Timeout: writtenDuration(stored.Timeout)}
-	if stored.MCPTool != "" {
-		r.MCP, r.MCPTool = map[string]string{"tool": stored.MCPTool}, ""
-	}
-	r.Cache.TTL = writtenDuration(stored.Cache.TTL)
-	for _, cached := range stored.Cache.Prefixes {
-		r.Cache.Prefixes = append(r.Cache.Prefixes, cachedPrefix{cached.Prefix, writtenDuration(cached.TTL)})
-	}
-	return r
-}
-
-func writtenDuration(d time.Duration) string {
-	if d == 0 {
-		return ""
-	}
-	return d.String()
+func fieldsOf(value any) (fields map[string]json.RawMessage) {
+	_ = json.Unmarshal(encode(value), &fields)
+	return fields
 }

@@ -90,17 +90,17 @@ type Note struct {
 // Result is what came of some definitions.
 type Result struct {
 	// Tools are sorted by metadata.name.
-	Tools           []v1alpha1.Tool
-	Mended, Skipped []Note
+	Tools          []v1alpha1.Tool
+	Fixed, Skipped []Note
 }
 
 // Convert makes a valid Tool of each definition that it can. Their order does
 // not matter, except that the first of two with one name is the one kept.
 func Convert(definitions []Definition, o Options) Result {
 	result := convertUnnamed(definitions, o)
-	result.Mended = append(result.Mended, newNames().assign(result.Tools, o.Prefix)...)
+	result.Fixed = append(result.Fixed, newNames().assign(result.Tools, o.Prefix)...)
 	slices.SortFunc(result.Tools, func(a, b v1alpha1.Tool) int { return strings.Compare(a.Name, b.Name) })
-	slices.SortStableFunc(result.Mended, func(a, b Note) int { return strings.Compare(a.Tool, b.Tool) })
+	slices.SortStableFunc(result.Fixed, func(a, b Note) int { return strings.Compare(a.Tool, b.Tool) })
 	return result
 }
 
@@ -113,7 +113,7 @@ func convertUnnamed(definitions []Definition, o Options) Result {
 		first, repeated := seen[c.source]
 		switch {
 		case !o.wants(c.source):
-		case repeated && bytes.Equal(first, d.JSON): // As from a page that was served twice.
+		case repeated && bytes.Equal(first, d.JSON): // A server may serve one page twice.
 		case err == nil && repeated:
 			result.Skipped = append(result.Skipped, Note{c.source, "an earlier tool has the same name"})
 		case err != nil:
@@ -122,7 +122,7 @@ func convertUnnamed(definitions []Definition, o Options) Result {
 			seen[c.source] = d.JSON
 			result.Tools = append(result.Tools, c.tool)
 			for _, message := range c.notes {
-				result.Mended = append(result.Mended, Note{c.source, message})
+				result.Fixed = append(result.Fixed, Note{c.source, message})
 			}
 		}
 	}
@@ -207,14 +207,14 @@ func (c *converter) schema(what string, node *schema.Node) (string, error) {
 	case node != nil:
 		data = node.Marshal()
 	}
-	mended, notes, err := schema.Mend(data)
+	fixed, notes, err := schema.Mend(data)
 	if err != nil {
 		return "", err
 	}
 	for _, note := range notes {
 		c.notef("%s: %s", what, note)
 	}
-	root, err := schema.Parse(mended)
+	root, err := schema.Parse(fixed)
 	if err != nil {
 		return "", err
 	}

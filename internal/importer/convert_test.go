@@ -119,7 +119,7 @@ func TestFilesThatAreNotDefinitions(t *testing.T) {
 	}
 }
 
-func TestWhatCannotBeMendedIsSkippedAlone(t *testing.T) {
+func TestWhatCannotBeFixedIsSkippedAlone(t *testing.T) {
 	for definition, want := range map[string]string{
 		`7`:                   "tool 2: it is not an object",
 		`{"description":"d"}`: "tool 2: it has no name",
@@ -173,13 +173,13 @@ func TestASchemaThatIsNotReadIsReported(t *testing.T) {
 		`"inputSchema":{"type":"object","q":{"type":"string"}}`:                                           `"q" looks like a parameter`,
 	} {
 		r := Convert(definitions(`{"name":"x","description":"d",`+definition+`}`), Options{})
-		if len(r.Tools) != 1 || len(r.Mended) != 1 || !strings.Contains(r.Mended[0].Message, want) {
-			t.Errorf("%s: got %q and %q, want %q", definition, r.Mended, r.Skipped, want)
+		if len(r.Tools) != 1 || len(r.Fixed) != 1 || !strings.Contains(r.Fixed[0].Message, want) {
+			t.Errorf("%s: got %q and %q, want %q", definition, r.Fixed, r.Skipped, want)
 		}
 	}
 }
 
-func TestMending(t *testing.T) {
+func TestFixableFaults(t *testing.T) {
 	r := Convert(definitions(`{"name":"math.circleArea","title":"`+strings.Repeat(" ", 300)+`","outputSchema":{"type":"nonsense"},
 		"inputSchema":"{\"type\":\"dict\",\"properties\":{\"r\":{\"type\":\"float\"}}}"}`), Options{})
 	expectUsable(t, r.Tools)
@@ -189,8 +189,8 @@ func TestMending(t *testing.T) {
 		t.Errorf("got %+v", spec)
 	}
 	for _, want := range []string{"JSON text", `"dict"`, `"float"`, "left out the output schema", "cut the title", "no description", "renamed"} {
-		if !slices.ContainsFunc(r.Mended, func(n Note) bool { return strings.Contains(n.Message, want) }) {
-			t.Errorf("nothing says %q in %q", want, r.Mended)
+		if !slices.ContainsFunc(r.Fixed, func(n Note) bool { return strings.Contains(n.Message, want) }) {
+			t.Errorf("nothing says %q in %q", want, r.Fixed)
 		}
 	}
 }

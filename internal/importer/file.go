@@ -19,7 +19,7 @@ import (
 type File struct {
 	Path      string
 	documents []*document
-	// ending is the last line's, which new documents get.
+	// ending is how the last line ends. New documents end their lines the same way.
 	ending []byte
 	edited bool
 }

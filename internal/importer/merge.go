@@ -30,15 +30,15 @@ type Change struct {
 	Kind Kind
 	// Tool is the source's name for it.
 	Tool string
-	// Fields changed in the source alone. Kept were also set by hand, which a merge respects.
+	// Fields changed only in the source. Kept changed there too, but were edited by hand, so a merge leaves them.
 	Fields, Kept []string
 
-	held     held
+	existing existingTool
 	incoming *v1alpha1.Tool
 }
 
-// held is a Tool in a file.
-type held struct {
+// existingTool is a Tool in a file.
+type existingTool struct {
 	*v1alpha1.Tool
 	document *document
 }
@@ -47,10 +47,10 @@ type held struct {
 type Comparison struct {
 	// Changes are sorted by Tool.
 	Changes []Change
-	// Mended are the notes on the tools that were added or changed.
-	Mended, Skipped []Note
+	// Fixed are the notes on the tools that were added or changed.
+	Fixed, Skipped []Note
 
-	// home takes new Tools, and is beside sibling if there is one.
+	// home is the file that gets new Tools. sibling is the last imported Tool in it, if there is one.
 	home    *File
 	sibling *document
 }
@@ -88,7 +88,7 @@ func Compare(files []*File, definitions []Definition, o Options) (*Comparison, e
 		case skipped[name]:
 			c.Changes = append(c.Changes, Change{Kind: Broken, Tool: name})
 		default:
-			c.Changes = append(c.Changes, Change{Kind: Removed, Tool: name, held: h})
+			c.Changes = append(c.Changes, Change{Kind: Removed, Tool: name, existing: h})
 		}
 	}
 	// Existing Tools keep their names, and the new ones are named around them.
@@ -98,7 +98,7 @@ func Compare(files []*File, definitions []Definition, o Options) (*Comparison, e
 		c.Changes = append(c.Changes, Change{Kind: Added, Tool: SourceName(&added[i]), incoming: &added[i]})
 	}
 	slices.SortStableFunc(c.Changes, func(a, b Change) int { return strings.Compare(a.Tool, b.Tool) })
-	c.Mended = append(slices.DeleteFunc(result.Mended, func(n Note) bool {
+	c.Fixed = append(slices.DeleteFunc(result.Fixed, func(n Note) bool {
 		_, changed := slices.BinarySearchFunc(c.Changes, n.Tool, func(a Change, tool string) int { return strings.Compare(a.Tool, tool) })
 		return !changed
 	}), renamed...)
@@ -106,8 +106,8 @@ func Compare(files []*File, definitions []Definition, o Options) (*Comparison, e
 }
 
 // importedTools returns the Tools that have a source, and the names of all Tools.
-func importedTools(files []*File, runner string) ([]held, *names, error) {
-	var imported []held
+func importedTools(files []*File, runner string) ([]existingTool, *names, error) {
+	var imported []existingTool
 	taken, runners := newNames(), map[string]bool{}
 	for _, f := range files {
 		for _, d := range f.documents {
@@ -115,7 +115,7 @@ func importedTools(files []*File, runner string) ([]held, *names, error) {
 				t := &d.tools[i]
 				taken.take(t)
 				if SourceName(t) != "" && (runner == "" || runner == mcpRunner(t)) {
-					imported, runners[mcpRunner(t)] = append(imported, held{t, d}), true
+					imported, runners[mcpRunner(t)] = append(imported, existingTool{t, d}), true
 				}
 			}
 		}
@@ -135,7 +135,7 @@ func mcpRunner(t *v1alpha1.Tool) string {
 }
 
 // like fills in the options that are not set from what the siblings have in common.
-func (o Options) like(siblings []held) Options {
+func (o Options) like(siblings []existingTool) Options {
 	labels, group := maps.Clone(siblings[0].Labels), siblings[0].Spec.Group
 	prefixes := map[string]int{}
 	for _, s := range siblings {
@@ -157,8 +157,8 @@ func (o Options) like(siblings []held) Options {
 	return o
 }
 
-func (c *Comparison) compare(h held, incoming *v1alpha1.Tool) {
-	change := Change{Kind: Changed, Tool: SourceName(incoming), held: h, incoming: incoming}
+func (c *Comparison) compare(h existingTool, incoming *v1alpha1.Tool) {
+	change := Change{Kind: Changed, Tool: SourceName(incoming), existing: h, incoming: incoming}
 	last := parseRecord(h.Annotations[recordAnnotation])
 	stale := false
 	for _, f := range fields {
@@ -190,9 +190,9 @@ func (c *Comparison) Merge(prune bool) error {
 		case change.Kind == Added:
 			err = c.home.add(*change.incoming)
 		case change.Kind == Changed:
-			err = change.held.document.edit(change.apply)
+			err = change.existing.document.edit(change.apply)
 		case change.Kind == Removed && prune:
-			err = change.held.document.remove()
+			err = change.existing.document.remove()
 		}
 		if err != nil {
 			return fmt.Errorf("merge %q: %w", change.Tool, err)

@@ -40,8 +40,8 @@ func (n *names) assign(tools []v1alpha1.Tool, prefix string) (notes []Note) {
 	for i := range tools {
 		wanted[i] = prefix + SourceName(&tools[i])
 	}
-	given := distribute(wanted, n.tools, legalToolName, "_")
-	for i, object := range distribute(given, n.objects, objectName, "-") {
+	given := uniqueNames(wanted, n.tools, legalToolName, "_")
+	for i, object := range uniqueNames(given, n.objects, objectName, "-") {
 		tools[i].Name, tools[i].Spec.Name = object, v1alpha1.ToolName(given[i])
 		if given[i] != wanted[i] {
 			notes = append(notes, Note{SourceName(&tools[i]), "renamed it to " + given[i]})
@@ -50,10 +50,10 @@ func (n *names) assign(tools []v1alpha1.Tool, prefix string) (notes []Note) {
 	return notes
 }
 
-// distribute makes distinct names legal and keeps them distinct, whatever their
+// uniqueNames makes distinct names legal and keeps them distinct, whatever their
 // order. A name that is legal already is kept. Any other that would share its
 // legal form gains a hash of itself.
-func distribute(wanted []string, taken map[string]bool, legal func(string) string, separator string) []string {
+func uniqueNames(wanted []string, taken map[string]bool, legal func(string) string, separator string) []string {
 	given := make([]string, len(wanted))
 	claims := map[string]int{}
 	for i, name := range wanted {

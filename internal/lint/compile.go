@@ -79,25 +79,25 @@ func (c *compilation) checkTools() {
 			selectors = append(selectors, selects)
 		}
 	}
-	stranded := map[string][]string{}
+	withoutRunner := map[string][]string{}
 	for i := range c.Tools {
 		tool := &c.Tools[i]
 		if len(selectors) > 0 && !slices.ContainsFunc(selectors, func(selects func(*v1alpha1.Tool) bool) bool { return selects(tool) }) {
 			c.add(Warning, manifest.ToolKind, tool.Name, "", "no policy here grants it: give it the labels of a policy's selector")
 		}
-		definition, err := c.compiler.Define(tool)
+		member, err := c.compiler.Define(tool)
 		if err != nil {
 			c.addError(manifest.ToolKind, tool.Name, err)
 			continue
 		}
-		c.warnOfSlips(tool, definition)
+		c.warnOfLikelyMistakes(tool, member.Definition)
 		c.warnOfToolVariables(tool)
-		if run := definition.Run; run != nil && !c.checkRun(tool.Name, run) {
-			stranded[run.Runner] = append(stranded[run.Runner], tool.Name)
+		if run := member.Definition.Run; run != nil && !c.checkRun(tool.Name, run) {
+			withoutRunner[run.Runner] = append(withoutRunner[run.Runner], tool.Name)
 		}
 	}
-	for _, runner := range slices.Sorted(maps.Keys(stranded)) {
-		tools, others := stranded[runner], ""
+	for _, runner := range slices.Sorted(maps.Keys(withoutRunner)) {
+		tools, others := withoutRunner[runner], ""
 		if len(tools) > 1 {
 			others = fmt.Sprintf(" (%d tools name it)", len(tools))
 		}
@@ -105,20 +105,20 @@ func (c *compilation) checkTools() {
 	}
 }
 
-// warnOfSlips reports what is valid in a tool, but is unlikely to be meant.
-func (c *compilation) warnOfSlips(tool *v1alpha1.Tool, d catalog.Definition) {
+// warnOfLikelyMistakes reports what is valid in a tool, but is unlikely to be meant.
+func (c *compilation) warnOfLikelyMistakes(tool *v1alpha1.Tool, d catalog.Definition) {
 	warn := func(field, message string) { c.add(Warning, manifest.ToolKind, tool.Name, field, message) }
 	for _, name := range d.StrayFixed() {
 		warn("arguments.fixed."+name, "the tool has no such parameter: check the spelling, or declare it")
 	}
-	if d.Run == nil || d.Run.MCPTool == "" { // An MCP tool's schema is its server's to mend.
+	if d.Run == nil || d.Run.MCPTool == "" { // An MCP tool's schema is its server's to fix.
 		field := "inputSchema"
 		if tool.Spec.InputSchemaJSON != "" {
 			field += "JSON"
 		}
 		if root, err := schema.Parse(d.InputSchema); err == nil {
-			for _, doubt := range schemaDoubts(root, "", false) {
-				warn(field, doubt)
+			for _, warning := range schemaWarnings(root, "", false) {
+				warn(field, warning)
 			}
 		}
 	}
@@ -155,13 +155,13 @@ func (c *compilation) checkPolicy(policy *v1alpha1.ToolTierPolicy, extra compile
 	}
 	for _, problem := range problems {
 		if problem.Reason == compile.ReasonNameConflict {
-			c.add(Error, manifest.ToolKind, problem.Resource, "name", problem.Message)
+			c.add(Error, manifest.ToolKind, problem.Resource, problem.Field, problem.Message)
 		}
 	}
 	if len(revision.Tools) == 0 && len(problems) == 0 && len(c.Tools) > 0 {
 		c.add(Warning, manifest.PolicyKind, policy.Name, "selector", "the policy grants none of the Tools here: check their labels")
 	}
-	requests := append(compile.StandingRequests(policy), extra)
+	requests := append(compile.PolicyRequests(policy), extra)
 	out, err := c.compiler.Publish(compile.Input{Policy: policy, Revision: revision, Requests: requests, Runners: c.Runners})
 	if err != nil {
 		c.addError(manifest.PolicyKind, policy.Name, err)

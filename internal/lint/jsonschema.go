@@ -15,21 +15,21 @@ var commonKeywords = []string{
 	"minimum", "maximum", "minLength", "maxLength", "minItems", "maxItems", "anyOf", "oneOf", "allOf",
 }
 
-// schemaDoubts finds what is valid JSON Schema, but is unlikely to do what its author meant.
-func schemaDoubts(s *schema.Node, pointer string, inPlace bool) (doubts []string) {
-	doubt := func(keyword, format string, args ...any) {
-		doubts = append(doubts, fmt.Sprintf("at %.200q: ", strings.TrimPrefix(pointer+"/"+keyword, "/"))+fmt.Sprintf(format, args...))
+// schemaWarnings finds what is valid JSON Schema, but is unlikely to do what its author meant.
+func schemaWarnings(s *schema.Node, pointer string, inPlace bool) (warnings []string) {
+	warn := func(keyword, format string, args ...any) {
+		warnings = append(warnings, fmt.Sprintf("at %.200q: ", strings.TrimPrefix(pointer+"/"+keyword, "/"))+fmt.Sprintf(format, args...))
 	}
 	for _, m := range s.Members {
 		if schema.IsKeyword(m.Key) || strings.HasPrefix(m.Key, "x-") {
 			continue
 		}
 		if meant := spelling.Closest(m.Key, commonKeywords); meant != "" && s.Get(meant) == nil {
-			doubt(m.Key, "this is not a keyword, so it does nothing: write %s", meant)
+			warn(m.Key, "this is not a keyword, so it does nothing: write %s", meant)
 		}
 	}
 	if i := slices.IndexFunc(s.Get("enum").Elements(), func(v *schema.Node) bool { return v.Kind != schema.Null && !s.AllowsTypeOf(v) }); i >= 0 {
-		doubt("enum", "%.40s is not of type %s, so it is always refused: add or remove its quotes, or change the type",
+		warn("enum", "%.40s is not of type %s, so it is always refused: add or remove its quotes, or change the type",
 			s.Get("enum").Items[i].Marshal(), s.Get("type").Marshal())
 	}
 	// A branch shares its properties with the schemas around it.
@@ -37,13 +37,13 @@ func schemaDoubts(s *schema.Node, pointer string, inPlace bool) (doubts []string
 	var inner []string
 	for step, below := range s.Subschemas() {
 		declaresAll = declaresAll && !step.InPlace()
-		inner = append(inner, schemaDoubts(below, step.Below(pointer), step.InPlace())...)
+		inner = append(inner, schemaWarnings(below, step.Below(pointer), step.InPlace())...)
 	}
 	properties := s.Get("properties").Index()
 	for _, name := range s.Get("required").Strings() {
 		if declaresAll && properties.Get(name) == nil {
-			doubt("required", "%.80q is not among the properties: check the spelling, or declare it", name)
+			warn("required", "%.80q is not among the properties: check the spelling, or declare it", name)
 		}
 	}
-	return append(doubts, inner...)
+	return append(warnings, inner...)
 }

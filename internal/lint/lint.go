@@ -1,15 +1,16 @@
 // Package lint says, with file and line, what the API server and the compiler
-// would say of a set of resources, and warns of what YAML does to them unasked.
+// would say of a set of resources, and warns where YAML would misread them.
 package lint
 
 import (
 	"cmp"
+	"context"
 	"maps"
 	"runtime"
 	"slices"
 
-	"golang.org/x/sync/errgroup"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/util/workqueue"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
@@ -125,19 +126,13 @@ func (r *review) add(severity Severity, fault *manifest.Fault) {
 // admit checks each document, and adds to resources those that can be compiled.
 func (r *Report) admit(resources *manifest.Resources, documents []*manifest.Document, kinds map[string]*kind) {
 	reviews := make([]review, len(documents))
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for i, d := range documents {
-		workers.Go(func() error {
-			own := *d
-			reviews[i].Document = &own
-			reviews[i].checkSyntax(kinds[d.Kind].structural)
-			reviews[i].checkAdmission(kinds[d.Kind], resources.Namespace)
-			d.DropTree()
-			return nil
-		})
-	}
-	_ = workers.Wait()
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(documents), func(i int) {
+		d := *documents[i] // checkAdmission changes its JSON.
+		reviews[i].Document = &d
+		reviews[i].checkSyntax(kinds[d.Kind].structural)
+		reviews[i].checkAdmission(kinds[d.Kind], resources.Namespace)
+		d.DropTree()
+	})
 	for _, review := range reviews {
 		if !review.refused {
 			if fault := resources.Add(review.Document); fault != nil {

@@ -112,7 +112,7 @@ func wantsBoolean(at place) bool {
 	return slices.Contains(booleanKeywords, at.key) || strings.HasPrefix(at.path, "metadata.ownerReferences")
 }
 
-// checkNull warns of a null that means something, since Kubernetes may drop it and the compiler therefore does.
+// checkNull warns of a null that matters. Kubernetes may drop it, so the compiler always does.
 func (r *review) checkNull(key *yaml.Node, path string) {
 	for _, field := range []string{"inputSchema", "outputSchema"} {
 		// A default of null says no more than no default does.

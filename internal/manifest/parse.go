@@ -3,6 +3,7 @@ package manifest
 import (
 	"bytes"
 	"cmp"
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -13,10 +14,10 @@ import (
 	"strconv"
 	"strings"
 
-	"golang.org/x/sync/errgroup"
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+	"k8s.io/client-go/util/workqueue"
 	kjson "sigs.k8s.io/json"
 	"sigs.k8s.io/yaml"
 
@@ -55,14 +56,7 @@ func (p *Parser) Parse(file string, data []byte) ([]*Document, []*Fault) {
 	if fault != nil {
 		return nil, []*Fault{fault}
 	}
-	var workers errgroup.Group
-	workers.SetLimit(runtime.GOMAXPROCS(0))
-	for _, c := range chunks {
-		if len(c.faults) == 0 {
-			workers.Go(c.parse)
-		}
-	}
-	_ = workers.Wait() // Each chunk keeps its own faults.
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(chunks), func(i int) { chunks[i].parse() })
 	var documents []*Document
 	var faults []*Fault
 	for _, c := range chunks {
@@ -142,20 +136,21 @@ var yamlError = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)`)
 // yamlFixes are for the parser's commonest errors, which do not name their cause.
 var yamlFixes = map[string]string{
 	"found character that cannot start any token":    ": indent with spaces, not tabs, and quote a text that starts with @, ` or %",
-	"mapping values are not allowed in this context": `: quote a text that holds ": ", or mend the indentation`,
+	"mapping values are not allowed in this context": `: quote a text that holds ": ", or fix the indentation`,
 }
 
-func (c *chunk) parse() error {
-	data := c.text
-	if !c.isJSON {
-		var err error
-		if data, err = yaml.YAMLToJSON(c.text); err != nil {
-			c.faults = append(c.faults, c.syntaxFault(err))
-			return err
-		}
+func (c *chunk) parse() {
+	data, err := c.text, error(nil)
+	if len(c.faults) > 0 { // Counting its aliases showed that it is invalid.
+		return
+	} else if !c.isJSON {
+		data, err = yaml.YAMLToJSON(c.text)
+	}
+	if err != nil {
+		c.faults = append(c.faults, c.syntaxFault(err))
+		return
 	}
 	c.collect(&Document{JSON: data, chunk: c})
-	return nil
 }
 
 func (c *chunk) syntaxFault(err error) *Fault {

@@ -19,7 +19,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
-// Clusters hold what testdata/format1 does. When a test here fails, mend the code, never the files.
+// testdata/format1 is what existing clusters hold. When a test here fails, fix the code, never the files.
 
 func format1(t *testing.T) (store.Store, *manifest.Resources) {
 	t.Helper()

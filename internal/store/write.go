@@ -146,9 +146,9 @@ func (s Store) reclaim(ctx context.Context, policy *v1alpha1.ToolTierPolicy, rol
 	return nil
 }
 
-// Collect deletes the revisions past the policy's limit, except those to
-// spare, and then the parts that no revision uses.
-func (s Store) Collect(ctx context.Context, policy *v1alpha1.ToolTierPolicy, history History, spare ...int64) error {
+// Collect deletes the revisions past the policy's limit, except the numbers
+// in inUse, and then the parts that no revision uses.
+func (s Store) Collect(ctx context.Context, policy *v1alpha1.ToolTierPolicy, history History, inUse ...int64) error {
 	configMaps, err := owned.List(ctx, s.ConfigMaps.Client, owned.PolicyKind, client.ObjectKeyFromObject(policy))
 	if err != nil {
 		return err
@@ -161,7 +161,7 @@ func (s Store) Collect(ctx context.Context, policy *v1alpha1.ToolTierPolicy, his
 	}
 	keep := map[string]bool{}
 	for i, record := range history {
-		if len(history)-i <= max(int(policy.Spec.RevisionHistoryLimit), 1) || slices.Contains(spare, record.Number) {
+		if len(history)-i <= max(int(policy.Spec.RevisionHistoryLimit), 1) || slices.Contains(inUse, record.Number) {
 			keep[recordKey(policy, record.Number).Name] = true
 			for _, id := range record.Parts {
 				keep[key(policy, partRole, id).Name] = true

@@ -69,7 +69,7 @@ type Choice struct {
 
 // Suggest changes the full and compact lists of each tier that has enough sessions.
 func Suggest(in Input) (*Suggestion, error) {
-	entries, err := in.Compiler.Entries(in.Revision)
+	entries, err := in.Compiler.Entries(in.Policy.Namespace, in.Revision)
 	if err != nil {
 		return nil, err
 	}

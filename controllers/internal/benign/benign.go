@@ -39,8 +39,8 @@ func terminating(err error) bool {
 	return apierrors.HasStatusCause(err, corev1.NamespaceTerminatingCause)
 }
 
-// Reconciler tries r again soon after it has lost a race, and lets it rest
-// in a namespace that is being deleted, and when the operator is stopping.
+// Reconciler tries r again soon after it has lost a race, and does not retry
+// in a namespace that is being deleted, or when the operator is stopping.
 func Reconciler(r reconcile.Reconciler) reconcile.Reconciler {
 	return reconcile.Func(func(ctx context.Context, request reconcile.Request) (reconcile.Result, error) {
 		result, err := r.Reconcile(ctx, request)

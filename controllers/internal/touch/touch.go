@@ -2,8 +2,8 @@
 // was just written. The kubelet then refreshes the mount at once, instead of
 // after a minute or more.
 //
-// What a pod is due follows from the time of the last write, which is on the
-// ConfigMap, so a new operator carries on where the last one stopped.
+// When a pod needs a touch follows from the time of the last write, which is on
+// the ConfigMap, so a new operator carries on where the last one stopped.
 package touch
 
 import (
@@ -41,9 +41,9 @@ const (
 	// newerBy is how long after a write a pod must be made to be sure of
 	// starting with it. It covers the skew between clocks.
 	newerBy = 10 * time.Second
-	// partDelay lets the index that follows a part cause the touch. A part comes alone only when it is repaired.
+	// partDelay holds back the touch for a part, since the view or index that lists it is usually written next.
 	partDelay = time.Second
-	// perSecond paces the touches of agent pods, and apart from them those of runner pods.
+	// perSecond paces the touches of agent pods, and separately those of runner pods.
 	perSecond = 100
 	workers   = 8
 )
@@ -79,11 +79,11 @@ func Setup(mgr ctrl.Manager, runnerPods cache.Cache) error {
 			Watches(&corev1.ConfigMap{}, handler.Funcs{
 				CreateFunc: func(ctx context.Context, e event.CreateEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
 					if !e.IsInInitialList {
-						t.enqueueMounters(ctx, e.Object.(*corev1.ConfigMap), q)
+						t.enqueuePods(ctx, e.Object.(*corev1.ConfigMap), q)
 					}
 				},
 				UpdateFunc: func(ctx context.Context, e event.UpdateEvent, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
-					t.enqueueMounters(ctx, e.ObjectNew.(*corev1.ConfigMap), q)
+					t.enqueuePods(ctx, e.ObjectNew.(*corev1.ConfigMap), q)
 				},
 			}).
 			WithOptions(controller.Options{MaxConcurrentReconciles: workers}).
@@ -95,7 +95,7 @@ func Setup(mgr ctrl.Manager, runnerPods cache.Cache) error {
 	return nil
 }
 
-func (t *toucher) enqueueMounters(ctx context.Context, configMap *corev1.ConfigMap, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
+func (t *toucher) enqueuePods(ctx context.Context, configMap *corev1.ConfigMap, q workqueue.TypedRateLimitingInterface[ctrl.Request]) {
 	owner, ok := owned.OwnerName(configMap, t.ownerKind)
 	if !ok || owned.WrittenAt(configMap).IsZero() {
 		return
@@ -123,7 +123,7 @@ func mounts(pod *corev1.Pod, configMap *corev1.ConfigMap) bool {
 	return mounted == "" || offered == "" || mounted == offered
 }
 
-// Reconcile gives a pod the touch that it is due.
+// Reconcile touches a pod if a ConfigMap that it mounts was written lately.
 func (t *toucher) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result, error) {
 	var pod corev1.Pod
 	if err := t.pods.Get(ctx, req.NamespacedName, &pod); err != nil || owned.Finished(&pod) {

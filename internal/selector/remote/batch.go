@@ -35,7 +35,7 @@ func EmbedAll(ctx context.Context, to Endpoint, cfg snapshot.Embeddings, texts [
 			return vectors, badReply("vectors of %d and then of %d dimensions", len(vectors[0]), len(embedded[0]))
 		case err == nil:
 			vectors = append(vectors, embedded...)
-			if wasCut { // That text was the trouble, and the batch's size was not.
+			if wasCut { // One text was too long, so full batches can be sent again.
 				size, wasCut = largest, false
 			}
 		case !mayBeTooLarge(err):

@@ -67,7 +67,7 @@ func (c ConfigMaps) WriteAnnotated(ctx context.Context, owner client.Object, nam
 
 func (c ConfigMaps) save(ctx context.Context, configMap *corev1.ConfigMap) error {
 	if isImmutable(configMap) {
-		// Somebody froze it, and only a new one can change.
+		// Somebody made it immutable, so it has to be replaced.
 		if err := c.Vacate(ctx, configMap); err != nil {
 			return err
 		}
@@ -105,7 +105,7 @@ func (c ConfigMaps) Delete(ctx context.Context, configMap *corev1.ConfigMap) err
 }
 
 // Read returns the files of the named ConfigMaps together, as a pod that
-// mounts them would see them. Like the mount, it passes over missing ones.
+// mounts them would see them. Like the mount, it skips missing ones.
 func (c ConfigMaps) Read(ctx context.Context, namespace string, names ...string) (snapshot.Files, error) {
 	files := snapshot.Files{}
 	for _, name := range names {

@@ -18,7 +18,7 @@ const fingerprintKey = "/fingerprint"
 
 // Shrink is a cache's transform for ConfigMaps. It replaces their files with a
 // hash, which costs no memory and, unlike metadata alone, shows every edit.
-// It spares the text of immutable ones, which is the short record of a revision.
+// It keeps the text of immutable ones, which is the short record of a revision.
 func Shrink(object any) (any, error) {
 	if configMap, ok := object.(*corev1.ConfigMap); ok {
 		data := map[string]string{fingerprintKey: FingerprintOf(configMap)}

@@ -222,8 +222,12 @@ func (f *fixture) granted(commands ...string) error {
 	}
 	var got []string
 	for _, grant := range grants.Tools {
+		definition, err := grant.Decode()
+		if err != nil {
+			return err
+		}
 		for _, name := range grant.Policies {
-			got = append(got, name+":"+strings.Join(grant.Definition.Run.Command, " "))
+			got = append(got, name+":"+strings.Join(definition.Run.Command, " "))
 		}
 	}
 	slices.Sort(got)

@@ -25,7 +25,11 @@ func TestGrantsKeepEachPolicyToItsOwnDefinitions(t *testing.T) {
 	grants := compile.Grants("r", served)
 	got := map[string]string{}
 	for _, grant := range grants.Tools {
-		got[grant.Definition.Run.Script] = fmt.Sprint(grant.Policies)
+		definition, err := grant.Decode()
+		if err != nil {
+			t.Fatal(err)
+		}
+		got[definition.Run.Script] = fmt.Sprint(grant.Policies)
 	}
 	for _, diff := range []string{
 		cmp.Diff(map[string]string{"ls": "[pinned team]", "new": "[team]", "old": "[pinned]"}, got),

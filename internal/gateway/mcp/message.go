@@ -139,7 +139,7 @@ func (r *reply) final() *reply {
 
 // result returns a successful reply with these members of a JSON object.
 func (s *Server) result(r *request, members ...[]byte) *reply {
-	head := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"result":{`, r.ID)
+	head := slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), r.ID, []byte(`,"result":{`))
 	if r.modern() {
 		head = append(head, s.modernMembers...)
 	}

@@ -32,8 +32,8 @@ type Binder struct {
 	parameters map[string]*shape
 	// declared holds the names of the schema's properties, at any depth.
 	declared map[string]bool
-	// ownNames maps the names that a format may show to the parameters' own.
-	ownNames map[string]string
+	// originalNames maps the names that a format may show to the parameters' own.
+	originalNames map[string]string
 	// looseNames holds the looseName of every parameter, fixed ones too.
 	looseNames map[string]bool
 	defaults   []schema.Member
@@ -75,7 +75,7 @@ func (d Definition) Binder() (*Binder, error) {
 	if d.Run != nil {
 		run = *d.Run
 	}
-	b, err := newBinder(d.withStock().InputSchema, d.Arguments.Fixed, &run)
+	b, err := newBinder(d.withBuiltin().InputSchema, d.Arguments.Fixed, &run)
 	if err != nil {
 		return nil, err
 	}
@@ -91,7 +91,7 @@ func newBinder(inputSchema json.RawMessage, fixed map[string]json.RawMessage, ru
 	if err != nil {
 		return nil, err
 	}
-	b := &Binder{script: run.Script, declared: map[string]bool{}, looseNames: map[string]bool{}, ownNames: map[string]string{}}
+	b := &Binder{script: run.Script, declared: map[string]bool{}, looseNames: map[string]bool{}, originalNames: map[string]string{}}
 	if b.validator, err = NewValidator(inputSchema); err != nil {
 		return nil, err
 	}
@@ -132,8 +132,8 @@ func (b *Binder) declare(name string, spent *budget) {
 		return
 	}
 	b.visible = append(b.visible, name)
-	if safe := SafeParameterName(name); safe != name && b.ownNames[safe] == "" {
-		b.ownNames[safe] = name
+	if safe := SafeParameterName(name); safe != name && b.originalNames[safe] == "" {
+		b.originalNames[safe] = name
 	}
 	if value := b.parameters[name].defaultValue(spent); value != nil {
 		b.defaults = append(b.defaults, schema.Member{Key: name, Value: value})
@@ -164,7 +164,7 @@ func (b *Binder) isFixed(name string) bool {
 }
 
 // Takes reports whether the model may give a parameter of this name, as written or as a format shows it.
-func (b *Binder) Takes(name string) bool { return b.isVisible(name) || b.ownNames[name] != "" }
+func (b *Binder) Takes(name string) bool { return b.isVisible(name) || b.originalNames[name] != "" }
 
 // binding is the state of one call to Bind.
 type binding struct {
@@ -233,7 +233,7 @@ func (b *binding) restoreNames() {
 	index := b.given.Index()
 	for i, m := range b.given.Members {
 		// The index does not see a new name, which is safe since no name is looked up twice.
-		if own, renamed := b.ownNames[m.Key]; renamed && !b.isVisible(m.Key) && index.Get(own) == nil {
+		if own, renamed := b.originalNames[m.Key]; renamed && !b.isVisible(m.Key) && index.Get(own) == nil {
 			b.given.Members[i].Key, b.changed = own, true
 		}
 	}

@@ -18,8 +18,8 @@ import (
 // maxProblems is how many of a call's problems the model is told at once.
 const maxProblems = 8
 
-// ownersProblem stands for any problem with a fixed value, which the model must not learn.
-const ownersProblem = "the tool's own configuration does not fit this call, and only its owner can change that"
+// fixedValueProblem stands for any problem with a fixed value, which the model must not learn.
+const fixedValueProblem = "the tool's own configuration does not fit this call, and only its owner can change that"
 
 // explain turns an error of validation into one for the model.
 func (b *Binder) explain(err error) error {
@@ -43,7 +43,7 @@ type explainer struct {
 func (b *explainer) problems(e *jsonschema.ValidationError) []string {
 	b.errorsLeft--
 	if len(e.InstanceLocation) > 0 && b.isFixed(e.InstanceLocation[0]) {
-		return []string{ownersProblem}
+		return []string{fixedValueProblem}
 	}
 	switch k := e.ErrorKind.(type) {
 	case *kind.Schema, *kind.Group, *kind.AllOf, *kind.Reference:
@@ -67,7 +67,7 @@ func (b *explainer) problems(e *jsonschema.ValidationError) []string {
 		}
 		return problems
 	case *kind.Const, *kind.Enum:
-		// Said of the whole object, these would list the fixed values among the rest.
+		// For the whole object, the allowed values would reveal the fixed ones.
 		if len(e.InstanceLocation) == 0 && len(b.fixed) > 0 {
 			return []string{"this combination of arguments is not allowed"}
 		}

@@ -135,7 +135,7 @@ func TestFixedValuesCannotBeSetOrLearnt(t *testing.T) {
 		}
 	}
 	_, err := strict.Bind([]byte(`{"repo":"r"}`))
-	if want := "The arguments are invalid: " + ownersProblem + "."; err == nil || err.Error() != want {
+	if want := "The arguments are invalid: " + fixedValueProblem + "."; err == nil || err.Error() != want {
 		t.Errorf("got %v, want %s", err, want)
 	}
 }

@@ -2,7 +2,7 @@ package catalog
 
 import "encoding/json"
 
-// Tool returns a built-in's stock text and schema, without a name or a
+// Tool returns a built-in's own description and schema, without a name or a
 // priority. It is the zero Tool for a name that is not a built-in.
 func (b Builtin) Tool() Tool { return builtins[b] }
 

@@ -13,7 +13,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// FieldError is a fault in one field of a Tool's spec.
+// FieldError is an error in one field of a Tool's spec.
 type FieldError struct {
 	// Field is a path below spec, such as "run.cache".
 	Field string
@@ -31,7 +31,7 @@ func InField(field string, err error) error {
 	return &FieldError{Field: field, Err: err}
 }
 
-func faultf(field, format string, args ...any) error {
+func fieldErrorf(field, format string, args ...any) error {
 	return InField(field, fmt.Errorf(format, args...))
 }
 
@@ -45,7 +45,7 @@ func IsLegalName(name string) bool { return len(name) <= MaxNameLength && toolNa
 
 // Check returns the first reason why the tool cannot be offered, as a *FieldError.
 func (d Definition) Check() error {
-	t := d.withStock()
+	t := d.withBuiltin()
 	if err := cmp.Or(d.checkRun(), t.check()); err != nil {
 		return err
 	}
@@ -58,13 +58,13 @@ func (d Definition) Check() error {
 func (t Tool) check() error {
 	switch {
 	case !IsLegalName(t.Name):
-		return faultf("name", "%.80q is not a name that providers accept: use at most %d letters, digits, _ or -, starting with a letter or _", t.Name, MaxNameLength)
+		return fieldErrorf("name", "%.80q is not a name that providers accept: use at most %d letters, digits, _ or -, starting with a letter or _", t.Name, MaxNameLength)
 	case IsGatewayTool(t.Name):
-		return faultf("name", "%q is one of the gateway's own tools: choose another name", t.Name)
+		return fieldErrorf("name", "%q is one of the gateway's own tools: choose another name", t.Name)
 	case strings.TrimSpace(t.Description) == "":
-		return faultf("description", "say what the tool does: only a builtin tool has a description of its own")
+		return fieldErrorf("description", "say what the tool does: only a builtin tool has a description of its own")
 	case !slices.Contains(Priorities(), t.Priority):
-		return faultf("priority", "%.40q is not one of %v", t.Priority, Priorities())
+		return fieldErrorf("priority", "%.40q is not one of %v", t.Priority, Priorities())
 	}
 	if err := schema.Check(t.InputSchema); err != nil || t.OutputSchema == nil {
 		return InField("inputSchema", err)
@@ -80,21 +80,21 @@ func (d Definition) checkRun() error {
 	ways := slices.DeleteFunc([]bool{len(r.Command) > 0, r.Script != "", r.Builtin != "", r.MCPTool != ""}, func(set bool) bool { return !set })
 	switch {
 	case r.Runner == "":
-		return faultf("run.runner", "name the ToolRunner that runs the tool")
+		return fieldErrorf("run.runner", "name the ToolRunner that runs the tool")
 	case len(ways) != 1:
-		return faultf("run", "set exactly one of command, script, builtin and mcp")
+		return fieldErrorf("run", "set exactly one of command, script, builtin and mcp")
 	case r.Builtin != "" && r.Builtin.Tool().InputSchema == nil:
-		return faultf("run.builtin", "%.40q is not one of Shell, Read, Write, Edit, List and Search", r.Builtin)
+		return fieldErrorf("run.builtin", "%.40q is not one of Shell, Read, Write, Edit, List and Search", r.Builtin)
 	case r.Builtin != "" && d.InputSchema != nil:
-		return faultf("inputSchema", "remove the input schema: a builtin tool has its own")
+		return fieldErrorf("inputSchema", "remove the input schema: a builtin tool has its own")
 	case d.ReadOnly && (r.Builtin == Write || r.Builtin == Edit):
-		return faultf("readOnly", "the %s builtin changes files: remove readOnly", r.Builtin)
+		return fieldErrorf("readOnly", "the %s builtin changes files: remove readOnly", r.Builtin)
 	case r.Stdin != "" && len(r.Command) == 0 && r.Script == "":
-		return faultf("run.stdin", "stdin needs a command or a script")
-	case r.Cache.TTL != 0 && !d.withStock().ReadOnly:
-		return faultf("run.cache.ttl", "only a read-only tool can be cached: set readOnly, or remove the cache")
+		return fieldErrorf("run.stdin", "stdin needs a command or a script")
+	case r.Cache.TTL != 0 && !d.withBuiltin().ReadOnly:
+		return fieldErrorf("run.cache.ttl", "only a read-only tool can be cached: set readOnly, or remove the cache")
 	case len(r.Cache.Prefixes) > 0 && r.Builtin != Shell:
-		return faultf("run.cache.prefixes", "prefixes are for the Shell builtin: use ttl")
+		return fieldErrorf("run.cache.prefixes", "prefixes are for the Shell builtin: use ttl")
 	}
 	return nil
 }
@@ -131,7 +131,7 @@ func (d Definition) StrayFixed() []string {
 	if len(d.Arguments.Fixed) == 0 {
 		return nil
 	}
-	compiled, err := schema.Compile(d.withStock().InputSchema)
+	compiled, err := schema.Compile(d.withBuiltin().InputSchema)
 	if err != nil {
 		return nil
 	}

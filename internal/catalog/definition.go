@@ -11,7 +11,7 @@ import (
 // Its JSON is stored in revisions and hashed, so a new field must be omitted
 // when unset.
 //
-// A built-in's stock description and schema are not filled in here, so that
+// A built-in's own description and schema are not filled in here, so that
 // improving them changes no digest.
 type Definition struct {
 	Tool
@@ -22,7 +22,7 @@ type Definition struct {
 
 // ArgumentRules say how a call's arguments are completed and checked.
 type ArgumentRules struct {
-	// Lenient drops unknown arguments with a note, instead of refusing the call.
+	// Lenient answers an unknown argument with a note, instead of refusing the call.
 	Lenient bool `json:"lenient,omitempty"`
 	// Fixed values are added to every call and hidden from the model.
 	Fixed map[string]json.RawMessage `json:"fixed,omitempty"`

@@ -11,24 +11,24 @@ import (
 // fixedValues are a tool's fixed arguments, as canonical JSON.
 type fixedValues map[string]json.RawMessage
 
-// hideIn leaves a schema of the other arguments, given these.
+// hideIn removes the fixed parameters from a schema, and the branches that their values exclude.
 func (fixed fixedValues) hideIn(root *schema.Node) {
 	root.Rearrange(func() {
 		targets := root.Targets()
-		for _, s := range describingArguments(root) {
-			fixed.settleBranches(s, targets)
+		for _, s := range topLevelSchemas(root) {
+			fixed.dropExcludedBranches(s, targets)
 		}
 	})
 	root.Rearrange(func() {
-		for _, s := range describingArguments(root) {
+		for _, s := range topLevelSchemas(root) {
 			fixed.hideParameters(s)
 		}
 	})
 }
 
-// describingArguments returns root, and the schemas in it that describe the
+// topLevelSchemas returns root, and the schemas in it that describe the
 // arguments as a whole too, such as the branches of its anyOf.
-func describingArguments(root *schema.Node) []*schema.Node {
+func topLevelSchemas(root *schema.Node) []*schema.Node {
 	found, seen := []*schema.Node{root}, map[*schema.Node]bool{root: true}
 	targets := root.Targets()
 	add := func(s *schema.Node) {
@@ -47,9 +47,9 @@ func describingArguments(root *schema.Node) []*schema.Node {
 	return found
 }
 
-// settleBranches removes those that the fixed values rule out. With its tag
-// hidden, the model could not tell such a branch from one that works.
-func (fixed fixedValues) settleBranches(s *schema.Node, targets map[string]*schema.Node) {
+// dropExcludedBranches removes the branches that the fixed values exclude. Once
+// the fixed parameter is hidden, the model could not tell them from those that work.
+func (fixed fixedValues) dropExcludedBranches(s *schema.Node, targets map[string]*schema.Node) {
 	ruledOut := func(branch *schema.Node) bool { return fixed.contradict(branch, targets) }
 	for _, keyword := range [...]string{"anyOf", "oneOf"} {
 		branches := s.Get(keyword).Elements()
@@ -117,7 +117,7 @@ func (fixed fixedValues) hideParameters(s *schema.Node) {
 	for _, dependent := range slices.Concat(s.Get("dependentRequired").Fields(), s.Get("dependencies").Fields()) {
 		dependent.Value.Items = slices.DeleteFunc(dependent.Value.Items, isFixed)
 	}
-	// Whole sets of arguments would show the fixed ones.
+	// An example or default of all the arguments would reveal the fixed ones.
 	s.Delete("examples")
 	s.Delete("default")
 }

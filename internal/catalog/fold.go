@@ -5,13 +5,13 @@ import (
 	"strings"
 )
 
-// FoldProblem is a fold that is ignored, so that its tool stays in view.
+// FoldProblem explains why a fold is ignored, which leaves its tool advertised.
 type FoldProblem struct {
 	Tool    string
 	Message string
 }
 
-// Folding is what the folds of a set of tools come to.
+// Folding is the result of resolving the folds of a set of tools.
 type Folding struct {
 	// Into maps each folded tool to the end of its chain, which is not folded.
 	Into map[string]string

@@ -22,9 +22,9 @@ const (
 	callSchema     = `{"type":"object","properties":{"name":{"type":"string"},"arguments":{"type":"object"}}}`
 )
 
-// GatewayTools returns discover_tools, whose description names groups, then
-// call_tool and its read-only twin. Every word of them is paid for on every
-// turn of the smallest models.
+// GatewayTools returns discover_tools, whose description names the groups, then
+// call_tool and call_read_only_tool. Their text is terse because even the
+// smallest models get it on every turn.
 func GatewayTools(groups []string) []Tool {
 	discover := "Search for more tools."
 	if len(groups) > 0 {

@@ -39,12 +39,12 @@ func (t Tool) At(level Level) (Tool, error) {
 	if err != nil {
 		return Tool{}, fmt.Errorf("input schema of %q: %w", t.Name, err)
 	}
-	root.Walk(func(s *schema.Node) { trimProse(s, parameterWidth) })
+	root.Walk(func(s *schema.Node) { shortenAnnotations(s, parameterWidth) })
 	t.InputSchema = root.Marshal()
 	return t, nil
 }
 
-func trimProse(s *schema.Node, width int) {
+func shortenAnnotations(s *schema.Node, width int) {
 	for _, keyword := range [...]string{"title", "examples", "example", "$comment", "markdownDescription"} {
 		s.Delete(keyword)
 	}

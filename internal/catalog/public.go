@@ -7,10 +7,10 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// Public returns what an agent may know of the tool: a built-in's stock text
+// Public returns what an agent may know of the tool: a built-in's own text
 // and schema are filled in, and the fixed parameters are taken out.
 func (d Definition) Public() (Tool, error) {
-	t := d.withStock()
+	t := d.withBuiltin()
 	if len(d.Arguments.Fixed) == 0 || len(t.InputSchema) == 0 {
 		return t, nil
 	}
@@ -23,17 +23,17 @@ func (d Definition) Public() (Tool, error) {
 	return t, nil
 }
 
-// withStock fills in what a built-in's author left out.
-func (d Definition) withStock() Tool {
+// withBuiltin returns the tool with the built-in's schema, and its text where the author gave none.
+func (d Definition) withBuiltin() Tool {
 	t := d.Tool
 	if d.Run == nil || d.Run.Builtin == "" {
 		return t
 	}
-	stock := d.Run.Builtin.Tool()
+	builtin := d.Run.Builtin.Tool()
 	if t.Description == "" {
-		// The stock summary would contradict a description of the author's own.
-		t.Description, t.Summary = stock.Description, cmp.Or(t.Summary, stock.Summary)
+		// The built-in's summary could contradict a description that the author wrote.
+		t.Description, t.Summary = builtin.Description, cmp.Or(t.Summary, builtin.Summary)
 	}
-	t.InputSchema, t.ReadOnly = stock.InputSchema, t.ReadOnly || stock.ReadOnly
+	t.InputSchema, t.ReadOnly = builtin.InputSchema, t.ReadOnly || builtin.ReadOnly
 	return t
 }

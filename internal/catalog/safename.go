@@ -10,7 +10,7 @@ import (
 // SafeParameterName returns a name that every provider takes for a parameter:
 // at most 64 ASCII letters, digits and underscores, with no digit first. It
 // returns such a name unchanged. A name that loses letters gains a hash, which
-// keeps it apart from its like.
+// keeps it distinct from similar names.
 func SafeParameterName(name string) string {
 	const longest, hashLength = 64, 7
 	lossy := false

@@ -12,7 +12,7 @@ import (
 )
 
 // shape is what a compiled schema says of one value, through its references
-// and combinators. It errs towards allowing: the validator has the last word.
+// and combinators. It is approximate, and only the validator decides whether a value is valid.
 type shape struct {
 	// certain schemas apply to every valid value. possible adds the
 	// alternatives and conditional ones, which apply to some.
@@ -25,30 +25,21 @@ type shape struct {
 	patterns []jsonschema.Regexp
 }
 
-// schemaSet keeps its order. Nearly all are tiny, and are made during a call, so those get no map.
+// schemaSet is a set that keeps its order.
 type schemaSet struct {
-	list  []*jsonschema.Schema
-	index map[*jsonschema.Schema]bool
+	list []*jsonschema.Schema
+	has  map[*jsonschema.Schema]bool
 }
 
-func (s *schemaSet) has(member *jsonschema.Schema) bool {
-	return s.index[member] || s.index == nil && slices.Contains(s.list, member)
-}
-
-// add reports whether the schema is present and new.
+// add reports whether the schema is new and not nil.
 func (s *schemaSet) add(member *jsonschema.Schema) bool {
-	const searched = 16
-	if member == nil || s.has(member) {
+	if member == nil || s.has[member] {
 		return false
 	}
-	if s.list = append(s.list, member); len(s.list) > searched {
-		if s.index == nil {
-			s.index = map[*jsonschema.Schema]bool{}
-		}
-		for _, unindexed := range s.list[len(s.index):] {
-			s.index[unindexed] = true
-		}
+	if s.has == nil {
+		s.has = map[*jsonschema.Schema]bool{}
 	}
+	s.list, s.has[member] = append(s.list, member), true
 	return true
 }
 
@@ -96,7 +87,7 @@ func (s *shape) each(visit func(schema *jsonschema.Schema, certain bool)) {
 	}
 }
 
-// properties returns each one that an object declares or requires.
+// properties returns the shape of each property that an object declares or requires.
 func (s *shape) properties() map[string]*shape {
 	properties := map[string]*shape{}
 	named := func(name string) *shape {
@@ -156,7 +147,7 @@ func (s *shape) admits(value *schema.Node, spent *budget) bool {
 	admitted := len(s.declarations.list) == 0
 	for _, declaration := range s.declarations.list {
 		valid := spent.validate(declaration, value) == nil
-		if !valid && s.certain.has(declaration) {
+		if !valid && s.certain.has[declaration] {
 			return false
 		}
 		admitted = admitted || valid
@@ -165,7 +156,7 @@ func (s *shape) admits(value *schema.Node, spent *budget) bool {
 }
 
 // defaultValue returns the outermost default, which is the one that a model is
-// shown. It returns nil for a null, and for one that breaks its own schema, as published ones do.
+// shown. It returns nil for a null, and for a default that its own schema refuses, which is common.
 func (s *shape) defaultValue(spent *budget) *schema.Node {
 	i := slices.IndexFunc(s.certain.list, func(schema *jsonschema.Schema) bool { return schema.Default != nil && *schema.Default != nil })
 	if i < 0 {

@@ -1,105 +1,128 @@
 package catalog
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
-	"path"
 	"slices"
 	"strings"
 )
 
-const endOfOptions = "--"
+const (
+	placeholderOpen = "$(args."
+	jsonSuffix      = "|json"
+	allArguments    = "$(args" + jsonSuffix + ")"
+	escapedOpen     = "$$("
+)
 
-// element is one element of a command, and what its place there means.
-type element struct {
-	template
-	// operand elements come after "--", where nothing is an option.
-	operand bool
-	// anchored elements cannot be dropped without changing the meaning of another.
-	anchored bool
+// template is text with placeholders: literals[0], the value of placeholders[0],
+// literals[1], and so on. It has one more literal than placeholders.
+type template struct {
+	literals     []string
+	placeholders []placeholder
 }
 
-func (e element) isOption() bool { return !e.operand && strings.HasPrefix(e.literals[0], "-") }
-
-// isNamed reports whether the element means the same wherever it stands: -x, --x=1 or X=1.
-func (e element) isNamed() bool { return e.isOption() || strings.Contains(e.literals[0], "=") }
-
-// mayTakeValue reports whether the element is an option whose value could be the next element.
-func (e element) mayTakeValue() bool {
-	return e.isOption() && len(e.placeholders) == 0 && !e.is(endOfOptions) && !strings.Contains(e.literals[0], "=")
+type placeholder struct {
+	// name is empty for all the arguments together.
+	name string
+	// asJSON writes the value as JSON, so a string keeps its quotes.
+	asJSON bool
+	// inString escapes the text, because it stands inside a JSON string.
+	inString bool
 }
 
-func parseCommand(command []string) ([]element, error) {
-	elements := make([]element, len(command))
-	operand := false
-	for i, text := range command {
-		t, err := parseTemplate(text)
-		if err != nil {
-			return nil, fmt.Errorf("command[%d]: %w", i, err)
-		}
-		elements[i] = element{template: t, operand: operand}
-		operand = operand || t.is(endOfOptions)
-	}
-	if len(elements) > 0 && len(elements[0].placeholders) > 0 {
-		return nil, errors.New("command[0] is literal: name the program there")
-	}
-	for i := 1; i < len(elements)-1; i++ {
-		elements[i].anchored = isAnchored(elements[i-1], elements[i], elements[i+1:])
-	}
-	return elements, nil
+func (t template) is(literal string) bool {
+	return len(t.placeholders) == 0 && t.literals[0] == literal
 }
 
-func isAnchored(previous, e element, rest []element) bool {
-	if e.isOption() {
-		return false
-	}
-	if previous.mayTakeValue() {
-		return true
-	}
-	if e.isNamed() {
-		return false
-	}
-	// The next positional element would take this one's position. After "--",
-	// as git has it, positions are counted anew.
-	if end := slices.IndexFunc(rest, func(next element) bool { return next.is(endOfOptions) }); end >= 0 && !e.operand {
-		rest = rest[:end]
-	}
-	return slices.ContainsFunc(rest, func(next element) bool { return !next.isNamed() })
+// uses reports whether the template includes the argument.
+func (t template) uses(name string) bool {
+	return slices.ContainsFunc(t.placeholders, func(p placeholder) bool { return p.name == name || p.name == "" })
 }
 
-var shells = []string{"sh", "ash", "bash", "dash", "ksh", "mksh", "zsh", "fish"}
-
-// shellScript returns the index of the element that a shell at the given index would run for its -c, or -1.
-func shellScript(elements []element, shell int) int {
-	if e := elements[shell]; len(e.placeholders) > 0 || !slices.Contains(shells, path.Base(e.literals[0])) {
-		return -1
+// parseTemplate leaves any other "$(" as it is, since awk and make have their own uses for it.
+func parseTemplate(text string) (template, error) {
+	var t template
+	var literal strings.Builder
+	add := func(p placeholder) {
+		t.literals, t.placeholders = append(t.literals, literal.String()), append(t.placeholders, p)
+		literal.Reset()
 	}
-	runsText := false
-	for i := shell + 1; i < len(elements); i++ {
-		option := elements[i].literals[0]
+	for text != "" {
 		switch {
-		case len(elements[i].placeholders) > 0 || !strings.HasPrefix(option, "-") && !strings.HasPrefix(option, "+"):
-			if runsText {
-				return i
+		case strings.HasPrefix(text, escapedOpen):
+			literal.WriteString("$(")
+			text = text[len(escapedOpen):]
+		case strings.HasPrefix(text, allArguments):
+			add(placeholder{asJSON: true})
+			text = text[len(allArguments):]
+		case strings.HasPrefix(text, placeholderOpen):
+			inside, rest, closed := strings.Cut(text[len(placeholderOpen):], ")")
+			name, asJSON := strings.CutSuffix(inside, jsonSuffix)
+			if !closed || name == "" {
+				return t, errors.New(`a placeholder is unfinished: write $(args.NAME), or $$( for a literal "$("`)
 			}
-			return -1
-		case strings.HasPrefix(option, "--"):
+			add(placeholder{name: name, asJSON: asJSON})
+			text = rest
+		case strings.HasPrefix(text, "$(arg."):
+			return t, errors.New(`write $(args.NAME), not $(arg.NAME), or $$( for a literal "$("`)
 		default:
-			runsText = runsText || strings.Contains(option, "c")
-			if strings.HasSuffix(strings.ToLower(option), "o") {
-				i++ // the option's name, as in -o pipefail or -O extglob
-			}
+			literal.WriteByte(text[0])
+			text = text[1:]
 		}
 	}
-	return -1
+	t.literals = append(t.literals, literal.String())
+	return t, t.markJSON(jsonPosition{})
 }
 
-// argumentVariable is the environment variable in which a script gets an argument.
-func argumentVariable(name string) string {
-	return "ARG_" + strings.Map(func(r rune) rune {
-		if 'A' <= r && r <= 'Z' || '0' <= r && r <= '9' {
-			return r
+// parseStdin also recognises JSON that has no key, such as ["$(args.a)", $(args.b)].
+// In a command, that could as well be a pattern or a glob.
+func parseStdin(text string) (template, error) {
+	t, err := parseTemplate(text)
+	if sample := strings.TrimSpace(strings.Join(t.literals, "0")); err == nil && json.Valid([]byte(sample)) && strings.ContainsAny(sample[:1], `["`) {
+		err = t.markJSON(jsonPosition{depth: 1, sawKey: true})
+	}
+	return t, err
+}
+
+// markJSON finds the placeholders that stand in JSON, where plain text could add structure.
+func (t template) markJSON(at jsonPosition) error {
+	for i := range t.placeholders {
+		for _, c := range []byte(t.literals[i]) {
+			at.advance(c)
 		}
-		return '_'
-	}, strings.ToUpper(name))
+		p := &t.placeholders[i]
+		if at.escaped {
+			return fmt.Errorf(`a backslash before the placeholder of %q would let its value end the string: write \\`, p.name)
+		}
+		p.inString, p.asJSON = at.inString, p.asJSON || at.sawKey && !at.inString
+	}
+	return nil
+}
+
+// jsonPosition follows the JSON in a text that may hold other things too, such as an HTTP request.
+type jsonPosition struct {
+	// depth counts the open brackets and braces. Outside them, a quote is only text.
+	depth             int
+	inString, escaped bool
+	// afterString and sawKey recognise `"key":`, which tells JSON from other uses of brackets.
+	afterString, sawKey bool
+}
+
+func (at *jsonPosition) advance(c byte) {
+	switch {
+	case at.escaped:
+		at.escaped = false
+	case at.inString:
+		at.escaped, at.inString, at.afterString = c == '\\', c != '"', true
+	case c == '"':
+		at.inString = at.depth > 0
+	case c > ' ':
+		if c == '{' || c == '[' {
+			at.depth++
+		} else if c == '}' || c == ']' {
+			at.depth = max(0, at.depth-1)
+		}
+		at.sawKey, at.afterString = at.depth > 0 && (at.sawKey || at.afterString && c == ':'), false
+	}
 }

@@ -77,7 +77,7 @@ func (c templateChecker) checkElement(e element) error {
 		name := p.name
 		parameter, isFixed := cmp.Or(c.parameters[name], &shape{}), c.isFixed(name)
 		hasDefault := slices.ContainsFunc(c.defaults, func(m schema.Member) bool { return m.Key == name })
-		if e.anchored && name != "" && !isFixed && !hasDefault && !c.input.requires(name) {
+		if e.positional && name != "" && !isFixed && !hasDefault && !c.input.requires(name) {
 			return fmt.Errorf("%q is optional, and dropping this element would change the meaning of the next: "+
 				"require it, give it a default, put it last, or join it to its option as in --option=$(args.%s)", name, name)
 		}

@@ -88,7 +88,7 @@ func (p placeholder) text(value *schema.Node) (text string) {
 	return text
 }
 
-// argumentText is a string itself, nothing for an absent value, and JSON for the rest.
+// argumentText returns a string without quotes, "" for an absent value, and JSON for any other.
 func argumentText(value *schema.Node) string {
 	switch {
 	case isAbsent(value):
@@ -108,7 +108,7 @@ func (e element) spread(arguments *schema.Node) ([]string, error) {
 		spreads := values[i].Is(schema.Array) && !p.asJSON
 		switch {
 		case isAbsent(values[i]) || spreads && len(values[i].Items) == 0:
-			if e.anchored {
+			if e.positional {
 				return nil, modelError("Give a value for %q: it cannot be empty.", p.name)
 			}
 			return nil, nil

@@ -11,7 +11,7 @@ type Tool struct {
 	Title       string `json:"title,omitempty"`
 	Description string `json:"description,omitempty"`
 	Summary     string `json:"summary,omitempty"`
-	// InputSchema is compact JSON whose key order is meaningful to the model.
+	// InputSchema is compact JSON. Its key order is kept, because models follow it.
 	InputSchema  json.RawMessage `json:"inputSchema,omitempty"`
 	OutputSchema json.RawMessage `json:"outputSchema,omitempty"`
 	Annotations  Annotations     `json:"annotations,omitzero"`
@@ -36,10 +36,10 @@ type Fold struct {
 	Hint string `json:"hint,omitempty"`
 }
 
-// Priority decides which tools give way first when a budget is tight.
+// Priority decides which tools are shortened or hidden first when a budget is tight.
 type Priority string
 
-// The priorities, from the last to give way to the first.
+// The priorities, from the highest to the lowest.
 const (
 	Critical Priority = "Critical"
 	High     Priority = "High"
@@ -47,7 +47,7 @@ const (
 	Low      Priority = "Low"
 )
 
-// Priorities lists the priorities, from the last to give way to the first.
+// Priorities lists the priorities, from the highest to the lowest.
 func Priorities() []Priority { return []Priority{Critical, High, Medium, Low} }
 
 // Level is how much of a tool a model is shown. It never limits what may be called.

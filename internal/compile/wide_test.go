@@ -11,7 +11,7 @@ import (
 
 // useSchema takes a schema all the way: it is fixed, checked, shown in every format and called.
 func useSchema(t testing.TB, inputSchema string) {
-	if _, _, err := schema.Mend([]byte(inputSchema)); err != nil {
+	if _, _, err := schema.Repair([]byte(inputSchema)); err != nil {
 		t.Fatal(err)
 	}
 	wide := tool(t, "wide", "arguments: {fixed: {owner: acme}}, run: {runner: r, script: ls}")

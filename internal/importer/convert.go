@@ -207,7 +207,7 @@ func (c *converter) schema(what string, node *schema.Node) (string, error) {
 	case node != nil:
 		data = node.Marshal()
 	}
-	fixed, notes, err := schema.Mend(data)
+	fixed, notes, err := schema.Repair(data)
 	if err != nil {
 		return "", err
 	}

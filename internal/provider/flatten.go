@@ -29,11 +29,11 @@ func flatten(s *schema.Node) (notes []string) {
 	for step, inner := range s.Subschemas() {
 		if step.Keyword == "then" || step.Keyword == "else" || step.Keyword == "dependentSchemas" {
 			branch := inner.Clone()
-			flatten(branch) // The rule below quotes it whole.
+			flatten(branch) // The sentence below quotes the original, so this flattens a copy.
 			conditional = append(conditional, branch)
 		}
 	}
-	offer(s, conditional)
+	addBranchParameters(s, conditional)
 	return append(notes, asSentence(takeRules(s, constrainsWhole))...)
 }
 
@@ -42,13 +42,13 @@ func flattenChoice(s *schema.Node, keyword string, branches []*schema.Node) (not
 	for i, branch := range branches {
 		nested[i] = flatten(branch)
 	}
-	offer(s, branches)
+	addBranchParameters(s, branches)
 	always := branches[0].Get("required").Strings()
 	options, shown := make([]string, len(branches)), s.Get("properties").Index()
 	for i, branch := range branches {
 		required := branch.Get("required").StringSet()
 		always = slices.DeleteFunc(always, func(name string) bool { return !required[name] })
-		options[i] = option(branch, &shown)
+		options[i] = describeBranch(branch, &shown)
 		if len(nested[i]) > 0 {
 			options[i] += " [" + strings.Join(nested[i], " ") + "]"
 		}
@@ -60,9 +60,9 @@ func flattenChoice(s *schema.Node, keyword string, branches []*schema.Node) (not
 	return "Give at least one of: " + strings.Join(options, "; ") + "."
 }
 
-// offer adds the parameters that only branches declare. Where they disagree
-// on one, it may be any of theirs.
-func offer(s *schema.Node, branches []*schema.Node) {
+// addBranchParameters adds the parameters that only branches declare. If branches declare
+// one differently, it gets an anyOf of their schemas.
+func addBranchParameters(s *schema.Node, branches []*schema.Node) {
 	var names []string
 	forms := map[string][]*schema.Node{}
 	seen := map[[2]string]bool{}
@@ -93,8 +93,8 @@ func offer(s *schema.Node, branches []*schema.Node) {
 	}
 }
 
-// option says what one branch asks for, such as `kind = "file", path, mode (optional)`.
-func option(branch *schema.Node, shown *schema.Index) string {
+// describeBranch says what one branch asks for, such as `kind = "file", path, mode (optional)`.
+func describeBranch(branch *schema.Node, shown *schema.Index) string {
 	var parts []string
 	required := branch.Get("required").StringSet()
 	for _, p := range branch.Get("properties").Fields() {

@@ -10,9 +10,9 @@ import (
 // "parameters" refuses: type lists, numeric enums, additionalProperties and recursion.
 func (r *rewriter) forGemini() {
 	r.inline()
-	r.noteRules(geminiIgnores)
+	r.moveRootRules(geminiIgnores)
 	r.root.Walk(func(s *schema.Node) {
-		spellOut(s)
+		makeExplicit(s)
 		useCommonKeywords(s)
 		declareRequired(s)
 		describe(s, takeRules(s, geminiIgnores)...)
@@ -21,8 +21,8 @@ func (r *rewriter) forGemini() {
 	cutRequiredLoops(r.root.Get("$defs"))
 }
 
-// geminiIgnores selects the keywords that are in none of Gemini's lists. Its
-// enum is for numbers and for strings that are not empty.
+// geminiIgnores selects the keywords that Gemini does not support. Its
+// enum takes only numbers, and strings that are not empty.
 func geminiIgnores(m schema.Member) bool {
 	switch m.Key {
 	case "enum":
@@ -72,8 +72,8 @@ func isolateRef(s *schema.Node) {
 	s.Set("anyOf", schema.NewArray(schema.NewObject(schema.Member{Key: "$ref", Value: s.Delete("$ref")})))
 }
 
-// cutRequiredLoops ends with words each recursion that Gemini refuses: one that
-// goes through no optional property, and no array that may be empty.
+// cutRequiredLoops replaces a recursive $ref by a description where Gemini refuses
+// it: when the loop passes no optional property, and no array that may be empty.
 func cutRequiredLoops(defs *schema.Node) {
 	index := defs.Index()
 	entered, left := map[*schema.Node]bool{}, map[*schema.Node]bool{}

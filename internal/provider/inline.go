@@ -35,7 +35,7 @@ type inliner struct {
 	unroll  bool
 	// open holds the pointers of the schemas around the present one.
 	open map[string]bool
-	// kept holds the references that became members of defs, and names their keys.
+	// kept holds the references that became members of defs. names maps each to its key there.
 	kept  []string
 	names map[string]string
 	defs  schema.Index
@@ -51,7 +51,7 @@ func (in *inliner) expand(s *schema.Node, pointer string, topLevel bool) {
 		defer delete(in.open, pointer)
 	}
 	s.Delete("$defs")
-	s.Get("discriminator").Delete("mapping") // OpenAPI's, which points into $defs.
+	s.Get("discriminator").Delete("mapping") // OpenAPI's mapping points into $defs.
 	for step, inner := range s.Subschemas() {
 		in.expand(inner, step.Below(pointer), topLevel && step.InPlace())
 	}
@@ -90,7 +90,7 @@ func (in *inliner) keep(ref string) string {
 	return in.names[ref]
 }
 
-// describeRecursion replaces a $ref that inline left with words, and its target's type.
+// describeRecursion replaces a recursive $ref by its target's type and a description.
 func describeRecursion(s *schema.Node, defs *schema.Index) {
 	name := schema.RefName(s.Delete("$ref").Str())
 	if name == "" {

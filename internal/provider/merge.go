@@ -32,8 +32,8 @@ func merge(s *schema.Node, others ...*schema.Node) {
 				addParts(m.Value.Items...)
 			case m.Key == "properties":
 				properties = append(properties, m.Value.Members...)
-			case m.Key == "description" || m.Key == "default" || m.Key == "examples" || !isWorthSaying(m):
-				// The outer schema's word stands.
+			case m.Key == "description" || m.Key == "default" || m.Key == "examples" || !informsModel(m):
+				// For annotations, the outer schema's value wins.
 			case !own.Equal(m.Value):
 				addParts(schema.NewObject(m))
 			}

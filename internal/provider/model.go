@@ -40,7 +40,7 @@ type Model struct {
 	// For an OpenWeight model it is the trained maximum: a server may allow far less.
 	ContextWindow int  `json:"contextWindow"`
 	OpenWeight    bool `json:"openWeight"`
-	// Known says that the table has this very model.
+	// Known says that the table has exactly this model.
 	Known bool `json:"known"`
 }
 
@@ -68,7 +68,7 @@ func Lookup(name string) Model {
 	key := modelKey(bare)
 	row, known := tableByKey()[key]
 	if !known {
-		// These words tell an open model's builds apart, but hosted models from each other.
+		// A suffix such as -instruct marks a build of an open model, but a different model if it is hosted.
 		row, known = tableByKey()[namePatterns().packaging.ReplaceAllString(key, "")]
 		known = known && row.openWeight
 	}

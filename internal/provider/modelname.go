@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// Patterns are compiled on first use, so a program that looks up no model pays nothing.
+// Patterns are compiled on first use, so they do not slow the start of a program that looks up no model.
 var namePatterns = sync.OnceValue(func() (p struct{ bedrock, route, version, packaging, joint *regexp.Regexp }) {
 	p.bedrock = regexp.MustCompile(`^(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen|google|minimax|moonshot|moonshotai|nvidia|writer|xai|zai)\.(.+?)(?:-v\d+(?::\d+)?|-\d+:\d+)?$`)
 	p.route = regexp.MustCompile(`:(?:free|nitro|floor|online|thinking|exacto)$`)
@@ -17,10 +17,10 @@ var namePatterns = sync.OnceValue(func() (p struct{ bedrock, route, version, pac
 	return p
 })
 
-// stripHost removes what a host adds to a model's name, and returns the format that this shows.
+// stripHost removes what a host adds to a model's name, and returns the host's format, if it has one.
 func stripHost(name string) (bare string, format Format) {
 	if rest, ok := strings.CutPrefix(name, "mistral:"); ok && strings.Contains(rest, "tral") {
-		name = rest // Mistral the host, as in mistral:codestral-latest, and not Ollama's mistral:7b.
+		name = rest // This is the host, as in mistral:codestral-latest, and not Ollama's model mistral:7b.
 	}
 	// Hosts can nest, as in litellm:azure/gpt-4o. The outermost one that has a format of its own decides.
 	for i := strings.IndexAny(name, "/:"); i > 0; i = strings.IndexAny(name, "/:") {

@@ -5,15 +5,15 @@ import (
 )
 
 // forOllama leaves only the keywords that Ollama's request types have. It
-// drops any other with no error, so those are said in descriptions instead.
+// drops any other with no error, so those move to descriptions.
 func (r *rewriter) forOllama() {
 	r.inline()
 	if defs := r.root.Delete("$defs"); defs != nil {
 		index := defs.Index()
 		r.root.Walk(func(s *schema.Node) { describeRecursion(s, &index) })
 	}
-	spellOut(r.root)
-	r.plainRoot()
+	makeExplicit(r.root)
+	r.keepOnlyParameters()
 	for _, p := range r.root.Get("properties").Members {
 		ollamaProperty(p.Value)
 	}
@@ -31,15 +31,15 @@ func ollamaDrops(m schema.Member) bool {
 }
 
 func ollamaProperty(s *schema.Node) {
-	spellOut(s)
+	makeExplicit(s)
 	useCommonKeywords(s)
 	describe(s, takeRules(s, ollamaDrops)...)
 	if s.HasType("array") {
-		s.Ensure("items", schema.Object) // A tuple's has just become words.
+		s.Ensure("items", schema.Object) // A tuple's items were just moved to the description.
 	}
 	for step, inner := range s.Subschemas() {
 		if step.Keyword == "items" {
-			suitGrammar(inner) // Ollama passes on whatever items holds, for some models to llama.cpp.
+			adaptToGrammar(inner) // Ollama passes items on unchanged, and for some models llama.cpp compiles it.
 		} else {
 			ollamaProperty(inner)
 		}

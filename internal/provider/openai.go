@@ -15,12 +15,12 @@ import (
 // schemas to a grammar, where one keyword that it cannot take fails them all.
 func (r *rewriter) forOpenAI() {
 	r.inline()
-	suitGrammar(r.root)
+	adaptToGrammar(r.root)
 }
 
-// suitGrammar puts in words what a server would fail to compile, in an inlined schema.
-func suitGrammar(root *schema.Node) {
-	root.Walk(spellOut)
+// adaptToGrammar moves to descriptions the keywords that a server would fail to compile.
+func adaptToGrammar(root *schema.Node) {
+	root.Walk(makeExplicit)
 	moveToDescriptions(root, breaksGrammar)
 }
 
@@ -44,7 +44,7 @@ func breaksGrammar(m schema.Member) bool {
 	// llama.cpp refuses to unroll 2,000 rules, and an array takes two for an item.
 	const maxRules = 2000
 	reaches := func(limit int) bool {
-		count, err := strconv.Atoi(m.Value.Text) // Nor does it take 5.0 for a count.
+		count, err := strconv.Atoi(m.Value.Text) // It also refuses a count written as 5.0.
 		return err != nil || count >= limit
 	}
 	switch m.Key {

@@ -40,7 +40,7 @@ func (r *rewriter) renameParameters(f Format) error {
 		owners[*name] = own
 	}
 	// These match names, so they would no longer mean the same.
-	r.noteRules(isOneOf("propertyNames", "patternProperties"))
+	r.moveRootRules(isOneOf("propertyNames", "patternProperties"))
 	return nil
 }
 

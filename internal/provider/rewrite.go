@@ -9,13 +9,13 @@ import (
 )
 
 // rewriter adapts one input schema to one provider. A rewrite may accept more
-// than the original, if prose then states the rule, but never less.
+// than the original, if a description then states the rule, but never less.
 type rewriter struct {
 	root *schema.Node
 	// notes are sentences for the tool's description.
 	notes   []string
 	renamed map[string]string
-	// unroll has a recursive schema inlined once, for a provider with no $ref at all.
+	// unroll inlines a recursive schema once, for a provider that has no $ref.
 	unroll  bool
 	inlined bool
 }
@@ -28,7 +28,7 @@ func (r *rewriter) rewrite(f Format) error {
 	if slices.ContainsFunc(r.root.Members, constrainsWhole) {
 		r.inline()
 	}
-	// Names come first, so that the rules which flattening puts in words use them.
+	// Renaming comes first, so that the sentences which flatten writes use the new names.
 	if err := r.renameParameters(f); err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func (r *rewriter) rewrite(f Format) error {
 	case Bedrock:
 		// Amazon Nova may ignore a tool whose root has any other keyword.
 		r.inline()
-		r.plainRoot()
+		r.keepOnlyParameters()
 	case Gemini:
 		r.forGemini()
 	case Ollama:
@@ -53,22 +53,22 @@ func (r *rewriter) rewrite(f Format) error {
 	return nil
 }
 
-// noteRules moves keywords from the root to the tool's description.
-func (r *rewriter) noteRules(picks keywordFilter) {
+// moveRootRules moves keywords from the root to the tool's description.
+func (r *rewriter) moveRootRules(picks keywordFilter) {
 	r.notes = append(r.notes, asSentence(takeRules(r.root, picks))...)
 }
 
-// plainRoot leaves only the parameters at the root, and what recursion needs.
-func (r *rewriter) plainRoot() {
+// keepOnlyParameters leaves only the parameters at the root, and what recursion needs.
+func (r *rewriter) keepOnlyParameters() {
 	if text := r.root.Delete("description").Str(); text != "" {
 		r.notes = slices.Insert(r.notes, 0, text)
 	}
-	r.noteRules(isNoneOf("type", "properties", "required", "$defs"))
+	r.moveRootRules(isNoneOf("type", "properties", "required", "$defs"))
 }
 
-// spellOut writes in full what a schema may leave implicit, for providers
+// makeExplicit writes in full what a schema may leave implicit, for providers
 // that need each array's items, and an object for each schema.
-func spellOut(s *schema.Node) {
+func makeExplicit(s *schema.Node) {
 	// A parameter that may never be given is best not shown.
 	s.Get("properties").Take(func(p schema.Member) bool { return p.Value.IsFalse() })
 	if s.Get("items").IsFalse() {

@@ -75,18 +75,18 @@ func relaxNegations(s *schema.Node, loosened keywordFilter) {
 	}
 }
 
-// takeRules is Node.Take, but returns in words the members that tell a model something.
+// takeRules removes the picked keywords, and returns as text those that a model should know of.
 func takeRules(s *schema.Node, picks keywordFilter) (rules []string) {
 	taken := s.Take(picks)
 	for _, group := range [...][]string{{"patternProperties", "additionalProperties", "unevaluatedProperties"}, {"prefixItems", "items"}} {
-		// The others cover what the first leaves, so by themselves they would refuse valid values.
+		// The others apply to whatever the first does not cover, so without it they would refuse valid values.
 		if slices.ContainsFunc(taken, isOneOf(group[0])) {
 			taken = append(taken, s.Take(isOneOf(group[1:]...))...)
 		}
 	}
 	for _, m := range taken {
 		switch {
-		case !isWorthSaying(m):
+		case !informsModel(m):
 		case m.Value.Is(schema.String) && m.Key != "default" && m.Key != "const":
 			rules = append(rules, m.Key+": "+m.Value.Text) // Quoting would double a pattern's backslashes.
 		default:
@@ -96,7 +96,7 @@ func takeRules(s *schema.Node, picks keywordFilter) (rules []string) {
 	return rules
 }
 
-func isWorthSaying(m schema.Member) bool {
+func informsModel(m schema.Member) bool {
 	switch m.Key {
 	case "title", "$comment", "$defs", "readOnly", "writeOnly":
 		return false

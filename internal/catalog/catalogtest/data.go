@@ -10,7 +10,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
-// Real returns the tools of $DATA/NAME/tools.json, with legal names and mended schemas.
+// Real returns the tools of $DATA/NAME/tools.json, with legal names and repaired schemas.
 func Real(tb testing.TB, name string) []catalog.Tool {
 	tb.Helper()
 	var file struct {
@@ -24,14 +24,14 @@ func Real(tb testing.TB, name string) []catalog.Tool {
 	}
 	tools := make([]catalog.Tool, len(file.Tools))
 	for i, t := range file.Tools {
-		mended, _, err := schema.Mend(t.InputSchema)
+		repaired, _, err := schema.Repair(t.InputSchema)
 		if err != nil {
 			tb.Fatalf("%s: %s: %v", name, t.Name, err)
 		}
 		if !catalog.IsLegalName(t.Name) {
 			t.Name = catalog.SafeParameterName(t.Name)
 		}
-		tools[i] = catalog.Tool{Name: t.Name, Description: t.Description, InputSchema: mended}
+		tools[i] = catalog.Tool{Name: t.Name, Description: t.Description, InputSchema: repaired}
 	}
 	return tools
 }

@@ -73,20 +73,20 @@ func checkScopes(root *Node) (err error) {
 	return err
 }
 
-// keywordError says where in a schema a fault is.
+// keywordError locates a problem within a schema.
 type keywordError struct {
-	path, fault string
+	path, problem string
 }
 
 func (e *keywordError) Error() string {
-	return fmt.Sprintf("at %.200s: %s", strconv.Quote(strings.TrimPrefix(e.path, "/")), e.fault)
+	return fmt.Sprintf("at %.200s: %s", strconv.Quote(strings.TrimPrefix(e.path, "/")), e.problem)
 }
 
 // checkKeywords does the work of the metaschema, at a small part of its cost
 // and with errors that say what to write.
 func (n *Node) checkKeywords(targets map[string]*Node) *keywordError {
 	if n.Kind != Object && n.Kind != Bool {
-		return &keywordError{fault: fmt.Sprintf(`must be a schema, such as {"type": "string"}, not %.40s`, n.Marshal())}
+		return &keywordError{problem: fmt.Sprintf(`must be a schema, such as {"type": "string"}, not %.40s`, n.Marshal())}
 	}
 	if n.Get("required").Is(Bool) {
 		return &keywordError{"/required", `takes no true or false: list the parameter's name in the "required" beside "properties"`}
@@ -95,13 +95,13 @@ func (n *Node) checkKeywords(targets map[string]*Node) *keywordError {
 		return &keywordError{"/properties/required", `is inside "properties": move it out, to stand beside it`}
 	}
 	for _, m := range n.Members {
-		if fault := cmp.Or(valueFault(m.Key, m.Value), refFault(targets, m)); fault != "" {
-			return &keywordError{"/" + m.Key, fault}
+		if problem := cmp.Or(valueProblem(m.Key, m.Value), refProblem(targets, m)); problem != "" {
+			return &keywordError{"/" + m.Key, problem}
 		}
 	}
 	for _, m := range n.Get("patternProperties").Fields() {
-		if fault := valueFault("pattern", NewString(m.Key)); fault != "" {
-			return &keywordError{"/patternProperties", fault}
+		if problem := valueProblem("pattern", NewString(m.Key)); problem != "" {
+			return &keywordError{"/patternProperties", problem}
 		}
 	}
 	for step, inner := range n.Subschemas() {
@@ -113,7 +113,7 @@ func (n *Node) checkKeywords(targets map[string]*Node) *keywordError {
 	return nil
 }
 
-func refFault(targets map[string]*Node, m Member) string {
+func refProblem(targets map[string]*Node, m Member) string {
 	switch ref := m.Value.Str(); {
 	case m.Key == "$dynamicRef", m.Key == "$recursiveRef":
 		return "is not supported: use $ref"
@@ -128,10 +128,10 @@ func refFault(targets map[string]*Node, m Member) string {
 	}
 }
 
-// valueFault says what is wrong with a keyword's value, or returns "".
-func valueFault(keyword string, v *Node) string {
+// valueProblem says what is wrong with a keyword's value, or returns "".
+func valueProblem(keyword string, v *Node) string {
 	ok, want := true, ""
-	switch shapeOf(keyword) {
+	switch formOf(keyword) {
 	case schemaList:
 		ok, want = len(v.Items) > 0, "a list of one or more schemas"
 	case schemaMap:
@@ -158,8 +158,7 @@ func valueFault(keyword string, v *Node) string {
 		ok = len(names) > 0 && (v.Kind == String || isNameList(v)) && !slices.ContainsFunc(names, isUnknownType)
 		want = `"string", "number", "integer", "boolean", "array", "object", "null" or a list of them`
 	case regularExpression:
-		_, err := patternSize(v.Text)
-		ok, want = v.Kind == String && err == nil, "a regular expression"
+		ok, want = v.Kind == String && isPattern(v.Text), "a regular expression"
 	}
 	if ok {
 		return ""

@@ -38,6 +38,8 @@ var refused = [][2]string{
 	{withParameter(`{"multipleOf":0}`), "above 0"},
 	{withParameter(`{"anyOf":[]}`), "one or more schemas"},
 	{withParameter(`{"pattern":"` + strings.Repeat(".{1000}", 1000) + `"}`), "use maxLength"},
+	{withParameter(`{"pattern":"(?i)` + strings.Repeat(`[B-\\x{1E942}]`, 15_000) + `"}`), "wide ranges"},
+	{withParameter(`{"pattern":"` + strings.Repeat("(", 100_000) + strings.Repeat(")", 100_000) + `"}`), "patterns compile to more"},
 	{withParameter(`{"pattern":"(a"}`), "a regular expression"},
 	{withParameter(`{"patternProperties":{"[":{}}}`), "a regular expression"},
 	{withParameter(`{"enum":[1e999999999]}`), "out of range"},
@@ -127,7 +129,7 @@ func TestRearrangeKeepsReferences(t *testing.T) {
 	}
 }
 
-// FuzzCheck holds Check to the validator's own reading of the metaschema, and Mend to Check.
+// FuzzCheck holds Check to the validator's own reading of the metaschema, and Repair to Check.
 func FuzzCheck(f *testing.F) {
 	for _, c := range accepted {
 		f.Add([]byte(c.schema))
@@ -136,15 +138,15 @@ func FuzzCheck(f *testing.F) {
 		f.Add([]byte(c[0][:min(len(c[0]), 1000)]))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {
-		mended, _, mendErr := Mend(data)
+		repaired, _, repairErr := Repair(data)
 		if Check(data) == nil {
-			if _, err := Compile(data); err != nil || mendErr != nil {
-				t.Fatalf("%s passed Check, but Compile says %v, and Mend %v", data, err, mendErr)
+			if _, err := Compile(data); err != nil || repairErr != nil {
+				t.Fatalf("%s passed Check, but Compile says %v, and Repair %v", data, err, repairErr)
 			}
 		}
-		if mendErr == nil {
-			if _, err := Compile(mended); err != nil {
-				t.Fatalf("%s was mended to %s: %v", data, mended, err)
+		if repairErr == nil {
+			if _, err := Compile(repaired); err != nil {
+				t.Fatalf("%s was repaired to %s: %v", data, repaired, err)
 			}
 		}
 	})

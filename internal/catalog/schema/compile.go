@@ -3,7 +3,6 @@ package schema
 import (
 	"bytes"
 	"fmt"
-	"slices"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
 )
@@ -18,44 +17,13 @@ func CompileUnicode(data []byte) (*jsonschema.Schema, error) {
 	return compile(data, compileUnicodePattern)
 }
 
-// The library searches a list of all that one call compiles, which is quadratic.
-// So each call gets one schema, after those inside it, and each $ref is linked here.
 func compile(data []byte, patterns func(string) (*Pattern, error)) (*jsonschema.Schema, error) {
 	const location = "urn:toolcrib:schema"
 	root, err := Load(data)
 	if err != nil {
 		return nil, err
 	}
-	type part struct {
-		schema, target *Node
-		pointer        string
-	}
-	var parts []part
-	targets := root.Targets()
-	// Any call would compile the document's own root, so the schema stands below it.
-	document := NewObject(Member{"$defs", NewObject(Member{"root", root})})
-	root.walkPointers("#/$defs/root", func(pointer string, s *Node) {
-		parts = append(parts, part{s, targets[s.Get("$ref").Str()], pointer})
-		s.Rename("$ref", "$comment") // Left empty, the schema would compile to true.
-	})
-	c, err := newCompiler(location, document, patterns)
-	if err != nil {
-		return nil, err
-	}
-	compiled := make(map[*Node]*jsonschema.Schema, len(parts))
-	for _, p := range slices.Backward(parts) {
-		if compiled[p.schema], err = c.Compile(location + p.pointer); err != nil {
-			return nil, err
-		}
-	}
-	for _, p := range parts {
-		compiled[p.schema].Ref = compiled[p.target]
-	}
-	return compiled[root], nil
-}
-
-func newCompiler(location string, document *Node, patterns func(string) (*Pattern, error)) (*jsonschema.Compiler, error) {
-	decoded, err := jsonschema.UnmarshalJSON(bytes.NewReader(document.Marshal()))
+	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(root.Marshal()))
 	if err != nil {
 		return nil, fmt.Errorf("decode schema: %w", err)
 	}
@@ -63,8 +31,8 @@ func newCompiler(location string, document *Node, patterns func(string) (*Patter
 	c.DefaultDraft(jsonschema.Draft2020)
 	c.UseLoader(nil) // The default one reads files.
 	c.UseRegexpEngine(func(pattern string) (jsonschema.Regexp, error) { return patterns(pattern) })
-	if err := c.AddResource(location, decoded); err != nil {
+	if err := c.AddResource(location, document); err != nil {
 		return nil, fmt.Errorf("add schema: %w", err)
 	}
-	return c, nil
+	return c.Compile(location)
 }

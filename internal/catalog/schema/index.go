@@ -2,12 +2,12 @@ package schema
 
 import "strconv"
 
-// Index is for a loop over an object's keys, which Node's own methods would
-// make quadratic. While it is in use, only it may add or remove a key.
+// Index looks up an object's keys in constant time, where Node.Get searches them all.
+// While an Index is in use, add keys only through it, and remove none.
 type Index struct {
 	object *Node
-	// places is nil for an object of a usual size, where searching is quicker.
-	places map[string]int
+	// positions is nil for an object of a usual size, where searching is quicker.
+	positions map[string]int
 	// numbers holds the last number that Add put after each name.
 	numbers map[string]int
 }
@@ -15,29 +15,29 @@ type Index struct {
 // Index returns an index of the object n. For anything else, Get finds nothing.
 func (n *Node) Index() Index { return Index{object: n} }
 
-func (x *Index) place(key string) int {
+func (x *Index) position(key string) int {
 	const searched = 16
 	members := x.object.Fields()
 	if len(members) <= searched {
-		return x.object.place(key)
+		return x.object.position(key)
 	}
-	if x.places == nil {
-		x.places = make(map[string]int, len(members))
+	if x.positions == nil {
+		x.positions = make(map[string]int, len(members))
 	}
-	for i := len(x.places); i < len(members); i++ {
-		x.places[members[i].Key] = i
+	for i := len(x.positions); i < len(members); i++ {
+		x.positions[members[i].Key] = i
 	}
-	if i, found := x.places[key]; found {
+	if i, found := x.positions[key]; found {
 		return i
 	}
 	return -1
 }
 
-// Get is as Node.Get.
-func (x *Index) Get(key string) *Node { return x.object.at(x.place(key)) }
+// Get is like Node.Get.
+func (x *Index) Get(key string) *Node { return x.object.at(x.position(key)) }
 
-// Set is as Node.Set.
-func (x *Index) Set(key string, value *Node) { x.object.put(x.place(key), key, value) }
+// Set is like Node.Set.
+func (x *Index) Set(key string, value *Node) { x.object.put(x.position(key), key, value) }
 
 // Add appends a value under the name, with a number after it if that is taken, and returns the key.
 func (x *Index) Add(name string, value *Node) (key string) {

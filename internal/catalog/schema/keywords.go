@@ -5,11 +5,11 @@ import (
 	"strconv"
 )
 
-// shape is the kind of value that a keyword takes.
-type shape uint8
+// form is the kind of value that a keyword takes.
+type form uint8
 
 const (
-	unknownKeyword shape = iota
+	unknownKeyword form = iota
 	anyValue
 	aSchema
 	schemaList
@@ -26,8 +26,8 @@ const (
 	regularExpression
 )
 
-// shapeOf knows the keywords of draft 2020-12, and the older ones that hold schemas.
-func shapeOf(keyword string) shape {
+// formOf knows the keywords of draft 2020-12, and the older ones that hold schemas.
+func formOf(keyword string) form {
 	switch keyword {
 	case "type":
 		return typeNames
@@ -64,7 +64,7 @@ func shapeOf(keyword string) shape {
 }
 
 // IsKeyword reports whether JSON Schema gives the key a meaning.
-func IsKeyword(key string) bool { return shapeOf(key) != unknownKeyword }
+func IsKeyword(key string) bool { return formOf(key) != unknownKeyword }
 
 // Step leads from a schema to one directly inside it.
 type Step struct {
@@ -90,20 +90,20 @@ func (s Step) InPlace() bool {
 func (n *Node) Subschemas() iter.Seq2[Step, *Node] {
 	return func(yield func(Step, *Node) bool) {
 		for _, m := range n.Fields() {
-			switch shape := shapeOf(m.Key); {
-			case shape == schemaMap:
+			switch form := formOf(m.Key); {
+			case form == schemaMap:
 				for _, inner := range m.Value.Members {
 					if !yield(Step{m.Key, inner.Key, true}, inner.Value) {
 						return
 					}
 				}
-			case shape == schemaList, m.Key == "items" && m.Value.Kind == Array:
+			case form == schemaList, m.Key == "items" && m.Value.Kind == Array:
 				for i, inner := range m.Value.Items {
 					if !yield(Step{m.Key, strconv.Itoa(i), true}, inner) {
 						return
 					}
 				}
-			case shape == aSchema:
+			case form == aSchema:
 				if !yield(Step{Keyword: m.Key}, m.Value) {
 					return
 				}

@@ -22,7 +22,7 @@ const (
 	maxDigits = 400
 )
 
-// checkSize refuses a schema of size bytes that is too large even to mend or upgrade.
+// checkSize refuses a schema of size bytes that is too large even to repair or upgrade.
 func checkSize(root *Node, size int) error {
 	if size > maxBytes && len(root.Marshal()) > maxBytes {
 		return fmt.Errorf("the schema is over the limit of %d bytes", maxBytes)

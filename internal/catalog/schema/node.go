@@ -1,5 +1,5 @@
-// Package schema reads, checks, mends and compiles the JSON Schemas of tools.
-// It works on a tree that keeps key order, which a model notices, and the
+// Package schema reads, checks, repairs and compiles the JSON Schemas of tools.
+// It works on a tree that keeps key order, which models follow, and the
 // digits of numbers, which a float64 would round.
 package schema
 
@@ -134,35 +134,35 @@ func (n *Node) AllowsTypeOf(v *Node) bool {
 	return n.Get("type") == nil || n.HasType(v.Kind.String()) || n.HasType("integer") && v.isInteger()
 }
 
-// place returns where a key stands among an object's members, or -1.
-func (n *Node) place(key string) int {
+// position returns the index of a key among an object's members, or -1.
+func (n *Node) position(key string) int {
 	return slices.IndexFunc(n.Fields(), func(m Member) bool { return m.Key == key })
 }
 
-func (n *Node) at(place int) *Node {
-	if place < 0 {
+func (n *Node) at(i int) *Node {
+	if i < 0 {
 		return nil
 	}
-	return n.Members[place].Value
+	return n.Members[i].Value
 }
 
-func (n *Node) put(place int, key string, value *Node) {
-	if place < 0 {
+func (n *Node) put(i int, key string, value *Node) {
+	if i < 0 {
 		n.Members = append(n.Members, Member{key, value})
 	} else {
-		n.Members[place].Value = value
+		n.Members[i].Value = value
 	}
 }
 
 // Get returns the value of an object's key, or nil.
-func (n *Node) Get(key string) *Node { return n.at(n.place(key)) }
+func (n *Node) Get(key string) *Node { return n.at(n.position(key)) }
 
-// Set replaces the value of an object's key where it stands, or appends it.
-func (n *Node) Set(key string, value *Node) { n.put(n.place(key), key, value) }
+// Set replaces the value of an object's key in place, or appends the key.
+func (n *Node) Set(key string, value *Node) { n.put(n.position(key), key, value) }
 
 // Delete removes a key and returns the value that it had, or nil.
 func (n *Node) Delete(key string) *Node {
-	i := n.place(key)
+	i := n.position(key)
 	if i < 0 {
 		return nil
 	}
@@ -186,11 +186,11 @@ func (n *Node) Take(picks func(Member) bool) (taken []Member) {
 	return taken
 }
 
-// Rename changes a key where it stands, in place of any key of the new name.
+// Rename changes a key in place, and removes any other key of the new name.
 func (n *Node) Rename(from, to string) {
-	if from != to && n.place(from) >= 0 {
+	if from != to && n.position(from) >= 0 {
 		n.Delete(to)
-		n.Members[n.place(from)].Key = to
+		n.Members[n.position(from)].Key = to
 	}
 }
 

@@ -19,6 +19,13 @@ const (
 // maxPatternSize bounds all of a schema's patterns together, since a{1000} compiles to 1,000 instructions.
 const maxPatternSize = 500_000
 
+// These find constructs in a pattern's source.
+var (
+	characterClass = regexp.MustCompile(`\\[wWdDsSbB]`)
+	ignoresCase    = regexp.MustCompile(`\(\?[msU]*i`)
+	wideRange      = regexp.MustCompile(`-(?:\\x\{[[:xdigit:]]{4}|[^\x00-\x{7FF}])`)
+)
+
 // ErrSlowPattern means that a match was abandoned, so its answer is unknown.
 var ErrSlowPattern = errors.New("a text takes too long to match against its pattern")
 
@@ -36,13 +43,10 @@ type Pattern struct {
 // ECMAScript can say, such as lookahead, goes to a backtracking one.
 func compilePattern(source string) (*Pattern, error) {
 	if re, err := regexp.Compile(source); err == nil {
-		size, err := patternSize(source)
-		return &Pattern{Size: size, source: source, linear: re}, err
+		return &Pattern{Size: patternSize(source), source: source, linear: re}, nil
 	}
 	return compileBacktracking(source, regexp2.ECMAScript|regexp2.Unicode)
 }
-
-var characterClass = regexp.MustCompile(`\\[wWdDsSbB]`)
 
 // compileUnicodePattern lets \w, \d, \s and \b cover every script, as Python, Rust and .NET do.
 func compileUnicodePattern(source string) (*Pattern, error) {
@@ -87,14 +91,22 @@ func (p *Pattern) MatchString(text string) bool {
 	return matched
 }
 
-// patternSize checks a pattern and estimates its compiled size, without unrolling any repetition.
-func patternSize(source string) (int, error) {
-	parsed, err := syntax.Parse(source, syntax.Perl)
+// isPattern reports whether compilePattern would succeed, without unrolling any repetition.
+func isPattern(source string) bool {
+	_, err := syntax.Parse(source, syntax.Perl)
 	if err != nil {
 		_, err = compileBacktracking(source, regexp2.ECMAScript|regexp2.Unicode)
-		return len(source), err
 	}
-	return unrolledSize(parsed), nil
+	return err == nil
+}
+
+// patternSize estimates a pattern's compiled size.
+func patternSize(source string) int {
+	parsed, err := syntax.Parse(source, syntax.Perl)
+	if err != nil {
+		return 8 * len(source) // The backtracking engine unrolls nothing, but recurses on nested groups.
+	}
+	return unrolledSize(parsed)
 }
 
 func unrolledSize(re *syntax.Regexp) int {
@@ -111,9 +123,12 @@ func unrolledSize(re *syntax.Regexp) int {
 func checkPatternSizes(root *Node) error {
 	total := 0
 	add := func(source string) {
+		if ignoresCase.MatchString(source) {
+			// Go's parser visits every character of such a range, which takes milliseconds.
+			total += 10_000 * len(wideRange.FindAllStringIndex(source, -1))
+		}
 		if source != "" && total <= maxPatternSize {
-			size, _ := patternSize(source) // checkKeywords reports one that is malformed.
-			total += size
+			total += patternSize(source)
 		}
 	}
 	root.Walk(func(s *Node) {
@@ -123,7 +138,7 @@ func checkPatternSizes(root *Node) error {
 		}
 	})
 	if total > maxPatternSize {
-		return fmt.Errorf("its patterns compile to more than %d instructions: use maxLength in place of long repetitions", maxPatternSize)
+		return fmt.Errorf("the schema's patterns compile to more than %d instructions: use maxLength in place of long repetitions, and no (?i) on wide ranges", maxPatternSize)
 	}
 	return nil
 }

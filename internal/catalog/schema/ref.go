@@ -41,7 +41,7 @@ func (r *resolver) follow(s *Node) {
 	}
 }
 
-// search follows the references in a target, which may lie under an unknown keyword, where no walk goes.
+// search follows the references in a target, which may lie under an unknown keyword, which Walk skips.
 func (r *resolver) search(s *Node) {
 	if r.searched[s] {
 		return
@@ -91,7 +91,7 @@ func (r *resolver) anchor(name string) *Node {
 	return r.anchors[name]
 }
 
-// Below returns the pointer to where a step leads from another pointer.
+// Below returns the JSON pointer that results from taking the step at another pointer.
 func (s Step) Below(pointer string) string {
 	pointer += "/" + s.Keyword
 	if s.named {

@@ -5,6 +5,11 @@ func holdsDefinitions(keyword string) bool { return keyword == "$defs" || keywor
 // DropUnusedDefs removes the definitions to which no $ref leads from the schema n.
 // Generators often copy all of an API's definitions into each tool.
 func (n *Node) DropUnusedDefs() {
+	found := false
+	n.Walk(func(s *Node) { found = found || s.Get("$defs") != nil || s.Get("definitions") != nil })
+	if !found {
+		return
+	}
 	targets, used := n.Targets(), map[*Node]bool{}
 	var mark func(s *Node)
 	mark = func(s *Node) {

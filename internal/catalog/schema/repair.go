@@ -9,10 +9,10 @@ import (
 	"strings"
 )
 
-// Mend repairs the slips that generated and hand-written schemas often have,
+// Repair fixes the slips that generated and hand-written schemas often have,
 // where there is no doubt about what was meant, and says what it did. The
 // result passes Check. A schema that needs nothing comes back compacted.
-func Mend(data []byte) (mended []byte, notes []string, err error) {
+func Repair(data []byte) (repaired []byte, notes []string, err error) {
 	root := &Node{}
 	if len(bytes.TrimSpace(data)) > 0 {
 		if root, err = Parse(data); err != nil {
@@ -22,32 +22,35 @@ func Mend(data []byte) (mended []byte, notes []string, err error) {
 	if err := checkSize(root, len(data)); err != nil {
 		return nil, nil, err
 	}
-	m := &mender{}
-	m.root(root)
-	root.Walk(m.schema)
-	if upgraded := root.Clone(); upgraded.Upgrade() {
-		m.note("rewrote keywords of an older draft in draft 2020-12")
-		root = upgraded
-	}
-	mended = root.Marshal()
-	if err := Check(mended); err != nil {
+	if err := checkPatternSizes(root); err != nil {
 		return nil, nil, err
 	}
-	return mended, m.notes, nil
+	r := &repairer{}
+	r.root(root)
+	root.Walk(r.schema)
+	if upgraded := root.Clone(); upgraded.Upgrade() {
+		r.note("rewrote keywords of an older draft in draft 2020-12")
+		root = upgraded
+	}
+	repaired = root.Marshal()
+	if err := Check(repaired); err != nil {
+		return nil, nil, err
+	}
+	return repaired, r.notes, nil
 }
 
-type mender struct {
+type repairer struct {
 	notes []string
 }
 
-func (m *mender) note(format string, args ...any) {
+func (r *repairer) note(format string, args ...any) {
 	const most = 20
-	if note := fmt.Sprintf(format, args...); len(m.notes) < most && !slices.Contains(m.notes, note) {
-		m.notes = append(m.notes, note)
+	if note := fmt.Sprintf(format, args...); len(r.notes) < most && !slices.Contains(r.notes, note) {
+		r.notes = append(r.notes, note)
 	}
 }
 
-func (m *mender) root(root *Node) {
+func (r *repairer) root(root *Node) {
 	if root.Kind == Null || root.Kind == Array && isEmpty(root) {
 		*root = *NewObject()
 	}
@@ -55,44 +58,44 @@ func (m *mender) root(root *Node) {
 		return
 	}
 	if draft := root.Get("$schema"); draft != nil && !knownDraft(draft.Str()) {
-		m.note("removed the unknown $schema %.80s", root.Delete("$schema").Marshal())
+		r.note("removed the unknown $schema %.80s", root.Delete("$schema").Marshal())
 	}
 	// With keys but no keywords, it is likelier a bare list of parameters, or not a schema at all.
 	isSchema := len(root.Members) == 0 || slices.ContainsFunc(root.Members, func(m Member) bool {
-		return m.Key == "properties" || m.Key == "$ref" || m.Key == "$schema" || shapeOf(m.Key) == schemaList
+		return m.Key == "properties" || m.Key == "$ref" || m.Key == "$schema" || formOf(m.Key) == schemaList
 	})
 	if types := root.Get("type"); types == nil && isSchema || types.Is(Array) && root.HasType("object") {
 		root.Set("type", NewString("object"))
-		m.note(`set the root's type to "object"`)
+		r.note(`set the root's type to "object"`)
 	}
 }
 
-func (m *mender) schema(s *Node) {
-	m.emptyValues(s)
-	m.values(s)
-	m.properties(s)
-	m.types(s)
-	m.enum(s)
-	m.defaultValue(s)
+func (r *repairer) schema(s *Node) {
+	r.emptyValues(s)
+	r.values(s)
+	r.properties(s)
+	r.types(s)
+	r.enum(s)
+	r.defaultValue(s)
 }
 
 // emptyValues fixes [] written for {}, and the reverse. PHP and Lua encode the two alike.
-func (m *mender) emptyValues(s *Node) {
+func (r *repairer) emptyValues(s *Node) {
 	swap := func(keyword string, v *Node, want Kind) {
 		if isEmpty(v) && v.Kind != want {
 			v.Kind = want
-			m.note("wrote an empty value in %q as an %s", keyword, want)
+			r.note("wrote an empty value in %q as an %s", keyword, want)
 		}
 	}
 	s.Take(func(member Member) bool {
-		switch shape := shapeOf(member.Key); {
+		switch form := formOf(member.Key); {
 		case !isEmpty(member.Value):
-		case shape == schemaMap, shape == nameListMap:
+		case form == schemaMap, form == nameListMap:
 			swap(member.Key, member.Value, Object)
-		case shape == nameList, member.Key == "examples":
+		case form == nameList, member.Key == "examples":
 			swap(member.Key, member.Value, Array)
-		case shape == schemaList, member.Key == "type", member.Key == "enum" && member.Value.Kind == Object:
-			m.note("removed %q, which was empty", member.Key)
+		case form == schemaList, member.Key == "type", member.Key == "enum" && member.Value.Kind == Object:
+			r.note("removed %q, which was empty", member.Key)
 			return true
 		}
 		return false
@@ -111,56 +114,56 @@ func isEmpty(v *Node) bool {
 	return v.Kind == Array && len(v.Items) == 0 || v.Kind == Object && len(v.Members) == 0
 }
 
-// values mends keywords whose value is of the wrong kind.
-func (m *mender) values(s *Node) {
+// values repairs keywords whose value is of the wrong kind.
+func (r *repairer) values(s *Node) {
 	for _, member := range slices.Clone(s.Members) {
 		key, v := member.Key, member.Value
-		shape := shapeOf(key)
-		if v.Kind == Null && shape != anyValue && shape != unknownKeyword {
+		form := formOf(key)
+		if v.Kind == Null && form != anyValue && form != unknownKeyword {
 			s.Delete(key)
-			m.note("removed %q, which was null", key)
+			r.note("removed %q, which was null", key)
 			continue
 		}
-		if valueFault(key, v) == "" {
+		if valueProblem(key, v) == "" {
 			continue
 		}
 		switch literal := literalOf(v.Str()); {
-		case literal != nil && valueFault(key, literal) == "":
+		case literal != nil && valueProblem(key, literal) == "":
 			s.Set(key, literal)
-			m.note("removed the quotes around the value of %q", key)
+			r.note("removed the quotes around the value of %q", key)
 		case key == "examples", key == "required" && v.Kind == String:
 			s.Set(key, NewArray(v))
-			m.note("made %q a list", key)
+			r.note("made %q a list", key)
 		case key == "required" && v.Kind == Array:
 			v.Items = distinct(v.Items)
-			m.note(`removed repeats from "required"`)
-		case shape == schemaList && v.Kind == Object && !isEmpty(v):
+			r.note(`removed repeats from "required"`)
+		case form == schemaList && v.Kind == Object && !isEmpty(v):
 			s.Set(key, NewArray(v))
-			m.note("made %q a list", key)
+			r.note("made %q a list", key)
 		case key == "description", key == "title", key == "format", key == "required" && v.Kind == Bool:
 			s.Delete(key)
-			m.note("removed %q where its value was of the wrong kind", key)
+			r.note("removed %q where its value was of the wrong kind", key)
 		}
 	}
 }
 
-// properties mends {"a": "string"}, and draft 3's {"a": {"required": true}}.
-func (m *mender) properties(s *Node) {
+// properties repairs {"a": "string"}, and draft 3's {"a": {"required": true}}.
+func (r *repairer) properties(s *Node) {
 	if items := s.Get("items"); items.Is(String) {
 		if _, known := typeNamed(items.Text); known {
 			*items = *NewObject(Member{"type", NewString(items.Text)})
-			m.note(`made a schema of "items" that was only a type's name`)
+			r.note(`made a schema of "items" that was only a type's name`)
 		}
 	}
 	var required []*Node
 	for _, p := range s.Get("properties").Fields() {
 		if p.Value.Kind == Null {
 			*p.Value = *NewObject()
-			m.note("let each parameter whose schema was null take any value")
+			r.note("let each parameter whose schema was null take any value")
 		}
 		if _, known := typeNamed(p.Value.Str()); known {
 			*p.Value = *NewObject(Member{"type", NewString(p.Value.Text)})
-			m.note("made a schema of each parameter that was only a type's name")
+			r.note("made a schema of each parameter that was only a type's name")
 		}
 		if !p.Value.Get("required").Is(Bool) {
 			continue
@@ -168,16 +171,16 @@ func (m *mender) properties(s *Node) {
 		if p.Value.Delete("required").IsTrue() {
 			required = append(required, NewString(p.Key))
 		}
-		m.note(`moved "required" from parameters to their object's list`)
+		r.note(`moved "required" from parameters to their object's list`)
 	}
 	if len(required) > 0 {
 		s.Set("required", NewArray(distinct(append(s.Get("required").Elements(), required...))...))
 	}
 }
 
-func (m *mender) types(s *Node) {
+func (r *repairer) types(s *Node) {
 	written := s.Get("type")
-	if written == nil || valueFault("type", written) == "" {
+	if written == nil || valueProblem("type", written) == "" {
 		return
 	}
 	var types []*Node
@@ -188,16 +191,16 @@ func (m *mender) types(s *Node) {
 			return
 		case standard == "":
 			s.Delete("type")
-			m.note("removed the type %q, which allows any value", name)
+			r.note("removed the type %q, which allows any value", name)
 			return
 		case standard != name:
-			m.note("changed the type %q to %q", name, standard)
+			r.note("changed the type %q to %q", name, standard)
 		}
 		types = append(types, NewString(standard))
 	}
 	if slices.ContainsFunc(written.Items, func(t *Node) bool { return t.Kind == Null }) {
 		types = append(types, NewString("null"))
-		m.note(`changed the type null to "null"`)
+		r.note(`changed the type null to "null"`)
 	}
 	if types = distinct(types); len(types) == 1 {
 		s.Set("type", types[0])
@@ -205,7 +208,7 @@ func (m *mender) types(s *Node) {
 		s.Set("type", NewArray(types...))
 	}
 	if len(types) < len(written.Items) {
-		m.note(`removed repeats from "type"`)
+		r.note(`removed repeats from "type"`)
 	}
 }
 
@@ -234,10 +237,10 @@ func typeNamed(name string) (standard string, known bool) {
 	}
 }
 
-// enum mends an enum that no value of the schema's type could match.
-func (m *mender) enum(s *Node) {
+// enum repairs an enum that no value of the schema's type could match.
+func (r *repairer) enum(s *Node) {
 	values, types := s.Get("enum").Elements(), s.Get("type")
-	if len(values) == 0 || types == nil || valueFault("type", types) != "" {
+	if len(values) == 0 || types == nil || valueProblem("type", types) != "" {
 		return
 	}
 	typed := NewObject(Member{"type", types}) // s may have many keys to search for each value.
@@ -246,7 +249,7 @@ func (m *mender) enum(s *Node) {
 	}
 	if s.HasType("array") && !s.Get("items").Is(Array) && s.Get("items").Get("enum") == nil {
 		s.Ensure("items", Object).Set("enum", s.Delete("enum"))
-		m.note("moved an array's enum to its items")
+		r.note("moved an array's enum to its items")
 		return
 	}
 	converted := make([]*Node, len(values))
@@ -256,14 +259,14 @@ func (m *mender) enum(s *Node) {
 		}
 	}
 	s.Set("enum", NewArray(converted...))
-	m.note("converted an enum's values to their parameter's type")
+	r.note("converted an enum's values to their parameter's type")
 }
 
 // defaultValue converts a default such as "false" to its parameter's type.
-func (m *mender) defaultValue(s *Node) {
+func (r *repairer) defaultValue(s *Node) {
 	if v := s.Get("default"); v != nil && !s.AllowsTypeOf(v) && s.convert(v) != nil {
 		s.Set("default", s.convert(v))
-		m.note("converted a default to its parameter's type")
+		r.note("converted a default to its parameter's type")
 	}
 }
 

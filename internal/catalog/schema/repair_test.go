@@ -36,33 +36,33 @@ var slips = []struct{ schema, want, note string }{
 	{withParameter(`{"type":"boolean","default":"False"}`), withParameter(`{"type":"boolean","default":false}`), "a default"},
 }
 
-func TestMendRepairsAndSaysSo(t *testing.T) {
+func TestRepairSaysWhatItDid(t *testing.T) {
 	for _, c := range slips {
-		got, notes, err := Mend([]byte(c.schema))
+		got, notes, err := Repair([]byte(c.schema))
 		if err != nil || string(got) != c.want || !strings.Contains(strings.Join(notes, "\n"), c.note) {
 			t.Errorf("%s:\n got %s, %q, %v\nwant %s, %q", c.schema, got, notes, err, c.want, c.note)
 		}
-		if again, notes, err := Mend(got); err != nil || string(again) != c.want || notes != nil {
-			t.Errorf("%s mended again: got %s, %q, %v", got, again, notes, err)
+		if again, notes, err := Repair(got); err != nil || string(again) != c.want || notes != nil {
+			t.Errorf("%s repaired again: got %s, %q, %v", got, again, notes, err)
 		}
 	}
 }
 
-func TestMendLeavesAGoodSchemaAlone(t *testing.T) {
+func TestRepairLeavesAGoodSchemaAlone(t *testing.T) {
 	good := withParameter(`{"$ref":"#/definitions/a","optional":true}`, `"definitions":{"a":{}},"$schema":"http://json-schema.org/draft-07/schema#"`)
-	if got, notes, err := Mend([]byte(good)); err != nil || string(got) != good || notes != nil {
+	if got, notes, err := Repair([]byte(good)); err != nil || string(got) != good || notes != nil {
 		t.Errorf("got %s, %q, %v", got, notes, err)
 	}
 }
 
-func TestMendDoesNotGuess(t *testing.T) {
+func TestRepairDoesNotGuess(t *testing.T) {
 	for text, want := range map[string]string{
 		withParameter(`{"type":"DataFrame"}`):  `not "DataFrame"`,
 		withParameter(`{"$ref":"other.json"}`): "never fetched",
 		`{"type":"string"}`:                    `needs "type": "object"`,
 		`{"path":{"type":"string"}}`:           `needs "type": "object"`,
 	} {
-		_, _, err := Mend([]byte(text))
+		_, _, err := Repair([]byte(text))
 		wantError(t, err, want)
 	}
 }

@@ -24,9 +24,13 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers"
 	"github.com/toolcrib/toolcrib/controllers/testenv"
+	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 )
 
-func TestMain(m *testing.M) { testenv.Main(m) }
+func TestMain(m *testing.M) {
+	supervisor.RunIfRequested()
+	testenv.Main(m)
+}
 
 func try(t *testing.T, program string, args ...string) (string, error) {
 	t.Helper()

@@ -28,6 +28,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -39,6 +40,7 @@ const asProgram = "TOOLCRIB_TEST_AS_GATEWAY"
 var quiet = slog.New(slog.DiscardHandler)
 
 func TestMain(m *testing.M) {
+	supervisor.RunIfRequested()
 	if os.Getenv(asProgram) != "" {
 		main()
 		return

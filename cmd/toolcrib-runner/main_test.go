@@ -20,11 +20,13 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // TestMain lets the test program stand for the runner, or for an MCP server.
 func TestMain(m *testing.M) {
+	supervisor.RunIfRequested()
 	switch {
 	case len(os.Args) < 2 || strings.HasPrefix(os.Args[1], "-"):
 		os.Exit(m.Run())

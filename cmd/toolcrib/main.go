@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"github.com/toolcrib/toolcrib/internal/cli"
+	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 )
 
-func main() { os.Exit(cli.Main()) }
+func main() {
+	supervisor.RunIfRequested()
+	os.Exit(cli.Main())
+}

@@ -40,7 +40,7 @@ func BenchmarkTrue(b *testing.B) {
 			// On a busy machine the medians mostly measure the wait for a core.
 			b.ReportMetric(float64(slices.Min(pooled))/float64(slices.Min(bare)), "x-bare-fastest")
 			if len(p.idle) > 0 {
-				b.ReportMetric(kilobytes(b, p.idle[0].process.Pid, "smaps_rollup", "Anonymous")/1024, "supervisor-own-MiB")
+				b.ReportMetric(kilobytes(b, p.idle[0].Process.Pid, "smaps_rollup", "Anonymous")/1024, "supervisor-own-MiB")
 			}
 		})
 	}
@@ -172,7 +172,7 @@ func soak(t testing.TB, calls, atOnce int) {
 		})
 	}
 	wg.Wait()
-	eventually(t, "only idle supervisors are left", func() bool { return descendants() == idleWorkers(p) })
+	eventually(t, "only idle supervisors are left", func() bool { return descendants() == idleSupervisors(p) })
 	p.Close()
 	sandbox.Close()
 	if left, leaked := descendants(), openFiles()-files; left != 0 || leaked > 0 {

@@ -1,10 +1,10 @@
 // Package process runs commands so that none can hang, flood or outlive its call.
 //
-// Each command is the child of a supervisor, a small copy of this program that
-// adopts whatever the command orphans. This process reads the output, keeps the
-// limits, and cleans up if a supervisor dies. It takes any child of its own in
-// another session for such a leftover, so a program that has a Pool must start
-// no other children with Setsid.
+// Each command is the child of a supervisor: a copy of this program that adopts
+// the command's orphans. This process reads the output, enforces the limits, and
+// kills the orphans that it inherits if a supervisor dies. It recognizes them by
+// their being in another session, so a program that has a Pool must start no
+// other children with Setsid.
 package process
 
 import (
@@ -123,28 +123,28 @@ type execError struct{ syscall.Errno }
 
 // notStarted is the result of a command that never ran.
 func (c Command) notStarted(err error) Result {
-	refusal, refused := errors.AsType[execError](err)
+	execErr, isExecErr := errors.AsType[execError](err)
 	switch {
 	case errors.Is(err, errNUL):
-		return noted(call.InvalidArguments, "An argument holds a NUL character, which no command can be given. Remove it.")
-	case !refused:
-		return noted(call.Failed, fmt.Sprintf("The command could not be started: %v.", err))
-	case refusal.Errno == syscall.E2BIG:
-		return noted(call.InvalidArguments,
+		return withNote(call.InvalidArguments, "An argument holds a NUL character, which no command can be given. Remove it.")
+	case !isExecErr:
+		return withNote(call.Failed, fmt.Sprintf("The command could not be started: %v.", err))
+	case execErr.Errno == syscall.E2BIG:
+		return withNote(call.InvalidArguments,
 			"The arguments are too long for a command: each must be under 128 KiB. Shorten them, or put the text in a file.")
-	case refusal.Errno == syscall.EAGAIN || refusal.Errno == syscall.ENOMEM:
-		return noted(call.Busy, "The runner has no room for another process. Try again shortly.")
+	case execErr.Errno == syscall.EAGAIN || execErr.Errno == syscall.ENOMEM:
+		return withNote(call.Busy, "The runner has no room for another process. Try again shortly.")
 	}
 	if _, err := os.Stat(cmp.Or(c.Dir, ".")); err != nil {
-		return noted(call.Failed, fmt.Sprintf("The working directory cannot be used: %v.", err))
+		return withNote(call.Failed, fmt.Sprintf("The working directory cannot be used: %v.", err))
 	}
-	code, reason := exitNotExecutable, refusal.Error()
-	if refusal.Errno == syscall.ENOENT || refusal.Errno == syscall.ENOTDIR {
+	code, reason := exitNotExecutable, execErr.Error()
+	if execErr.Errno == syscall.ENOENT || execErr.Errno == syscall.ENOTDIR {
 		code, reason = exitNotFound, "command not found"
 	}
 	return Result{Status: call.Failed, ExitCode: &code, Stderr: Keep(c.Args[0]+": "+reason+"\n", c.Limits.KeepOutput)}
 }
 
-func noted(status call.Status, note string) Result {
+func withNote(status call.Status, note string) Result {
 	return Result{Status: status, Notes: []string{note}}
 }

@@ -17,7 +17,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolcrib/toolcrib/internal/call"
-	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
 )
 
@@ -133,7 +132,7 @@ func TestKillingItsParentLeavesNothing(t *testing.T) {
 		p := newPool(t)
 		r := p.Run(t.Context(), shell(escapes["respawns"]+" sleep 600 & echo partial; kill -"+signal+" $PPID; sleep 600"))
 		expect(t, r, "failed SIGKILL", "partial\n")
-		if !slices.Equal(r.Notes, []string{noteAbandoned}) {
+		if !slices.Equal(r.Notes, []string{noteSupervisorDied}) {
 			t.Errorf("notes are %q", r.Notes)
 		}
 		expect(t, p.Run(t.Context(), shell("echo next")), "ok 0", "next\n")
@@ -185,7 +184,7 @@ func TestCallsLeaveOneAnotherAlone(t *testing.T) {
 	for _, script := range []string{"setsid sleep 600 &", "kill -9 0", "setsid sleep 600 & kill -9 $PPID; wait"} {
 		p.Run(t.Context(), shell(script))
 	}
-	tree.ReapStrays()
+	tree.ReapOrphans()
 	if err := own.Wait(); own.ProcessState.ExitCode() != 9 {
 		t.Errorf("the exit code of this process's own child was lost: %v", err)
 	}
@@ -252,7 +251,7 @@ func roleProcess(t *testing.T, name string, args ...string) *exec.Cmd {
 }
 
 func TestCommandsDieWithTheRunner(t *testing.T) {
-	if err := tree.Adopt(); err != nil {
+	if err := tree.BecomeSubreaper(); err != nil {
 		t.Fatal(err)
 	}
 	cmd := roleProcess(t, "runner", escapes["ignores SIGTERM"]+" echo $PPID >parent; mv parent ready; wait")
@@ -287,7 +286,7 @@ func TestCommandsStartWithDefaultSignalHandling(t *testing.T) {
 		"env --list-signal-handling true": "[no output]",
 		"kill -HUP $$; echo survived":     "SIGHUP",
 		"kill -USR1 $$; echo survived":    "SIGUSR1",
-		"kill -HUP $PPID; sleep 30":       noteAbandoned,
+		"kill -HUP $PPID; sleep 30":       noteSupervisorDied,
 	} {
 		c := role(t, "runner", script)
 		c.Args = slices.Concat(launch, c.Args)
@@ -318,14 +317,5 @@ func TestASupervisorIsClosedToItsCommand(t *testing.T) {
 	}
 	if output, err := cmd.CombinedOutput(); string(output) != "own\nclosed\n" {
 		t.Errorf("got %q, %v", output, err)
-	}
-}
-
-func TestASupervisorTakesOverBeforeOtherPackagesStart(t *testing.T) {
-	cmd := roleProcess(t, "")
-	cmd.Env = append(cmd.Env, supervisor.Marker+"=1", "GODEBUG=inittrace=1")
-	trace, _ := cmd.CombinedOutput() // With no socket, it exits at once.
-	if !strings.Contains(string(trace), "init syscall ") || strings.Contains(string(trace), "init os ") {
-		t.Errorf("package os, and all that needs it, must not be initialised:\n%s", trace)
 	}
 }

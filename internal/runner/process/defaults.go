@@ -11,8 +11,9 @@ import (
 
 const maxDefaultProcesses = 512
 
-// defaultLimits leave the runner, and whatever happens between two samples, a
-// part of what the container may use. root is the file system, with /proc and /sys.
+// defaultLimits gives commands only part of what the container may use. The rest is for the
+// runner, and for what commands take between two samples.
+// root is the file system, with /proc and /sys.
 func defaultLimits(root fs.FS) Limits {
 	memory := min(
 		machineMemory(root),

@@ -10,12 +10,15 @@ import (
 	"time"
 
 	"go.uber.org/goleak"
+
+	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 )
 
 // patience is far beyond what any wait here should take, and far below the tests' sleeps.
 const patience = time.Minute
 
 func TestMain(m *testing.M) {
+	supervisor.RunIfRequested()
 	if role := roles[os.Getenv("ROLE")]; role != nil {
 		role()
 		return

@@ -13,7 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// The Landlock versions that brought what is used here. Version 1 refuses every
+// The Landlock versions that added the features used here. Version 1 refuses every
 // move from one directory to another, which breaks too many programs.
 const (
 	abiUsable   = 2
@@ -68,7 +68,7 @@ func newRuleset(access Access) (*os.File, error) {
 	return os.NewFile(uintptr(fd), "landlock"), nil
 }
 
-// rules adds to a ruleset, which takes no right that it does not handle.
+// rules adds rules to a ruleset. The kernel refuses a rule with a right that is not in handled.
 type rules struct {
 	fd      int
 	handled uint64
@@ -117,7 +117,7 @@ func within(dir string, paths []string) []string {
 	return slices.DeleteFunc(slices.Clone(paths), func(path string) bool { return !strings.HasPrefix(path, prefix) })
 }
 
-// allowAround gives rights to path and everything below it, but for the excluded directories.
+// allowAround gives rights to path and everything below it, except the excluded directories.
 func (r rules) allowAround(path string, excluded []string, rights uint64) error {
 	if rights&r.handled == 0 || slices.Contains(excluded, path) {
 		return nil
@@ -132,8 +132,8 @@ func (r rules) allowAround(path string, excluded []string, rights uint64) error 
 	return err
 }
 
-// namesIn lists dir. Of one that can only be passed through, as /home often
-// is, it returns the names on the way to the known paths below it.
+// namesIn lists dir. If dir can be entered but not listed, as is common for
+// /home, it returns only the names that lead to the known paths below it.
 func namesIn(dir string, known []string) (names []string, err error) {
 	entries, err := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -120,7 +120,7 @@ func TestTheOwnerThatUsesTheMostPaysForAFullRunner(t *testing.T) {
 		return process
 	}
 	// What a holder uses beside its block depends on the build, so one is measured.
-	supervisor := p.idle[0].process.Pid
+	supervisor := p.idle[0].Process.Pid
 	start("greedy", 28)
 	each := tree.Tree{Root: supervisor}.ProportionalMemory()
 	p.Close()

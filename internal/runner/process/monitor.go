@@ -12,7 +12,7 @@ import (
 )
 
 // Without privileges there is no cgroup to put a command in, so the limits on
-// memory and processes are kept by sampling: more often, the less room is left.
+// memory and processes are enforced by sampling, more often as memory gets short.
 const (
 	shortestPause = 5 * time.Millisecond
 	longestPause  = 50 * time.Millisecond
@@ -22,7 +22,7 @@ const (
 
 // monitor samples the running commands, until it finds none.
 func (p *Pool) monitor() {
-	for pause := shortestPause; p.sleep(pause); {
+	for pause := shortestPause; !closedWithin(p.closing, pause); {
 		p.mu.Lock()
 		runs := slices.Collect(maps.Keys(p.running))
 		p.monitoring = len(runs) > 0
@@ -32,7 +32,7 @@ func (p *Pool) monitor() {
 		}
 		began := time.Now()
 		room := enforce(runs, p.defaults.Memory)
-		// However many processes there are, sampling leaves most of a core to them.
+		// Sample again before the room can fill up, but do not spend most of a core on sampling.
 		pause = min(max(time.Duration(room/fillRate)*time.Millisecond, 4*time.Since(began), shortestPause), longestPause)
 	}
 }
@@ -46,27 +46,27 @@ type sample struct {
 
 func (s *sample) refine() {
 	if !s.exact {
-		s.memory, s.exact = s.run.below().ProportionalMemory(), true
+		s.memory, s.exact = s.run.descendants().ProportionalMemory(), true
 	}
 }
 
-// below is the run's tree, without the leader, which may not be known yet.
-func (r *run) below() tree.Tree { return tree.Tree{Root: r.worker.process.Pid} }
+// descendants is r.tree for other goroutines, which may run before r.leader is set.
+func (r *run) descendants() tree.Tree { return tree.Tree{Root: r.supervisor.Process.Pid} }
 
 // enforce stops each run that is over a limit of its own, and more if
 // together they hold more than total. It returns the bytes left to the nearest limit.
 //
-// These stops have no grace: a command that ignored SIGTERM could use it to fill the pod.
+// These stops have no grace period: a command that ignored SIGTERM could use it to fill the pod.
 func enforce(runs []*run, total int64) (room int64) {
 	room = total
 	var samples []sample
 	for _, r := range runs {
-		r.worker.resume()
-		if r.killed() {
-			continue // Its memory is about to be free, so no other command should be ended for it.
+		r.supervisor.Resume()
+		if r.releasingMemory() {
+			continue // No other command should be ended for memory that is about to be free.
 		}
 		limits := r.command.Limits
-		usage := r.below().Measure(limits.Processes)
+		usage := r.descendants().Measure(limits.Processes)
 		if usage.Processes > limits.Processes {
 			r.stop(call.ProcessLimit, fmt.Sprintf("The command was ended for having more than %d processes at once.", limits.Processes), 0)
 			continue
@@ -96,7 +96,7 @@ func enforceTotal(samples []sample, total int64) (room int64) {
 		samples[i].refine()
 		byOwner[samples[i].run.command.Owner] += samples[i].memory
 	}
-	for excess := min(sum(samples), tree.MemoryInUse()) - total; excess > 0; {
+	for room = total - min(sum(samples), tree.MemoryInUse()); room < 0; {
 		victim := slices.MaxFunc(samples, func(a, b sample) int {
 			return cmp.Or(cmp.Compare(byOwner[a.run.command.Owner], byOwner[b.run.command.Owner]), cmp.Compare(a.memory, b.memory))
 		})
@@ -104,10 +104,10 @@ func enforceTotal(samples []sample, total int64) (room int64) {
 			"The runner's commands together used more than %s of memory. Yours used the most, so the largest of them was ended.",
 			sizeText(total)), 0)
 		byOwner[victim.run.command.Owner] -= victim.memory
-		excess -= victim.memory
+		room += victim.memory
 		samples = slices.DeleteFunc(samples, func(s sample) bool { return s.run == victim.run })
 	}
-	return 0
+	return room
 }
 
 func sum(samples []sample) (memory int64) {

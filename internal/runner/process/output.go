@@ -15,13 +15,13 @@ func Keep(text string, limit int64) call.Output {
 	if int64(len(text)) <= limit {
 		return call.Output{Head: text}
 	}
-	return ends(text, text, int64(len(text)), limit)
+	return headAndTail(text, text, int64(len(text)), limit)
 }
 
-// ends cuts a stream of that size down to limit, given enough of its start and of its end.
-func ends[T string | []byte](start, end T, size, limit int64) call.Output {
+// headAndTail shortens a stream of size bytes to limit. Start and end each hold more than half of limit.
+func headAndTail[T string | []byte](start, end T, size, limit int64) call.Output {
 	head, tail := int(limit/2), len(end)-int(limit-limit/2)
-	// Bytes that are not UTF-8 may never offer a boundary, so look no further than a character.
+	// Move each cut to a character's start. Invalid UTF-8 may have none, so the search is bounded.
 	for range utf8.UTFMax - 1 {
 		if head > 0 && !utf8.RuneStart(start[head]) {
 			head--
@@ -37,7 +37,7 @@ func ends[T string | []byte](start, end T, size, limit int64) call.Output {
 	}
 }
 
-// capture keeps the start and the end of a stream, in memory that its length does not affect.
+// capture keeps the start and the end of a stream, in a fixed amount of memory.
 type capture struct {
 	limit int
 	size  int64
@@ -58,7 +58,7 @@ func (c *capture) write(data []byte) {
 	c.recent = append(c.recent, data...)
 }
 
-// output returns at most limit bytes, which is no more than the capture's own.
+// output returns at most limit bytes. The limit must not exceed c.limit.
 func (c *capture) output(limit int64) call.Output {
 	if c.size <= limit {
 		return call.Output{Head: string(c.start)}
@@ -67,7 +67,7 @@ func (c *capture) output(limit int64) call.Output {
 	if c.size == int64(len(c.start)+len(c.recent)) {
 		end = slices.Concat(c.start, c.recent)
 	}
-	return ends(c.start, end, c.size, limit)
+	return headAndTail(c.start, end, c.size, limit)
 }
 
 // outputs shares one limit between two streams, so that a flood on one cannot push out the other.

@@ -17,48 +17,49 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
 )
 
-// idleLife is how long a spare supervisor is kept.
-const idleLife = 3 * time.Second
+// idleTimeout is how long a supervisor is kept without work, unless it is the only idle one.
+const idleTimeout = 3 * time.Second
 
 var errClosed = errors.New("the runner is shutting down")
 
 // Pool runs any number of commands at once, each under its own supervisor.
 type Pool struct {
-	null     *os.File
+	devNull  *os.File
 	defaults Limits
 	closing  chan struct{}
 	// busy counts the runs and the goroutines that Close must wait for.
 	busy sync.WaitGroup
 
 	mu         sync.Mutex
-	idle       []*worker // The most recently used is last.
+	idle       []idleSupervisor // The most recently used is last.
 	running    map[*run]struct{}
 	monitoring bool
-	shrinking  bool
 	closed     bool
 }
 
-// NewPool starts the first supervisor. It makes this process a subreaper and
-// non-dumpable, and as PID 1 it also reaps the container's other orphans.
+type idleSupervisor struct {
+	*supervisor.Client
+	// expiry is nil for one that became idle while no other was.
+	expiry *time.Timer
+}
+
+// NewPool starts the first supervisor, so the program must have called
+// supervisor.RunIfRequested. It makes this process a subreaper and non-dumpable,
+// and as PID 1 it also reaps the container's other orphans.
 func NewPool() (*Pool, error) {
-	if err := tree.Adopt(); err != nil {
+	if err := tree.BecomeSubreaper(); err != nil {
 		return nil, fmt.Errorf("supervise processes: %w", err)
 	}
-	null, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
+	devNull, err := os.OpenFile(os.DevNull, os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
-	first, err := startWorker(null)
+	first, err := supervisor.Start()
 	if err != nil {
-		return nil, errors.Join(err, null.Close())
+		return nil, errors.Join(err, devNull.Close())
 	}
-	p := &Pool{
-		null:     null,
-		defaults: defaultLimits(os.DirFS("/")),
-		closing:  make(chan struct{}),
-		idle:     []*worker{first},
-		running:  map[*run]struct{}{},
-	}
+	p := &Pool{devNull: devNull, defaults: defaultLimits(os.DirFS("/")), closing: make(chan struct{}), running: map[*run]struct{}{}}
+	p.putIdle(first)
 	if os.Getpid() == 1 {
 		p.busy.Go(p.reapOrphans)
 	}
@@ -73,23 +74,21 @@ func (p *Pool) Close() {
 		close(p.closing)
 	}
 	for r := range p.running {
-		r.stop(call.Cancelled, noteShutdown, grace)
+		r.stop(call.Cancelled, noteShutdown, gracePeriod)
 	}
-	idle := p.idle
-	p.idle = nil
+	for len(p.idle) > 0 {
+		p.removeIdle(0).Close()
+	}
 	p.mu.Unlock()
-	for _, w := range idle {
-		w.retire()
-	}
 	p.busy.Wait()
-	_ = p.null.Close()
+	_ = p.devNull.Close()
 }
 
 // Run runs a command to its end. When it returns, nothing that the command
 // started is alive. The status is OK for exit code 0, and Failed for any other.
 func (p *Pool) Run(ctx context.Context, c Command) Result {
 	if ctx.Err() != nil {
-		return noted(call.Cancelled, "The call was cancelled before its command started.")
+		return withNote(call.Cancelled, "The call was cancelled before its command started.")
 	}
 	r, err := p.begin(c, nil)
 	if err != nil {
@@ -108,24 +107,29 @@ func (p *Pool) begin(c Command, stdio []int) (*run, error) {
 	c.Limits.KeepOutput = cmp.Or(c.Limits.KeepOutput, defaultKeepOutput)
 	c.Limits.Memory = cmp.Or(c.Limits.Memory, p.defaults.Memory)
 	c.Limits.Processes = cmp.Or(c.Limits.Processes, p.defaults.Processes)
-	if !p.enter() {
+	if !p.addBusy() {
 		return nil, errClosed
 	}
 	r := newRun(c)
-	request := supervisor.Request{Path: path, Dir: c.Dir, Args: c.Args, Env: c.environment()}
-	if request.Files, err = r.streams.open(int(p.null.Fd()), stdio); err == nil {
-		r.worker, err = c.Sandbox.dispatch(request, p.dispatch)
+	files, err := r.streams.open(int(p.devNull.Fd()), stdio)
+	if err == nil {
+		err = c.Sandbox.use(func(id string, ruleset []int) (err error) {
+			request := supervisor.Request{Path: path, Dir: c.Dir, Args: c.Args, Env: c.environment(), Sandbox: id}
+			r.supervisor, err = p.send(request, append(files, ruleset...))
+			return err
+		})
 	}
 	if err != nil {
 		r.streams.close()
 		p.busy.Done()
 		return nil, err
 	}
-	p.watch(r)
+	p.addRunning(r)
 	return r, nil
 }
 
-func (p *Pool) enter() bool {
+// addBusy makes Close wait for one more run, and reports false if it is too late for that.
+func (p *Pool) addBusy() bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if !p.closed {
@@ -134,133 +138,110 @@ func (p *Pool) enter() bool {
 	return !p.closed
 }
 
-// dispatch passes over supervisors that were killed while idle. That never
-// runs a command twice: one that was not sent whole has not started.
-func (p *Pool) dispatch(request supervisor.Request) (*worker, error) {
-	for w := p.takeIdle(request.Sandbox); w != nil; w = p.takeIdle(request.Sandbox) {
-		if w.send(request) == nil {
-			return w, nil
-		}
-		w.retire()
-	}
-	w, err := startWorker(p.null)
-	if err != nil {
-		return nil, err
-	}
-	if err := w.send(request); err != nil {
-		w.retire()
-		return nil, fmt.Errorf("reach a supervisor: %w", err)
-	}
-	return w, nil
-}
-
-// takeIdle prefers a supervisor that is in the sandbox already, and then the latest used.
-func (p *Pool) takeIdle(sandbox uint64) *worker {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if len(p.idle) == 0 {
-		return nil
-	}
-	best := len(p.idle) - 1
-	for i, w := range p.idle {
-		if w.sandbox == sandbox {
-			best = i
-		}
-	}
-	w := p.idle[best]
-	p.idle = slices.Delete(p.idle, best, best+1)
-	return w
-}
-
-func (p *Pool) watch(r *run) {
+func (p *Pool) addRunning(r *run) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.running[r] = struct{}{}
 	if p.closed {
-		r.stop(call.Cancelled, noteShutdown, grace)
+		r.stop(call.Cancelled, noteShutdown, gracePeriod)
 	} else if !p.monitoring {
 		p.monitoring = true
 		p.busy.Go(p.monitor)
 	}
 }
 
-// finish waits for a run, and takes its supervisor back.
+// send gives a request to an idle supervisor, skipping any that were killed meanwhile, or else to a new one.
+func (p *Pool) send(request supervisor.Request, files []int) (*supervisor.Client, error) {
+	for s := p.takeIdle(request.Sandbox); s != nil; s = p.takeIdle(request.Sandbox) {
+		if s.Send(request, files) == nil {
+			return s, nil
+		}
+		s.Close()
+	}
+	s, err := supervisor.Start()
+	if err != nil {
+		return nil, err
+	}
+	if err := s.Send(request, files); err != nil {
+		s.Close()
+		return nil, fmt.Errorf("reach a supervisor: %w", err)
+	}
+	return s, nil
+}
+
+// finish waits for a run, and keeps its supervisor for another if it can.
 func (p *Pool) finish(ctx context.Context, r *run) Result {
 	defer p.busy.Done()
-	r.follow(ctx)
-	if !p.release(r) {
-		r.worker.retire()
+	r.wait(ctx)
+	p.mu.Lock()
+	delete(p.running, r)
+	p.mu.Unlock()
+	if r.supervisorDied || !r.supervisor.Reusable() || !p.putIdle(r.supervisor) {
+		r.supervisor.Close()
 	}
-	if r.abandoned {
-		r.stuck = !r.tree().KillStrays(killPatience)
+	if r.supervisorDied {
+		r.stuck = !r.tree().KillOrphans(killTimeout)
 	}
 	return r.result()
 }
 
-// release reports whether the run's supervisor was kept for another.
-func (p *Pool) release(r *run) bool {
+// putIdle reports false if the pool is closed.
+func (p *Pool) putIdle(s *supervisor.Client) bool {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	delete(p.running, r)
-	if p.closed || r.abandoned || r.worker.spent || r.worker.commands >= maxCommands {
+	if p.closed {
 		return false
 	}
-	r.worker.idleSince = time.Now()
-	p.idle = append(p.idle, r.worker)
-	if p.spares() > 0 && !p.shrinking {
-		p.shrinking = true
-		p.busy.Go(p.shrink)
+	idle := idleSupervisor{Client: s}
+	if len(p.idle) > 0 {
+		idle.expiry = time.AfterFunc(idleTimeout, func() { p.expire(s) })
 	}
+	p.idle = append(p.idle, idle)
 	return true
 }
 
-// spares counts the idle supervisors that may go: all but the latest, and that too if it has grown.
-func (p *Pool) spares() int {
-	if last := len(p.idle) - 1; last >= 0 && p.idle[last].commands <= leanCommands {
-		return last
+// takeIdle prefers a supervisor that is in the sandbox already, and then the latest used.
+func (p *Pool) takeIdle(sandbox string) *supervisor.Client {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return nil
 	}
-	return len(p.idle)
-}
-
-// shrink retires supervisors until none is spare.
-func (p *Pool) shrink() {
-	for more := true; more && p.sleep(idleLife/3); {
-		p.mu.Lock()
-		old := 0
-		for old < p.spares() && time.Since(p.idle[old].idleSince) >= idleLife {
-			old++
-		}
-		spare := slices.Clone(p.idle[:old])
-		p.idle = slices.Delete(p.idle, 0, old)
-		more = p.spares() > 0
-		p.shrinking = more
-		p.mu.Unlock()
-		for _, w := range spare {
-			w.retire()
+	best := len(p.idle) - 1
+	for i, s := range p.idle {
+		if s.Sandbox() == sandbox {
+			best = i
 		}
 	}
+	return p.removeIdle(best)
 }
 
-// sleep reports false if the pool was closed first.
-func (p *Pool) sleep(d time.Duration) bool { return !happens(p.closing, d) }
-
-// happens waits for an event, for at most d.
-func happens(event <-chan struct{}, d time.Duration) bool {
-	select {
-	case <-event:
-		return true
-	case <-time.After(d):
-		return false
+func (p *Pool) expire(s *supervisor.Client) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	i := slices.IndexFunc(p.idle, func(idle idleSupervisor) bool { return idle.Client == s })
+	if i >= 0 && len(p.idle) > 1 {
+		p.removeIdle(i).Close()
 	}
 }
 
-// reapOrphans does init's duty to what others, such as kubectl exec, leave in the container.
+// removeIdle needs p.mu to be held.
+func (p *Pool) removeIdle(i int) *supervisor.Client {
+	s := p.idle[i]
+	if s.expiry != nil {
+		s.expiry.Stop()
+	}
+	p.idle = slices.Delete(p.idle, i, i+1)
+	return s.Client
+}
+
+// reapOrphans reaps what others, such as kubectl exec, leave in the container. PID 1 has to.
 func (p *Pool) reapOrphans() {
 	exits := make(chan os.Signal, 1)
 	signal.Notify(exits, syscall.SIGCHLD)
 	defer signal.Stop(exits)
 	for {
-		tree.ReapStrays()
+		tree.ReapOrphans()
 		select {
 		case <-exits:
 		case <-p.closing:

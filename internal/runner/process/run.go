@@ -17,49 +17,50 @@ import (
 )
 
 const (
-	// grace is the time between SIGTERM and SIGKILL.
-	grace = 500 * time.Millisecond
-	// linger lets what a command left behind, such as the tee of a process
-	// substitution, finish by itself. leftoverGrace follows its SIGTERM.
-	linger        = 20 * time.Millisecond
-	leftoverGrace = 100 * time.Millisecond
-	// killPatience is how long SIGKILL may take, under the supervisor and then without it.
-	killPatience = 5 * time.Second
+	// gracePeriod is the time between SIGTERM and SIGKILL.
+	gracePeriod = 500 * time.Millisecond
+	// leftoverWait lets processes that a command left behind, such as the tee of a
+	// process substitution, finish by themselves. Then they get a shorter grace period.
+	leftoverWait        = 20 * time.Millisecond
+	leftoverGracePeriod = 100 * time.Millisecond
+	// killTimeout is how long SIGKILL may take. It applies to the supervisor's attempt, and again to the pool's.
+	killTimeout = 5 * time.Second
 )
 
 const (
-	noteCancelled = "The call was cancelled, so the command was ended."
-	noteShutdown  = "The runner is shutting down, so the command was ended."
-	noteLeftovers = "The command left processes running, which were ended: nothing outlives a call. Start and use a server within one command."
-	noteAbandoned = "The command's parent process was killed, so the command was ended."
-	noteStuck     = "A process is stuck in the kernel, and will die when that call returns."
+	noteCancelled      = "The call was cancelled, so the command was ended."
+	noteShutdown       = "The runner is shutting down, so the command was ended."
+	noteLeftovers      = "The command left processes running, which were ended: nothing outlives a call. Start and use a server within one command."
+	noteSupervisorDied = "The command's parent process was killed, so the command was ended."
+	noteStuck          = "A process is stuck in the kernel, and will die when that call returns."
 )
 
-// run is one command's life. One goroutine follows it; any other may stop it.
+// run is one execution of a command. One goroutine waits for it, and any other may stop it.
 type run struct {
-	command Command
-	worker  *worker
-	streams streams
-	// started closes once leader is set, and done once the supervisor has no more to say.
+	command    Command
+	supervisor *supervisor.Client
+	streams    streams
+	// started closes once leader is set, and done after the supervisor's last report.
 	started, done chan struct{}
 	leader        int
 
-	// These belong to the following goroutine.
-	refusal   error
-	status    *syscall.WaitStatus
-	abandoned bool // The supervisor died.
-	stuck     bool
+	// Only the waiting goroutine uses these.
+	execErr        error
+	status         *syscall.WaitStatus
+	supervisorDied bool
+	stuck          bool
 
-	terminate sync.Once
-	enders    sync.WaitGroup
+	sigterm sync.Once
+	// stopping counts the goroutines that are signalling the command's processes.
+	stopping sync.WaitGroup
 
 	mu        sync.Mutex
 	reason    call.Status // Why the command was stopped, if it was.
 	note      string
-	grace     time.Duration // The shortest that any stop has asked for.
-	exited    bool
-	over      bool
-	leftovers bool
+	grace     time.Duration // The shortest grace period that any stop has asked for.
+	exited    bool          // The first process has exited.
+	finished  bool          // All processes are gone, or the supervisor is.
+	leftovers bool          // Processes outlived the first, and had to be ended.
 }
 
 func newRun(c Command) *run {
@@ -72,58 +73,57 @@ func newRun(c Command) *run {
 	}
 }
 
-func (r *run) tree() tree.Tree { return tree.Tree{Root: r.worker.process.Pid, Leader: r.leader} }
+func (r *run) tree() tree.Tree { return tree.Tree{Root: r.supervisor.Process.Pid, Leader: r.leader} }
 
-// follow returns when the command's processes are gone, or its supervisor is.
-func (r *run) follow(ctx context.Context) {
+// wait returns when the command's processes are gone, or its supervisor is.
+func (r *run) wait(ctx context.Context) {
 	defer context.AfterFunc(ctx, func() {
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			r.stop(call.Timeout, "The call's deadline passed, so the command was ended.", grace)
+			r.stop(call.Timeout, "The call's deadline passed, so the command was ended.", gracePeriod)
 		} else {
-			r.stop(call.Cancelled, noteCancelled, grace)
+			r.stop(call.Cancelled, noteCancelled, gracePeriod)
 		}
 	})()
 	if limit := r.command.Limits.Timeout; limit > 0 {
 		defer time.AfterFunc(limit, func() {
-			r.stop(call.Timeout, fmt.Sprintf("Timed out after %s: the command and all that it started were ended.", limit), grace)
+			r.stop(call.Timeout, fmt.Sprintf("Timed out after %s: the command and all that it started were ended.", limit), gracePeriod)
 		}).Stop()
 	}
-	for flooded := false; ; {
-		if r.streams.pump(r.worker.socket, -1) && r.receive() {
-			break
+	for last := false; !last; {
+		if r.streams.transfer(r.supervisor.FD(), -1) {
+			last = r.receive()
 		}
-		if !flooded && r.flooded() {
-			flooded = true
-			r.stop(call.OutputLimit, r.floodNote(), grace)
+		if !last && r.overOutputLimit() {
+			r.stop(call.OutputLimit, r.outputLimitNote(), gracePeriod)
 		}
 	}
 	r.mu.Lock()
-	r.over = true
+	r.finished = true
 	r.mu.Unlock()
 	close(r.done)
 	// No signal meant for this command may reach the supervisor's next one.
-	r.enders.Wait()
+	r.stopping.Wait()
 }
 
-func (r *run) flooded() bool {
+func (r *run) overOutputLimit() bool {
 	limit := r.command.Limits.KillAfterOutput
 	return limit > 0 && r.streams.printed() > limit
 }
 
-func (r *run) floodNote() string {
+func (r *run) outputLimitNote() string {
 	return fmt.Sprintf("The command was ended for printing more than %s. Filter its output, or send it to a file.",
 		sizeText(r.command.Limits.KillAfterOutput))
 }
 
 // receive acts on one report, and says whether it was the last.
 func (r *run) receive() (last bool) {
-	report, err := supervisor.ReceiveReport(r.worker.socket)
+	report, err := r.supervisor.Receive()
 	switch {
 	case err != nil:
-		r.abandoned = true
+		r.supervisorDied = true
 		return true
 	case report.Event == supervisor.NotStarted:
-		r.refusal = execError{syscall.Errno(report.Value)}
+		r.execErr = execError{syscall.Errno(report.Value)}
 		return true
 	case report.Event == supervisor.Started:
 		r.leader = int(report.Value)
@@ -134,48 +134,48 @@ func (r *run) receive() (last bool) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	r.exited = true
-	if report.Event == supervisor.Outlived && r.reason == "" {
-		r.enders.Go(r.endLeftovers)
+	if report.Event == supervisor.LeftProcesses && r.reason == "" {
+		r.stopping.Go(r.endLeftovers)
 	}
 	return report.Event == supervisor.Finished
 }
 
 func (r *run) endLeftovers() {
-	if happens(r.done, linger) {
+	if closedWithin(r.done, leftoverWait) {
 		return
 	}
 	r.mu.Lock()
 	r.leftovers = true
 	r.mu.Unlock()
-	r.end(leftoverGrace)
+	r.terminate(leftoverGracePeriod)
 }
 
-// stop begins to end the command. The first reason stands, and the shortest grace.
+// stop begins to end the command. If it is called again, the first reason and the shortest grace period apply.
 func (r *run) stop(reason call.Status, note string, grace time.Duration) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if r.over || grace >= r.grace {
+	if r.finished || grace >= r.grace {
 		return
 	}
 	if r.reason == "" && !r.exited {
 		r.reason, r.note = reason, note
 	}
 	r.grace = grace
-	r.enders.Go(func() { r.end(grace) })
+	r.stopping.Go(func() { r.terminate(grace) })
 }
 
-// killed reports whether the command has been stopped without a grace period.
-func (r *run) killed() bool {
+// releasingMemory reports whether the command has finished, or been stopped without a grace period.
+func (r *run) releasingMemory() bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	return r.grace == 0
+	return r.finished || r.grace == 0
 }
 
-// end tries ever harder until the run is done: SIGTERM, then SIGKILL from the
-// supervisor, then SIGKILL for the supervisor, whose orphans the pool kills.
-func (r *run) end(grace time.Duration) {
+// terminate escalates until the run is done. It sends SIGTERM, then has the supervisor
+// send SIGKILL, and last kills the supervisor, which leaves the orphans to the pool.
+func (r *run) terminate(grace time.Duration) {
 	if grace > 0 {
-		r.terminate.Do(func() {
+		r.sigterm.Do(func() {
 			select {
 			case <-r.started:
 				r.tree().Signal(syscall.SIGTERM)
@@ -184,25 +184,31 @@ func (r *run) end(grace time.Duration) {
 			case <-time.After(grace):
 			}
 		})
-		if happens(r.done, grace) {
+		if closedWithin(r.done, grace) {
 			return
 		}
 	}
-	r.mu.Lock()
-	r.worker.spent = true
-	r.mu.Unlock()
-	r.worker.killCommand()
-	r.worker.resume()
-	if !happens(r.done, killPatience) {
-		_ = r.worker.process.Kill()
+	r.supervisor.KillCommand()
+	if !closedWithin(r.done, killTimeout) {
+		_ = r.supervisor.Process.Kill()
+	}
+}
+
+// closedWithin waits for a channel to close, for at most timeout.
+func closedWithin(event <-chan struct{}, timeout time.Duration) bool {
+	select {
+	case <-event:
+		return true
+	case <-time.After(timeout):
+		return false
 	}
 }
 
 // result is called once, when nothing can write to the pipes any more.
 func (r *run) result() Result {
 	defer r.streams.close()
-	if r.refusal != nil {
-		return r.command.notStarted(r.refusal)
+	if r.execErr != nil {
+		return r.command.notStarted(r.execErr)
 	}
 	r.streams.drain()
 	result := Result{Status: call.Failed}
@@ -218,10 +224,10 @@ func (r *run) result() Result {
 	switch {
 	case r.reason != "":
 		result.Status, result.Notes = r.reason, []string{r.note}
-	case r.flooded(): // Whether the command or the reader was quicker must not decide the status.
-		result.Status, result.Notes = call.OutputLimit, []string{r.floodNote()}
+	case r.overOutputLimit(): // The command exited before its output was counted.
+		result.Status, result.Notes = call.OutputLimit, []string{r.outputLimitNote()}
 	case r.status == nil:
-		result.Notes = []string{noteAbandoned}
+		result.Notes = []string{noteSupervisorDied}
 	case r.status.ExitStatus() == 0:
 		result.Status = call.OK
 	}

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"io"
+	"math"
 	"os"
 	"path/filepath"
 	"strings"
@@ -13,6 +14,7 @@ import (
 	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
 )
 
 func TestHowCommandsEnd(t *testing.T) {
@@ -169,7 +171,7 @@ func TestCloseEndsWhatRuns(t *testing.T) {
 	expect(t, p.Run(t.Context(), shell("echo ran")), "failed", "")
 }
 
-func idleWorkers(p *Pool) int {
+func idleSupervisors(p *Pool) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	return len(p.idle)
@@ -187,26 +189,34 @@ func TestPoolGrowsAndShrinks(t *testing.T) {
 		})
 	}
 	wg.Wait()
-	eventually(t, "one supervisor is left", func() bool { return idleWorkers(p) == 1 })
+	eventually(t, "one supervisor is left", func() bool { return idleSupervisors(p) == 1 })
 	first, second := p.Run(t.Context(), shell("echo $PPID")), p.Run(t.Context(), shell("echo $PPID"))
 	expect(t, second, "ok 0", first.Stdout.Head)
 }
 
-func TestAnIdlePoolDropsASupervisorThatHasGrown(t *testing.T) {
+func TestASupervisorsMemoryStaysFlat(t *testing.T) {
 	p := newPool(t)
-	for range leanCommands + 1 {
-		expect(t, p.Run(t.Context(), shell("true")), "ok 0", "")
+	first := p.Run(t.Context(), shell("echo $PPID"))
+	c := Command{Args: []string{"true", strings.Repeat("x", 100_000)}}
+	usage := func(commands int) int64 {
+		for range commands {
+			expect(t, p.Run(t.Context(), c), "ok 0", "")
+		}
+		return tree.Tree{Root: os.Getpid()}.Measure(math.MaxInt).Memory
 	}
-	eventually(t, "no supervisor is left", func() bool { return idleWorkers(p) == 0 })
-	expect(t, p.Run(t.Context(), shell("echo ran")), "ok 0", "ran\n")
+	// The later commands pass 30 MB through the supervisor.
+	if before, after := usage(100), usage(300); after-before > 15<<20 {
+		t.Errorf("the supervisor grew from %d to %d bytes", before, after)
+	}
+	expect(t, p.Run(t.Context(), shell("echo $PPID")), "ok 0", first.Stdout.Head)
 }
 
 func TestASupervisorKilledWhileIdleIsReplaced(t *testing.T) {
 	p := newPool(t)
-	if err := p.idle[0].process.Kill(); err != nil {
+	if err := p.idle[0].Process.Kill(); err != nil {
 		t.Fatal(err)
 	}
-	if _, err := p.idle[0].process.Wait(); err != nil {
+	if _, err := p.idle[0].Process.Wait(); err != nil {
 		t.Fatal(err)
 	}
 	expect(t, p.Run(t.Context(), shell("echo ran")), "ok 0", "ran\n")

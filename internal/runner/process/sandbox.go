@@ -4,14 +4,13 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"strconv"
 	"sync/atomic"
-
-	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 )
 
 // Access says which directories a command may use. It may use all others freely.
 //
-// Landlock can only allow, so a directory is shut off by allowing everything
+// Landlock can only allow, so a directory is denied by allowing everything
 // beside it and beside each of its parents. Nothing can then be created directly
 // in those parents, and the parents of a hidden directory cannot be listed.
 type Access struct {
@@ -24,15 +23,15 @@ type Access struct {
 }
 
 // Sandbox confines commands with Landlock: to an Access, and to signalling only
-// their own processes. It serves any number of commands at once. It holds the
-// directories themselves, not their names, so one that is made anew needs a new
+// their own processes. It serves any number of commands at once. Its rules refer to
+// directories and not to their paths, so a directory that is recreated needs a new
 // Sandbox. A nil Sandbox confines nothing.
 type Sandbox struct {
-	id      uint64
+	id      string
 	ruleset *os.File
 }
 
-var sandboxes atomic.Uint64
+var lastSandboxID atomic.Uint64
 
 // NewSandbox enforces as much of access as the kernel can, and returns nil if that is nothing.
 func NewSandbox(access Access) (*Sandbox, error) {
@@ -43,7 +42,7 @@ func NewSandbox(access Access) (*Sandbox, error) {
 	if ruleset == nil {
 		return nil, nil
 	}
-	return &Sandbox{id: sandboxes.Add(1), ruleset: ruleset}, nil
+	return &Sandbox{id: strconv.FormatUint(lastSandboxID.Add(1), 10), ruleset: ruleset}, nil
 }
 
 // Close makes later commands in this sandbox fail. Running ones stay confined.
@@ -53,20 +52,18 @@ func (s *Sandbox) Close() {
 	}
 }
 
-// dispatch adds the sandbox to a request, and keeps its descriptor open while that is sent.
-func (s *Sandbox) dispatch(request supervisor.Request, send func(supervisor.Request) (*worker, error)) (w *worker, err error) {
+// use calls f with the sandbox's id and its ruleset's descriptor, which stays open until f returns.
+// A nil Sandbox has neither.
+func (s *Sandbox) use(f func(id string, ruleset []int) error) error {
 	if s == nil {
-		return send(request)
+		return f("", nil)
 	}
 	conn, err := s.ruleset.SyscallConn()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	if conn.Control(func(fd uintptr) {
-		request.Sandbox, request.Files = s.id, append(request.Files, int(fd))
-		w, err = send(request)
-	}) != nil {
-		return nil, errors.New("its sandbox is closed")
+	if conn.Control(func(fd uintptr) { err = f(s.id, []int{int(fd)}) }) != nil {
+		return errors.New("its sandbox is closed")
 	}
-	return w, err
+	return err
 }

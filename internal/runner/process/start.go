@@ -56,7 +56,7 @@ func (p *Pool) Start(ctx context.Context, c Command) (*Process, error) {
 	return process, nil
 }
 
-// failure releases a process that never started, and says why.
+// failure closes a process that never started, and returns the reason.
 func (p *Process) failure() error {
 	_ = p.Close()
 	return errors.New(strings.TrimSpace(p.result.Stderr.String() + strings.Join(p.result.Notes, " ")))

@@ -1,6 +1,7 @@
 package process
 
 import (
+	"fmt"
 	"sync"
 	"syscall"
 
@@ -9,8 +10,8 @@ import (
 
 const (
 	readSize = 128 << 10
-	// drainReads empties the largest pipe that a command can ask for, and ends even
-	// if the pipe was handed to an outside process that goes on writing.
+	// drainReads is enough to empty the largest pipe that a command can ask for. It is
+	// bounded because an outside process may have been given the pipe, and keep writing.
 	drainReads = 16
 )
 
@@ -39,7 +40,7 @@ func newStreams(c Command) streams {
 }
 
 // open returns the command's three standard descriptors. The first two are stdio, if that is set.
-func (s *streams) open(null int, stdio []int) (files []int, err error) {
+func (s *streams) open(devNull int, stdio []int) (files []int, err error) {
 	if err = s.stderr.open(); err != nil {
 		return nil, err
 	}
@@ -50,7 +51,7 @@ func (s *streams) open(null int, stdio []int) (files []int, err error) {
 		return nil, err
 	}
 	if len(s.unsent) == 0 {
-		return []int{null, s.stdout.ends[1], s.stderr.ends[1]}, nil
+		return []int{devNull, s.stdout.ends[1], s.stderr.ends[1]}, nil
 	}
 	if s.stdin, err = newPipe(); err != nil {
 		return nil, err
@@ -67,9 +68,9 @@ func (s *streams) close() {
 
 func (s *streams) printed() int64 { return s.stdout.size + s.stderr.size }
 
-// pump waits for a stream or the socket, moves what it can, and reports whether
-// the socket can be read. A timeout of -1 waits for as long as it takes.
-func (s *streams) pump(socket, timeoutMillis int) bool {
+// transfer waits until a pipe or the socket is ready, reads and writes the pipes once,
+// and reports whether the socket can be read. A timeout of -1 means none.
+func (s *streams) transfer(socket, timeoutMillis int) bool {
 	fds := [...]unix.PollFd{
 		{Fd: int32(socket), Events: unix.POLLIN},
 		{Fd: int32(s.stdout.ends[0]), Events: unix.POLLIN},
@@ -88,7 +89,7 @@ func (s *streams) pump(socket, timeoutMillis int) bool {
 		s.read(&s.stderr)
 	}
 	if fds[3].Revents != 0 {
-		s.feed()
+		s.writeStdin()
 	}
 	return fds[0].Revents != 0
 }
@@ -97,13 +98,13 @@ func (s *streams) pump(socket, timeoutMillis int) bool {
 func (s *streams) drain() {
 	for range drainReads {
 		before := s.printed()
-		if s.pump(closed, 0); s.printed() == before {
+		if s.transfer(closed, 0); s.printed() == before {
 			return
 		}
 	}
 }
 
-func (s *streams) feed() {
+func (s *streams) writeStdin() {
 	if n, err := syscall.Write(s.stdin[1], s.unsent); err == nil {
 		s.unsent = s.unsent[n:]
 	}
@@ -127,5 +128,29 @@ func (s *streams) read(p *outputPipe) {
 	}
 	if n, err := syscall.Read(p.ends[0], s.buffer[:]); err == nil {
 		p.write(s.buffer[:n])
+	}
+}
+
+// newPipe returns plain descriptors, which are cheaper than os.Pipe's because Go's poller does not track them.
+func newPipe() (ends [2]int, err error) {
+	// The lock keeps a concurrent fork from inheriting the pipe.
+	syscall.ForkLock.RLock()
+	defer syscall.ForkLock.RUnlock()
+	if err := syscall.Pipe(ends[:]); err != nil {
+		return [2]int{closed, closed}, fmt.Errorf("open a pipe: %w", err)
+	}
+	syscall.CloseOnExec(ends[0])
+	syscall.CloseOnExec(ends[1])
+	return ends, nil
+}
+
+// closed stands for no descriptor, which poll skips.
+const closed = -1
+
+func closeAll(fds ...int) {
+	for _, fd := range fds {
+		if fd != closed {
+			_ = syscall.Close(fd)
+		}
 	}
 }

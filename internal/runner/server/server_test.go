@@ -31,10 +31,16 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
+
+func TestMain(m *testing.M) {
+	supervisor.RunIfRequested()
+	m.Run()
+}
 
 const traceID = "0af7651916cd43dd8448eb211c80319c"
 

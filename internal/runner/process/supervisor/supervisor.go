@@ -1,15 +1,12 @@
-// Package supervisor is the parent of one command at a time. Any program that
-// imports it becomes a supervisor when it is started with Marker in its
-// environment.
-//
-// That happens in init, before the rest of the program has cost any time or
-// memory. Go always initialises next the first package, by name, whose imports
-// are ready. This one stays ahead by importing nothing that needs os or unicode,
-// which rules out fmt, strings, bytes and x/sys/unix.
+// Package supervisor runs a copy of this program as the parent of one command at
+// a time. A supervisor is a child subreaper, so whatever its command starts stays
+// among its descendants, where it can be found and killed.
 package supervisor
 
 import (
+	"encoding/binary"
 	"errors"
+	"os"
 	"runtime"
 	"sync/atomic"
 	"syscall"
@@ -18,124 +15,138 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
 )
 
-// Marker is the environment variable that makes a program a supervisor.
-const Marker = "TOOLCRIB_SUPERVISOR"
+// programName, as the first argument, tells a program to be a supervisor.
+const programName = "toolcrib-supervisor"
 
 // The descriptors that a supervisor inherits after the standard three.
 const (
-	socket = 3
-	// lifeline is a pipe that carries nothing. When it closes, whether the runner
-	// wants that or has died, the supervisor kills the command's processes.
-	lifeline = 4
+	socketFD = 3
+	// killPipeFD carries no data. When the runner closes it, or dies, the supervisor kills the command's processes.
+	killPipeFD = 4
 )
 
-// leader is the pid of the running command, or zero.
-var leader atomic.Int64
+// canSupervise records that this program calls RunIfRequested.
+var canSupervise bool
 
-func init() {
-	if _, ok := syscall.Getenv(Marker); !ok {
+// RunIfRequested never returns in a process that was started as a supervisor, and
+// returns at once in any other. A program that runs commands calls it first in
+// main, and a test in TestMain.
+func RunIfRequested() {
+	if os.Args[0] != programName {
+		canSupervise = true
 		return
 	}
-	syscall.CloseOnExec(socket)
-	syscall.CloseOnExec(lifeline)
+	syscall.CloseOnExec(socketFD)
+	syscall.CloseOnExec(killPipeFD)
 	prepare()
-	if tree.Adopt() != nil {
-		syscall.Exit(1)
+	if tree.BecomeSubreaper() != nil {
+		os.Exit(1)
 	}
-	// This goroutine keeps the main thread, which is never confined: Landlock
-	// then refuses a command's signals to its parent.
-	go serve(nil)
-	_ = readFull(lifeline, make([]byte, 1))
+	s := &server{socket: socket{fd: socketFD}}
+	go func() { s.serve(s.receive()) }()
+
+	_, _ = os.NewFile(killPipeFD, "kill pipe").Read(make([]byte, 1))
 	for {
-		current().Signal(syscall.SIGKILL)
+		s.tree().Signal(syscall.SIGKILL)
 		time.Sleep(time.Millisecond)
 	}
 }
 
-func current() tree.Tree { return tree.Tree{Root: syscall.Getpid(), Leader: int(leader.Load())} }
-
-// serve runs commands on one thread, starting with request if there is one,
-// until the socket closes.
-//
-// Landlock confines a thread for good. So a request for another sandbox goes to a
-// new goroutine, and this one takes its thread with it. Keeping the thread while
-// the sandbox stays the same halves a supervisor's work. The price is
-// that a command can signal this one thread, and so end its own call.
-func serve(request *Request) {
-	runtime.LockOSThread()
-	resetSignals()
-	var thread thread
-	for ; ; request = nil {
-		if request == nil {
-			received, err := receiveRequest(socket)
-			if err != nil {
-				syscall.Exit(0)
-			}
-			request = &received
-		}
-		if thread.sandbox != 0 && thread.sandbox != request.Sandbox {
-			go serve(request)
-			return
-		}
-		report := thread.start(request)
-		if report.send(socket); report.Event == Started {
-			await()
-		}
+// Commands may signal a thread that shares their sandbox, and the main thread's id
+// is their $PPID. Locking it here keeps server.serve off it, so it is never confined.
+func init() {
+	if os.Args[0] == programName {
+		runtime.LockOSThread()
 	}
 }
 
-// thread is the locked thread from which commands inherit their confinement.
-type thread struct{ sandbox uint64 }
+// server is the state of a supervisor process.
+type server struct {
+	socket socket
+	// command is the pid of the running command, or zero.
+	command atomic.Int64
+}
 
-func (t *thread) start(r *Request) Report {
-	for _, fd := range r.Files {
+func (s *server) tree() tree.Tree { return tree.Tree{Root: os.Getpid(), Leader: int(s.command.Load())} }
+
+// receive exits once the runner has closed the socket.
+func (s *server) receive() Request {
+	request, err := readRequest(&s.socket)
+	if err != nil {
+		os.Exit(0)
+	}
+	return request
+}
+
+// report ignores errors: if the runner is gone, the kill pipe has closed too.
+func (s *server) report(event Event, value uint32) {
+	_ = binary.Write(&s.socket, binary.NativeEndian, []uint32{uint32(event), value})
+}
+
+// serve runs request, and then every later one that has the same sandbox.
+//
+// A command inherits the Landlock sandbox of the thread that starts it, and a
+// thread can never leave a sandbox. So a request for another sandbox goes to a
+// new goroutine, and this one returns, which ends its locked thread. A new thread
+// for every command would be simpler, but doubles a supervisor's work.
+func (s *server) serve(request Request) {
+	runtime.LockOSThread()
+	resetSignals()
+	sandbox, confined := request.Sandbox, request.Sandbox == ""
+	for ; request.Sandbox == sandbox; request = s.receive() {
+		pid, err := start(request, s.socket.incoming, !confined)
+		if err != nil {
+			errno, _ := errors.AsType[syscall.Errno](err)
+			s.report(NotStarted, uint32(errno))
+			request = s.receive() // The thread may or may not be confined now, so it is not reused.
+			break
+		}
+		confined = true
+		s.command.Store(int64(pid))
+		s.report(Started, uint32(pid))
+		s.wait(pid)
+	}
+	go s.serve(request)
+}
+
+func start(request Request, files []int, enterSandbox bool) (pid int, err error) {
+	for _, fd := range files {
 		syscall.CloseOnExec(fd)
 		defer syscall.Close(fd)
 	}
-	if t.sandbox != r.Sandbox {
-		if err := confine(r.Files[standardFiles]); err != nil {
-			return notStarted(err)
+	if enterSandbox {
+		if err := confine(files[3]); err != nil {
+			return 0, err
 		}
-		t.sandbox = r.Sandbox
 	}
-	pid, err := syscall.ForkExec(r.Path, r.Args, &syscall.ProcAttr{
-		Dir:   r.Dir,
-		Env:   r.Env,
-		Files: []uintptr{uintptr(r.Files[0]), uintptr(r.Files[1]), uintptr(r.Files[2])},
+	return syscall.ForkExec(request.Path, request.Args, &syscall.ProcAttr{
+		Dir:   request.Dir,
+		Env:   request.Env,
+		Files: []uintptr{uintptr(files[0]), uintptr(files[1]), uintptr(files[2])},
 		// A new session is also a new process group, and has no terminal to prompt on.
 		Sys: &syscall.SysProcAttr{Setsid: true},
 	})
-	if err != nil {
-		return notStarted(err)
-	}
-	leader.Store(int64(pid))
-	return Report{Started, uint32(pid)}
 }
 
-func notStarted(err error) Report {
-	errno, _ := errors.AsType[syscall.Errno](err)
-	return Report{NotStarted, uint32(errno)}
-}
-
-// await reaps until no child is left. Every orphan below a subreaper becomes its
-// child, so the kernel itself then vouches that the whole tree is gone.
-func await() {
+// wait reaps until no child is left. Orphans become a subreaper's children, so
+// by then all of the command's processes are gone.
+func (s *server) wait(command int) {
 	pid, status := reap(0)
-	for pid > 0 && pid != int(leader.Load()) {
+	for pid > 0 && pid != command {
 		pid, status = reap(0)
 	}
-	current().LeaderExited()
+	s.tree().LeaderExited()
 	for pid > 0 {
 		pid, _ = reap(syscall.WNOHANG)
 	}
 	if pid == 0 {
-		Report{Outlived, uint32(status)}.send(socket)
+		s.report(LeftProcesses, uint32(status))
 	}
 	for pid >= 0 {
 		pid, _ = reap(0)
 	}
-	leader.Store(0)
-	Report{Finished, uint32(status)}.send(socket)
+	s.command.Store(0)
+	s.report(Finished, uint32(status))
 }
 
 // reap returns -1 when there is no child, and 0 when WNOHANG finds only live ones.

@@ -2,9 +2,14 @@
 
 package supervisor
 
-import "syscall"
+import (
+	"os"
+	"os/signal"
+	"syscall"
+)
 
-func prepare() {}
+// prepare handles the signals that nohup or a shell may have ignored, so that commands get their default action.
+func prepare() { signal.Notify(make(chan os.Signal, 1), syscall.SIGHUP, syscall.SIGINT) }
 
 func resetSignals() {}
 

@@ -1,22 +1,28 @@
 package tree
 
 import (
-	"iter"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
 	"slices"
 	"strconv"
+	"strings"
 	"syscall"
 )
 
-func procPath(pid int, name string) string { return "/proc/" + strconv.Itoa(pid) + "/" + name }
+// readProc returns one of a process's files, or nothing if the process has gone.
+func readProc(pid int, name string) string {
+	data, _ := os.ReadFile(fmt.Sprintf("/proc/%d/%s", pid, name))
+	return string(data)
+}
 
 // children lists a process's children, which the kernel records for each thread.
-func children(pid int) []int {
-	var pids []int
-	var buffer [512]byte
-	tasks := procPath(pid, "task/")
-	for _, thread := range readDir(tasks) {
-		for word := range words(readFile(tasks+thread+"/children", buffer[:0])) {
-			if child, err := strconv.Atoi(string(word)); err == nil && isProcess(child) {
+func children(pid int) (pids []int) {
+	threads, _ := os.ReadDir(fmt.Sprintf("/proc/%d/task", pid))
+	for _, thread := range threads {
+		for field := range strings.FieldsSeq(readProc(pid, "task/"+thread.Name()+"/children")) {
+			if child, err := strconv.Atoi(field); err == nil && isProcess(child) {
 				pids = append(pids, child)
 			}
 		}
@@ -27,70 +33,58 @@ func children(pid int) []int {
 // isProcess is false for a thread, which gVisor lists among the children too. Signal 0 sends nothing.
 func isProcess(id int) bool { return syscall.Tgkill(id, id, 0) != syscall.ESRCH }
 
-func kilobytes(number []byte) int64 {
-	n, _ := strconv.ParseUint(string(number), 10, 40)
-	return int64(n) << 10
-}
-
-// kilobyteFields adds up a file's lines such as "RssAnon: 12 kB", in bytes.
-func kilobyteFields(path string, names ...string) (total int64, found bool) {
-	var buffer [2048]byte
-	wanted := false
-	for word := range words(readFile(path, buffer[:0])) {
-		if wanted {
-			total, found = total+kilobytes(word), true
+// sumFields adds up the lines with these names, such as "RssAnon: 12 kB", in bytes.
+func sumFields(text string, names ...string) (total int64, found bool) {
+	for line := range strings.Lines(text) {
+		if name, value, _ := strings.Cut(line, ":"); slices.Contains(names, name) {
+			kilobytes, _ := strconv.ParseInt(strings.Trim(value, " \tkB\n"), 10, 64)
+			total, found = total+kilobytes<<10, true
 		}
-		wanted = slices.Contains(names, string(word))
 	}
 	return total, found
 }
 
-// words is bytes.FieldsSeq, which a supervisor cannot import.
-func words(text []byte) iter.Seq[[]byte] {
-	return func(yield func([]byte) bool) {
-		start := 0
-		for end := 0; end <= len(text); end++ {
-			if end < len(text) && text[end] > ' ' {
-				continue
-			}
-			if end > start && !yield(text[start:end]) {
-				return
-			}
-			start = end + 1
-		}
+// residentMemory is quick, and may be too high.
+func residentMemory(pid int) int64 {
+	status := readProc(pid, "status")
+	size, ok := sumFields(status, "RssAnon", "RssShmem")
+	if !ok {
+		size, _ = sumFields(status, "VmRSS") // gVisor has only this, which includes mapped files.
 	}
+	return size
 }
 
-// readFile appends a file to data. Like readDir, it finds nothing for a process that has gone.
-func readFile(path string, data []byte) []byte {
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return data
+// sharedMemory matches the first line of a mapping of shared memory in smaps.
+var sharedMemory = regexp.MustCompile(` (/dev/zero|/dev/shm/|/memfd:|/SYSV)`)
+
+// proportionalMemory divides each page among the processes that share it, where the kernel says which do.
+func proportionalMemory(pid int) (total int64) {
+	if size, ok := sumFields(readProc(pid, "smaps_rollup"), "Pss_Anon", "Pss_Shmem"); ok {
+		return size
 	}
-	defer syscall.Close(fd)
-	for {
-		data = slices.Grow(data, 256)
-		n, err := syscall.Read(fd, data[len(data):cap(data)])
-		if err != nil || n == 0 {
-			return data
+	// gVisor has no smaps_rollup. In smaps, each mapping ends with its flags.
+	smaps := readProc(pid, "smaps")
+	if smaps == "" {
+		return residentMemory(pid) // The process has made itself non-dumpable.
+	}
+	for mapping := range strings.SplitSeq(smaps, "\nVmFlags:") {
+		header, _, _ := strings.Cut(mapping, "\nSize:")
+		field := "Anonymous"
+		if sharedMemory.MatchString(header) {
+			field = "Pss"
 		}
-		data = data[:len(data)+n]
+		size, _ := sumFields(mapping, field)
+		total += size
 	}
+	return total
 }
 
-func readDir(path string) []string {
-	fd, err := syscall.Open(path, syscall.O_RDONLY|syscall.O_DIRECTORY|syscall.O_CLOEXEC, 0)
-	if err != nil {
-		return nil
+// MemoryInUse is the anonymous and shared memory of the whole machine, or gVisor sandbox.
+// It caps any sum over processes, which matters because gVisor does not say which pages they share.
+func MemoryInUse() int64 {
+	meminfo, _ := os.ReadFile("/proc/meminfo")
+	if size, _ := sumFields(string(meminfo), "AnonPages", "Shmem"); size > 0 {
+		return size
 	}
-	defer syscall.Close(fd)
-	var names []string
-	var buffer [2048]byte
-	for {
-		n, err := syscall.ReadDirent(fd, buffer[:])
-		if err != nil || n == 0 {
-			return names
-		}
-		_, _, names = syscall.ParseDirent(buffer[:n], -1, names)
-	}
+	return math.MaxInt64
 }

@@ -1,12 +1,11 @@
 // Package tree finds, measures and signals the descendants of a supervisor.
-//
-// Supervisors run this code, so it shares package supervisor's limits on imports.
 package tree
 
-// Tree is one command's processes: everything below Root, which is their
-// supervisor, starting with Leader.
+// Tree is one command's processes: all the descendants of Root, their supervisor.
 type Tree struct {
-	Root, Leader int
+	Root int
+	// Leader is the command's first process. Only systems without subreapers need it.
+	Leader int
 }
 
 // Usage is what a tree holds at one moment.

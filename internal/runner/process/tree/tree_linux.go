@@ -7,37 +7,30 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
-// Adopt makes this process the parent of its orphaned descendants, and closes
-// its memory, environment and descriptors to them.
-func Adopt() error {
+// BecomeSubreaper makes this process the parent of its orphaned descendants. It also
+// becomes non-dumpable, so that they cannot read its memory, environment or descriptors.
+func BecomeSubreaper() error {
 	if syscall.Access("/proc/thread-self/children", syscall.F_OK) != nil {
 		return errors.New("/proc does not list children: the kernel needs CONFIG_PROC_CHILDREN")
 	}
-	const setChildSubreaper = 36
-	return errors.Join(Prctl(setChildSubreaper, 1), Prctl(syscall.PR_SET_DUMPABLE, 0))
-}
-
-// Prctl sets one of prctl(2)'s options.
-func Prctl(option, value uintptr) error {
-	if _, _, errno := syscall.RawSyscall6(syscall.SYS_PRCTL, option, value, 0, 0, 0, 0); errno != 0 {
-		return errno
-	}
-	return nil
+	return errors.Join(unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0), unix.Prctl(unix.PR_SET_DUMPABLE, 0, 0, 0, 0))
 }
 
 // Signal sends a signal once to each process group in the tree.
 func (t Tree) Signal(signal syscall.Signal) {
 	sent := map[int]bool{syscall.Getpgrp(): true, t.Root: true}
-	// A process whose parent dies during the first pass moves up, behind the walk.
+	// The first pass can miss a process whose parent dies meanwhile, as it moves up to Root.
 	for range 2 {
 		signalGroups(children(t.Root), signal, sent)
 	}
 }
 
-// signalGroups goes by group, because no fork can slip past a group's signal.
-// The groups hold no outsiders: a command starts in a session of its own, and
+// signalGroups signals whole groups, so that a child forked meanwhile gets the signal too.
+// That reaches no unrelated process: a command starts in a session of its own, and
 // no process can join another session's group.
 func signalGroups(roots []int, signal syscall.Signal, sent map[int]bool) {
 	for pid := range walk(roots) {
@@ -86,18 +79,18 @@ func walk(roots []int) iter.Seq[int] {
 	}
 }
 
-// reaping keeps a stray's pid from being freed, and reused, while it is being killed.
+// reaping keeps an orphan's pid from being freed, and reused, while it is being killed.
 var reaping sync.Mutex
 
-// KillStrays kills and reaps what this process inherited from a supervisor that
-// died. It reports false if something, stuck in the kernel, outlasts patience.
-func (Tree) KillStrays(patience time.Duration) bool {
+// KillOrphans kills and reaps what this process inherited from a supervisor that
+// died. It reports false if a process is still there after timeout, stuck in the kernel.
+func (Tree) KillOrphans(timeout time.Duration) bool {
 	reaping.Lock()
 	defer reaping.Unlock()
-	deadline := time.Now().Add(patience)
+	deadline := time.Now().Add(timeout)
 	// The kernel's list can skip a child while another is reaped, so look twice.
 	for empty := 0; empty < 2; {
-		found := strays()
+		found := orphans()
 		if len(found) == 0 {
 			empty++
 			continue
@@ -113,20 +106,20 @@ func (Tree) KillStrays(patience time.Duration) bool {
 	return true
 }
 
-// ReapStrays reaps the inherited processes that have exited.
-func ReapStrays() {
+// ReapOrphans reaps the inherited processes that have exited.
+func ReapOrphans() {
 	reaping.Lock()
 	defer reaping.Unlock()
-	reap(strays())
+	reap(orphans())
 }
 
-// strays are the children in another session. Supervisors, and whatever else
-// this program starts and waits for, stay in its own.
-func strays() []int {
-	own, _, _ := syscall.RawSyscall(syscall.SYS_GETSID, 0, 0, 0)
+// orphans returns the children that this process inherited. They are the ones in another
+// session: supervisors, and whatever else this program starts itself, stay in its own.
+func orphans() []int {
+	own, _ := unix.Getsid(0)
 	return slices.DeleteFunc(children(syscall.Getpid()), func(pid int) bool {
-		session, _, errno := syscall.RawSyscall(syscall.SYS_GETSID, uintptr(pid), 0, 0)
-		return errno != 0 || session == own
+		session, err := unix.Getsid(pid)
+		return err != nil || session == own
 	})
 }
 

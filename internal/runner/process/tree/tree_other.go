@@ -7,8 +7,8 @@ import (
 	"time"
 )
 
-// Adopt does nothing: only Linux lets a process adopt its orphaned descendants.
-func Adopt() error { return nil }
+// BecomeSubreaper does nothing: only Linux lets a process adopt its orphaned descendants.
+func BecomeSubreaper() error { return nil }
 
 // Signal reaches only the leader's process group.
 func (t Tree) Signal(signal syscall.Signal) {
@@ -17,7 +17,7 @@ func (t Tree) Signal(signal syscall.Signal) {
 	}
 }
 
-// LeaderExited kills the rest of the leader's group, for which nobody here can wait.
+// LeaderExited kills the rest of the leader's group, because without a subreaper nobody can wait for them.
 func (t Tree) LeaderExited() { t.Signal(syscall.SIGKILL) }
 
 // Measure finds nothing, so no limit on memory or processes is ever reached.
@@ -29,11 +29,11 @@ func (Tree) ProportionalMemory() int64 { return 0 }
 // MemoryInUse finds nothing.
 func MemoryInUse() int64 { return 0 }
 
-// KillStrays kills the group of a tree whose supervisor has died.
-func (t Tree) KillStrays(time.Duration) bool {
+// KillOrphans kills the group of a tree whose supervisor has died.
+func (t Tree) KillOrphans(time.Duration) bool {
 	t.Signal(syscall.SIGKILL)
 	return true
 }
 
-// ReapStrays does nothing, as nothing is adopted.
-func ReapStrays() {}
+// ReapOrphans does nothing, as nothing is adopted.
+func ReapOrphans() {}

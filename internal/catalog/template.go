@@ -118,9 +118,10 @@ func (at *jsonPosition) advance(c byte) {
 	case c == '"':
 		at.inString = at.depth > 0
 	case c > ' ':
-		if c == '{' || c == '[' {
+		switch c {
+		case '{', '[':
 			at.depth++
-		} else if c == '}' || c == ']' {
+		case '}', ']':
 			at.depth = max(0, at.depth-1)
 		}
 		at.sawKey, at.afterString = at.depth > 0 && (at.sawKey || at.afterString && c == ':'), false

@@ -89,7 +89,7 @@ func (r *reconciliation) revise(ctx context.Context) error {
 	revision, problems, rejected := r.compiler.Revise(r.policy, r.tools, latest.Content)
 	rejectedDigest := ""
 	switch {
-	case rejected != nil: // The policy is invalid. The status says so, and a retry would not help.
+	case rejected != nil: // The policy is invalid.
 	case revision.Digest == latest.Digest && latest.Content != nil && latest.Number >= r.policy.Status.LatestRevision:
 		s.revisions.put(store.Loaded{Record: latest.Record, Content: revision})
 	case revision.Digest == s.rejectedDigest:
@@ -102,7 +102,7 @@ func (r *reconciliation) revise(ctx context.Context) error {
 		}
 	}
 	s.revised, s.problems, s.rejected, s.rejectedDigest = r.policy.Generation, problems, rejected, rejectedDigest
-	return nil
+	return nil //nolint:nilerr // The status reports a rejection, and a retry would not change it.
 }
 
 // tryBuild builds a revision's files before it is stored. Without a pin they are the files to publish next.

@@ -104,7 +104,7 @@ func TestAFloodTakesFixedMemory(t *testing.T) {
 	p := newPool(t)
 	var before, after runtime.MemStats
 	runtime.ReadMemStats(&before)
-	r := p.Run(t.Context(), shell("yes | head -c 200000000"))
+	r := p.Run(t.Context(), shell("dd if=/dev/zero bs=1000000 count=200 2>/dev/null"))
 	runtime.ReadMemStats(&after)
 	if allocated := after.TotalAlloc - before.TotalAlloc; allocated > 10<<20 || r.Stdout.Omitted != 200_000_000-defaultKeepOutput {
 		t.Errorf("allocated %d bytes, and omitted %d", allocated, r.Stdout.Omitted)

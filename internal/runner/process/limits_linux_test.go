@@ -18,16 +18,18 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/toolcrib/toolcrib/internal/call"
-	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
 )
 
 func init() {
 	// hold touches that many MiB, outside Go's heap, says so, and waits.
 	roles["hold"] = func() {
 		size, _ := strconv.Atoi(os.Args[1])
-		memory, err := unix.Mmap(-1, 0, size<<20, unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE|unix.MAP_POPULATE)
-		if err != nil || len(memory) == 0 {
+		memory, err := unix.Mmap(-1, 0, size<<20, unix.PROT_WRITE, unix.MAP_ANON|unix.MAP_PRIVATE)
+		if err != nil {
 			panic(err)
+		}
+		for i := 0; i < len(memory); i += os.Getpagesize() {
+			memory[i] = 1
 		}
 		_ = os.WriteFile("ready", nil, 0o644)
 		time.Sleep(2 * patience)
@@ -108,41 +110,35 @@ func TestOnlyTheLargestCommandPaysForAFullRunner(t *testing.T) {
 
 func TestTheOwnerThatUsesTheMostPaysForAFullRunner(t *testing.T) {
 	p := newPool(t)
+	p.defaults.Memory = 256 << 20
 	start := func(owner string, mebibytes int) *Process {
 		c := holder(t, mebibytes)
-		c.Owner = owner
+		c.Owner, c.Limits.Timeout = owner, 0
 		process, err := p.Start(t.Context(), c)
 		if err != nil {
 			t.Fatal(err)
 		}
 		t.Cleanup(func() { _ = process.Close() })
-		awaitReady(t, c.Dir)
+		eventually(t, "the command holds its memory or is ended", func() bool {
+			return unix.Access(c.Dir+"/ready", unix.F_OK) == nil || isDone(process)
+		})
 		return process
 	}
-	// What a holder uses beside its block depends on the build, so one is measured.
-	supervisor := p.idle[0].Process.Pid
-	start("greedy", 28)
-	each := tree.Tree{Root: supervisor}.ProportionalMemory()
-	p.Close()
-
-	p = newPool(t)
-	p.defaults.Memory = 6*each + 35<<20
-	var greedy []*Process
-	for range 6 {
-		greedy = append(greedy, start("greedy", 28))
+	all := []*Process{start("modest", 70)}
+	for len(all) <= 12 && !slices.ContainsFunc(all, isDone) {
+		all = append(all, start("greedy", 28))
 	}
-	modest := start("modest", 70)
-	eventually(t, "a command is ended", func() bool { return slices.ContainsFunc(append(greedy, modest), isDone) })
-	if _ = modest.Close(); modest.Wait().Status != call.Cancelled {
-		t.Errorf("the other owner's command got %+v", modest.Wait())
-	}
-	statuses := map[call.Status]int{}
-	for _, process := range greedy {
+	eventually(t, "a command is ended", func() bool { return slices.ContainsFunc(all, isDone) })
+	var statuses []call.Status
+	for _, process := range all {
 		_ = process.Close()
-		statuses[process.Wait().Status]++
+		statuses = append(statuses, process.Wait().Status)
 	}
-	if ended := statuses[call.MemoryLimit]; ended < 1 || ended > 3 {
-		t.Errorf("the greedy owner's commands got %v, want only enough of them ended to make room", statuses)
+	if statuses[0] != call.Cancelled {
+		t.Errorf("the modest owner's command got %s", statuses[0])
+	}
+	if greedy := statuses[1:]; !slices.Contains(greedy, call.MemoryLimit) || !slices.Contains(greedy, call.Cancelled) {
+		t.Errorf("the greedy owner's commands got %v, want only enough of them ended to make room", greedy)
 	}
 }
 

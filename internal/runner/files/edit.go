@@ -21,10 +21,10 @@ const (
 )
 
 func (j *job) edit() error {
-	switch {
-	case j.Old == "":
+	switch j.Old {
+	case "":
 		return refuse(call.InvalidArguments, "old is empty. Give the text to replace, or write the whole file.")
-	case j.Old == j.New:
+	case j.New:
 		return refuse(call.InvalidArguments, "old and new are the same, so nothing would change.")
 	}
 	var result change

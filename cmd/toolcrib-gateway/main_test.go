@@ -244,8 +244,13 @@ func TestTheAgentsTraceReachesTheRunner(t *testing.T) {
 
 	mu.Lock()
 	defer mu.Unlock()
-	for _, trace := range []string{inHeader, inMeta} {
-		if gatewaySpan := children["toolcrib-gateway "+trace+" "+agentSpan]; children["toolcrib-runner "+trace+" "+gatewaySpan] == "" {
+	// Over MCP, the protocol's own span comes before the tool's.
+	for trace, services := range map[string][]string{inHeader: {"gateway", "runner"}, inMeta: {"gateway", "gateway", "runner"}} {
+		span := agentSpan
+		for _, service := range services {
+			span = children["toolcrib-"+service+" "+trace+" "+span]
+		}
+		if span == "" {
 			t.Errorf("trace %s is broken: %v", trace, children)
 		}
 	}

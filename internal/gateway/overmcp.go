@@ -70,8 +70,10 @@ func (c *pendingCall) outputValidator() *catalog.Validator {
 	compiled, ok := c.outputValidators.Load(i)
 	if !ok {
 		var validator *catalog.Validator
-		if listed := c.listedOutputSchema(i); listed != nil {
-			validator, _ = catalog.NewValidator(listed) // The compiler has checked it.
+		if declared := c.listedOutputSchema(i); declared != nil {
+			// The format leaves out what validators read differently. The compiler has checked the rest.
+			listed, _ := provider.MCP.Render(catalog.Tool{Name: "any", InputSchema: json.RawMessage(`{"type":"object"}`), OutputSchema: declared}, catalog.Full)
+			validator, _ = catalog.NewValidator(listed.Tool.OutputSchema)
 		}
 		compiled, _ = c.outputValidators.LoadOrStore(i, validator)
 	}

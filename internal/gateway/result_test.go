@@ -33,8 +33,8 @@ func (c *pendingCall) fitWith(outputSchema string, r call.Result) CallReply {
 
 const (
 	anyObject = `{"type":"object"}`
-	// uncuttable refuses a string with the mark of a cut.
-	uncuttable = `{"type":"object","properties":{"text":{"pattern":"^[a-z\\s]*$"}}}`
+	// uncuttable has no room for the member that marks a cut.
+	uncuttable = `{"type":"object","maxProperties":1,"properties":{"text":{"type":"string"}}}`
 )
 
 var image = call.Block{Kind: call.Image, JSON: []byte(`{"type":"image","mimeType":"image/png","data":"aGk="}`)}
@@ -67,9 +67,9 @@ func TestWhatIsKeptOfAResult(t *testing.T) {
 		"plain HTTP lists no schema":    {call: forWindow(128000, false), result: with(words(2500), structure(2500)), schema: anyObject, truncated: true, says: []string{words(2500)}},
 		"a command's JSON as structure": {call: forWindow(8192, true), result: printed("{\"a\": 1}\n"), schema: anyObject, structured: true},
 		"output that is not JSON":       {call: forWindow(8192, true), result: printed("sunny"), schema: anyObject, says: []string{"sunny", "not the JSON"}},
-		"a structure that is refused":   {call: forWindow(128000, true), result: printed(`{"text":"A1"}`), schema: uncuttable, truncated: true, says: []string{`{"text":"A1"}`, "not what the tool declares: at '/text'"}},
-		"even in a failure":             {call: forWindow(128000, true), result: call.Result{Status: call.Failed, Structured: []byte(`{"text":"A1"}`)}, schema: uncuttable, truncated: true, says: []string{"A1"}},
-		"but only if it was listed":     {call: forWindow(128000, false), result: printed(`{"text":"A1"}`), schema: uncuttable, structured: true},
+		"a structure that is refused":   {call: forWindow(128000, true), result: printed(`{"text":41}`), schema: uncuttable, truncated: true, says: []string{`{"text":41}`, "not what the tool declares: at '/text'"}},
+		"even in a failure":             {call: forWindow(128000, true), result: call.Result{Status: call.Failed, Structured: []byte(`{"text":41}`)}, schema: uncuttable, truncated: true, says: []string{"41"}},
+		"but only if it was listed":     {call: forWindow(128000, false), result: printed(`{"text":41}`), schema: uncuttable, structured: true},
 		"JSON that the runner cut":      {call: forWindow(128000, true), result: call.Result{Status: call.OK, Content: call.Streams(call.Output{Head: "{", Omitted: 9, Tail: "}"}, call.Output{})}, schema: anyObject, truncated: true, says: []string{"too large"}},
 		"no image for a small model":    {call: forWindow(8192, true), result: with("hi", nil, image), truncated: true, says: []string{"1 of 1 attachments left out"}},
 		"a large file is cut":           {call: forWindow(8192, true), result: with("got it", nil, embedded(5000)), truncated: true, says: []string{"got it\n[file:///a]\nfirst", "omitted", "last"}},

@@ -108,7 +108,12 @@ type Span struct{ span trace.Span }
 
 // Start begins the span of an operation that is not a tool call.
 func Start(ctx context.Context, operation string) (context.Context, Span) {
-	ctx, span := otel.Tracer("toolcrib").Start(ctx, operation, trace.WithSpanKind(trace.SpanKindServer))
+	kind := trace.SpanKindServer
+	if trace.SpanFromContext(ctx).IsRecording() {
+		// The request already has a span in this program, such as MCP's.
+		kind = trace.SpanKindInternal
+	}
+	ctx, span := otel.Tracer("toolcrib").Start(ctx, operation, trace.WithSpanKind(kind))
 	return ctx, Span{span}
 }
 

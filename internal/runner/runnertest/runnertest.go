@@ -2,18 +2,19 @@
 package runnertest
 
 import (
+	"log/slog"
 	"testing"
 
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 )
 
-// Workspaces returns the option with which every call works in one temporary directory.
+// Workspaces returns the option of a runner in a pod, with an empty temporary directory.
 func Workspaces(tb testing.TB) func(workspace.SetupFunc) (workspace.Provider, error) {
 	return func(workspace.SetupFunc) (workspace.Provider, error) {
-		local, err := workspace.NewLocal(tb.TempDir())
+		pod, err := workspace.NewPod(workspace.PodOptions{Root: tb.TempDir(), Logger: slog.New(slog.DiscardHandler)})
 		if err == nil {
-			tb.Cleanup(local.Close)
+			tb.Cleanup(pod.Close)
 		}
-		return local, err
+		return pod, err
 	}
 }

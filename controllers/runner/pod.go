@@ -107,6 +107,9 @@ func serveContainer(name string, spec *v1alpha1.ToolRunnerSpec, config string, s
 		c.WorkingDir = podspec.WorkspaceDir
 	}
 	c.Ports = []corev1.ContainerPort{{Name: portName, ContainerPort: podspec.RunnerPort}}
+	if spec.MCPServer != nil && spec.MCPServer.URL != "" {
+		c.Env = []corev1.EnvVar{workload.OneCore}
+	}
 	settings.Observe(&c)
 	c.Env, c.EnvFrom = append(c.Env, spec.Env...), spec.EnvFrom
 	c.Resources = *cmp.Or(spec.Resources, &corev1.ResourceRequirements{Requests: corev1.ResourceList{

@@ -82,6 +82,7 @@ func (add injection) digest() string {
 
 func gateway(settings workload.Settings) corev1.Container {
 	c := settings.Container(gatewayContainer, gatewayProgram, "serve")
+	c.Env = []corev1.EnvVar{workload.OneCore}
 	settings.Observe(&c)
 	// A native sidecar starts before the pod's containers, stops after them, and lets a Job complete.
 	c.RestartPolicy = new(corev1.ContainerRestartPolicyAlways)

@@ -53,7 +53,7 @@ type Invocation struct {
 	Digest string `json:"digest,omitempty"`
 	// MaxTokens, unless it is zero, is what the result's text will be cut to.
 	// A tool that can continue later stops before that.
-	MaxTokens int `json:"maxTokens,omitempty"`
+	MaxTokens int `json:"maxTokens,omitzero"`
 	// Arguments is a JSON object, or empty for none.
 	Arguments json.RawMessage `json:"-"`
 

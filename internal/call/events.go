@@ -10,7 +10,7 @@ func NoEvents(Event) {}
 // Event is news of a call that is still running.
 type Event struct {
 	// Progress counts the work done, out of Total if that is known.
-	Progress float64 `json:"progress,omitempty"`
-	Total    float64 `json:"total,omitempty"`
+	Progress float64 `json:"progress,omitzero"`
+	Total    float64 `json:"total,omitzero"`
 	Message  string  `json:"message,omitempty"`
 }

@@ -36,11 +36,11 @@ type Result struct {
 	ExitCode *int   `json:"exitCode,omitempty"`
 	Signal   string `json:"signal,omitempty"`
 	// FromShell says that the model wrote the command, so that any exit code answers what it asked.
-	FromShell bool `json:"fromShell,omitempty"`
+	FromShell bool `json:"fromShell,omitzero"`
 	// Notes are Toolcrib's own sentences to the model: which limit ended the
 	// call, which argument to change, what was dropped or had to be killed.
 	Notes  []string `json:"notes,omitempty"`
-	Cached bool     `json:"cached,omitempty"`
+	Cached bool     `json:"cached,omitzero"`
 	// Workspace changes whenever the caller's directory is made anew.
 	Workspace string `json:"workspace,omitempty"`
 }
@@ -71,11 +71,11 @@ const (
 	Stderr       Kind = "stderr"
 )
 
-// Block is one part of a result. It holds either JSON or an Output.
+// Block is one part of a result. It holds JSON, an Output, or for a server's text both.
 type Block struct {
 	Kind Kind
 	// JSON is an MCP content block as its server wrote it, which is valid
-	// UTF-8. It is passed on without being decoded unless it has to be cut.
+	// UTF-8. It is passed on as it is, unless it has to be cut.
 	JSON json.RawMessage
 	Output
 }
@@ -111,17 +111,21 @@ func TextSize(blocks []Block) (size int) {
 	return size
 }
 
-// decoded returns the text of a block that IsText.
-func (b Block) decoded() Output {
-	if b.JSON == nil {
-		return b.Output
-	}
+// decode checks the block's JSON, and gives a text its Output, in one reading.
+func (b *Block) decode() error {
 	var block struct {
 		Text string `json:"text"`
 	}
-	_ = fastjson.Unmarshal(b.JSON, &block, jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true)) // The runner has checked it.
-	return Output{Head: block.Text}
+	if b.Kind != Text {
+		return fastjson.Unmarshal(b.JSON, new(struct{}), lenient)
+	}
+	err := fastjson.Unmarshal(b.JSON, &block, lenient)
+	b.Head = block.Text
+	return err
 }
+
+// lenient takes a repeated key and half of a surrogate pair, which JSON allows and servers do send.
+var lenient = fastjson.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // Joined returns the text of all the blocks of one kind, each starting on a new line.
 func Joined(blocks []Block, kind Kind) Output {
@@ -131,7 +135,10 @@ func Joined(blocks []Block, kind Kind) Output {
 		if block.Kind != kind {
 			continue
 		}
-		if text := block.decoded(); text.Omitted > 0 && joined.Omitted == 0 {
+		if block.JSON != nil && block.Head == "" {
+			_ = block.decode() // The MCP client has checked it.
+		}
+		if text := block.Output; text.Omitted > 0 && joined.Omitted == 0 {
 			joined.Head, joined.Omitted = joinLines(append(lines, text.Head)...), text.Omitted
 			lines = []string{text.Tail}
 		} else {

@@ -32,9 +32,6 @@ func TextOf(blocks []Block) string {
 // EstimateTokens, where zero means no limit. Attachments are neither counted
 // nor changed. truncated says that text was left out, here or by the runner.
 func (r Result) Fit(maxTokens int) (blocks []Block, truncated bool) {
-	if r.passesAsItIs(maxTokens) {
-		return r.Content, false
-	}
 	stdout, redrawnOut := Joined(r.Content, Stdout).onTerminal()
 	stderr, redrawnErr := Joined(r.Content, Stderr).onTerminal()
 	stdout = Joined(append([]Block{{Kind: Text, Output: stdout}}, r.Content...), Text).valid()
@@ -55,9 +52,9 @@ func (r Result) Fit(maxTokens int) (blocks []Block, truncated bool) {
 		}
 	}
 	switch text := compose(stdout, stderr, ending); {
-	case maxTokens > 0 && len(text) > maxTokens && fitting(text, maxTokens) < len(text):
+	case maxTokens > 0 && fitting(text, maxTokens) < len(text):
 		return ReplaceText(r.Content, Output{Head: cut(stdout, stderr, ending, maxTokens)}), true
-	case stdout.blank() || slices.ContainsFunc(r.Content, Block.isDecoded):
+	case stdout.blank() || slices.ContainsFunc(r.Content, Block.isOwn):
 		return ReplaceText(r.Content, Output{Head: text}), truncated
 	case ending.blank():
 		return r.Content, truncated
@@ -65,14 +62,8 @@ func (r Result) Fit(maxTokens int) (blocks []Block, truncated bool) {
 	return append(slices.Clip(r.Content), TextBlock(ending.Head)), truncated
 }
 
-func (b Block) isDecoded() bool { return b.JSON == nil }
-
-// passesAsItIs recognizes an MCP server's reply that certainly fits, without
-// decoding it: a token is at least a byte. Short replies are not worth the shortcut.
-func (r Result) passesAsItIs(maxTokens int) bool {
-	size := TextSize(r.Content)
-	return size > 1<<10 && (maxTokens <= 0 || size <= maxTokens) && r.ending() == "" && !slices.ContainsFunc(r.Content, Block.isDecoded)
-}
+// isOwn reports whether the block was made here, and not by an MCP server.
+func (b Block) isOwn() bool { return b.JSON == nil }
 
 // cut takes the middle out of each part, until they fit maxTokens together.
 func cut(stdout, stderr, ending Output, maxTokens int) string {

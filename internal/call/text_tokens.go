@@ -12,32 +12,32 @@ const token = 16
 // EstimateTokens returns a count meant to be at or above that of any current
 // tokenizer, without loading one. It is never above the text's size in bytes.
 func EstimateTokens(text string) int {
-	_, cost := spend(text, math.MaxInt)
+	_, cost := spend(text, math.MaxInt, false)
 	return (cost + token - 1) / token
 }
 
 // fitting returns the size of the longest start of text that fits tokens.
 func fitting(text string, tokens int) int {
-	size, _ := spend(text, tokens*token)
+	size, _ := spend(text, tokens*token, true)
 	return size
 }
 
 // spend reads text until it ends or the next character would pass the budget.
-func spend(text string, budget int) (size, cost int) {
+// No byte costs more than a token, so with sizeOnly it stops counting once the budget would pay for all the rest.
+func spend(text string, budget int, sizeOnly bool) (size, cost int) {
 	var previous rune
-	word := 0
+	var word uint8
 	for size < len(text) {
-		r, width := rune(text[size]), 1
-		if r >= utf8.RuneSelf {
-			r, width = utf8.DecodeRuneInString(text[size:])
+		if sizeOnly && (len(text)-size)*token <= budget-cost {
+			return len(text), cost
 		}
-		var next int
-		switch {
-		case isLetter(r):
-			next, word = letterCost(previous, r, word)
-		case width == 1:
-			next = symbolCost(previous, r)
-		default:
+		r, width, next := rune(text[size]), 1, 0
+		if r < utf8.RuneSelf {
+			// Any character outside ASCII comes before it as NUL does: it is no letter, space or punctuation.
+			step := asciiSteps[word&3][min(previous, utf8.RuneSelf)&(utf8.RuneSelf-1)][r]
+			next, word = int(step.cost), step.word
+		} else {
+			r, width = utf8.DecodeRuneInString(text[size:])
 			next = scriptCost(previous, r, width)
 		}
 		if next > budget-cost {
@@ -48,10 +48,30 @@ func spend(text string, budget int) (size, cost int) {
 	return size, cost
 }
 
+// freeLetters is how many letters of a word cost next to nothing.
+const freeLetters = 3
+
+// asciiSteps holds letterCost and symbolCost for every length of word, previous
+// character and character. Looking them up is several times faster than their branches.
+var asciiSteps = func() (steps [freeLetters + 1][utf8.RuneSelf][utf8.RuneSelf]struct{ cost, word uint8 }) {
+	for word := range steps {
+		for previous := range rune(utf8.RuneSelf) {
+			for r := range rune(utf8.RuneSelf) {
+				cost, nextWord := symbolCost(previous, r), 0
+				if isLetter(r) {
+					cost, nextWord = letterCost(previous, r, word)
+				}
+				step := &steps[word][previous][r]
+				step.cost, step.word = uint8(cost), uint8(min(nextWord, freeLetters))
+			}
+		}
+	}
+	return steps
+}()
+
 // letterCost charges little for words and much for random letters, and tells them
 // apart by their pairs of letters. word is how many letters the current token has so far.
 func letterCost(previous, r rune, word int) (cost, nextWord int) {
-	const freeLetters = 3
 	switch {
 	case previous == ' ':
 		return token / 16, 1 // The space was counted as a token, and the word joins it.

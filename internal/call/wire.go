@@ -3,12 +3,12 @@ package call
 import (
 	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"slices"
 
+	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 )
 
@@ -26,8 +26,12 @@ const (
 
 // EncodeInvocation returns the body of a request.
 func EncodeInvocation(call *Invocation) []byte {
-	line, _ := JSONLine(call) // Strings and numbers always encode.
-	return append(line, call.Arguments...)
+	return append(encodeLine(call), call.Arguments...)
+}
+
+func encodeLine(value any) []byte {
+	line, _ := json.Marshal(value, lenient) // Strings and numbers always encode.
+	return append(line, '\n')
 }
 
 // DecodeInvocation reads the body of a request. It refuses a field that it
@@ -35,32 +39,31 @@ func EncodeInvocation(call *Invocation) []byte {
 func DecodeInvocation(body []byte) (*Invocation, error) {
 	line, arguments, _ := bytes.Cut(body, []byte("\n"))
 	call := &Invocation{Arguments: arguments}
-	decoder := json.NewDecoder(bytes.NewReader(line))
-	decoder.DisallowUnknownFields()
-	return call, decoder.Decode(call)
+	return call, json.Unmarshal(line, call, json.RejectUnknownMembers(true))
 }
 
 // replyLine is one line of a reply, which has an event, an error or a result.
 type replyLine struct {
-	Event  *Event  `json:"event,omitempty"`
-	Error  *Error  `json:"error,omitempty"`
-	Result *Result `json:"result,omitempty"`
+	Event  *Event  `json:"event,omitzero"`
+	Error  *Error  `json:"error,omitzero"`
+	Result *Result `json:"result,omitzero"`
 	// Blocks and Structured give the sizes of what follows a result's line, in that order.
-	Blocks     []blockSizes `json:"blocks,omitempty"`
-	Structured uint32       `json:"structured,omitempty"`
+	Blocks     []blockSizes `json:"blocks,omitzero"`
+	Structured uint32       `json:"structured,omitzero"`
 }
 
 type blockSizes struct {
 	Kind    Kind   `json:"kind"`
-	JSON    uint32 `json:"json,omitempty"`
-	Head    uint32 `json:"head,omitempty"`
-	Omitted int64  `json:"omitted,omitempty"`
-	Tail    uint32 `json:"tail,omitempty"`
+	JSON    uint32 `json:"json,omitzero"`
+	Head    uint32 `json:"head,omitzero"`
+	Omitted int64  `json:"omitted,omitzero"`
+	Tail    uint32 `json:"tail,omitzero"`
 }
 
 // WriteEvent writes a part of a reply.
 func WriteEvent(w io.Writer, event Event) error {
-	return json.NewEncoder(w).Encode(replyLine{Event: &event})
+	_, err := w.Write(encodeLine(replyLine{Event: &event}))
+	return err
 }
 
 // EncodeResult returns the end of a reply, in pieces that share the result's memory where they can.
@@ -70,7 +73,7 @@ func EncodeResult(result Result) [][]byte {
 		head.Blocks = append(head.Blocks, blockSizes{b.Kind, uint32(len(b.JSON)), uint32(len(b.Head)), b.Omitted, uint32(len(b.Tail))})
 		pieces = append(pieces, b.JSON, []byte(b.Head), []byte(b.Tail))
 	}
-	pieces[0], _ = JSONLine(head) // Strings and numbers always encode.
+	pieces[0] = encodeLine(head)
 	return append(pieces, result.Structured)
 }
 
@@ -123,17 +126,17 @@ func (line *replyLine) readResult(reader io.Reader) (Result, error) {
 	result, valid := *line.Result, true
 	for _, b := range line.Blocks {
 		block := Block{Kind: b.Kind, JSON: take(b.JSON), Output: Output{string(take(b.Head)), b.Omitted, string(take(b.Tail))}}
-		result.Content, valid = append(result.Content, block), valid && isOneValue(block.JSON)
+		valid = valid && (block.JSON == nil || isOneLine(block.JSON) && block.decode() == nil)
+		result.Content = append(result.Content, block)
 	}
-	if result.Structured = take(line.Structured); !valid || !isOneValue(result.Structured) {
+	// These bytes are copied into MCP messages, and a runner shares its pod with the commands that a model wrote.
+	result.Structured = take(line.Structured)
+	if !valid || result.Structured != nil && (!isOneLine(result.Structured) || !jsontext.Value(result.Structured).IsValid(lenient)) {
 		return Result{}, errors.New("its result holds broken JSON")
 	}
 	return result, nil
 }
 
-// isOneValue guards the MCP messages into which these bytes are copied, since
-// a runner shares its pod with the commands that a model wrote.
-func isOneValue(value []byte) bool {
-	return value == nil || bytes.IndexByte(value, '\n') < 0 && bytes.IndexByte(value, '\r') < 0 &&
-		jsontext.Value(value).IsValid(jsontext.AllowDuplicateNames(true))
+func isOneLine(text []byte) bool {
+	return bytes.IndexByte(text, '\n') < 0 && bytes.IndexByte(text, '\r') < 0
 }

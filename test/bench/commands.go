@@ -40,7 +40,7 @@ func (s *suite) timeCommands(ctx context.Context) {
 	s.compare(ctx, "cli/serve", 1, s.eachBuild(func(d *deployment) contender {
 		return startup(d.name, func(ctx context.Context) (*program, error) {
 			args := slices.Concat([]string{"serve"}, view, []string{"--workspace", d.dir, "--listen"})
-			return startServer(ctx, d.dir, readyPath, filepath.Join(d.bin, "toolcrib"), args...)
+			return startServer(ctx, d.dir, readyPath, nil, filepath.Join(d.bin, "toolcrib"), args...)
 		})
 	}))
 }

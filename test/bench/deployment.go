@@ -13,6 +13,9 @@ import (
 
 const readyPath = "/readyz"
 
+// oneCore is what the operator gives a gateway, and a runner that passes calls to a URL.
+const oneCore = "GOMAXPROCS=1"
+
 // deployment is one build of Toolcrib's programs, running as pods run them.
 type deployment struct {
 	// name labels its rows. bin holds its programs, and dir all their files.
@@ -33,7 +36,7 @@ func (s *suite) deploy(ctx context.Context, name, bin string) (d *deployment, er
 	if d.runner, err = s.stopOnClose(d.startRunner(ctx, commandRunnerName, commandConfig)); err != nil {
 		return nil, err
 	}
-	if d.mcpRunner, err = s.stopOnClose(d.startRunner(ctx, mcpRunnerName, mcpConfig)); err != nil {
+	if d.mcpRunner, err = s.stopOnClose(d.startRunner(ctx, mcpRunnerName, mcpConfig, oneCore)); err != nil {
 		return nil, err
 	}
 	d.gateway, err = s.stopOnClose(d.startGateway(ctx))
@@ -43,7 +46,7 @@ func (s *suite) deploy(ctx context.Context, name, bin string) (d *deployment, er
 func (d *deployment) path(name ...string) string { return filepath.Join(d.dir, filepath.Join(name...)) }
 
 // startRunner runs a copy of the program, as a pod does. Two runners of one file would each be charged half its pages.
-func (d *deployment) startRunner(ctx context.Context, name, config string) (*program, error) {
+func (d *deployment) startRunner(ctx context.Context, name, config string, env ...string) (*program, error) {
 	workspaces := d.path(name, "workspaces")
 	if err := os.MkdirAll(workspaces, 0o755); err != nil {
 		return nil, err
@@ -51,12 +54,12 @@ func (d *deployment) startRunner(ctx context.Context, name, config string) (*pro
 	if output, err := exec.CommandContext(ctx, filepath.Join(d.bin, "toolcrib-runner"), "install", d.path(name)).CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("install the runner: %w: %s", err, output)
 	}
-	return startServer(ctx, d.dir, readyPath, d.path(name, "toolcrib-runner"), "serve",
+	return startServer(ctx, d.dir, readyPath, env, d.path(name, "toolcrib-runner"), "serve",
 		"--config", config, "--grants", d.path(name, grantsDir), "--workspaces", workspaces, "--listen")
 }
 
 func (d *deployment) startGateway(ctx context.Context) (*program, error) {
-	return startServer(ctx, d.dir, readyPath, filepath.Join(d.bin, "toolcrib-gateway"), "serve",
+	return startServer(ctx, d.dir, readyPath, []string{oneCore}, filepath.Join(d.bin, "toolcrib-gateway"), "serve",
 		"--snapshot", d.path(snapshotDir), "--identity-token", d.path(tokenFile),
 		"--runner-url", commandRunnerName+"="+d.runner.url, "--runner-url", mcpRunnerName+"="+d.mcpRunner.url, "--listen")
 }
@@ -68,7 +71,7 @@ type program struct {
 }
 
 // startServer runs a program with a free address of loopback as its last argument, and waits until probePath answers.
-func startServer(ctx context.Context, logDir, probePath, file string, args ...string) (*program, error) {
+func startServer(ctx context.Context, logDir, probePath string, env []string, file string, args ...string) (*program, error) {
 	address, err := testkit.FreeAddress()
 	if err != nil {
 		return nil, err
@@ -76,6 +79,7 @@ func startServer(ctx context.Context, logDir, probePath, file string, args ...st
 	ctx, disconnect := context.WithCancel(ctx)
 	defer disconnect()
 	command := exec.Command(file, append(args, address.String())...)
+	command.Env = append(os.Environ(), env...)
 	p, c := &program{url: "http://" + address.String()}, newClient(ctx, nil)
 	p.Program, err = testkit.Start(ctx, filepath.Base(file), command, logDir, func(ctx context.Context) error {
 		_, err := c.do(ctx, http.MethodGet, p.url+probePath, nil)

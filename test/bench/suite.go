@@ -51,7 +51,7 @@ func (s *suite) start(ctx context.Context) (err error) {
 		return err
 	}
 	if s.mock = strings.TrimSuffix(s.mockURL, "/mcp"); s.mock == "" {
-		mock, err := s.stopOnClose(startServer(ctx, s.dir, emptyPath, s.self, "-data", s.data, "-tools", strconv.Itoa(s.size), "-serve-mock"))
+		mock, err := s.stopOnClose(startServer(ctx, s.dir, emptyPath, nil, s.self, "-data", s.data, "-tools", strconv.Itoa(s.size), "-serve-mock"))
 		if err != nil {
 			return err
 		}

@@ -99,3 +99,7 @@ func Projected(name string, sources ...corev1.VolumeProjection) corev1.Volume {
 		Projected: &corev1.ProjectedVolumeSource{Sources: sources},
 	}}
 }
+
+// OneCore is for a program that only passes calls on. One core passes thousands a second, and
+// each call sooner than several do, which wake threads that find nothing to do.
+var OneCore = corev1.EnvVar{Name: "GOMAXPROCS", Value: "1"}

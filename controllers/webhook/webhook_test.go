@@ -136,7 +136,7 @@ func TestTheGatewayComesFirstAndAloneHoldsCredentials(t *testing.T) {
 	expect(t, "init containers", names(pod.Spec.InitContainers), []string{"toolcrib-gateway", "prepare"})
 	expect(t, "sidecar", *gateway.RestartPolicy, corev1.ContainerRestartPolicyAlways)
 	expect(t, "arguments", gateway.Args, []string{"serve", "--metrics-listen", ":9090"})
-	expect(t, "tracing", gateway.Env[1:], injector.Settings.Env)
+	expect(t, "tracing", gateway.Env[2:], injector.Settings.Env)
 	expect(t, "probe", []any{gateway.StartupProbe.Exec.Command[1], gateway.StartupProbe.PeriodSeconds}, []any{"wait", int32(1)})
 	expect(t, "resources", gateway.Resources.Limits.Cpu().String(), "2")
 	expect(t, "view", pod.Annotations[v1alpha1.ViewAnnotation], view)

@@ -15,7 +15,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// maxCorrectionRounds bounds how deep slips may nest, as in a quoted object that holds a quoted number.
+// maxCorrectionRounds bounds how deep mistakes may nest, as in a quoted object that holds a quoted number.
 const maxCorrectionRounds = 4
 
 // Binder turns a model's arguments into what one tool runs with. It is safe for concurrent use.
@@ -279,7 +279,7 @@ func (b *binding) handleUnknown() (notes []string, err error) {
 
 // validateAndCorrect returns the valid arguments, without the fixed values.
 func (b *binding) validateAndCorrect() (*schema.Node, error) {
-	slips := corrector{arguments: b.given, declared: b.declared, valuesLeft: &b.valuesLeft}
+	fixer := corrector{arguments: b.given, declared: b.declared, valuesLeft: &b.valuesLeft}
 	for round := 0; ; round++ {
 		arguments := b.given
 		if !b.forServer {
@@ -291,7 +291,7 @@ func (b *binding) validateAndCorrect() (*schema.Node, error) {
 			return arguments, nil
 		}
 		invalid, refused := errors.AsType[*jsonschema.ValidationError](err)
-		if !refused || round == maxCorrectionRounds || !slips.correct(invalid) {
+		if !refused || round == maxCorrectionRounds || !fixer.correct(invalid) {
 			return nil, b.explain(err)
 		}
 		b.changed = true

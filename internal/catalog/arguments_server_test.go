@@ -51,7 +51,7 @@ func bindText(binder *Binder, given string) string {
 
 func TestAServerGetsValidArgumentsUnchanged(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		// An open branch makes any value valid, however much it looks like a slip in the other.
+		// An open branch makes any value valid, however much it looks like a mistake in the other.
 		value := rapid.SampledFrom([]string{`null`, `""`, `"null"`, `"5"`, `5`, `"red"`, `"[1]"`, `"True"`}).Draw(t, "value")
 		typed := rapid.SampledFrom([]string{`{"type":"integer"}`, `{"type":"string"}`, `{"type":"array"}`, `{"type":"boolean","default":true}`, `{"enum":["a"]}`}).Draw(t, "typed")
 		open := rapid.SampledFrom([]string{`{"type":"object"}`, `{"additionalProperties":true}`, `{"patternProperties":{"^v":{}}}`, `true`}).Draw(t, "open")

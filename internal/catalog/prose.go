@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strings"
 	"unicode"
-	"unicode/utf8"
 )
 
 // shorten returns as many whole sentences as fit the width. If those say too
@@ -13,7 +12,7 @@ func shorten(text string, width int) string {
 	if width == 0 {
 		return ""
 	}
-	runes := []rune(oneLine(text, width))
+	runes := []rune(strings.Join(strings.Fields(text), " "))
 	sentence, word, letter, used := 0, 0, 0, 0
 	for i, r := range runes {
 		if endsSentence(runes, i) {
@@ -39,22 +38,6 @@ func shorten(text string, width int) string {
 	return string(runes)
 }
 
-// oneLine joins the words of a text with single spaces, stopping once it is
-// certain to be wider than the width.
-func oneLine(text string, width int) string {
-	var line strings.Builder
-	for word := range strings.FieldsSeq(text) {
-		if line.Len() > utf8.UTFMax*width {
-			break
-		}
-		if line.Len() > 0 {
-			line.WriteByte(' ')
-		}
-		line.WriteString(word)
-	}
-	return line.String()
-}
-
 // firstSentence ends at the first full stop, or with the first line that the
 // next one does not continue, as in a docstring.
 func firstSentence(text string) string {
@@ -75,14 +58,13 @@ func endsLine(before, after []rune) bool {
 	return len(before) >= shortestLine && next >= 0 && !unicode.IsLower(after[next]) && !endsMidClause(before)
 }
 
+// linkingWords never end a sentence.
+var linkingWords = []string{"a", "an", "the", "of", "in", "on", "to", "for", "from", "with", "by", "and", "or"}
+
 // endsMidClause recognises a wrapped line, although the next may start with a capital.
 func endsMidClause(line []rune) bool {
-	switch word := lastWord(line); word {
-	case "a", "an", "the", "of", "in", "on", "to", "for", "from", "with", "by", "and", "or":
-		return true
-	default:
-		return strings.HasSuffix(word, ",")
-	}
+	word := lastWord(line)
+	return slices.Contains(linkingWords, word) || strings.HasSuffix(word, ",")
 }
 
 func lastWord(runes []rune) string {

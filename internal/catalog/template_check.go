@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"sync"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
@@ -96,7 +95,7 @@ func (c templateChecker) checkElement(e element) error {
 	return nil
 }
 
-var variableUse = sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(`\$\{?(ARG_\w+)`) })
+var variableUse = regexp.MustCompile(`\$\{?(ARG_\w+)`)
 
 func (c templateChecker) checkScript(script string) error {
 	if strings.Contains(script, allArguments) {
@@ -113,7 +112,7 @@ func (c templateChecker) checkScript(script string) error {
 			return fmt.Errorf("script: placeholders are for command and stdin: write \"$%s\" for $(args.%s)", variable, name)
 		}
 	}
-	for _, use := range variableUse().FindAllStringSubmatch(script, -1) {
+	for _, use := range variableUse.FindAllStringSubmatch(script, -1) {
 		variable := use[1]
 		_, declared := variables[variable]
 		allowed, _ := c.input.allowsUndeclared(variable, spent)

@@ -184,10 +184,3 @@ func (b *Binder) setVariables(bound *Bound) error {
 	}
 	return nil
 }
-
-// ShellCommand returns the command that runs a Shell tool's text.
-func ShellCommand(shell string, arguments *schema.Node) ([]string, error) {
-	text := arguments.Get("command").Str()
-	// After "--", a command that starts with a dash is not an option of the shell.
-	return []string{shell, "-c", endOfOptions, text}, checkExecutable(text, "command")
-}

@@ -60,7 +60,7 @@ func (b *budget) validate(s *jsonschema.Schema, n *schema.Node) (err error) {
 	if err := b.charge(s, n, 0); err != nil {
 		return err
 	}
-	value, err := plainValue(n)
+	value, err := n.Plain()
 	if err != nil {
 		return err
 	}
@@ -73,30 +73,4 @@ func (b *budget) validate(s *jsonschema.Schema, n *schema.Node) (err error) {
 		}
 	}()
 	return s.Validate(value)
-}
-
-// plainValue converts a node to the types that the library takes. Strings are shared, not copied.
-func plainValue(n *schema.Node) (value any, err error) {
-	switch n.Kind {
-	case schema.Bool:
-		return n.IsTrue(), nil
-	case schema.String:
-		return n.Text, nil
-	case schema.Number:
-		return json.Number(n.Text), n.CheckRange()
-	case schema.Array:
-		items := make([]any, len(n.Items))
-		for i := 0; i < len(items) && err == nil; i++ {
-			items[i], err = plainValue(n.Items[i])
-		}
-		return items, err
-	case schema.Object:
-		members := make(map[string]any, len(n.Members))
-		for i := 0; i < len(n.Members) && err == nil; i++ {
-			members[n.Members[i].Key], err = plainValue(n.Members[i].Value)
-		}
-		return members, err
-	default:
-		return nil, nil
-	}
 }

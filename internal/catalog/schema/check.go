@@ -172,11 +172,4 @@ func isNameList(v *Node) bool {
 	return v.Kind == Array && len(slices.Compact(names)) == len(v.Items)
 }
 
-func isUnknownType(name string) bool {
-	switch name {
-	case "string", "number", "integer", "boolean", "array", "object", "null":
-		return false
-	default:
-		return true
-	}
-}
+func isUnknownType(name string) bool { return name != "integer" && !slices.Contains(kindNames, name) }

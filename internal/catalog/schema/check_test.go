@@ -134,7 +134,7 @@ func FuzzCheck(f *testing.F) {
 	for _, c := range accepted {
 		f.Add([]byte(c.schema))
 	}
-	for _, c := range slices.Concat(refused, [][2]string{{slips[0].schema}, {slips[1].schema}}) {
+	for _, c := range slices.Concat(refused, [][2]string{{mistakes[0].schema}, {mistakes[1].schema}}) {
 		f.Add([]byte(c[0][:min(len(c[0]), 1000)]))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

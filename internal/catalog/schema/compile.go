@@ -1,7 +1,7 @@
 package schema
 
 import (
-	"bytes"
+	"encoding/json"
 	"fmt"
 
 	"github.com/santhosh-tekuri/jsonschema/v6"
@@ -23,7 +23,7 @@ func compile(data []byte, patterns func(string) (*Pattern, error)) (*jsonschema.
 	if err != nil {
 		return nil, err
 	}
-	document, err := jsonschema.UnmarshalJSON(bytes.NewReader(root.Marshal()))
+	document, err := root.Plain()
 	if err != nil {
 		return nil, fmt.Errorf("decode schema: %w", err)
 	}
@@ -35,4 +35,30 @@ func compile(data []byte, patterns func(string) (*Pattern, error)) (*jsonschema.
 		return nil, fmt.Errorf("add schema: %w", err)
 	}
 	return c.Compile(location)
+}
+
+// Plain converts n to the types that the validator takes. Strings are shared, not copied.
+func (n *Node) Plain() (value any, err error) {
+	switch n.Kind {
+	case Bool:
+		return n.IsTrue(), nil
+	case String:
+		return n.Text, nil
+	case Number:
+		return json.Number(n.Text), n.CheckRange()
+	case Array:
+		items := make([]any, len(n.Items))
+		for i := 0; i < len(items) && err == nil; i++ {
+			items[i], err = n.Items[i].Plain()
+		}
+		return items, err
+	case Object:
+		members := make(map[string]any, len(n.Members))
+		for i := 0; i < len(n.Members) && err == nil; i++ {
+			members[n.Members[i].Key], err = n.Members[i].Value.Plain()
+		}
+		return members, err
+	default:
+		return nil, nil
+	}
 }

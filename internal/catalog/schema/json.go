@@ -114,7 +114,7 @@ func (p parser) container(n *Node, closing jsontext.Kind) (*Node, error) {
 	return n, err
 }
 
-// unquote takes a string that the decoder has accepted. Most have no escape, and need no second reading.
+// unquote takes a string that the decoder has accepted. Most have no escape, and need not be scanned again.
 func unquote(quoted []byte) string {
 	if bytes.IndexByte(quoted, '\\') < 0 {
 		return string(quoted[1 : len(quoted)-1])

@@ -2,6 +2,7 @@ package schema
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 )
 
@@ -77,12 +78,7 @@ type Step struct {
 // InPlace reports whether the inner schema describes the same value as the
 // outer one, and not a part of it.
 func (s Step) InPlace() bool {
-	switch s.Keyword {
-	case "allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas":
-		return true
-	default:
-		return false
-	}
+	return slices.Contains([]string{"allOf", "anyOf", "oneOf", "not", "if", "then", "else", "dependentSchemas"}, s.Keyword)
 }
 
 // Subschemas yields the schemas directly inside n. It goes by keywords, so it

@@ -22,10 +22,10 @@ const (
 	Object
 )
 
+var kindNames = []string{Null: "null", Bool: "boolean", Number: "number", String: "string", Array: "array", Object: "object"}
+
 // String returns the kind's name as a "type".
-func (k Kind) String() string {
-	return [...]string{Null: "null", Bool: "boolean", Number: "number", String: "string", Array: "array", Object: "object"}[k]
-}
+func (k Kind) String() string { return kindNames[k] }
 
 // Node is one JSON value. The methods that only read accept a nil Node, as a
 // value that is absent, so lookups can be chained.

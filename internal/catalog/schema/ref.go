@@ -8,7 +8,7 @@ import (
 
 // Targets maps each $ref in the schema n to the schema that it points to, or to nil.
 func (n *Node) Targets() map[string]*Node {
-	r := resolver{root: n}
+	r := resolver{root: n, targets: map[string]*Node{}, searched: map[*Node]bool{}, indexes: map[*Node]*Index{}}
 	n.Walk(r.follow)
 	for i := 0; i < len(r.found); i++ { //nolint:intrange // The list grows as it is read.
 		r.search(r.found[i])
@@ -31,9 +31,6 @@ func (r *resolver) follow(s *Node) {
 	ref := s.Get("$ref").Str()
 	if _, known := r.targets[ref]; known || ref == "" {
 		return
-	}
-	if r.targets == nil {
-		r.targets, r.searched, r.indexes = map[string]*Node{}, map[*Node]bool{}, map[*Node]*Index{}
 	}
 	r.targets[ref] = nil
 	if target := r.resolve(ref); target.Is(Object) || target.Is(Bool) {

@@ -9,7 +9,7 @@ import (
 	"strings"
 )
 
-// Repair fixes the slips that generated and hand-written schemas often have,
+// Repair fixes the mistakes that generated and hand-written schemas often have,
 // where there is no doubt about what was meant, and says what it did. The
 // result passes Check. A schema that needs nothing comes back compacted.
 func Repair(data []byte) (repaired []byte, notes []string, err error) {
@@ -131,15 +131,12 @@ func (r *repairer) values(s *Node) {
 		case literal != nil && valueProblem(key, literal) == "":
 			s.Set(key, literal)
 			r.note("removed the quotes around the value of %q", key)
-		case key == "examples", key == "required" && v.Kind == String:
+		case key == "examples", key == "required" && v.Kind == String, form == schemaList && v.Kind == Object && !isEmpty(v):
 			s.Set(key, NewArray(v))
 			r.note("made %q a list", key)
 		case key == "required" && v.Kind == Array:
 			v.Items = distinct(v.Items)
 			r.note(`removed repeats from "required"`)
-		case form == schemaList && v.Kind == Object && !isEmpty(v):
-			s.Set(key, NewArray(v))
-			r.note("made %q a list", key)
 		case key == "description", key == "title", key == "format", key == "required" && v.Kind == Bool:
 			s.Delete(key)
 			r.note("removed %q where its value was of the wrong kind", key)

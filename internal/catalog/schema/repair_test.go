@@ -5,7 +5,7 @@ import (
 	"testing"
 )
 
-var slips = []struct{ schema, want, note string }{
+var mistakes = []struct{ schema, want, note string }{
 	{
 		`{"type":"dict","properties":{"type":{"type":"float"},"b":{"type":"any"},"c":{"type":["List[str]","tuple",null],"default":{"type":"dict"}}}}`,
 		`{"type":"object","properties":{"type":{"type":"number"},"b":{},"c":{"type":["array","null"],"default":{"type":"dict"}}}}`,
@@ -37,7 +37,7 @@ var slips = []struct{ schema, want, note string }{
 }
 
 func TestRepairSaysWhatItDid(t *testing.T) {
-	for _, c := range slips {
+	for _, c := range mistakes {
 		got, notes, err := Repair([]byte(c.schema))
 		if err != nil || string(got) != c.want || !strings.Contains(strings.Join(notes, "\n"), c.note) {
 			t.Errorf("%s:\n got %s, %q, %v\nwant %s, %q", c.schema, got, notes, err, c.want, c.note)

@@ -1,6 +1,9 @@
 package schema
 
-import "strings"
+import (
+	"slices"
+	"strings"
+)
 
 // Upgrade rewrites the schema n in draft 2020-12, and reports whether any
 // keyword was in an older draft's form. It goes by the keywords themselves,
@@ -92,10 +95,5 @@ func upgradeDefinitions(s *Node) {
 // knownDraft reports whether a $schema names a draft that Upgrade reads.
 func knownDraft(uri string) bool {
 	_, path, _ := strings.Cut(strings.TrimSuffix(uri, "#"), "://json-schema.org/")
-	switch path {
-	case "schema", "draft-04/schema", "draft-06/schema", "draft-07/schema", "draft/2019-09/schema", "draft/2020-12/schema":
-		return true
-	default:
-		return false
-	}
+	return slices.Contains([]string{"schema", "draft-04/schema", "draft-06/schema", "draft-07/schema", "draft/2019-09/schema", "draft/2020-12/schema"}, path)
 }

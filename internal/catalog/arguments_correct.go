@@ -11,8 +11,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// A slip is a value that the schema refuses and that has only one reading, such
-// as "5" for an integer. Slips are found from the validator's errors, so valid
+// A value that the schema refuses is corrected if it can mean only one thing, such
+// as "5" for an integer. These are found from the validator's errors, so valid
 // arguments are never changed.
 
 // A correction replaces one value of the arguments, or removes it if replacement is nil.
@@ -28,7 +28,7 @@ const (
 	costOfWrapping
 )
 
-// corrector corrects the slips that one validation found.
+// corrector corrects the mistakes that one validation found.
 type corrector struct {
 	arguments *schema.Node
 	// declared holds the names of the schema's properties, at any depth.

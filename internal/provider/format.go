@@ -47,11 +47,7 @@ func (f Format) Join(tools []json.RawMessage) []byte {
 	if f == Gemini && len(tools) > 0 {
 		open, end = `[{"functionDeclarations":[`, "]}]"
 	}
-	size := len(open) + len(tools) + len(end)
-	for _, tool := range tools {
-		size += len(tool)
-	}
-	joined := append(make([]byte, 0, size), open...)
+	joined := []byte(open)
 	for i, tool := range tools {
 		if i > 0 {
 			joined = append(joined, ',')

@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"sync"
 
@@ -64,7 +65,7 @@ func mcpOutputSchema(root *schema.Node) []byte {
 	root.Upgrade()
 	root.Walk(func(s *schema.Node) {
 		for _, p := range s.Get("properties").Fields() {
-			if isInherited(p.Key) && p.Value.Is(schema.Object) {
+			if slices.Contains(inheritedProperties, p.Key) && p.Value.Is(schema.Object) {
 				describe(p.Value, takeRules(p.Value, isNoneOf("description", "$defs"))...)
 			}
 		}
@@ -83,15 +84,8 @@ func parametersAsObjects(root *schema.Node) {
 	}
 }
 
-// isInherited reports whether every JavaScript object has the property, which Ajv then validates although it is absent.
-func isInherited(name string) bool {
-	switch name {
-	case "constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString", "valueOf":
-		return true
-	default:
-		return false
-	}
-}
+// inheritedProperties are on every JavaScript object, so Ajv validates them even where a result has none.
+var inheritedProperties = []string{"constructor", "hasOwnProperty", "isPrototypeOf", "propertyIsEnumerable", "toLocaleString", "toString", "valueOf"}
 
 // breaksAjv selects the keywords for which Ajv refuses to compile a schema.
 func breaksAjv(m schema.Member) bool {

@@ -69,7 +69,7 @@ func Lookup(name string) Model {
 	row, known := tableByKey()[key]
 	if !known {
 		// A suffix such as -instruct marks a build of an open model, but a different model if it is hosted.
-		row, known = tableByKey()[namePatterns().packaging.ReplaceAllString(key, "")]
+		row, known = tableByKey()[buildSuffix.ReplaceAllString(key, "")]
 		known = known && row.openWeight
 	}
 	if known {
@@ -91,7 +91,7 @@ var tableByKey = sync.OnceValue(func() map[string]tableRow {
 			key := modelKey(name)
 			rows[key] = row
 			if row.openWeight {
-				rows[namePatterns().packaging.ReplaceAllString(key, "")] = row
+				rows[buildSuffix.ReplaceAllString(key, "")] = row
 			}
 		}
 	}

@@ -4,18 +4,16 @@ import (
 	"cmp"
 	"regexp"
 	"strings"
-	"sync"
 )
 
-// Patterns are compiled on first use, so they do not slow the start of a program that looks up no model.
-var namePatterns = sync.OnceValue(func() (p struct{ bedrock, route, version, packaging, joint *regexp.Regexp }) {
-	p.bedrock = regexp.MustCompile(`^(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen|google|minimax|moonshot|moonshotai|nvidia|writer|xai|zai)\.(.+?)(?:-v\d+(?::\d+)?|-\d+:\d+)?$`)
-	p.route = regexp.MustCompile(`:(?:free|nitro|floor|online|thinking|exacto)$`)
-	p.version = regexp.MustCompile(`(?:[-@]20\d\d-?\d\d-?\d\d|[-:@]latest|\.gguf)+$`)
-	p.packaging = regexp.MustCompile(`(?:-(?:instruct|it|instant|versatile|cloud|gguf|mlx|awq|gptq|qat|ud|\d+e|\d+bit|(?:mx|nv)?(?:b?fp?|int)\d+|i?q\d(?:-(?:[01kmsl]|x[sl]))*))+$`)
-	p.joint = regexp.MustCompile(`^([a-z]+)-(\d)`)
-	return p
-})
+// These match what hosts and publishers add to a model's name.
+var (
+	bedrockName       = regexp.MustCompile(`^(?:[a-z-]{2,6}\.)?(?:anthropic|amazon|meta|mistral|cohere|deepseek|openai|qwen|google|minimax|moonshot|moonshotai|nvidia|writer|xai|zai)\.(.+?)(?:-v\d+(?::\d+)?|-\d+:\d+)?$`)
+	routeSuffix       = regexp.MustCompile(`:(?:free|nitro|floor|online|thinking|exacto)$`)
+	versionSuffix     = regexp.MustCompile(`(?:[-@]20\d\d-?\d\d-?\d\d|[-:@]latest|\.gguf)+$`)
+	buildSuffix       = regexp.MustCompile(`(?:-(?:instruct|it|instant|versatile|cloud|gguf|mlx|awq|gptq|qat|ud|\d+e|\d+bit|(?:mx|nv)?(?:b?fp?|int)\d+|i?q\d(?:-(?:[01kmsl]|x[sl]))*))+$`)
+	dashBeforeVersion = regexp.MustCompile(`^([a-z]+)-(\d)`)
+)
 
 // stripHost removes what a host adds to a model's name, and returns the host's format, if it has one.
 func stripHost(name string) (bare string, format Format) {
@@ -33,16 +31,15 @@ func stripHost(name string) (bare string, format Format) {
 	if tuned, ok := strings.CutPrefix(name, "ft:"); ok {
 		name, _, _ = strings.Cut(tuned, ":") // ft:BASE:ORGANIZATION:SUFFIX:ID
 	}
-	patterns := namePatterns()
-	name = patterns.route.ReplaceAllString(name[strings.LastIndex(name, "/")+1:], "")
-	if match := patterns.bedrock.FindStringSubmatch(name); match != nil {
+	name = routeSuffix.ReplaceAllString(name[strings.LastIndex(name, "/")+1:], "")
+	if match := bedrockName.FindStringSubmatch(name); match != nil {
 		if name = match[1]; format != Anthropic { // Anthropic's own client for Bedrock keeps its format.
 			format = Bedrock
 		}
 	} else if strings.Contains(name, ":") {
 		format = cmp.Or(format, Ollama) // Only Ollama has tags.
 	}
-	return patterns.version.ReplaceAllString(name, ""), format
+	return versionSuffix.ReplaceAllString(name, ""), format
 }
 
 // startsWithModel tells HOST:MODEL, with a host that is not listed below, from Ollama's MODEL:TAG.
@@ -85,5 +82,5 @@ func modelKey(name string) string {
 		}
 		return r
 	}, name)
-	return namePatterns().joint.ReplaceAllString(dashed, "$1$2")
+	return dashBeforeVersion.ReplaceAllString(dashed, "$1$2")
 }

@@ -101,8 +101,7 @@ func (f Format) envelope(t catalog.Tool) []byte {
 	case Bedrock:
 		open, schemaKey, end = `{"toolSpec":{`, `"inputSchema":{"json":`, "}}}"
 	}
-	b := make([]byte, 0, len(t.Name)+len(t.Description)+len(t.InputSchema)+128)
-	b = appendText(append(b, open...), "name", t.Name)
+	b := appendText([]byte(open), "name", t.Name)
 	b = appendText(b, "description", t.Description)
 	return append(append(append(b, schemaKey...), t.InputSchema...), end...)
 }

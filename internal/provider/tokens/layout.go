@@ -1,8 +1,9 @@
 package tokens
 
 import (
-	"bytes"
-	"encoding/json"
+	"fmt"
+
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
@@ -31,114 +32,54 @@ func (f function) chatTool() *schema.Node {
 	)
 }
 
-func buffer() []byte { return make([]byte, 0, 1024) }
+// lineJSON writes as a chat template's tojson does: on one line, with a space after each comma and colon.
+func lineJSON(n *schema.Node, escapeHTML bool) []byte {
+	return formatJSON(n, jsontext.SpaceAfterColon(true), jsontext.SpaceAfterComma(true),
+		jsontext.EscapeForHTML(escapeHTML), jsontext.EscapeForJS(escapeHTML))
+}
+
+func formatJSON(n *schema.Node, style ...jsontext.Options) []byte {
+	text, _ := jsontext.AppendFormat(nil, n.Marshal(), style...) // A Node is always valid JSON.
+	return text
+}
 
 // jsonLine is Qwen's layout.
 func (f function) jsonLine() []byte {
-	return append(f.appendLine(buffer(), f.chatTool()), '\n')
-}
-
-// appendLine writes JSON on one line, with the server's escapes.
-func (f function) appendLine(b []byte, value *schema.Node) []byte {
-	if !f.escapesHTML {
-		return appendJSON(b, value, spaced)
-	}
-	escaped := bytes.NewBuffer(b)
-	json.HTMLEscape(escaped, appendJSON(nil, value, spaced))
-	return escaped.Bytes()
+	return append(lineJSON(f.chatTool(), f.escapesHTML), '\n')
 }
 
 // indentedJSON is Llama's layout.
 func (f function) indentedJSON() []byte {
-	return append(appendJSON(buffer(), f.chatTool(), indented), "\n\n"...)
+	return append(formatJSON(f.chatTool(), jsontext.WithIndent("    ")), "\n\n"...)
 }
 
 // taggedJSON stands for Claude's layout, which is said only to hold the JSON.
 func (f function) taggedJSON() []byte {
-	return append(appendJSON(append(buffer(), "<function>"...), f.declaration(), spaced), "</function>\n"...)
+	return fmt.Appendf(nil, "<function>%s</function>\n", lineJSON(f.declaration(), false))
 }
 
 // xml is Qwen3-Coder's layout: elements for the tool and its parameters, and JSON below them.
 func (f function) xml() []byte {
-	b := f.appendElement(append(buffer(), "<function>\n"...), "name", schema.NewString(f.name))
-	b = f.appendElement(b, "description", schema.NewString(f.description))
-	b = append(b, "<parameters>\n"...)
+	b := fmt.Appendf(nil, "<function>\n<name>%s</name>\n<description>%s</description>\n<parameters>\n", f.name, f.description)
 	for _, p := range f.parameters.Get("properties").Fields() {
-		b = f.appendElement(append(b, "<parameter>\n"...), "name", schema.NewString(p.Key))
+		b = fmt.Appendf(b, "<parameter>\n<name>%s</name>\n", p.Key)
 		for _, m := range p.Value.Members {
-			b = f.appendElement(b, m.Key, m.Value)
+			b = f.appendElement(b, m)
 		}
 		b = append(b, "</parameter>\n"...)
 	}
 	for _, m := range f.parameters.Members {
 		if m.Key != "type" && m.Key != "properties" {
-			b = f.appendElement(b, m.Key, m.Value)
+			b = f.appendElement(b, m)
 		}
 	}
 	return append(b, "</parameters>\n</function>\n"...)
 }
 
-func (f function) appendElement(b []byte, tag string, value *schema.Node) []byte {
-	b = appendAll(b, "<", tag, ">")
-	if value.Is(schema.String) {
-		b = append(b, value.Text...)
-	} else {
-		b = f.appendLine(b, value)
+func (f function) appendElement(b []byte, m schema.Member) []byte {
+	text := m.Value.Text
+	if !m.Value.Is(schema.String) {
+		text = string(lineJSON(m.Value, f.escapesHTML))
 	}
-	return appendAll(b, "</", tag, ">\n")
-}
-
-func appendAll(b []byte, texts ...string) []byte {
-	for _, text := range texts {
-		b = append(b, text...)
-	}
-	return b
-}
-
-// The depths at which appendJSON starts.
-const (
-	spaced   = -1
-	indented = 0
-)
-
-// appendJSON writes as a chat template's tojson does: on one line with a space
-// after each comma and colon, or indented by four spaces.
-func appendJSON(b []byte, n *schema.Node, depth int) []byte {
-	size, brackets := len(n.Members), "{}"
-	if n.Kind == schema.Array {
-		size, brackets = len(n.Items), "[]"
-	}
-	if size == 0 {
-		return n.Append(b)
-	}
-	inner := depth
-	if depth != spaced {
-		inner++
-	}
-	b = append(b, brackets[0])
-	for i := range size {
-		if i > 0 && depth == spaced {
-			b = append(b, ", "...)
-		} else if i > 0 {
-			b = append(b, ',')
-		}
-		b = appendLineBreak(b, inner)
-		if n.Kind == schema.Array {
-			b = appendJSON(b, n.Items[i], inner)
-		} else {
-			b = append(schema.NewString(n.Members[i].Key).Append(b), ": "...)
-			b = appendJSON(b, n.Members[i].Value, inner)
-		}
-	}
-	return append(appendLineBreak(b, depth), brackets[1])
-}
-
-func appendLineBreak(b []byte, depth int) []byte {
-	if depth != spaced {
-		b = append(b, '\n')
-	}
-	for range depth {
-		b = append(b, "    "...)
-	}
-	return b
+	return fmt.Appendf(b, "<%s>%s</%[1]s>\n", m.Key, text)
 }

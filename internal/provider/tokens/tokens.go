@@ -65,11 +65,11 @@ func (f function) cost(family provider.Family) float64 {
 }
 
 func (f function) geminiCost() float64 {
-	cost := sentencePiece.count(appendJSON(nil, f.declaration(), spaced))
+	cost := sentencePiece.count(lineJSON(f.declaration(), false))
 	targets := f.parameters.Targets()
 	f.parameters.Walk(func(s *schema.Node) {
 		if target := targets[s.Get("$ref").Str()]; target != nil {
-			cost += geminiRecursionCopies * sentencePiece.count(appendJSON(nil, target, spaced))
+			cost += geminiRecursionCopies * sentencePiece.count(lineJSON(target, false))
 		}
 	})
 	return cost * geminiMargin

@@ -11,7 +11,7 @@ import (
 // keep of a schema is not documented, so this writes all that any of them, or
 // gpt-oss, is known to keep, and puts every other keyword in a comment.
 func (f function) typeScript() []byte {
-	w := typeWriter{targets: f.parameters.Targets(), b: buffer()}
+	w := typeWriter{targets: f.parameters.Targets()}
 	w.comment(f.description, "")
 	w.write("type ", f.name, " = (")
 	if len(f.parameters.Get("properties").Fields()) > 0 {
@@ -30,7 +30,7 @@ type typeWriter struct {
 	open []*schema.Node
 }
 
-func (w *typeWriter) write(texts ...string) { w.b = appendAll(w.b, texts...) }
+func (w *typeWriter) write(texts ...string) { w.b = append(w.b, strings.Join(texts, "")...) }
 
 func (w *typeWriter) comment(text, indent string) {
 	for line := range strings.Lines(text) {
@@ -67,8 +67,7 @@ func (w *typeWriter) remarks(s *schema.Node) {
 		case "type", "title", "description", "enum", "const", "properties", "required", "items", "anyOf", "oneOf", "allOf", "$ref":
 		default:
 			if schema.IsKeyword(m.Key) && (m.Key != "additionalProperties" || m.Value.Is(schema.Object)) {
-				w.write(" // ", m.Key, ": ")
-				w.b = appendJSON(w.b, m.Value, spaced)
+				w.write(" // ", m.Key, ": ", string(lineJSON(m.Value, false)))
 			}
 		}
 	}

@@ -42,8 +42,8 @@ func extended(word string, share float64) float64 {
 	return tokens
 }
 
-// script holds, for each vocabulary, the share that it reached or passed in
-// about 49 of 50 passages of translated software messages.
+// script says what share of o200k's saving over cl100k each vocabulary gets on one writing system.
+// Each share was reached or passed in about 49 of 50 passages of translated software messages.
 type script struct {
 	letters     *unicode.RangeTable
 	qwen, llama float64

@@ -143,7 +143,7 @@ func (o *operator) reconcileEmbeddings(ctx context.Context, req ctrl.Request) (c
 	var vectors map[string][]byte
 	key, err := o.providerKey(run, policy.Namespace, spec)
 	if err == nil {
-		vectors, err = selector.EmbedCatalogue(run, nil, config, key, entries, before.vectors)
+		vectors, err = selector.EmbedCatalogue(run, config, key, entries, before.vectors)
 	}
 	gained := 0
 	for key := range vectors {

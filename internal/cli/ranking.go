@@ -84,7 +84,7 @@ func (r *ranking) prepare(cmd *cobra.Command, snap *snapshot.Snapshot) error {
 	defer release()
 	var failure error
 	stop := showProgress(cmd.ErrOrStderr(), timed("Embedding "+counted(len(snap.Catalogue.Tools), "tool")))
-	r.vectors, failure = selector.EmbedCatalogue(ctx, nil, *discovery.Embeddings, key, snap.Catalogue.Tools, r.vectors)
+	r.vectors, failure = selector.EmbedCatalogue(ctx, *discovery.Embeddings, key, snap.Catalogue.Tools, r.vectors)
 	stop()
 	snap.Catalogue.Vectors = r.vectors
 	if failure != nil && !discovery.FailOnError && ctx.Err() == nil {
@@ -178,7 +178,7 @@ func (r *ranking) loadVectors() error {
 	} else if err != nil {
 		return err
 	}
-	// It is about to be overwritten, so it must be ours.
+	// The file will be overwritten, so one that --vectors did not write is refused.
 	var file vectorsFile
 	if json.Unmarshal(data, &file) != nil || file.Vectors == nil {
 		return fmt.Errorf("%s was not written by --vectors: name a new file", r.vectorsFile)

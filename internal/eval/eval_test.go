@@ -88,7 +88,7 @@ func TestEachRankerIsMeasuredSeparately(t *testing.T) {
 	s, service := office(t), selectortest.NewService(t)
 	c, at := &s.Snapshot.Catalogue, snapshot.Service{URL: service.URL, Timeout: time.Minute}
 	c.Settings.Discovery = snapshot.Discovery{Embeddings: &snapshot.Embeddings{Service: at}, DecisionModel: &snapshot.DecisionModel{Service: at, Threshold: 0.95}}
-	c.Vectors, _ = selector.EmbedCatalogue(t.Context(), nil, *c.Settings.Discovery.Embeddings, "", c.Tools, nil)
+	c.Vectors, _ = selector.EmbedCatalogue(t.Context(), *c.Settings.Discovery.Embeddings, "", c.Tools, nil)
 	queries := []Query{needing("the weather", "get_weather"), needing("umbrella", "get_weather")}
 	summary := func() (lines []string) {
 		rankers, err := s.Rankers(t.Context(), queries)

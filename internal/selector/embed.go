@@ -6,7 +6,6 @@ import (
 	"encoding/hex"
 	"fmt"
 	"maps"
-	"net/http"
 	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/selector/remote"
@@ -22,17 +21,14 @@ const (
 
 // EmbedCatalogue returns the vectors of tools, asking the service only for
 // those that known lacks. With an error, it returns the vectors that it has.
-// client may be nil.
-func EmbedCatalogue(ctx context.Context, client *http.Client, cfg snapshot.Embeddings, key string,
-	tools []snapshot.Entry, known map[string][]byte,
-) (map[string][]byte, error) {
+func EmbedCatalogue(ctx context.Context, cfg snapshot.Embeddings, key string, tools []snapshot.Entry, known map[string][]byte) (map[string][]byte, error) {
 	vectors, missing := splitKnown(cfg, tools, known)
 	keys := slices.Sorted(maps.Keys(missing))
 	texts := make([]string, len(keys))
 	for i, key := range keys {
 		texts[i] = missing[key]
 	}
-	to := remote.Endpoint{Client: client, URL: cfg.URL, Key: key, Timeout: timeoutOf(cfg.Service) * batchTimeoutFactor}
+	to := remote.Endpoint{URL: cfg.URL, Key: key, Timeout: timeoutOf(cfg.Service) * batchTimeoutFactor}
 	embedded, err := remote.EmbedAll(ctx, to, cfg, texts)
 	kept := len(vectors)
 	if len(embedded) > 0 {
@@ -47,7 +43,7 @@ func EmbedCatalogue(ctx context.Context, client *http.Client, cfg snapshot.Embed
 	case err != nil:
 		return vectors, fmt.Errorf("%s %w", serviceNames[Embeddings], err)
 	case modelChanged && len(known) > 0:
-		again, err := EmbedCatalogue(ctx, client, cfg, key, tools, nil)
+		again, err := EmbedCatalogue(ctx, cfg, key, tools, nil)
 		if len(again) == 0 {
 			again = vectors
 		}

@@ -4,7 +4,8 @@ import (
 	"context"
 	"maps"
 	"sync"
-	"sync/atomic"
+
+	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/toolcrib/toolcrib/internal/selector/remote"
 )
@@ -24,19 +25,16 @@ const (
 // Memory is what a gateway learns as it runs: which tools were used, and the
 // vectors of queries. It outlives snapshots, and is safe for concurrent use.
 type Memory struct {
-	// uses is replaced, never changed, so that ranking takes no lock.
-	uses atomic.Pointer[useCounts]
+	vectors *lru.Cache[string, *queryVector]
 
-	mu sync.Mutex
-	// When recent holds half of maxQueries, it replaces older and a new one is started.
-	recent, older map[string]*queryVector
+	mu   sync.Mutex
+	uses useCounts
 }
 
 // NewMemory returns an empty Memory.
 func NewMemory() *Memory {
-	m := &Memory{recent: map[string]*queryVector{}}
-	m.uses.Store(&useCounts{})
-	return m
+	vectors, _ := lru.New[string, *queryVector](maxQueries) // It fails only for a size below 1.
+	return &Memory{vectors: vectors, uses: useCounts{}}
 }
 
 type useCounts map[string]uint8
@@ -45,20 +43,21 @@ func (u useCounts) boost(tool string) float32 { return 1 + maxBoost*float32(u[to
 
 // Used records a successful call of a tool.
 func (m *Memory) Used(tool string) {
-	if (*m.uses.Load())[tool] == fullUse {
-		return
-	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	uses := maps.Clone(*m.uses.Load())
-	for uses[tool] == 0 && len(uses) >= maxUsed {
-		for name := range uses {
-			uses[name]--
+	for m.uses[tool] == 0 && len(m.uses) >= maxUsed {
+		for name := range m.uses {
+			m.uses[name]--
 		}
-		maps.DeleteFunc(uses, func(_ string, count uint8) bool { return count == 0 })
+		maps.DeleteFunc(m.uses, func(_ string, count uint8) bool { return count == 0 })
 	}
-	uses[tool] = min(uses[tool]+1, fullUse)
-	m.uses.Store(&uses)
+	m.uses[tool] = min(m.uses[tool]+1, fullUse)
+}
+
+func (m *Memory) useCounts() useCounts {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return maps.Clone(m.uses)
 }
 
 // queryVector is an embedding that is known once ready is closed.
@@ -74,45 +73,24 @@ type queryVector struct {
 // who want the same key at once share one call. A failure is not remembered.
 func (m *Memory) vector(ctx context.Context, key string, embed func() (remote.Vector, error)) (remote.Vector, error) {
 	for {
-		entry, isNew := m.getOrAdd(key)
-		if isNew {
+		entry := &queryVector{ready: make(chan struct{})}
+		earlier, known, _ := m.vectors.PeekOrAdd(key, entry)
+		if !known {
 			if entry.vector, entry.err = embed(); entry.err != nil {
 				entry.abandoned = ctx.Err() != nil
-				m.forget(key)
+				m.vectors.Remove(key)
 			}
 			close(entry.ready)
 			return entry.vector, entry.err
 		}
+		m.vectors.Get(key) // This marks it as recently used.
 		select {
 		case <-ctx.Done():
 			return nil, ctx.Err()
-		case <-entry.ready:
-			if !entry.abandoned {
-				return entry.vector, entry.err
+		case <-earlier.ready:
+			if !earlier.abandoned {
+				return earlier.vector, earlier.err
 			}
 		}
 	}
-}
-
-func (m *Memory) getOrAdd(key string) (entry *queryVector, isNew bool) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if entry = m.recent[key]; entry != nil {
-		return entry, false
-	}
-	if entry = m.older[key]; entry == nil {
-		entry, isNew = &queryVector{ready: make(chan struct{})}, true
-	}
-	if len(m.recent) >= maxQueries/2 {
-		m.older, m.recent = m.recent, map[string]*queryVector{}
-	}
-	m.recent[key] = entry
-	return entry, isNew
-}
-
-func (m *Memory) forget(key string) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	delete(m.recent, key)
-	delete(m.older, key)
 }

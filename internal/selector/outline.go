@@ -54,8 +54,7 @@ func parameters(inputSchema []byte) []string {
 	for _, property := range root.Get("properties").Fields() {
 		kind := strings.Join(property.Value.Get("enum").Strings(), "|")
 		if kind == "" || len(kind) > maxChoices {
-			types := property.Value.Get("type")
-			kind = cmp.Or(types.Str(), strings.Join(types.Strings(), "|"), "any")
+			kind = cmp.Or(strings.Join(property.Value.Get("type").Strings(), "|"), "any")
 		}
 		if slices.Contains(requiredNames, property.Key) {
 			required = append(required, property.Key+": "+kind)

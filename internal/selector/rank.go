@@ -110,7 +110,7 @@ func (s *Selector) restrict(scores []float32, group string, members []int) {
 func (s *Selector) best(scores []float32, limit int) []hit {
 	var uses useCounts
 	if !s.discovery.NoUsageBoost {
-		uses = *s.options.Memory.uses.Load()
+		uses = s.options.Memory.useCounts()
 	}
 	hits := make([]hit, 0, limit+1)
 	// A score at or under floor cannot enter hits, whatever its boost.
@@ -119,17 +119,12 @@ func (s *Selector) best(scores []float32, limit int) []hit {
 		if score <= floor {
 			continue
 		}
-		if len(uses) > 0 {
-			score *= uses.boost(s.tools[i].Name)
-		}
+		score *= uses.boost(s.tools[i].Name)
 		at := sort.Search(len(hits), func(at int) bool { return hits[at].score < score })
 		hits = slices.Insert(hits, at, hit{i, score})
 		if len(hits) >= limit {
 			hits = hits[:limit]
-			floor = hits[limit-1].score
-			if len(uses) > 0 {
-				floor /= 1 + maxBoost
-			}
+			floor = hits[limit-1].score / (1 + maxBoost)
 		}
 	}
 	return hits

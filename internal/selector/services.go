@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"path/filepath"
 	"time"
@@ -34,13 +33,6 @@ const (
 	noKey     remote.Kind = "noKey"
 	noVectors remote.Kind = "noVectors"
 )
-
-// serviceClient outlives snapshots, so that a reload keeps its connections.
-var serviceClient = func() *http.Client {
-	transport := http.DefaultTransport.(*http.Transport).Clone()
-	transport.MaxIdleConnsPerHost = 32
-	return &http.Client{Transport: transport}
-}()
 
 // Observation is one use of a service, for metrics.
 type Observation struct {
@@ -81,7 +73,7 @@ func (s *Selector) callService(name string, service snapshot.Service, request fu
 	start := time.Now()
 	key, err := s.readKey(service)
 	if err == nil {
-		err = request(remote.Endpoint{Client: serviceClient, URL: service.URL, Key: key, Timeout: timeoutOf(service)})
+		err = request(remote.Endpoint{URL: service.URL, Key: key, Timeout: timeoutOf(service)})
 	}
 	s.observe(name, err, time.Since(start))
 	return err

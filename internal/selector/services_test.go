@@ -35,7 +35,7 @@ func embedded(t *testing.T, service *selectortest.Service, tools ...v1alpha1.Too
 	snap := compileFor(t, 32768, tools...)
 	c, cfg := &snap.Catalogue, embeddingsAt(service)
 	var err error
-	if c.Vectors, err = selector.EmbedCatalogue(t.Context(), nil, *cfg, "", c.Tools, nil); err != nil {
+	if c.Vectors, err = selector.EmbedCatalogue(t.Context(), *cfg, "", c.Tools, nil); err != nil {
 		t.Fatal(err)
 	}
 	c.Settings.Discovery.Embeddings = cfg
@@ -58,7 +58,7 @@ func TestOneEditCostsOneEmbedding(t *testing.T) {
 	if kept, missing := selector.KnownVectors(cfg, entries, known); len(kept) != 4 || missing != 1 {
 		t.Errorf("%d known and %d missing, want 4 and 1", len(kept), missing)
 	}
-	vectors, err := selector.EmbedCatalogue(t.Context(), nil, cfg, "", entries, known)
+	vectors, err := selector.EmbedCatalogue(t.Context(), cfg, "", entries, known)
 	if sent := textsSent(service); err != nil || len(vectors) != 5 || len(sent) != 1 || len(sent[0]) > 1024 {
 		t.Errorf("%d vectors after sending %q: %v", len(vectors), sent, err)
 	}
@@ -77,7 +77,7 @@ func TestVectorsOfAnotherLengthAreReplaced(t *testing.T) {
 	for key := range known {
 		known[key] = []byte{1, 2}
 	}
-	vectors, err := selector.EmbedCatalogue(t.Context(), nil, *embeddingsAt(service), "", compileFor(t, 8192, tools...).Catalogue.Tools, known)
+	vectors, err := selector.EmbedCatalogue(t.Context(), *embeddingsAt(service), "", compileFor(t, 8192, tools...).Catalogue.Tools, known)
 	for _, vector := range vectors {
 		if len(vector) == 2 {
 			t.Error("an old vector was kept")

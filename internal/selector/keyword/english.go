@@ -40,11 +40,9 @@ func synonyms() iter.Seq[[]string] {
 	}
 }
 
-// stemmer reduces words to their Porter2 stems.
-type stemmer struct{ env snowballstem.Env }
-
-func (s *stemmer) stem(word string) string {
-	s.env.SetCurrent(word)
-	english.Stem(&s.env)
-	return s.env.Current()
+// stemOf returns a word's Porter2 stem.
+func stemOf(word string) string {
+	env := snowballstem.NewEnv(word)
+	english.Stem(env)
+	return env.Current()
 }

@@ -43,19 +43,11 @@ type posting struct {
 	score float32
 }
 
-// postings keeps the lists of all terms in one array. Thousands of small arrays would fragment the heap.
-type postings struct {
-	all []posting
-	// starts[t] is where the list of term t begins, and starts[t+1] is where it ends.
-	starts []int32
-}
-
-func (p postings) of(t term) []posting { return p.all[p.starts[t]:p.starts[t+1]] }
-
 // Index is safe for concurrent use.
 type Index struct {
 	vocabulary *vocabulary
-	postings   postings
+	// postings has a list for each term.
+	postings [][]posting
 }
 
 // NewIndex indexes count documents.
@@ -69,35 +61,28 @@ func NewIndex(count int, document func(i int) Document) *Index {
 
 // Score adds each document's score for the query to scores.
 func (x *Index) Score(query string, scores []float32) {
-	p := parser{vocabulary: x.vocabulary}
-	for _, s := range p.parse(query) {
-		for _, posting := range x.postings.of(s.term) {
+	for _, s := range x.vocabulary.parse(query) {
+		for _, posting := range x.postings[s.term] {
 			scores[posting.doc] += s.weight * posting.score
 		}
 	}
 }
 
-// texts is a catalogue as terms.
-type texts struct {
-	// terms has each field of each document in turn, and lengths says how long they are.
-	terms   []term
-	lengths [][fieldCount]int32
-}
+// texts holds the terms of each field of each document.
+type texts [][fieldCount][]term
 
 func readTexts(v *vocabulary, count int, document func(i int) Document) texts {
-	t := texts{lengths: make([][fieldCount]int32, count)}
+	t := make(texts, count)
 	var s splitter
-	for doc := range count {
+	for doc := range t {
 		for field, parts := range document(doc) {
-			before := len(t.terms)
 			for _, part := range parts {
 				for _, w := range s.split(part) {
 					if learnt := v.learn(s.text(w)); learnt.weight > 0 {
-						t.terms = append(t.terms, learnt.term)
+						t[doc][field] = append(t[doc][field], learnt.term)
 					}
 				}
 			}
-			t.lengths[doc][field] = int32(len(t.terms) - before)
 		}
 	}
 	return t
@@ -108,8 +93,8 @@ func readTexts(v *vocabulary, count int, document func(i int) Document) texts {
 func (t texts) averageLengths() (average [fieldCount]float32) {
 	for field := range average {
 		var total, documents int
-		for doc := range t.lengths {
-			length := int(t.lengths[doc][field])
+		for doc := range t {
+			length := len(t[doc][field])
 			total, documents = total+length, documents+min(length, 1)
 		}
 		average[field] = float32(total) / float32(max(documents, 1))
@@ -119,17 +104,16 @@ func (t texts) averageLengths() (average [fieldCount]float32) {
 
 // frequencies returns, for each term, its weighted frequency in each document that has it.
 func (t texts) frequencies(termCount int) [][]posting {
-	lists, average, rest := make([][]posting, termCount), t.averageLengths(), t.terms
-	for doc, lengths := range t.lengths {
-		for field, length := range lengths {
-			weight := fieldWeights[field] / (1 - lengthNorm + lengthNorm*float32(length)/average[field])
-			for _, term := range rest[:length] {
+	lists, average := make([][]posting, termCount), t.averageLengths()
+	for doc := range t {
+		for field, terms := range t[doc] {
+			weight := fieldWeights[field] / (1 - lengthNorm + lengthNorm*float32(len(terms))/average[field])
+			for _, term := range terms {
 				if list := lists[term]; len(list) == 0 || list[len(list)-1].doc != int32(doc) {
 					lists[term] = append(list, posting{doc: int32(doc)})
 				}
 				lists[term][len(lists[term])-1].score += weight
 			}
-			rest = rest[length:]
 		}
 	}
 	return lists
@@ -137,8 +121,8 @@ func (t texts) frequencies(termCount int) [][]posting {
 
 // weigh turns frequencies into BM25 scores. A document that has only a related term gets part of the score, and
 // adds that part to the document frequency. So a rare synonym cannot outrank the common word itself.
-func weigh(frequencies [][]posting, related [][]term, count int) postings {
-	weighed := postings{starts: make([]int32, len(frequencies)+1)}
+func weigh(frequencies [][]posting, related [][]term, count int) [][]posting {
+	weighed := make([][]posting, len(frequencies))
 	// position is a document's index in merged plus one, or 0 if it is not there.
 	position := make([]int32, count)
 	var merged []posting
@@ -163,9 +147,7 @@ func weigh(frequencies [][]posting, related [][]term, count int) postings {
 		for i, p := range merged {
 			merged[i].score, position[p.doc] = p.score*idf, 0
 		}
-		weighed.all = append(weighed.all, merged...)
-		weighed.starts[t+1] = int32(len(weighed.all))
+		weighed[t] = slices.Clone(merged)
 	}
-	weighed.all = slices.Clone(weighed.all) // This drops the spare capacity.
 	return weighed
 }

@@ -86,7 +86,7 @@ func TestRepeatingAWordAddsNothing(t *testing.T) {
 
 func TestIndexGrowsNoFasterThanItsCatalogue(t *testing.T) {
 	size := func(count int) int {
-		return len(NewIndex(count, func(i int) Document { return Document{Name: {fmt.Sprint("tool", i)}} }).postings.all)
+		return len(slices.Concat(NewIndex(count, func(i int) Document { return Document{Name: {fmt.Sprint("tool", i)}} }).postings...))
 	}
 	if small, large := size(200), size(2000); large > 15*small {
 		t.Errorf("ten times the tools took the postings from %d to %d", small, large)

@@ -42,7 +42,6 @@ type vocabulary struct {
 	stems map[string]term
 	// catalogueStems are the stems that the catalogue itself uses, sorted.
 	catalogueStems []string
-	stemmer        stemmer
 }
 
 func newVocabulary() *vocabulary {
@@ -59,14 +58,14 @@ func (v *vocabulary) learn(text []byte) weightedTerm {
 		return known
 	}
 	word := string(text)
-	stem := v.stemmer.stem(word)
+	stem := stemOf(word)
 	t, ok := v.stems[stem]
 	if !ok {
 		t = term(len(v.stems))
 		v.stems[stem] = t
 	}
 	learnt := weightedTerm{term: t, weight: 1}
-	if asciiClasses[word[0]] == digit {
+	if startsDigit(word) {
 		learnt.weight = vagueWeight
 	}
 	v.words[word] = learnt
@@ -101,7 +100,7 @@ func (v *vocabulary) finish() [][]term {
 
 // appendForms appends the catalogue's terms that are a prefix of stem, or that have it as a prefix.
 func (v *vocabulary) appendForms(forms []term, stem string) []term {
-	if len(stem) < minPrefix || asciiClasses[stem[0]] != lower {
+	if len(stem) < minPrefix || !startsLower(stem) {
 		return forms
 	}
 	for size := max(minPrefix, len(stem)-maxSuffix); size < len(stem); size++ {
@@ -120,7 +119,7 @@ func (v *vocabulary) appendForms(forms []term, stem string) []term {
 // corrections returns the catalogue's terms that are one typo away from a stem.
 // People seldom get the first two letters wrong.
 func (v *vocabulary) corrections(stem string) (corrections []term) {
-	if len(stem) < minMisspelt || asciiClasses[stem[0]] != lower {
+	if len(stem) < minMisspelt || !startsLower(stem) {
 		return corrections
 	}
 	for _, other := range v.startingWith(stem[:2], maxNeighbours) {

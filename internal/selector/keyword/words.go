@@ -41,9 +41,7 @@ type word struct {
 // it, and each pair of characters in a script that has no spaces.
 func (s *splitter) split(text string) []word {
 	s.letters, s.words = s.letters[:0], s.words[:0]
-	if !isASCII(text) {
-		text = norm.NFKC.String(text)
-	}
+	text = norm.NFKC.String(text)
 	for len(text) > 0 {
 		r, width := utf8.DecodeRuneInString(text)
 		switch classOf(r) {
@@ -87,8 +85,7 @@ func (s *splitter) identifier(text string) string {
 // plural "URLs" is one part.
 func startsPart(previous, current class, rest string) bool {
 	if previous == upper && current == upper {
-		isLower := func(i int) bool { return i < len(rest) && asciiClasses[rest[i]] == lower }
-		return isLower(0) && (rest[0] != 's' || isLower(1))
+		return startsLower(rest) && (rest[0] != 's' || startsLower(rest[1:]))
 	}
 	return previous != current && (previous != upper || current != lower)
 }
@@ -120,21 +117,10 @@ func (s *splitter) add(w word) {
 	}
 }
 
-var asciiClasses = func() (classes [256]class) {
-	for r := range rune(utf8.RuneSelf) {
-		classes[r] = unicodeClass(r)
-	}
-	return classes
-}()
+func startsLower(text string) bool { return text != "" && 'a' <= text[0] && text[0] <= 'z' }
+func startsDigit(text string) bool { return text != "" && '0' <= text[0] && text[0] <= '9' }
 
 func classOf(r rune) class {
-	if r < utf8.RuneSelf {
-		return asciiClasses[r]
-	}
-	return unicodeClass(r)
-}
-
-func unicodeClass(r rune) class {
 	switch {
 	case unicode.IsUpper(r):
 		return upper
@@ -142,7 +128,7 @@ func unicodeClass(r rune) class {
 		return digit
 	case !unicode.IsLetter(r) && !unicode.IsMark(r):
 		return separator
-	case r == 'ー', unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai):
+	case r == 'ー', r > unicode.MaxLatin1 && unicode.In(r, unicode.Han, unicode.Hiragana, unicode.Katakana, unicode.Hangul, unicode.Thai):
 		return unspaced
 	default:
 		return lower
@@ -161,15 +147,6 @@ func appendFolded(letters []byte, r rune) []byte {
 		return append(letters[:at], parts[0])
 	}
 	return letters
-}
-
-func isASCII(text string) bool {
-	for i := range len(text) {
-		if text[i] >= utf8.RuneSelf {
-			return false
-		}
-	}
-	return true
 }
 
 // Spell writes an identifier as words: getUserID becomes "get user id".

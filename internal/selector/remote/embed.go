@@ -63,7 +63,7 @@ func Embed(ctx context.Context, to Endpoint, cfg snapshot.Embeddings, texts []st
 		}
 	}
 	if len(reply.Data) == 0 {
-		// Ollama's older /api/embeddings answers so, with HTTP 200, as LM Studio does on any unknown route.
+		// Ollama's older /api/embeddings answers this way, with HTTP 200, as LM Studio does on any unknown route.
 		return nil, Usage{}, badReply("no vectors; the api OpenAI is for /v1/embeddings, and Ollama for /api/embed (not /api/embeddings)")
 	}
 	vectors, err := checkedVectors(reply.Data, len(texts), cfg.Dimensions)

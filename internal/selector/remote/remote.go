@@ -78,10 +78,16 @@ func (u wireUsage) usage() Usage {
 	return Usage{InputTokens: int(max(u.Input, u.Prompt, u.Total-u.Output, 0)), OutputTokens: int(max(u.Output, 0))}
 }
 
+// client is shared, so that a new snapshot keeps the connections of the last.
+var client = func() *http.Client {
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	transport.MaxIdleConnsPerHost = 32
+	// A redirect would take the request to a host that nobody allowed.
+	return &http.Client{Transport: transport, CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }}
+}()
+
 // Endpoint is where a service listens, and how to reach it.
 type Endpoint struct {
-	// Client may be nil. Whatever it says, no redirect is followed.
-	Client  *http.Client
 	URL     string
 	Key     string
 	Timeout time.Duration
@@ -129,12 +135,6 @@ func (e Endpoint) exchange(ctx context.Context, request any, limit int64) (statu
 	if key := strings.TrimSpace(e.Key); key != "" {
 		post.Header.Set("Authorization", "Bearer "+key)
 	}
-	var client http.Client
-	if e.Client != nil {
-		client = *e.Client
-	}
-	// A redirect would take the request to a host that nobody allowed.
-	client.CheckRedirect = func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse }
 	response, err := client.Do(post)
 	if err != nil {
 		return 0, nil, err

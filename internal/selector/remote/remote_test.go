@@ -104,7 +104,6 @@ func TestRedirectIsNotFollowed(t *testing.T) {
 	to := serve(t, func(w http.ResponseWriter, r *http.Request) {
 		http.Redirect(w, r, elsewhere.URL, http.StatusTemporaryRedirect)
 	})
-	to.Client = &http.Client{}
 	wantFailure(t, to.Post(t.Context(), 0, new(any), 1), Refused, "redirects are not followed")
 	if got.Load() != nil {
 		t.Error("the redirect was followed")

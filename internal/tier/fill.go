@@ -7,8 +7,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
 
-// fitter first admits groups at their cheapest level, and then raises tools while there is room. That gives the
-// same order of preference as stepping down, and wastes no room.
+// fitter first admits groups at their cheapest level, and then raises tools while there is room. That favours the
+// same tools as starting at the highest level and lowering them would, and wastes no room.
 type fitter struct {
 	Request
 	rules []rule
@@ -54,11 +54,10 @@ func height(level catalog.Level) int {
 
 func newFitter(r Request) *fitter {
 	f := &fitter{Request: r, rules: make([]rule, len(r.Tools))}
-	ruleFor := r.Tier.rules()
 	protected, others := map[catalog.Priority][]int{}, map[catalog.Priority][]int{}
 	for i := range r.Tools {
 		tool := &r.Tools[i]
-		f.rules[i] = ruleFor(tool)
+		f.rules[i] = r.Tier.ruleFor(tool)
 		switch {
 		case tool.Excluded != "":
 			f.rules[i] = rule{level: tool.Excluded}

@@ -126,11 +126,6 @@ func (f *fitter) protectsAsWell(a, b []outcome) bool {
 }
 
 func (f *fitter) result(outcomes []outcome) Result {
-	type cause struct {
-		rule
-		outcome
-	}
-	reasons := map[cause]string{}
 	placements := make([]Placement, len(outcomes))
 	for i, o := range outcomes {
 		tool, rule := &f.Tools[i], f.rules[i]
@@ -140,14 +135,10 @@ func (f *fitter) result(outcomes []outcome) Result {
 		}
 		placements[i].Pinned = tool.Priority == catalog.Critical || rule.named && rule.level == catalog.Full
 		placements[i].Reason = rule.reason
-		if o.level == rule.level {
-			continue
+		if o.level != rule.level {
+			placements[i].Demoted = true
+			placements[i].Reason += "; " + f.explain(o)
 		}
-		key := cause{rule, o}
-		if reasons[key] == "" {
-			reasons[key] = rule.reason + "; " + f.explain(o)
-		}
-		placements[i].Demoted, placements[i].Reason = true, reasons[key]
 	}
 	return Result{Placements: placements}
 }

@@ -2,6 +2,7 @@ package tier
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
@@ -75,30 +76,18 @@ type rule struct {
 	reason string
 }
 
-// rules returns a function that gives each tool's rule. The reasons are built once, and shared by all tools.
-func (t Tier) rules() func(*Tool) rule {
-	byName := make(map[string]rule, len(t.Full)+len(t.Compact))
-	for _, name := range t.Compact {
-		byName[name] = rule{catalog.Compact, true, fmt.Sprintf("tier %s lists it under compact", t.Name)}
+func (t Tier) ruleFor(tool *Tool) rule {
+	subject := "other tools"
+	switch {
+	case slices.Contains(t.Full, tool.Name):
+		return rule{catalog.Full, true, fmt.Sprintf("tier %s lists it under full", t.Name)}
+	case slices.Contains(t.Compact, tool.Name):
+		return rule{catalog.Compact, true, fmt.Sprintf("tier %s lists it under compact", t.Name)}
+	case t.Others == ByPriority:
+		subject = string(tool.Priority) + " priority"
+	case len(t.Full)+len(t.Compact) == 0:
+		subject = "every tool"
 	}
-	for _, name := range t.Full {
-		byName[name] = rule{catalog.Full, true, fmt.Sprintf("tier %s lists it under full", t.Name)}
-	}
-	byPriority := map[catalog.Priority]rule{}
-	for _, priority := range catalog.Priorities() {
-		subject := "other tools"
-		if t.Others == ByPriority {
-			subject = string(priority) + " priority"
-		} else if len(byName) == 0 {
-			subject = "every tool"
-		}
-		level := t.Unnamed(priority)
-		byPriority[priority] = rule{level, false, fmt.Sprintf("tier %s gives %s %s", t.Name, subject, level)}
-	}
-	return func(tool *Tool) rule {
-		if r, ok := byName[tool.Name]; ok {
-			return r
-		}
-		return byPriority[tool.Priority]
-	}
+	level := t.Unnamed(tool.Priority)
+	return rule{level, false, fmt.Sprintf("tier %s gives %s %s", t.Name, subject, level)}
 }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/tier"
 )
@@ -58,11 +59,8 @@ func compare(fields []Field, path string, from, to json.RawMessage) []Field {
 
 // encode takes only what has been encoded before, in a revision, so it cannot fail.
 func encode(value any) json.RawMessage {
-	var buffer bytes.Buffer
-	encoder := json.NewEncoder(&buffer)
-	encoder.SetEscapeHTML(false)
-	_ = encoder.Encode(value)
-	return bytes.TrimSpace(buffer.Bytes())
+	line, _ := call.JSONLine(value)
+	return bytes.TrimSpace(line)
 }
 
 // writtenRules keys the tiers by name, so that each is compared with its own.

@@ -12,10 +12,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
+	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -30,9 +27,9 @@ type Query struct {
 
 // ParseQueries reads JSON lines of {query, relevant: [name], grades?: {name: number}}.
 func ParseQueries(data []byte) ([]Query, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	text, err := manifest.DecodeText(data)
 	if err != nil {
-		return nil, errors.New("it is not UTF-8 text")
+		return nil, err
 	}
 	var queries []Query
 	number := 0

@@ -176,7 +176,7 @@ func (c *converter) convert(d Definition) error {
 	c.tool.TypeMeta = metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: manifest.ToolKind}
 	c.tool.ObjectMeta = metav1.ObjectMeta{Namespace: c.Namespace, Labels: maps.Clone(c.Labels), Annotations: map[string]string{
 		sourceAnnotation: c.source,
-		recordAnnotation: recordOf(spec).String(),
+		recordAnnotation: recordOf(spec),
 	}}
 	if applied, _ := json.Marshal(c.tool); len(applied) > maxApplied {
 		return fmt.Errorf("it takes %d KiB, and kubectl apply can hold %d", len(applied)>>10, maxApplied>>10)
@@ -239,14 +239,7 @@ func (c *converter) limit(what, text string, most int) string {
 	return short
 }
 
-func cut(text string, characters int) string {
-	for offset := range text {
-		if characters--; characters < 0 {
-			return text[:offset]
-		}
-	}
-	return text
-}
+func cut(text string, characters int) string { return fmt.Sprintf("%.*s", characters, text) }
 
 func (c *converter) hint(annotations *schema.Node) {
 	value := func(key string) *bool {

@@ -35,7 +35,7 @@ var separatorLine = regexp.MustCompile(`(?m)^---.*\n?`)
 
 // ParseFile reads the Tools in a file, and fails on any manifest that kubectl would refuse to read.
 func ParseFile(path string, data []byte) (*File, error) {
-	text, err := decodeText(data)
+	text, err := manifest.DecodeText(data)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -78,17 +78,17 @@ func Compare(files []*File, definitions []Definition, o Options) (*Comparison, e
 	for _, note := range c.Skipped {
 		skipped[note.Tool] = true
 	}
-	for _, h := range imported {
-		name := SourceName(h.Tool)
+	for _, existing := range imported {
+		name := SourceName(existing.Tool)
 		known[name] = true
 		switch {
 		case incoming[name] != nil:
-			c.compare(h, incoming[name])
+			c.compare(existing, incoming[name])
 		case !o.wants(name):
 		case skipped[name]:
 			c.Changes = append(c.Changes, Change{Kind: Broken, Tool: name})
 		default:
-			c.Changes = append(c.Changes, Change{Kind: Removed, Tool: name, existing: h})
+			c.Changes = append(c.Changes, Change{Kind: Removed, Tool: name, existing: existing})
 		}
 	}
 	// Existing Tools keep their names, and the new ones are named around them.
@@ -143,7 +143,7 @@ func (o Options) like(siblings []existingTool) Options {
 		if s.Spec.Group != group {
 			group = ""
 		}
-		if prefix, ok := strings.CutSuffix(toolName(s.Tool), illegalInName.ReplaceAllString(SourceName(s.Tool), "_")); ok {
+		if prefix, ok := strings.CutSuffix(s.ToolName(), illegalInName.ReplaceAllString(SourceName(s.Tool), "_")); ok {
 			if prefixes[prefix]++; prefixes[prefix] > len(siblings)/2 {
 				o.Prefix = cmp.Or(o.Prefix, prefix)
 			}
@@ -157,12 +157,12 @@ func (o Options) like(siblings []existingTool) Options {
 	return o
 }
 
-func (c *Comparison) compare(h existingTool, incoming *v1alpha1.Tool) {
-	change := Change{Kind: Changed, Tool: SourceName(incoming), existing: h, incoming: incoming}
-	last := parseRecord(h.Annotations[recordAnnotation])
+func (c *Comparison) compare(existing existingTool, incoming *v1alpha1.Tool) {
+	change := Change{Kind: Changed, Tool: SourceName(incoming), existing: existing, incoming: incoming}
+	last := parseRecord(existing.Annotations[recordAnnotation])
 	stale := false
 	for _, f := range fields {
-		ours, theirs := f.value(&h.Spec), f.value(&incoming.Spec)
+		ours, theirs := f.value(&existing.Spec), f.value(&incoming.Spec)
 		switch {
 		case ours == theirs:
 			stale = stale || len(last) > 0 && hash(theirs) != last[f.name]

@@ -27,9 +27,7 @@ type names struct{ tools, objects map[string]bool }
 
 func newNames() *names { return &names{map[string]bool{}, map[string]bool{}} }
 
-func (n *names) take(t *v1alpha1.Tool) { n.tools[toolName(t)], n.objects[t.Name] = true, true }
-
-func toolName(t *v1alpha1.Tool) string { return cmp.Or(string(t.Spec.Name), t.Name) }
+func (n *names) take(t *v1alpha1.Tool) { n.tools[t.ToolName()], n.objects[t.Name] = true, true }
 
 // assign gives each Tool its two names, and notes those that a model will see changed.
 func (n *names) assign(tools []v1alpha1.Tool, prefix string) (notes []Note) {

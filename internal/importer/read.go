@@ -9,9 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"golang.org/x/text/encoding"
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
+	"github.com/toolcrib/toolcrib/internal/manifest"
 )
 
 // Definition is one tool as its source wrote it, in any provider's shape.
@@ -42,7 +40,7 @@ var (
 // Read finds the definitions in a file of one or more JSON values: a tool, an
 // array of tools, or a reply or request that holds them.
 func Read(data []byte) ([]Definition, error) {
-	text, err := decodeText(data)
+	text, err := manifest.DecodeText(data)
 	if err != nil {
 		return nil, err
 	}
@@ -61,14 +59,6 @@ func Read(data []byte) ([]Definition, error) {
 			return nil, err
 		}
 	}
-}
-
-func decodeText(data []byte) ([]byte, error) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
-	if err != nil {
-		return nil, errors.New("it is not UTF-8 text")
-	}
-	return text, nil
 }
 
 func syntaxError(text []byte, err error) error {

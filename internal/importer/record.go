@@ -96,15 +96,15 @@ func schemaField(name string, get func(*v1alpha1.ToolSpec) (string, *runtime.Raw
 	}}
 }
 
-// record holds a short hash of each field that the source set, as it was when last imported.
-type record map[string]string
-
-func recordOf(spec *v1alpha1.ToolSpec) record {
-	r := record{}
+// recordOf lists a short hash of each field that the source has set, as in "title=1f0c readOnly=9a3e".
+func recordOf(spec *v1alpha1.ToolSpec) string {
+	var pairs []string
 	for _, f := range fields {
-		r[f.name] = hash(f.value(spec))
+		if value := f.value(spec); value != "" {
+			pairs = append(pairs, f.name+"="+hash(value))
+		}
 	}
-	return r
+	return strings.Join(pairs, " ")
 }
 
 func hash(value string) string {
@@ -115,21 +115,12 @@ func hash(value string) string {
 	return fmt.Sprintf("%x", sum[:6])
 }
 
-func parseRecord(text string) record {
-	r := record{}
+// parseRecord returns the hash of each field, as it was when last imported.
+func parseRecord(text string) map[string]string {
+	r := map[string]string{}
 	for pair := range strings.FieldsSeq(text) {
 		name, sum, _ := strings.Cut(pair, "=")
 		r[name] = sum
 	}
 	return r
-}
-
-func (r record) String() string {
-	var pairs []string
-	for _, f := range fields {
-		if r[f.name] != "" {
-			pairs = append(pairs, f.name+"="+r[f.name])
-		}
-	}
-	return strings.Join(pairs, " ")
 }

@@ -42,7 +42,7 @@ func encode(node *yaml.Node) ([]byte, error) {
 }
 
 func toolNode(t *v1alpha1.Tool) *yaml.Node {
-	spec := []entry{{"name", textNode(toolName(t))}, {"group", optionalText(t.Spec.Group)}}
+	spec := []entry{{"name", textNode(t.ToolName())}, {"group", optionalText(t.Spec.Group)}}
 	for _, f := range fields {
 		spec = append(spec, entry{f.key, f.node(&t.Spec)})
 	}

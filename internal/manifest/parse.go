@@ -41,9 +41,9 @@ type Parser struct{ documents, aliasBytes int }
 
 // Parse is like the function Parse.
 func (p *Parser) Parse(file string, data []byte) ([]*Document, []*Fault) {
-	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	text, err := DecodeText(data)
 	if err != nil {
-		return nil, []*Fault{{Position{file, lineAt(text, len(text))}, "", "the text is not UTF-8: save the file as UTF-8"}}
+		return nil, []*Fault{{Position{file, 1 + bytes.Count(text, []byte{'\n'})}, "", "the text is not UTF-8: save the file as UTF-8"}}
 	}
 	text = []byte(lineEnds.Replace(string(text)))
 	chunks, fault := splitJSON(file, text)
@@ -65,7 +65,14 @@ func (p *Parser) Parse(file string, data []byte) ([]*Document, []*Fault) {
 	return documents, faults
 }
 
-func lineAt(text []byte, offset int) int { return 1 + bytes.Count(text[:offset], []byte{'\n'}) }
+// DecodeText returns a file's text as UTF-8, with no byte order mark. With an error, it returns the text before the bad byte.
+func DecodeText(data []byte) ([]byte, error) {
+	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
+	if err != nil {
+		err = errors.New("it is not UTF-8 text")
+	}
+	return text, err
+}
 
 // chunk is the text of one YAML or JSON document, which a List makes several resources.
 type chunk struct {

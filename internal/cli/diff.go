@@ -40,11 +40,10 @@ taken to hold all of the policy's Tools.`,
 				compare = src.diffFiles
 			}
 			report, err := compare(cmd, args)
-			if err == nil && out.json {
-				err = printJSON(cmd.OutOrStdout(), report)
-			} else if err == nil {
-				err = printDiff(cmd.OutOrStdout(), report)
+			if err != nil {
+				return err
 			}
+			err = show(cmd, out, report, printDiff)
 			if err == nil && exitCode && report.From.Digest != report.To.Digest {
 				return errReported
 			}

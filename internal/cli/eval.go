@@ -125,10 +125,7 @@ func (e *evalCommand) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	if e.out.json {
-		return printJSON(cmd.OutOrStdout(), result)
-	}
-	return result.print(cmd.OutOrStdout())
+	return show(cmd, e.out, result, printEvaluation)
 }
 
 // importTools makes the Tools that toolcrib import would print the source's input.

@@ -11,7 +11,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/eval"
 )
 
-func (e evaluation) print(w io.Writer) error {
+func printEvaluation(w io.Writer, e evaluation) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintf(table, "%s, %s; the budget is %s tokens of a window of %s\n",
 		counted(e.Tools, "tool"), counted(e.Queries, "labelled request"), thousands(e.Budget), thousands(e.ContextWindow))

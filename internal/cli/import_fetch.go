@@ -91,7 +91,7 @@ func (im *importing) fromCommand(ctx context.Context, cmd *cobra.Command, args [
 	_ = server.Close()
 	if err != nil {
 		ending := server.Wait().ForCall()
-		// These would be about this command's own ending of it.
+		// The status and the notes would only say that this command stopped the server.
 		ending.Status, ending.Notes = call.Failed, nil
 		text, _ := ending.Text(0)
 		return nil, fmt.Errorf("%s: %w\n%s", args[0], err, strings.TrimSpace(text))

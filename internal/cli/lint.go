@@ -36,11 +36,7 @@ resource, the first 100 are shown.`,
 			if err != nil {
 				return err
 			}
-			if out.json {
-				err = printJSON(cmd.OutOrStdout(), report)
-			} else {
-				err = printLintReport(cmd.OutOrStdout(), report)
-			}
+			err = show(cmd, out, report, printLintReport)
 			if err == nil && (report.Count(lint.Error) > 0 || strict && len(report.Findings) > 0) {
 				return errReported
 			}

@@ -30,7 +30,7 @@ func newModelsCommand() *cobra.Command {
 		ValidArgsFunction: cobra.NoFileCompletions,
 		RunE: func(cmd *cobra.Command, names []string) error {
 			if address == "" {
-				return printModels(cmd.OutOrStdout(), out, names)
+				return show(cmd, out, lookUpModels(names), printModels)
 			}
 			key := os.Getenv(keyVariable)
 			if keyVariable != "" && key == "" {
@@ -40,7 +40,7 @@ func newModelsCommand() *cobra.Command {
 			if err != nil {
 				return err
 			}
-			return printServed(cmd.OutOrStdout(), out, served)
+			return show(cmd, out, served, printServed)
 		},
 	}
 	cmd.Flags().StringVar(&address, "probe", "", "ask the Ollama, vLLM or llama.cpp server at this `URL`")
@@ -49,17 +49,18 @@ func newModelsCommand() *cobra.Command {
 	return cmd
 }
 
-func printModels(w io.Writer, out output, names []string) error {
-	var models []provider.Model
+// lookUpModels returns the named models, or with no name the whole table.
+func lookUpModels(names []string) (models []provider.Model) {
+	if len(names) == 0 {
+		return provider.Models()
+	}
 	for _, name := range names {
 		models = append(models, provider.Lookup(name))
 	}
-	if len(names) == 0 {
-		models = provider.Models()
-	}
-	if out.json {
-		return printJSON(w, models)
-	}
+	return models
+}
+
+func printModels(w io.Writer, models []provider.Model) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "MODEL\tWINDOW\tFORMAT\tCOUNTED AS")
 	for _, m := range models {
@@ -99,10 +100,7 @@ func probeModels(ctx context.Context, address, key string, names []string) ([]pr
 	return named, nil
 }
 
-func printServed(w io.Writer, out output, served []probe.Served) error {
-	if out.json {
-		return printJSON(w, served)
-	}
+func printServed(w io.Writer, served []probe.Served) error {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "MODEL\tWINDOW IN USE\tSERVER")
 	for _, s := range served {

@@ -53,6 +53,14 @@ func suggestOutFlag(cmd *cobra.Command, err error) error {
 	return err
 }
 
+// show prints a command's result as -o asks: as JSON, or else with printText.
+func show[T any](cmd *cobra.Command, out output, result T, printText func(io.Writer, T) error) error {
+	if out.json {
+		return printJSON(cmd.OutOrStdout(), result)
+	}
+	return printText(cmd.OutOrStdout(), result)
+}
+
 func printJSON(w io.Writer, value any) error {
 	encoder := json.NewEncoder(w)
 	encoder.SetEscapeHTML(false)
@@ -103,11 +111,7 @@ func growth(from, to int) string {
 	if from == to {
 		return thousands(to)
 	}
-	sign := ""
-	if to > from {
-		sign = "+"
-	}
-	return fmt.Sprintf("%s → %s (%s%s)", thousands(from), thousands(to), sign, thousands(to-from))
+	return english.Sprintf("%d → %d (%+d)", from, to, to-from)
 }
 
 // The SGR codes that a palette paints with.

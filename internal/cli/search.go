@@ -50,10 +50,7 @@ budget. With -o json, print the reply of the gateway's /v1/discover.`,
 			if found.Degraded {
 				warn(cmd.ErrOrStderr(), "degraded: "+found.DegradedReason)
 			}
-			if out.json {
-				return printJSON(cmd.OutOrStdout(), found)
-			}
-			return printDiscovery(cmd.OutOrStdout(), found)
+			return show(cmd, out, found, printDiscovery)
 		},
 	}
 	src.addFlags(cmd)

@@ -24,7 +24,7 @@ type State struct {
 // Resolve decides which revision a policy serves, for the operator and the
 // command line alike. It calls read for the content of each that it needs.
 func Resolve(policy *v1alpha1.ToolTierPolicy, history History, read func(Record) (*compile.Revision, error)) (State, error) {
-	// An unreadable revision is a state to report. Any other failure may pass, and is returned.
+	// An unreadable revision is a state to report. Any other failure may be temporary, and is returned.
 	var failure error
 	load := func(record Record) (loaded Loaded, err error) {
 		if loaded.Record = record; record.Number == 0 {

@@ -217,7 +217,7 @@ func (s *stdio) forget(id int64) {
 	defer s.mu.Unlock()
 	delete(s.waiting, id)
 	if s.nullID.candidates[id] {
-		// A cancelled request gets no reply, so the error's request can no longer be told.
+		// A cancelled request gets no reply, so it is no longer possible to tell which request the error answers.
 		s.nullID = nullIDErrors{}
 	}
 }

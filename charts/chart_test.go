@@ -2,6 +2,7 @@
 package charts_test
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"os"
@@ -164,9 +165,10 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 
 	watched.RunAs(name.Namespace, name.Name)
 	stop := watched.StartWith(controllers.ManagerOptions{Namespaces: []string{watched.Namespace}, Lease: name}, func(m *controllers.Manager) error {
-		return m.Setup(controllers.Options{
-			Pods:    controllers.PodOptions{Image: "toolcrib:1"},
-			Webhook: controllers.WebhookOptions{Host: "127.0.0.1", Port: watched.FreePort(), Service: name},
+		return m.Setup(context.Background(), controllers.Options{
+			Sessions: controllers.SessionOptions{Listen: "127.0.0.1:0"},
+			Pods:     controllers.PodOptions{Image: "toolcrib:1"},
+			Webhook:  controllers.WebhookOptions{Host: "127.0.0.1", Port: watched.FreePort(), Service: name},
 		})
 	})
 	policy := &v1alpha1.ToolTierPolicy{ObjectMeta: metav1.ObjectMeta{Name: "coding"}}

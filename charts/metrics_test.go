@@ -20,6 +20,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
+	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -27,8 +28,10 @@ import (
 func exported(t *testing.T) map[string][]string {
 	registry := prometheus.NewRegistry()
 	gateway.New(gateway.Options{Metrics: registry})
+	options := runnertest.Options(t)
+	options.Metrics = registry
 	r, runnerErr := runner.New(snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{URL: "http://127.0.0.1:1"}},
-		runner.Options{Workspaces: runnertest.Workspaces(t), Metrics: registry})
+		options)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err = errors.Join(runnerErr, err); err != nil {
 		t.Fatal(err)
@@ -36,7 +39,7 @@ func exported(t *testing.T) map[string][]string {
 	defer r.Close()
 	ended, end := context.WithCancel(t.Context())
 	end()
-	if err := server.Serve(ended, listener, r, server.Options{Mount: t.TempDir(), Metrics: registry, Logger: slog.New(slog.DiscardHandler)}); err != nil {
+	if err := server.Serve(ended, listener, r, server.Options{Mount: t.TempDir(), Key: sessiontest.NewKey(), Metrics: registry, Logger: slog.New(slog.DiscardHandler)}); err != nil {
 		t.Fatal(err)
 	}
 

@@ -1,6 +1,7 @@
 package charts_test
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -137,7 +138,10 @@ func TestTheCronJobKeepsTiersUpToDate(t *testing.T) {
 	addAgents(t, agents)
 	agents.Create(policy, other)
 	agents.Start(func(m *controllers.Manager) error {
-		return m.Setup(controllers.Options{Pods: controllers.PodOptions{Image: "toolcrib:1"}})
+		return m.Setup(context.Background(), controllers.Options{
+			Sessions: controllers.SessionOptions{Listen: "127.0.0.1:0"}, Pods: controllers.PodOptions{Image: "toolcrib:1"},
+			Webhook: controllers.WebhookOptions{Service: client.ObjectKey{Namespace: testenv.OperatorNamespace, Name: testenv.OperatorName}},
+		})
 	})
 	agents.WaitReady(policy, metav1.ConditionTrue)
 	job, err := client.New(home.OperatorConfig(), client.Options{Scheme: home.Client.Scheme()})

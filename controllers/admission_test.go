@@ -68,9 +68,10 @@ func (i *installation) startReplica() replica {
 	r.stop = i.StartWith(
 		controllers.ManagerOptions{Namespaces: []string{i.Namespace}, Lease: home, HealthAddress: fmt.Sprint("127.0.0.1:", r.healthPort)},
 		func(m *controllers.Manager) error {
-			return m.Setup(controllers.Options{
-				Pods:    controllers.PodOptions{Image: "toolcrib:1", GatewayMetricsPort: 9090},
-				Webhook: controllers.WebhookOptions{Host: "127.0.0.1", Port: r.webhookPort, Service: home},
+			return m.Setup(context.Background(), controllers.Options{
+				Sessions: controllers.SessionOptions{Listen: "127.0.0.1:0"},
+				Pods:     controllers.PodOptions{Image: "toolcrib:1", GatewayMetricsPort: 9090},
+				Webhook:  controllers.WebhookOptions{Host: "127.0.0.1", Port: r.webhookPort, Service: home},
 			})
 		})
 	return r

@@ -8,7 +8,6 @@ import (
 	"fmt"
 	"time"
 
-	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
 	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
@@ -19,6 +18,7 @@ import (
 	metrics "sigs.k8s.io/controller-runtime/pkg/metrics/server"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
 )
 
 // +kubebuilder:rbac:groups=toolcrib.dev,resources=tools;tooltierpolicies;toolrunners,verbs=get;list;watch
@@ -85,9 +85,8 @@ func NewManager(cfg *rest.Config, o ManagerOptions) (*Manager, error) {
 	if err != nil {
 		return nil, err
 	}
-	// The watch starts with the manager, as event handlers read these pods before any reconciler has asked for them.
-	_, err = runnerPods.GetInformer(context.Background(), &corev1.Pod{})
-	return &Manager{Manager: mgr, RunnerPods: runnerPods}, err
+	// Indexing starts the watch with the manager, as event handlers read these pods before any reconciler has asked for them.
+	return &Manager{Manager: mgr, RunnerPods: runnerPods}, runnerpod.AddIndexes(context.Background(), runnerPods)
 }
 
 // NewScheme returns the built-in types and Toolcrib's.

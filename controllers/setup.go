@@ -1,6 +1,7 @@
 package controllers
 
 import (
+	"context"
 	"crypto/tls"
 	"errors"
 	"fmt"
@@ -11,16 +12,22 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	server "sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"github.com/toolcrib/toolcrib/controllers/internal/signer"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/controllers/policy"
 	"github.com/toolcrib/toolcrib/controllers/runner"
+	"github.com/toolcrib/toolcrib/controllers/session"
 	"github.com/toolcrib/toolcrib/controllers/webhook"
+	protocol "github.com/toolcrib/toolcrib/internal/session"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // Options configure the operator's parts.
 type Options struct {
 	Pods    PodOptions
 	Webhook WebhookOptions
+	// Sessions says where gateways ask for their sessions' pods.
+	Sessions SessionOptions
 	// EmbeddingHosts are the only hosts that the operator calls, besides the API server.
 	EmbeddingHosts []string
 }
@@ -53,11 +60,30 @@ type WebhookOptions struct {
 	Service client.ObjectKey
 }
 
+// SessionOptions say where the operator listens for gateways.
+type SessionOptions struct {
+	// Listen is an address, and URL is how gateways reach it.
+	Listen, URL string
+}
+
 // Setup adds the whole operator to the manager.
-func (m *Manager) Setup(o Options) error {
+func (m *Manager) Setup(ctx context.Context, o Options) error {
+	keys, err := signer.New(m, 0)
+	if err != nil {
+		return err
+	}
+	key, err := session.LoadKey(ctx, m.GetAPIReader(), m.GetClient(), o.Webhook.Service)
+	if err != nil {
+		return err
+	}
+	endpoint := snapshot.Operator{URL: o.Sessions.URL, Key: string(protocol.PublicKeyOf(key))}
+	runners := o.Pods.settings(o.Pods.RunnerMetricsPort)
 	return errors.Join(
-		policy.Setup(m, policy.Options{RunnerPods: m.RunnerPods, EmbeddingHosts: o.EmbeddingHosts}),
-		runner.Setup(m, runner.Options{Settings: o.Pods.settings(o.Pods.RunnerMetricsPort), RunnerPods: m.RunnerPods}),
+		policy.Setup(m, policy.Options{RunnerPods: m.RunnerPods, Endpoint: endpoint, EmbeddingHosts: o.EmbeddingHosts}),
+		runner.Setup(m, runner.Options{
+			Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, OperatorKey: endpoint.Key, OperatorNamespace: o.Webhook.Service.Namespace,
+		}),
+		session.Setup(m, session.Options{Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, Key: key, Listen: o.Sessions.Listen}),
 		m.setupWebhook(o),
 		m.AddHealthzCheck("ping", healthz.Ping),
 		m.AddReadyzCheck("caches", m.checkCaches),

@@ -38,7 +38,8 @@ paths:
       summary: Call a tool
       description: Hanging up cancels the call.
       parameters:
-      - {name: Toolcrib-Session, in: header, description: Names the session in the call log., schema: {type: string}}
+      - $ref: "#/components/parameters/SessionHeader"
+      - $ref: "#/components/parameters/SessionQuery"
       - {name: traceparent, in: header, description: The W3C trace to join., schema: {type: string}}
       requestBody:
         required: true
@@ -92,11 +93,24 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Selection"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/session:
+    delete:
+      operationId: endSession
+      summary: End a session, and delete its pods and files
+      parameters:
+      - $ref: "#/components/parameters/SessionHeader"
+      - $ref: "#/components/parameters/SessionQuery"
+      responses:
+        "204": {description: "The session has ended on every runner, or did not exist."}
+        default: {$ref: "#/components/responses/Error"}
   /mcp:
     post:
       operationId: mcp
       summary: MCP over streamable HTTP
       description: MCP's specification describes the messages, their headers and the GET stream of older revisions.
+      parameters:
+      - $ref: "#/components/parameters/SessionHeader"
+      - $ref: "#/components/parameters/SessionQuery"
       requestBody:
         required: true
         content:
@@ -139,6 +153,17 @@ components:
       type: http
       scheme: bearer
       description: Needed only by a gateway that was started with a token.
+  parameters:
+    SessionHeader:
+      name: Toolcrib-Session
+      in: header
+      description: Names the session. A request that names none is in its pod's own.
+      schema: {$ref: "#/components/schemas/SessionName"}
+    SessionQuery:
+      name: session
+      in: query
+      description: The same, for a client that cannot set a header.
+      schema: {$ref: "#/components/schemas/SessionName"}
   headers:
     Revision:
       required: true
@@ -151,6 +176,7 @@ components:
         application/json:
           schema: {$ref: "#/components/schemas/Error"}
   schemas:
+    SessionName: {type: string, pattern: "^[A-Za-z0-9_-][A-Za-z0-9._:@=+-]{0,127}$"}
     Names:
       type: array
       items: {type: string}

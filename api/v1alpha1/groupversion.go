@@ -1,4 +1,4 @@
-// Package v1alpha1 holds Toolcrib's three resources. All are namespaced and
+// Package v1alpha1 holds Toolcrib's resources. All are namespaced and
 // refer only to their own namespace, which is the security boundary.
 //
 // +kubebuilder:object:generate=true
@@ -17,7 +17,8 @@ var GroupVersion = schema.GroupVersion{Group: "toolcrib.dev", Version: "v1alpha1
 // AddToScheme registers the resources.
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
-		&Tool{}, &ToolList{}, &ToolTierPolicy{}, &ToolTierPolicyList{}, &ToolRunner{}, &ToolRunnerList{})
+		&Tool{}, &ToolList{}, &ToolTierPolicy{}, &ToolTierPolicyList{}, &ToolRunner{}, &ToolRunnerList{},
+		&ToolSession{}, &ToolSessionList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

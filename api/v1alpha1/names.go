@@ -14,6 +14,8 @@ const (
 	OperatorName   = "toolcrib"
 	// RunnerLabel names the ToolRunner that an object belongs to.
 	RunnerLabel = "toolcrib.dev/runner"
+	// SessionLabel names the ToolSession that has a runner pod to itself.
+	SessionLabel = "toolcrib.dev/session"
 	// ViewAnnotation names the view that the webhook mounted in a pod.
 	ViewAnnotation = "toolcrib.dev/view"
 	// ToolsAnnotation is how many tools a runner's grants hold.

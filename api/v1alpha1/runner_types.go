@@ -55,25 +55,30 @@ type ToolRunnerSpec struct {
 	// +kubebuilder:validation:MaxItems=16
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 
-	// replicas is the number of pods. A caller sticks to one of them.
+	// replicas is the number of spare pods, kept ready for new sessions. With the
+	// scope Shared, or with mcpServer.url, it is the number of pods that serve.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:default=1
 	Replicas *int32 `json:"replicas,omitempty"`
 
-	// limits bound each call, and how many run at once.
+	// podMetadata is added to the pods.
+	// +optional
+	PodMetadata PodMetadata `json:"podMetadata,omitzero"`
+
+	// limits bound each call, and how many run at once. Pods that sessions have follow an edit.
 	// +optional
 	Limits RunnerLimits `json:"limits,omitzero"`
 
-	// workspace is the directory in which tools run.
+	// workspace says where tools run, and who shares that place.
 	// +optional
 	Workspace Workspace `json:"workspace,omitzero"`
 
-	// mcpServer makes this runner serve an MCP server's tools, and no others.
+	// mcpServer makes this runner serve an MCP server's tools. With a url, it serves no others.
 	// +optional
 	MCPServer *MCPServer `json:"mcpServer,omitempty"`
 
-	// resources are the container's requests and limits.
+	// resources are the container's requests and limits. Without them, a pod that a session has to itself may use 4Gi of memory.
 	// +optional
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
 
@@ -120,7 +125,7 @@ type ToolRunnerSpec struct {
 	// +optional
 	Egress *Egress `json:"egress,omitempty"`
 
-	// tls encrypts calls from gateways.
+	// tls is a certificate of your own. Without it, calls are encrypted with a key that each pod makes for itself.
 	// +optional
 	TLS *RunnerTLS `json:"tls,omitempty"`
 }
@@ -146,15 +151,59 @@ type RunnerLimits struct {
 	Processes int32 `json:"processes,omitempty"`
 }
 
+// PodMetadata is added to a runner's pods.
+type PodMetadata struct {
+	// labels cannot be Toolcrib's own.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=32
+	// +kubebuilder:validation:XValidation:rule="self.all(key, !key.startsWith('toolcrib.dev/') && key != 'app.kubernetes.io/managed-by' && key != 'pod-template-hash')",message="remove the labels that start with toolcrib.dev/, app.kubernetes.io/managed-by and pod-template-hash: they are the operator's"
+	Labels map[string]string `json:"labels,omitempty"`
+
+	// annotations are the pods'.
+	// +optional
+	// +kubebuilder:validation:MaxProperties=32
+	Annotations map[string]string `json:"annotations,omitempty"`
+}
+
+// The scopes of a workspace.
+const (
+	ScopeSession = "Session"
+	ScopePod     = "Pod"
+	ScopeShared  = "Shared"
+)
+
 // Workspace is where a runner's tools work.
 //
 // +kubebuilder:validation:XValidation:rule="!(has(self.claimName) && has(self.sizeLimit))",message="remove sizeLimit: a claim has its own size"
+// +kubebuilder:validation:XValidation:rule="!has(self.storage) || !(has(self.claimName) || has(self.sizeLimit))",message="remove claimName and sizeLimit: with storage, each session has a volume of its own"
+// +kubebuilder:validation:XValidation:rule="!has(self.storage) || !has(self.scope) || self.scope != 'Shared'",message="use claimName for a Shared workspace: storage is a volume for each session"
 type Workspace struct {
-	// scope is Pod, for a directory that each calling pod has to itself until it
-	// is gone, or Shared. It defaults to Shared with a claim, and to Pod without.
+	// scope is Session, for a pod that each session has to itself; Pod, for one
+	// that all the sessions of an agent's pod share; or Shared, for pods that
+	// everyone shares. It defaults to Shared with claimName, and to Session without.
 	// +optional
-	// +kubebuilder:validation:Enum=Pod;Shared
+	// +kubebuilder:validation:Enum=Session;Pod;Shared
 	Scope string `json:"scope,omitempty"`
+
+	// idleTimeout ends a named session that has had no call for this long, or
+	// with storage suspends it. It defaults to 1h.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="write a duration of at least a second, such as 30m"
+	IdleTimeout *metav1.Duration `json:"idleTimeout,omitempty"`
+
+	// maxSessions is how many named sessions may have a pod at once. One more is
+	// told that the runner is busy. It defaults to 100, or to 10,000 where sessions share pods.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	MaxSessions int32 `json:"maxSessions,omitempty"`
+
+	// setupAhead runs setup in spare pods, for a slow install that does not go out of date.
+	// +optional
+	SetupAhead bool `json:"setupAhead,omitempty"`
+
+	// storage gives each session a volume, which keeps its files and HOME while it has no pod.
+	// +optional
+	Storage *Storage `json:"storage,omitempty"`
 
 	// setup is a command that prepares each new directory. If it fails, the call
 	// says so and the next one tries again.
@@ -165,15 +214,33 @@ type Workspace struct {
 	Setup []string `json:"setup,omitempty"`
 
 	// claimName is a PersistentVolumeClaim that holds the directories. Without
-	// it, they last as long as the runner's pod.
+	// it or storage, they last as long as the runner's pod.
 	// +optional
 	// +kubebuilder:validation:MaxLength=253
 	ClaimName string `json:"claimName,omitempty"`
 
-	// sizeLimit bounds all of one pod's directories together. Past it, the kubelet evicts the pod.
+	// sizeLimit bounds a pod's workspace and HOME together, and apart from them its
+	// /tmp. Past it, the kubelet evicts the pod. It defaults to 10Gi for a pod that a session has to itself.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int || !self.endsWith('m')",message="a small m means thousandths of a byte: write Mi, as in 16Mi"
 	SizeLimit *resource.Quantity `json:"sizeLimit,omitempty"`
+}
+
+// Storage is the volume that each session gets.
+type Storage struct {
+	// size is the volume's.
+	// +kubebuilder:validation:XValidation:rule="type(self) == int || !self.endsWith('m')",message="a small m means thousandths of a byte: write Mi, as in 16Mi"
+	Size resource.Quantity `json:"size"`
+
+	// storageClassName defaults to the cluster's default class.
+	// +optional
+	// +kubebuilder:validation:MaxLength=253
+	StorageClassName *string `json:"storageClassName,omitempty"`
+
+	// retain is how long after a named session's last call its volume is kept. It defaults to 168h.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="duration(self) >= duration('1s')",message="write a duration of at least a second, such as 72h"
+	Retain *metav1.Duration `json:"retain,omitempty"`
 }
 
 // MCPServer is the MCP server behind a runner.
@@ -296,11 +363,11 @@ type RunnerTLS struct {
 type ToolRunnerStatus struct {
 	CommonStatus `json:",inline"`
 
-	// replicas is how many pods exist.
+	// replicas is how many pods exist, apart from those that sessions have to themselves.
 	// +optional
 	Replicas int32 `json:"replicas"`
 
-	// readyReplicas is how many take calls.
+	// readyReplicas is how many are ready.
 	// +optional
 	ReadyReplicas int32 `json:"readyReplicas"`
 

@@ -26,11 +26,13 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner"
-	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
+	"github.com/toolcrib/toolcrib/internal/session"
+	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
@@ -64,10 +66,15 @@ func program(t *testing.T, args ...string) *exec.Cmd {
 }
 
 // mounts are the files of an agent's pod and of a runner's, for one Shell tool.
-type mounts struct{ agent, runner, token string }
+type mounts struct {
+	agent, runner, token string
+	operator             *sessiontest.Operator
+}
 
 func newMounts(t *testing.T) mounts {
-	return mounts{t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "token")}
+	operator := sessiontest.NewOperator()
+	t.Cleanup(operator.Close)
+	return mounts{t.TempDir(), t.TempDir(), filepath.Join(t.TempDir(), "token"), operator}
 }
 
 func (m mounts) publish(t *testing.T) mounts {
@@ -78,27 +85,31 @@ func (m mounts) publish(t *testing.T) mounts {
 	compiler := compile.New()
 	revision, _, err := compiler.Revise(&policy, tools, nil)
 	check(t, err)
-	out, err := compiler.Publish(compile.Input{Policy: &policy, Revision: revision, Number: 1, Runners: runners, Requests: []compile.ViewRequest{{}}})
+	out, err := compiler.Publish(compile.Input{Policy: &policy, Revision: revision, Number: 1, Runners: runners, Operator: m.operator.Endpoint(), Requests: []compile.ViewRequest{{}}})
 	check(t, err)
 	grants, err := snapshot.EncodeGrants(compile.Grants("main", []compile.Served{{Policy: &policy, Revision: revision}}), new(snapshot.Packer))
 	check(t, err)
 	issuer := identitytest.NewECDSA(t)
-	callers, err := snapshot.EncodeCallers(issuer.Callers())
+	known := issuer.Callers()
+	known.OperatorKey = m.operator.Endpoint().Key
+	callers, err := snapshot.EncodeCallers(known)
 	check(t, err, grants.Write(m.runner), callers.Write(m.runner), out.Parts.Write(m.agent), out.Views[0].Files.Write(m.agent),
 		os.WriteFile(m.token, []byte(issuer.Sign(identitytest.ClaimsFor("coding", "uid-1"))), 0o600))
 	return m
 }
 
 // startRunner serves the real runner in this process, with an empty workspace.
-func startRunner(t *testing.T, m mounts, address string) (bound string, stop func()) {
-	r, err := runner.New(snapshot.RunnerConfig{}, runner.Options{Workspaces: runnertest.Workspaces(t)})
+func startRunner(t *testing.T, m mounts) (stop func()) {
+	r, err := runner.New(snapshot.RunnerConfig{}, runnertest.Options(t))
 	check(t, err)
-	listener, err := net.Listen("tcp", address)
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
+	key := sessiontest.NewKey()
+	m.operator.SetPod("main", listener.Addr().String(), session.PublicKeyOf(key))
 	ctx, cancel := context.WithCancel(t.Context())
 	done := make(chan error)
 	go func() {
-		done <- server.Serve(ctx, listener, r, server.Options{SetPods: func([]string, time.Time) {}, Mount: m.runner, Logger: quiet})
+		done <- server.Serve(ctx, listener, r, server.Options{Key: key, Mount: m.runner, Logger: quiet})
 	}()
 	stop = sync.OnceFunc(func() {
 		cancel()
@@ -106,7 +117,7 @@ func startRunner(t *testing.T, m mounts, address string) (bound string, stop fun
 		r.Close()
 	})
 	t.Cleanup(stop)
-	return listener.Addr().String(), stop
+	return stop
 }
 
 // sidecar is the gateway as a process.
@@ -117,8 +128,8 @@ type sidecar struct {
 	wait func() (string, error)
 }
 
-func startGateway(t *testing.T, m mounts, runnerAddress string) sidecar {
-	cmd := program(t, "serve", "--snapshot", m.agent, "--listen", "127.0.0.1:0", "--identity-token", m.token, "--runner-url", "main=http://"+runnerAddress)
+func startGateway(t *testing.T, m mounts) sidecar {
+	cmd := program(t, "serve", "--snapshot", m.agent, "--listen", "127.0.0.1:0", "--identity-token", m.token)
 	stderr, err := cmd.StderrPipe()
 	check(t, err, cmd.Start())
 	log := bufio.NewReader(stderr)
@@ -166,7 +177,7 @@ func wantText(t *testing.T, got string, wants ...string) {
 
 func TestWaitEndsOnlyWithASnapshot(t *testing.T) {
 	m := newMounts(t)
-	g := startGateway(t, m, "127.0.0.1:0")
+	g := startGateway(t, m)
 	var waiting []*exec.Cmd
 	for _, args := range [][]string{{"wait", "--listen", g.address}, {"wait", "--files", "--snapshot", m.agent}} {
 		if out, err := program(t, append(args, "--timeout", "200ms")...).CombinedOutput(); err == nil {
@@ -182,21 +193,21 @@ func TestWaitEndsOnlyWithASnapshot(t *testing.T) {
 
 func TestACallOutlastsItsRunnersReplacement(t *testing.T) {
 	m := newMounts(t).publish(t)
-	address, stop := startRunner(t, m, "127.0.0.1:0")
-	g := startGateway(t, m, address).ready(t)
+	stop := startRunner(t, m)
+	g := startGateway(t, m).ready(t)
 	wantText(t, g.post("/v1/call", shell("echo first"), ""), `"text":"first\n"`)
 	stop()
 	replies := make(chan string)
 	go func() { replies <- g.post("/v1/call", shell("echo ran >>log; cat log"), "") }()
 	time.Sleep(100 * time.Millisecond)
-	startRunner(t, m, address)
-	wantText(t, <-replies, `"text":"ran\n[your workspace is new`)
+	startRunner(t, m)
+	wantText(t, <-replies, `"text":"ran\n"`)
 }
 
 func TestSIGTERMFinishesTheCallInFlight(t *testing.T) {
 	m := newMounts(t).publish(t)
-	address, _ := startRunner(t, m, "127.0.0.1:0")
-	g := startGateway(t, m, address).ready(t)
+	startRunner(t, m)
+	g := startGateway(t, m).ready(t)
 	replies := make(chan string)
 	go func() { replies <- g.post("/v1/call", shell("touch started; sleep 2; echo finished"), "") }()
 	g.post("/v1/call", shell("until [ -e started ]; do sleep 0.01; done"), "")
@@ -229,8 +240,8 @@ func TestTheAgentsTraceReachesTheRunner(t *testing.T) {
 	t.Setenv("OTEL_EXPORTER_OTLP_ENDPOINT", collector.URL)
 	flushRunner := telemetry.StartTracing(t.Context(), "toolcrib-runner", quiet)
 	m := newMounts(t).publish(t)
-	address, _ := startRunner(t, m, "127.0.0.1:0")
-	g := startGateway(t, m, address).ready(t)
+	startRunner(t, m)
+	g := startGateway(t, m).ready(t)
 
 	const agentSpan = "b7ad6b7169203331"
 	inHeader, inMeta := strings.Repeat("1", 32), strings.Repeat("2", 32)

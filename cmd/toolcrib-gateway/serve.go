@@ -3,17 +3,14 @@ package main
 import (
 	"cmp"
 	"context"
-	"errors"
 	"flag"
 	"log/slog"
 	"os"
 	"path"
-	"strings"
 	"sync"
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/gateway/remote"
@@ -30,15 +27,6 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 	identity := flags.String("identity-token", path.Join(podspec.CredentialsDir, podspec.TokenFile), "the `file` with the token that names this pod to runners")
 	keys := flags.String("keys", path.Join(podspec.CredentialsDir, podspec.KeysDir), "the `directory` of the ranking services' keys")
 	metricsAddress := flags.String("metrics-listen", "", "an `address` that serves /metrics and nothing else")
-	urls := map[string]string{}
-	flags.Func("runner-url", "`NAME=URL` replaces a runner's address; repeatable", func(value string) error {
-		name, url, _ := strings.Cut(value, "=")
-		if !strings.HasPrefix(url, "http://") && !strings.HasPrefix(url, "https://") {
-			return errors.New("write it as NAME=http://HOST:PORT")
-		}
-		urls[name] = url
-		return nil
-	})
 	if err := cmdline.Parse(flags, args); err != nil {
 		return err
 	}
@@ -51,10 +39,7 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 	registry := prometheus.NewRegistry()
 	host, _ := os.Hostname() // It only labels log lines.
 	g := gateway.New(gateway.Options{
-		Dial: func(name string, e snapshot.Endpoint) call.Handler {
-			e.URL = cmp.Or(urls[name], e.URL)
-			return remote.New(name, e, *identity)
-		},
+		Dial:  func(name string, e snapshot.Endpoint) gateway.Runner { return remote.New(name, e, *identity) },
 		Token: token, Session: cmp.Or(os.Getenv("POD_NAME"), host), KeyDir: *keys,
 		CallLog: os.Stderr, Logger: log, Metrics: registry,
 	})

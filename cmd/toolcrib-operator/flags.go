@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -43,6 +44,8 @@ func (f *flags) bind(set *pflag.FlagSet) {
 	set.StringVar(&manager.HealthAddress, "health-listen", "", "address for /healthz and /readyz (default off)")
 	set.StringVar(&f.webhookListen, "webhook-listen", ":9443", `address for the webhook, or "" for none`)
 	set.StringVar(&f.raw.parts.Webhook.CertDir, "cert-dir", "", "directory with the webhook's tls.crt and tls.key (default: keep a certificate in a Secret)")
+	set.StringVar(&f.raw.parts.Sessions.Listen, "sessions-listen", ":8444", "address at which gateways ask for their sessions' pods")
+	set.StringVar(&f.raw.parts.Sessions.URL, "sessions-url", "", "how gateways reach that address (default: port 8444 of the operator's Service)")
 	set.StringSliceVar(&f.raw.parts.EmbeddingHosts, "embedding-hosts", nil, "hosts of the embedding services that the operator may call")
 	set.StringVar(&pods.Image, "image", "", "Toolcrib's image, for gateways and runners (required)")
 	set.StringVar((*string)(&pods.PullPolicy), "image-pull-policy", string(corev1.PullIfNotPresent), "pull policy of that image")
@@ -56,6 +59,7 @@ func (f *flags) bind(set *pflag.FlagSet) {
 func (f *flags) settings() (settings, error) {
 	s := f.raw
 	s.parts.Webhook.Service = f.home
+	s.parts.Sessions.URL = cmp.Or(s.parts.Sessions.URL, "https://"+f.home.Name+"."+f.home.Namespace+".svc:8444")
 	if f.leaderElect {
 		s.manager.Lease = f.home
 	}

@@ -57,7 +57,7 @@ func run(ctx context.Context, s settings) error {
 	if err != nil {
 		return err
 	}
-	if err := mgr.Setup(s.parts); err != nil {
+	if err := mgr.Setup(ctx, s.parts); err != nil {
 		return err
 	}
 	logger.Info("starting", "version", version.String(), "image", s.parts.Pods.Image)

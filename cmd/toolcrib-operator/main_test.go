@@ -58,6 +58,7 @@ func TestTheShippedArgumentsAreUnderstood(t *testing.T) {
 				GatewayMetricsPort: 9090, RunnerMetricsPort: 9091,
 			},
 			Webhook:        controllers.WebhookOptions{Port: 9443, Service: home},
+			Sessions:       controllers.SessionOptions{Listen: ":8444", URL: "https://toolcrib.system.svc:8444"},
 			EmbeddingHosts: []string{"tei:8080"},
 		},
 	}

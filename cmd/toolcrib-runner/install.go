@@ -1,6 +1,7 @@
 package main
 
 import (
+	"encoding/json"
 	"errors"
 	"flag"
 	"fmt"
@@ -9,23 +10,28 @@ import (
 	"path/filepath"
 
 	"github.com/toolcrib/toolcrib/internal/cmdline"
+	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/session"
 )
 
 // install lets a runner use any image, since this program needs nothing from one.
 func install(dir string, args []string) error {
 	flags := flag.NewFlagSet("install", flag.ContinueOnError)
-	report := flags.String("report", "", "write what the kernel offers to this `file`, for the operator")
+	report := flags.String("report", "", "write the pod's public key and what the kernel offers to this `file`, for the operator")
+	state := flags.String("state", podspec.StateDir, "the `directory` in which to make the pod's key")
 	if err := cmdline.Parse(flags, args); err != nil {
 		return err
 	}
 	if err := copySelf(filepath.Join(dir, "toolcrib-runner")); err != nil {
 		return fmt.Errorf("install the runner: %w", err)
 	}
-	if *report == "" {
-		return nil
+	key, err := prepareState(*state)
+	if err != nil || *report == "" {
+		return err
 	}
-	return os.WriteFile(*report, fmt.Appendf(nil, `{"landlockABI":%d}`, process.Landlock()), 0o644)
+	data, _ := json.Marshal(session.Report{LandlockABI: process.Landlock(), Key: session.PublicKeyOf(key), Port: podspec.RunnerPort})
+	return os.WriteFile(*report, data, 0o644)
 }
 
 // copySelf renames into place, because an init container can run again beside a copy that is in use.

@@ -18,9 +18,12 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/identity"
+	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
+	"github.com/toolcrib/toolcrib/internal/session"
+	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -53,16 +56,24 @@ func self(t testing.TB) string {
 // served is a runner's process, with identity on.
 type served struct {
 	*exec.Cmd
-	url, token, mount string
-	client            *http.Client
+	url, token, ticket, mount string
+	client                    *http.Client
 }
 
 func startRunner(t testing.TB, program string, config snapshot.RunnerConfig, tools ...catalog.Definition) *served {
-	issuer := identitytest.NewRSA(t)
+	issuer, operator, state := identitytest.NewRSA(t), sessiontest.NewOperator(), t.TempDir()
+	defer operator.Close()
+	key, err := prepareState(state)
+	check(t, err)
+	operator.SetPod("main", "", session.PublicKeyOf(key))
 	s := &served{
 		mount: t.TempDir(), token: issuer.Sign(identitytest.ClaimsFor("coding", "uid-1")),
-		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}},
+		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, TLSClientConfig: session.ClientTLS(session.PublicKeyOf(key))}},
 	}
+	caller, _ := identity.Describe(s.token)
+	s.ticket = operator.Sign(operator.Ticket("main", caller, ""))
+	callers := issuer.Callers()
+	callers.OperatorKey = operator.Endpoint().Key
 	grants := snapshot.Grants{Policies: map[string]snapshot.Access{"coding": {}}}
 	for _, tool := range tools {
 		grant, err := snapshot.NewGrant(tool, "coding")
@@ -71,12 +82,12 @@ func startRunner(t testing.TB, program string, config snapshot.RunnerConfig, too
 	}
 	grantFiles, err := snapshot.EncodeGrants(grants, new(snapshot.Packer))
 	check(t, err)
-	callerFiles, err := snapshot.EncodeCallers(issuer.Callers())
+	callerFiles, err := snapshot.EncodeCallers(callers)
 	check(t, err)
 	configJSON, err := json.Marshal(config)
 	check(t, errors.Join(err, grantFiles.Write(s.mount), callerFiles.Write(s.mount)))
 
-	s.Cmd = exec.CommandContext(t.Context(), program, "serve", "--listen", "127.0.0.1:0", "--config", string(configJSON), "--grants", s.mount, "--workspaces", t.TempDir())
+	s.Cmd = exec.CommandContext(t.Context(), program, "serve", "--listen", "127.0.0.1:0", "--config", string(configJSON), "--grants", s.mount, "--state", state, "--workspaces", t.TempDir())
 	s.Cancel = func() error { return s.Process.Signal(syscall.SIGTERM) }
 	log, err := s.StderrPipe()
 	check(t, err)
@@ -88,7 +99,7 @@ func startRunner(t testing.TB, program string, config snapshot.RunnerConfig, too
 			t.Fatalf("the runner logged %q", lines.Text())
 		}
 		if line.Address != "" {
-			s.url = "http://" + line.Address
+			s.url = "https://" + line.Address
 		}
 	}
 	go func() { _, _ = io.Copy(io.Discard, log) }()
@@ -114,6 +125,7 @@ func (s *served) call(ctx context.Context, body string) (result call.Result, err
 	if err != nil {
 		return result, err
 	}
+	request.Header.Set(session.TicketHeader, s.ticket)
 	request.Header.Set("Authorization", "Bearer "+s.token)
 	response, err := s.client.Do(request)
 	if err != nil {
@@ -133,16 +145,19 @@ func shell(command string) string {
 func TestAnInstalledCopyServesAndFinishesItsCallOnSIGTERM(t *testing.T) {
 	dir := t.TempDir()
 	report := filepath.Join(dir, "report")
-	check(t, exec.Command(self(t), "install", dir, "--report", report).Run())
-	var reported struct{ LandlockABI *int }
+	check(t, exec.Command(self(t), "install", dir, "--state", dir, "--report", report).Run())
+	var reported session.Report
 	data, err := os.ReadFile(report)
 	check(t, errors.Join(err, json.Unmarshal(data, &reported)))
-	if reported.LandlockABI == nil || *reported.LandlockABI != process.Landlock() {
+	if reported.LandlockABI != process.Landlock() {
 		t.Errorf("reported %s", data)
 	}
 
 	s := startRunner(t, filepath.Join(dir, "toolcrib-runner"), snapshot.RunnerConfig{}, shellTool)
-	check(t, exec.Command(self(t), "install", dir).Run())
+	check(t, exec.Command(self(t), "install", dir, "--state", dir).Run())
+	if key, err := loadKey(dir); err != nil || session.PublicKeyOf(key) != reported.Key {
+		t.Errorf("the key that was reported has been replaced: %v", err)
+	}
 	if result, err := s.call(t.Context(), shell("cat "+s.mount+"/*")); err != nil || (result.Status == call.OK) != (process.Landlock() == 0) {
 		t.Errorf("reading the grants gave %s and %v", result.Status, err)
 	}
@@ -161,13 +176,17 @@ func TestAnInstalledCopyServesAndFinishesItsCallOnSIGTERM(t *testing.T) {
 }
 
 func TestMistakesAreNamed(t *testing.T) {
+	state := t.TempDir()
+	_, err := prepareState(state)
+	check(t, err)
 	for args, want := range map[string]string{
 		"serve --config {":                "--config",
 		"serve extra":                     `only flags, not \"extra\"`,
 		"serve --workspaces /no/such/dir": "/no/such/dir",
 		"install /no/such/dir":            "/no/such/dir",
 		"run":                             "Usage:",
-		"serve --listen 127.0.0.1:0 --workspaces " + t.TempDir() + " --tls-dir /no/such/dir": "the TLS certificate",
+		"serve --state /no/such/dir --workspaces " + state:                                                         "the pod's key",
+		"serve --listen 127.0.0.1:0 --state " + state + " --workspaces " + t.TempDir() + " --tls-dir /no/such/dir": "the TLS certificate",
 	} {
 		output, err := exec.Command(self(t), strings.Fields(args)...).CombinedOutput()
 		if err == nil || !bytes.Contains(output, []byte(want)) {

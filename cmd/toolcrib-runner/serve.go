@@ -28,10 +28,11 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	configJSON := flags.String("config", "{}", "the runner's limits, workspace and MCP server, as `JSON`")
 	name := flags.String("name", "", "the ToolRunner's name, for logs")
 	grants := flags.String("grants", podspec.GrantsDir, "the `directory` of the grants and the callers")
-	workspaces := flags.String("workspaces", podspec.WorkspaceDir, "the `directory` under which callers get theirs")
-	homes := flags.String("homes", podspec.HomesDir, "the `directory` for callers' HOME and TMPDIR, when a claim is itself the workspace")
+	workspaces := flags.String("workspaces", podspec.WorkspaceDir, "the `directory` that holds the workspace")
+	homes := flags.String("homes", podspec.HomesDir, "the `directory` for HOME and TMPDIR, when a claim is itself the workspace")
+	state := flags.String("state", podspec.StateDir, "the `directory` in which install left the pod's key")
 	listen := flags.String("listen", fmt.Sprint(":", podspec.RunnerPort), "the `address` for calls and probes")
-	tlsDir := flags.String("tls-dir", "", "serve TLS with the tls.crt and tls.key in this `directory`")
+	tlsDir := flags.String("tls-dir", "", "serve TLS with the tls.crt and tls.key in this `directory`, instead of the pod's own key")
 	metricsListen := flags.String("metrics-listen", "", "serve Prometheus metrics at this `address`")
 	if err := cmdline.Parse(flags, args); err != nil {
 		return err
@@ -46,24 +47,29 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	log.Info("starting", "version", version.String(), "landlockABI", process.Landlock())
 	defer telemetry.StartTracing(ctx, "toolcrib-runner", log)()
 
-	hidden, err := absolute(podspec.SecretsDir, *grants, *tlsDir)
+	layout, err := workspace.InPod(*workspaces, *homes, config.Workspace)
 	if err != nil {
 		return err
 	}
-	registry := prometheus.NewRegistry()
-	var pod *workspace.Pod
+	if layout.Hidden, err = absolute(podspec.SecretsDir, *grants, *tlsDir, *state); err != nil {
+		return err
+	}
+	key, err := loadKey(*state)
+	if err != nil {
+		return err
+	}
+	if err := nameUser(*state, layout.Home); err != nil {
+		return err
+	}
+	registry, dirs := prometheus.NewRegistry(), workspace.New(layout)
 	r, err := runner.New(config, runner.Options{
-		Env: runner.PodEnvironment(), Logger: log, Metrics: registry,
-		Workspaces: func(runSetup workspace.SetupFunc) (_ workspace.Provider, err error) {
-			pod, err = workspace.NewPod(workspace.PodOptions{Workspace: config.Workspace, Root: *workspaces, Homes: *homes, Hidden: hidden, RunSetup: runSetup, Logger: log})
-			return pod, err
-		},
+		Workspace: dirs, Env: runner.PodEnvironment(), StateDir: *state, MaxSessions: server.MaxSessions, Logger: log, Metrics: registry,
 	})
 	if err != nil {
 		return err
 	}
 	defer r.Close()
-	defer pod.Close()
+	defer dirs.Close()
 	r.WarmUp()
 	stopMetrics, err := telemetry.ServeMetrics(*metricsListen, registry)
 	if err != nil {
@@ -75,7 +81,9 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 		return err
 	}
 	defer listener.Close()
-	return server.Serve(ctx, listener, r, server.Options{Mount: *grants, TLSDir: *tlsDir, Linger: 500 * time.Millisecond, Logger: log, Metrics: registry, SetPods: pod.SetPods})
+	return server.Serve(ctx, listener, r, server.Options{
+		Mount: *grants, Key: key, TLSDir: *tlsDir, Remove: layout.Remove, Linger: 500 * time.Millisecond, Logger: log, Metrics: registry,
+	})
 }
 
 // absolute skips a path that is empty.

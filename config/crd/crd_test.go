@@ -11,6 +11,7 @@ import (
 
 	"k8s.io/apimachinery/pkg/api/validation"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/yaml"
 
@@ -23,8 +24,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // A client-side apply keeps a copy of the whole object in an annotation.
 func TestEachDefinitionAppliesClientSide(t *testing.T) {
 	files, err := fs.Glob(crd.Files, "*.yaml")
-	if err != nil || len(files) != 3 {
-		t.Fatalf("found %v (%v), want three definitions", files, err)
+	if err != nil || len(files) != 4 {
+		t.Fatalf("found %v (%v), want four definitions", files, err)
 	}
 	for _, file := range files {
 		data, _ := crd.Files.ReadFile(file)
@@ -100,6 +101,11 @@ var rules = []struct{ kind, message, bad, good, badName string }{
 	{runner, "at most 40 characters", "image: i", "image: i", long},
 	{runner, "set image", "mcpServer: {command: [c]}", "mcpServer: {url: 'https://h/mcp'}", ""},
 	{runner, "remove sizeLimit", "image: i, workspace: {claimName: c, sizeLimit: 1Gi}", "image: i, workspace: {sizeLimit: 1Gi}", ""},
+	{runner, "they are the operator's", "image: i, podMetadata: {labels: {toolcrib.dev/session: s}}", "image: i, podMetadata: {labels: {team: s}}", ""},
+	{runner, "at least a second", "image: i, workspace: {idleTimeout: 1ms}", "image: i, workspace: {idleTimeout: 1s}", ""},
+	{runner, "at least a second", "image: i, workspace: {storage: {size: 1Gi, retain: 0s}}", "image: i, workspace: {storage: {size: 1Gi, retain: 1h}}", ""},
+	{runner, "a volume of its own", "image: i, workspace: {storage: {size: 1Gi}, claimName: c}", "image: i, workspace: {storage: {size: 1Gi}}", ""},
+	{runner, "use claimName", "image: i, workspace: {storage: {size: 1Gi}, scope: Shared}", "image: i, workspace: {storage: {size: 1Gi}, scope: Pod}", ""},
 	{runner, "or url for", "image: i, mcpServer: {command: [c], url: 'http://h'}", "image: i, mcpServer: {command: [c]}", ""},
 	{runner, "headers need a url", "image: i, mcpServer: {command: [c], headers: [{name: h, value: v}]}", "mcpServer: {url: 'http://h', headers: [{name: h, value: v}]}", ""},
 	{runner, "put credentials in headers", "mcpServer: {url: 'ftp://h'}", "mcpServer: {url: 'http://h'}", ""},
@@ -122,6 +128,9 @@ func TestRulesRefuseWithTheFix(t *testing.T) {
 		}
 		fmt.Fprintln(&said, err)
 	}
+	session := decode(env, "ToolSession", "s", "runner: r, policy: p, serviceAccountName: a")
+	env.Create(session)
+	fmt.Fprintln(&said, env.Client.Patch(t.Context(), session, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"policy": "other"}}`))))
 	for _, message := range messages(t) {
 		if !strings.Contains(said.String(), message) {
 			t.Errorf("no case breaks the rule %q", message)

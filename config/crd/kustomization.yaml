@@ -3,4 +3,5 @@ kind: Kustomization
 resources:
 - toolcrib.dev_toolrunners.yaml
 - toolcrib.dev_tools.yaml
+- toolcrib.dev_toolsessions.yaml
 - toolcrib.dev_tooltierpolicies.yaml

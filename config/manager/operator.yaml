@@ -32,6 +32,7 @@ spec:
     app.kubernetes.io/instance: "toolcrib"
   ports:
   - {name: webhook, port: 443, targetPort: webhook, protocol: TCP}
+  - {name: tls-sessions, port: 8444, targetPort: sessions, protocol: TCP}
   - {name: metrics, port: 8080, targetPort: metrics, protocol: TCP}
 ---
 apiVersion: apps/v1
@@ -107,6 +108,7 @@ spec:
         ports:
         - {name: webhook, containerPort: 9443}
         - {name: metrics, containerPort: 8080}
+        - {name: sessions, containerPort: 8444}
         - {name: health, containerPort: 8081}
         startupProbe:
           httpGet: {path: /healthz, port: health}

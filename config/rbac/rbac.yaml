@@ -60,8 +60,18 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - persistentvolumeclaims
+  verbs:
+  - delete
+  - get
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - pods
   verbs:
+  - create
+  - delete
   - get
   - list
   - patch
@@ -124,6 +134,17 @@ rules:
   - tooltierpolicies/status
   verbs:
   - update
+- apiGroups:
+  - toolcrib.dev
+  resources:
+  - toolsessions
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -175,6 +196,16 @@ rules:
   - events
   verbs:
   - create
+  - patch
+- apiGroups:
+  - ""
+  resourceNames:
+  - toolcrib-sessions
+  resources:
+  - secrets
+  verbs:
+  - create
+  - get
   - patch
 - apiGroups:
   - ""

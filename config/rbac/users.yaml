@@ -11,7 +11,7 @@ metadata:
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [toolcrib.dev]
-  resources: [tools, tooltierpolicies, toolrunners, toolrunners/scale]
+  resources: [tools, tooltierpolicies, toolrunners, toolrunners/scale, toolsessions]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -30,3 +30,6 @@ rules:
 - apiGroups: [toolcrib.dev]
   resources: [toolrunners/scale]
   verbs: [get, update, patch]
+- apiGroups: [toolcrib.dev]
+  resources: [toolsessions]
+  verbs: [get, list, watch, delete, deletecollection]

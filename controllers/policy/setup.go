@@ -21,6 +21,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/touch"
 	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store"
 )
 
@@ -28,6 +29,8 @@ import (
 type Options struct {
 	// RunnerPods is a cache of the runners' pods. The manager's own has the agents'.
 	RunnerPods cache.Cache
+	// Endpoint is where gateways ask the operator for sessions.
+	Endpoint snapshot.Operator
 	// EmbeddingHosts are the only providers that may be called: "host", "host:port" or "*.suffix".
 	EmbeddingHosts []string
 	// UnusedViewLifetime is how long a view outlives its last pod. It defaults to 10 minutes.
@@ -40,6 +43,7 @@ type operator struct {
 	store              store.Store
 	events             events.EventRecorder
 	compiler           *compile.Compiler
+	endpoint           snapshot.Operator
 	embeddingHosts     allowedHosts
 	unusedViewLifetime time.Duration
 
@@ -58,6 +62,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		store:              store.New(mgr.GetClient(), mgr.GetAPIReader()),
 		events:             mgr.GetEventRecorder(v1alpha1.OperatorName),
 		compiler:           compile.New(),
+		endpoint:           options.Endpoint,
 		embeddingHosts:     options.EmbeddingHosts,
 		unusedViewLifetime: cmp.Or(options.UnusedViewLifetime, 10*time.Minute),
 		grantLocks:         keymutex.NewHashed(4096),

@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"testing"
-	"time"
 
 	"github.com/go-jose/go-jose/v4"
 	"github.com/go-jose/go-jose/v4/jwt"
@@ -47,12 +45,12 @@ func TestPublishedKeysFollowARotation(t *testing.T) {
 	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "agent"}}
 	f.Create(account)
 	f.start()
-	old := f.waitForCallers(time.Time{})
+	old := f.waitForCallers()
 	f.Must(f.verifiesAFreshToken(account))
 
 	testenv.RotateSigningKey(t)
 	f.Eventually(func() error { return f.verifiesAFreshToken(account) })
-	if slices.Equal(f.waitForCallers(time.Time{}).Keys, old.Keys) {
+	if slices.Equal(f.waitForCallers().Keys, old.Keys) {
 		t.Error("the keys are the same, so nothing was rotated")
 	}
 }
@@ -79,66 +77,9 @@ func TestUnreadableKeysAreReportedAndKnownOnesKept(t *testing.T) {
 	f.waitForCondition(v1alpha1.ConditionReady, "WriteFailed", "service-account keys")
 
 	f.Intercept(nil)
-	known := f.waitForCallers(time.Time{})
+	known := f.waitForCallers()
 	f.Intercept(noKeys)
-	expect(t, "the keys", f.waitForCallers(time.Time{}, f.agent("a")).Keys, known.Keys)
-}
-
-func TestAPodStaysListedUntilItIsGone(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, plain)
-	stays, loses, losesUnseen := f.agent("stays"), f.agent("loses"), f.agent("loses-unseen")
-	f.Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "unrelated"}, Spec: stays.Spec})
-	stop := f.start()
-	f.waitForCallers(time.Time{}, stays, loses, losesUnseen)
-
-	f.Edit(loses, func() { loses.Labels = nil })
-	f.waitForCallers(time.Now(), stays, loses, losesUnseen)
-
-	stop()
-	f.Edit(losesUnseen, func() { losesUnseen.Labels = nil })
-	neverListed := f.agent("never-listed")
-	f.Edit(neverListed, func() {
-		neverListed.Labels, neverListed.Annotations = nil, map[string]string{v1alpha1.ViewAnnotation: "default"}
-	})
-	f.start()
-	f.waitForCallers(time.Time{}, stays, loses, losesUnseen, neverListed)
-
-	f.Idle()
-	for _, pod := range []*corev1.Pod{loses, losesUnseen, neverListed} {
-		f.Must(f.Client.Delete(t.Context(), pod))
-	}
-	f.waitForCallers(time.Time{}, stays)
-}
-
-func TestAShortLivedPodIsVouchedGone(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, plain)
-	f.start()
-	f.waitForCallers(time.Time{})
-	job := f.agent("job")
-	deleting := time.Now()
-	f.Must(f.Client.Delete(t.Context(), job))
-	f.waitForCallers(deleting.Add(f.options.Timing.Settle))
-	f.Idle()
-}
-
-func TestChurnIsPaced(t *testing.T) {
-	t.Parallel()
-	f := newFixture(t, plain)
-	f.options.Timing.Pace = 2 * time.Second
-	began := time.Now()
-	f.start()
-	f.waitForCallers(time.Time{})
-	var pods []*corev1.Pod
-	for i := range 40 {
-		pods = append(pods, f.agent(fmt.Sprint("agent-", i)))
-		time.Sleep(100 * time.Millisecond)
-	}
-	f.waitForCallers(time.Time{}, pods...)
-
-	writes := slices.DeleteFunc(f.Writes(), func(write string) bool { return !strings.Contains(write, "/configmaps") })
-	if allowed := 1 + int(time.Since(began)/f.options.Timing.Pace); len(writes) > allowed {
-		t.Errorf("%d writes, want at most %d", len(writes), allowed)
-	}
+	f.Edit(f.runner, func() { f.runner.Spec.Limits.Concurrency = 3 })
+	f.until(f.callersMap, "the new limit", func() bool { return f.waitForCallers().Limits.Concurrency == 3 })
+	expect(t, "the keys", f.waitForCallers().Keys, known.Keys)
 }

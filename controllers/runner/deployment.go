@@ -12,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
@@ -42,23 +43,28 @@ func shapeDeployment(d *appsv1.Deployment, runner *v1alpha1.ToolRunner, settings
 	if !scaled && !outdated && !edited {
 		return nil
 	}
+	var previous, template corev1.PodTemplateSpec
+	_ = json.Unmarshal([]byte(d.Annotations[templateAnnotation]), &previous) // A new Deployment has none.
 	if outdated {
 		if err := recordTemplate(d, runner, settings); err != nil {
 			return err
 		}
 	}
-	var template corev1.PodTemplateSpec
 	if err := json.Unmarshal([]byte(d.Annotations[templateAnnotation]), &template); err != nil {
 		return fmt.Errorf("read the annotation %s: %w", templateAnnotation, err)
 	}
 	// Tools restart pods by annotating the template, and undoing that would restart them again.
-	template.Annotations = d.Spec.Template.Annotations
+	for key, value := range d.Spec.Template.Annotations {
+		if _, wasOurs := previous.Annotations[key]; !wasOurs {
+			metav1.SetMetaDataAnnotation(&template.ObjectMeta, key, cmp.Or(template.Annotations[key], value))
+		}
+	}
 	if scaled {
 		d.Spec.Replicas = &replicas
 	}
 	d.Spec = appsv1.DeploymentSpec{
 		Replicas:             d.Spec.Replicas,
-		Selector:             &metav1.LabelSelector{MatchLabels: selectorOf(runner)},
+		Selector:             &metav1.LabelSelector{MatchLabels: runnerpod.Selector(runner)},
 		Template:             template,
 		Strategy:             strategy(runner),
 		RevisionHistoryLimit: new(int32(2)),
@@ -70,7 +76,7 @@ func shapeDeployment(d *appsv1.Deployment, runner *v1alpha1.ToolRunner, settings
 }
 
 func recordTemplate(d *appsv1.Deployment, runner *v1alpha1.ToolRunner, settings workload.Settings) error {
-	template, err := podTemplate(runner, settings)
+	template, err := runnerpod.Template(runner, settings)
 	if err != nil {
 		return err
 	}
@@ -83,17 +89,10 @@ func recordTemplate(d *appsv1.Deployment, runner *v1alpha1.ToolRunner, settings 
 	return nil
 }
 
-// sourceDigest covers the whole spec but for the fields known not to reach the
-// pods, so a new field cannot be forgotten. It covers a manual restart too,
-// which is how a runner moves to the operator's new version.
+// sourceDigest also covers a manual restart, which is how a runner moves to the operator's new version.
 func sourceDigest(d *appsv1.Deployment, runner *v1alpha1.ToolRunner) string {
-	spec := runner.Spec.DeepCopy()
-	spec.Replicas, spec.Egress = nil, nil
-	if spec.TLS != nil {
-		spec.TLS.CABundle = ""
-	}
 	// Kubernetes' types always encode.
-	data, _ := json.Marshal([]any{spec, d.Spec.Template.Annotations[restartAnnotation], d.Annotations[templateAnnotation]})
+	data, _ := json.Marshal([]any{runnerpod.PodFields(runner), d.Spec.Template.Annotations[restartAnnotation], d.Annotations[templateAnnotation]})
 	return catalog.Digest(data)
 }
 

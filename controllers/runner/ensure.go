@@ -15,7 +15,7 @@ import (
 // +kubebuilder:rbac:groups=apps,resources=deployments,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups="",resources=services,verbs=get;list;watch;create;update;delete
 // +kubebuilder:rbac:groups=networking.k8s.io,resources=networkpolicies,verbs=get;list;watch;create;update;delete
-// Nothing here deletes, but some clusters ask for that right of whoever restores an owner reference.
+// Some clusters ask for the right to delete of whoever restores an owner reference.
 
 // ensure gives the runner its object of one kind, as shape makes it, and returns
 // that object. It sends no request if the cache shows that nothing would change.

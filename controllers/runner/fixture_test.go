@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"slices"
 	"testing"
 	"time"
 
@@ -16,6 +15,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers"
+	"github.com/toolcrib/toolcrib/controllers/internal/signer"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/controllers/runner"
 	"github.com/toolcrib/toolcrib/controllers/testenv"
@@ -29,6 +29,8 @@ type fixture struct {
 	*testenv.Env
 	t       *testing.T
 	options runner.Options
+	// period is between idle passes. It is short, so that a second of quiet covers several.
+	period time.Duration
 
 	runner     *v1alpha1.ToolRunner
 	deployment *appsv1.Deployment
@@ -41,11 +43,10 @@ func newFixture(t *testing.T, spec v1alpha1.ToolRunnerSpec) *fixture {
 	env := testenv.New(t)
 	named := func(name string) metav1.ObjectMeta { return metav1.ObjectMeta{Namespace: env.Namespace, Name: name} }
 	f := &fixture{
-		Env: env, t: t,
+		Env: env, t: t, period: 250 * time.Millisecond,
 		options: runner.Options{
-			Settings: workload.Settings{Image: "toolcrib:1"},
-			// Short, so that a second of quiet covers several idle passes.
-			Timing: runner.Timing{Pace: 200 * time.Millisecond, Settle: 600 * time.Millisecond, Keys: 250 * time.Millisecond},
+			Settings:    workload.Settings{Image: "toolcrib:1"},
+			OperatorKey: "key", OperatorNamespace: "toolcrib-system",
 		},
 		runner:     &v1alpha1.ToolRunner{ObjectMeta: named("coding"), Spec: spec},
 		deployment: &appsv1.Deployment{ObjectMeta: named("toolcrib-runner-coding")},
@@ -62,8 +63,9 @@ var plain = v1alpha1.ToolRunnerSpec{Image: "busybox"}
 func (f *fixture) start() (stop func()) {
 	options := f.options
 	return f.Start(func(m *controllers.Manager) error {
-		options.RunnerPods = m.RunnerPods
-		return runner.Setup(m, options)
+		keys, err := signer.New(m, f.period)
+		options.RunnerPods, options.Signer = m.RunnerPods, keys
+		return errors.Join(err, runner.Setup(m, options))
 	})
 }
 
@@ -124,15 +126,6 @@ func (f *fixture) runPod(name string, status corev1.PodStatus) *corev1.Pod {
 	return pod
 }
 
-func (f *fixture) agent(name string) *corev1.Pod {
-	pod := &corev1.Pod{
-		ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.PolicyLabel: "coding"}},
-		Spec:       corev1.PodSpec{Containers: []corev1.Container{{Name: "main", Image: "agent"}}},
-	}
-	f.Create(pod)
-	return pod
-}
-
 func (f *fixture) callers() (callers snapshot.Callers, err error) {
 	if err := f.Get(f.callersMap); err != nil {
 		return callers, err
@@ -143,19 +136,10 @@ func (f *fixture) callers() (callers snapshot.Callers, err error) {
 	return callers, nil
 }
 
-// waitForCallers waits for a file that lists exactly these pods, as of since or later.
-func (f *fixture) waitForCallers(since time.Time, pods ...*corev1.Pod) snapshot.Callers {
+func (f *fixture) waitForCallers() (callers snapshot.Callers) {
 	f.t.Helper()
-	var want []string
-	for _, pod := range pods {
-		want = append(want, string(pod.UID))
-	}
-	slices.Sort(want)
-	var callers snapshot.Callers
 	f.Eventually(func() (err error) {
-		if callers, err = f.callers(); err == nil && (!slices.Equal(callers.Pods, want) || callers.AsOf.Before(since)) {
-			return fmt.Errorf("the callers are %v as of %v, want %v as of %v", callers.Pods, callers.AsOf, want, since)
-		}
+		callers, err = f.callers()
 		return err
 	})
 	return callers

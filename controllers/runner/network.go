@@ -9,39 +9,39 @@ import (
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
 	"github.com/toolcrib/toolcrib/internal/podspec"
 )
 
 // These specs spell out the API server's defaults, so that an object that is right compares equal.
 
-// affinitySeconds is the longest that Kubernetes keeps an idle caller with its pod.
-const affinitySeconds = 86400
-
+// shapeService names all of the runner's pods in DNS. Gateways call a pod directly, and look there only while the operator is down.
 func shapeService(s *corev1.Service, runner *v1alpha1.ToolRunner) {
 	s.Spec = corev1.ServiceSpec{
 		Type:     corev1.ServiceTypeClusterIP,
-		Selector: selectorOf(runner),
+		Selector: runnerpod.Selector(runner),
 		Ports: []corev1.ServicePort{{
-			Name: portName, Protocol: corev1.ProtocolTCP, Port: podspec.RunnerPort, TargetPort: intstr.FromString(portName),
+			Name: runnerpod.PortName, Protocol: corev1.ProtocolTCP, Port: podspec.RunnerPort, TargetPort: intstr.FromString(runnerpod.PortName),
 		}},
-		// A caller's workspace is in one pod.
-		SessionAffinity:       corev1.ServiceAffinityClientIP,
-		SessionAffinityConfig: &corev1.SessionAffinityConfig{ClientIP: &corev1.ClientIPConfig{TimeoutSeconds: new(int32(affinitySeconds))}},
+		ClusterIP: corev1.ClusterIPNone, ClusterIPs: []string{corev1.ClusterIPNone},
+		SessionAffinity:       corev1.ServiceAffinityNone,
 		InternalTrafficPolicy: new(corev1.ServiceInternalTrafficPolicyCluster),
 		// The API server assigns these.
-		ClusterIP: s.Spec.ClusterIP, ClusterIPs: s.Spec.ClusterIPs, IPFamilies: s.Spec.IPFamilies, IPFamilyPolicy: s.Spec.IPFamilyPolicy,
+		IPFamilies: s.Spec.IPFamilies, IPFamilyPolicy: s.Spec.IPFamilyPolicy,
 	}
 }
 
 // everyPod is needed beside address blocks, which some network plugins never match against pods.
 var everyPod = networkingv1.NetworkPolicyPeer{NamespaceSelector: &metav1.LabelSelector{}}
 
-func shapeNetworkPolicy(p *networkingv1.NetworkPolicy, runner *v1alpha1.ToolRunner, metricsPort int32) {
+func shapeNetworkPolicy(p *networkingv1.NetworkPolicy, runner *v1alpha1.ToolRunner, metricsPort int32, operatorNamespace string) {
 	agents := networkingv1.NetworkPolicyPeer{PodSelector: &metav1.LabelSelector{
 		MatchExpressions: []metav1.LabelSelectorRequirement{{Key: v1alpha1.PolicyLabel, Operator: metav1.LabelSelectorOpExists}},
 	}}
+	// The operator asks a pod whether its session is idle.
+	operator := networkingv1.NetworkPolicyPeer{NamespaceSelector: &metav1.LabelSelector{MatchLabels: map[string]string{corev1.LabelMetadataName: operatorNamespace}}}
 	ingress := []networkingv1.NetworkPolicyIngressRule{
-		{From: []networkingv1.NetworkPolicyPeer{agents}, Ports: ports(podspec.RunnerPort, corev1.ProtocolTCP)},
+		{From: []networkingv1.NetworkPolicyPeer{agents, operator}, Ports: ports(podspec.RunnerPort, corev1.ProtocolTCP)},
 	}
 	if metricsPort != 0 {
 		ingress = append(ingress, networkingv1.NetworkPolicyIngressRule{
@@ -49,7 +49,7 @@ func shapeNetworkPolicy(p *networkingv1.NetworkPolicy, runner *v1alpha1.ToolRunn
 		})
 	}
 	p.Spec = networkingv1.NetworkPolicySpec{
-		PodSelector: metav1.LabelSelector{MatchLabels: selectorOf(runner)},
+		PodSelector: metav1.LabelSelector{MatchLabels: runnerpod.Selector(runner)},
 		PolicyTypes: []networkingv1.PolicyType{networkingv1.PolicyTypeIngress, networkingv1.PolicyTypeEgress},
 		Ingress:     ingress,
 		Egress: append([]networkingv1.NetworkPolicyEgressRule{

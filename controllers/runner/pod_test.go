@@ -95,22 +95,22 @@ func TestAPlainRunnerIsLockedDown(t *testing.T) {
 			writable = append(writable, mount.MountPath)
 		}
 	}
-	expect(t, "writable mounts", writable, []string{"/workspace", "/tmp"})
+	expect(t, "writable mounts", writable, []string{"/workspace", "/tmp", "/var/run/toolcrib-state"})
 	for _, source := range volumeAt(pod, "/var/run/toolcrib-runner").Projected.Sources {
 		if *source.ConfigMap.Optional {
 			sources = append(sources, strings.TrimPrefix(source.ConfigMap.Name, "toolcrib.coding."))
 		}
 	}
 	expect(t, "optional slots", strings.Join(sources, " "), "grants-0 grants-1 grants-2 grants-3 grants-4 grants-5 grants-6 grants-7 grants callers")
-	if left := *pod.TerminationGracePeriodSeconds - c.Lifecycle.PreStop.Sleep.Seconds; left < 70 {
-		t.Errorf("%d s are left after the preStop sleep, too few for a call of 60 s", left)
-	}
-	expect(t, "affinity", f.service.Spec.SessionAffinity, corev1.ServiceAffinityClientIP)
-	expect(t, "the Service's selector", f.service.Spec.Selector, f.deployment.Spec.Template.Labels)
+	expect(t, "grace period", *pod.TerminationGracePeriodSeconds, int64(90))
+	expect(t, "the Service's selector", f.service.Spec.Selector, f.deployment.Spec.Selector.MatchLabels)
+	expect(t, "a session's share of its node", []string{c.Resources.Limits.Memory().String(),
+		volumeAt(pod, "/workspace").EmptyDir.SizeLimit.String(), volumeAt(pod, "/tmp").EmptyDir.SizeLimit.String()}, []string{"4Gi", "10Gi", "10Gi"})
 
 	fence := f.fence.Spec
-	expect(t, "the fenced pods", fence.PodSelector.MatchLabels, f.deployment.Spec.Template.Labels)
-	expect(t, "ingress rules and peers", []int{len(fence.Ingress), len(fence.Ingress[0].From)}, []int{1, 1})
+	expect(t, "the fenced pods", fence.PodSelector.MatchLabels, f.deployment.Spec.Selector.MatchLabels)
+	expect(t, "ingress rules and peers", []int{len(fence.Ingress), len(fence.Ingress[0].From)}, []int{1, 2})
+	expect(t, "the operator", metav1.FormatLabelSelector(fence.Ingress[0].From[1].NamespaceSelector), "kubernetes.io/metadata.name=toolcrib-system")
 	expect(t, "who may call", metav1.FormatLabelSelector(fence.Ingress[0].From[0].PodSelector), v1alpha1.PolicyLabel)
 	expect(t, "from which namespaces", fence.Ingress[0].From[0].NamespaceSelector, (*metav1.LabelSelector)(nil))
 	expect(t, "DNS", fence.Egress[0].Ports[0].Port.IntValue(), 53)
@@ -141,7 +141,6 @@ func TestEverySettingReachesThePod(t *testing.T) {
 	expect(t, "surge with a claim", f.deployment.Spec.Strategy.RollingUpdate.MaxSurge.String(), "0")
 	expect(t, "mounts", []string{volumeAt(pod, "/etc/a").Secret.SecretName, volumeAt(pod, "/etc/b").ConfigMap.Name}, []string{"a", "b"})
 	expect(t, "TLS", volumeAt(pod, c.Args[slices.Index(c.Args, "--tls-dir")+1]).Projected.Sources[0].Secret.Name, "tls")
-	expect(t, "probe", c.ReadinessProbe.HTTPGet.Scheme, corev1.URISchemeHTTPS)
 	expect(t, "metrics", []any{c.Args[slices.Index(c.Args, "--metrics-listen")+1], f.fence.Spec.Ingress[1].Ports[0].Port.IntValue()}, []any{":9090", 9090})
 	expect(t, "egress rules", len(f.fence.Spec.Egress), 2)
 	expect(t, "destinations", f.fence.Spec.Egress[1].To, everything.Egress.Rules[0].To)

@@ -4,7 +4,6 @@ package runner
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -20,19 +19,17 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/benign"
+	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
 	"github.com/toolcrib/toolcrib/controllers/internal/status"
-	"github.com/toolcrib/toolcrib/controllers/internal/workload"
+	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
 type reconciler struct {
-	client   client.Client
-	live     client.Reader
-	pods     client.Reader
-	settings workload.Settings
-	signer   *signerSource
-	census   *census
+	Options
+	client client.Client
+	live   client.Reader
 }
 
 // leastDelay is the shortest wait before another pass.
@@ -44,13 +41,10 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	} else if err != nil || runner.DeletionTimestamp != nil {
 		// The garbage collector takes the rest, and must not be raced.
-		if len(r.runnersIn(ctx, request.Namespace)) == 0 {
-			r.census.forget(request.Namespace)
-		}
 		return ctrl.Result{}, nil
 	}
 	// Callers come first, so that a new pod finds them mounted.
-	next, callersErr := r.publishCallers(ctx, &runner)
+	callersErr := r.publishCallers(ctx, &runner)
 	deployment, workloadErr := r.ensureWorkload(ctx, &runner)
 	err := errors.Join(callersErr, workloadErr)
 	if !benign.Error(err) {
@@ -60,53 +54,45 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	// No event tells of new keys, or that a stranger's object has left our name free.
-	wait := r.signer.period
-	if callersErr == nil {
-		wait = max(min(wait, time.Until(next)), leastDelay)
-	}
-	return ctrl.Result{RequeueAfter: wait}, nil
+	return ctrl.Result{RequeueAfter: r.Signer.Period}, nil
 }
 
-// publishCallers writes callers.json if it changed, and returns when it may next.
-func (r *reconciler) publishCallers(ctx context.Context, runner *v1alpha1.ToolRunner) (time.Time, error) {
-	configMaps := owned.ConfigMaps{Client: r.client, Live: r.live}
-	name := v1alpha1.SlotConfigMapName(runner.Name, snapshot.CallersSlot)
-	signer, err := r.signer.get(ctx)
+// publishCallers writes callers.json if it changed.
+func (r *reconciler) publishCallers(ctx context.Context, runner *v1alpha1.ToolRunner) error {
+	signer, err := r.Signer.Get(ctx)
 	if err != nil {
-		return time.Time{}, err
-	}
-	current, next, err := r.census.take(ctx, runner.Namespace, func() roll {
-		// Without a readable file, the only loss is one write.
-		files, _ := configMaps.Read(ctx, runner.Namespace, name)
-		var published snapshot.Callers
-		_ = json.Unmarshal(files[snapshot.CallersFile], &published)
-		return roll{pods: published.Pods, asOf: published.AsOf}
-	})
-	if err != nil {
-		return time.Time{}, err
+		return err
 	}
 	files, err := snapshot.EncodeCallers(snapshot.Callers{
-		Namespace: runner.Namespace, Issuer: signer.issuer, Keys: signer.keys, Pods: current.pods, AsOf: current.asOf.UTC(),
+		Namespace: runner.Namespace, Issuer: signer.Issuer, Keys: signer.Keys,
+		OperatorKey: r.OperatorKey, Limits: new(compile.RunnerConfig(&runner.Spec).Limits),
 	})
 	if err != nil {
-		return time.Time{}, err
+		return err
 	}
-	return next, configMaps.Write(ctx, runner, name, files)
+	return owned.ConfigMaps{Client: r.client, Live: r.live}.Write(ctx, runner, v1alpha1.SlotConfigMapName(runner.Name, snapshot.CallersSlot), files)
 }
 
 func (r *reconciler) ensureWorkload(ctx context.Context, runner *v1alpha1.ToolRunner) (*appsv1.Deployment, error) {
 	// No pod may start unfenced.
 	if _, err := ensure(ctx, r, runner, func(p *networkingv1.NetworkPolicy) error {
-		shapeNetworkPolicy(p, runner, r.settings.MetricsPort)
+		shapeNetworkPolicy(p, runner, r.Settings.MetricsPort, r.OperatorNamespace)
 		return nil
 	}); err != nil {
 		return nil, err
 	}
 	_, serviceErr := ensure(ctx, r, runner, func(s *corev1.Service) error {
+		if s.Spec.ClusterIP != "" && s.Spec.ClusterIP != corev1.ClusterIPNone {
+			// A Service cannot give up its address, so it is made anew.
+			if err := r.client.Delete(ctx, s, client.Preconditions{UID: &s.UID}); client.IgnoreNotFound(err) != nil {
+				return err
+			}
+			s.ResourceVersion, s.UID = "", ""
+		}
 		shapeService(s, runner)
 		return nil
 	})
-	deployment, err := ensure(ctx, r, runner, func(d *appsv1.Deployment) error { return shapeDeployment(d, runner, r.settings) })
+	deployment, err := ensure(ctx, r, runner, func(d *appsv1.Deployment) error { return shapeDeployment(d, runner, r.Settings) })
 	return deployment, errors.Join(serviceErr, err)
 }
 
@@ -114,15 +100,15 @@ func (r *reconciler) ensureWorkload(ctx context.Context, runner *v1alpha1.ToolRu
 // deployment may be nil only if problem is not.
 func (r *reconciler) report(ctx context.Context, runner *v1alpha1.ToolRunner, deployment *appsv1.Deployment, problem error) error {
 	var list corev1.PodList
-	if err := r.pods.List(ctx, &list, client.InNamespace(runner.Namespace), client.MatchingLabels(selectorOf(runner))); err != nil {
+	if err := r.RunnerPods.List(ctx, &list, runnerpod.Unclaimed(runner)...); err != nil {
 		return fmt.Errorf("list the runner's pods: %w", err)
 	}
 	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool {
-		return pod.DeletionTimestamp != nil || owned.Finished(&pod)
+		return runnerpod.IsLeaving(&pod)
 	})
 	before, s := runner.DeepCopy(), &runner.Status
 	if problem == nil {
-		rollout(deployment, pods).Record(&s.CommonStatus, runner.Generation)
+		rollout(deployment, pods, runner.Spec.SharesPods()).Record(&s.CommonStatus, runner.Generation)
 	} else {
 		outcome, retry := failure(problem)
 		outcome.Record(&s.CommonStatus, runner.Generation)
@@ -134,7 +120,7 @@ func (r *reconciler) report(ctx context.Context, runner *v1alpha1.ToolRunner, de
 	if deployment != nil {
 		s.Replicas, s.ReadyReplicas = deployment.Status.Replicas, deployment.Status.ReadyReplicas
 	}
-	s.Selector = labels.FormatLabels(selectorOf(runner))
+	s.Selector = labels.FormatLabels(runnerpod.Selector(runner)) + ",!" + v1alpha1.SessionLabel
 	s.Tools = r.grantedTools(ctx, runner)
 	return errors.Join(problem, status.Write(ctx, r.client, before, runner))
 }

@@ -18,6 +18,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/testenv"
+	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
 func (f *fixture) scale(object client.Object, replicas int32) {
@@ -53,10 +54,8 @@ func (f *fixture) restart(stop func()) {
 func TestAnIdleOrUpgradedOperatorWritesNothing(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, everything)
-	agents := []*corev1.Pod{f.agent("a"), f.agent("b"), f.agent("c")}
 	stop := f.start()
 	f.settle()
-	f.waitForCallers(time.Time{}, agents...)
 	f.reportPods(1)
 	f.WaitReady(f.runner, metav1.ConditionTrue)
 	f.Idle()
@@ -86,7 +85,9 @@ func TestOnlyAnEditOrARequestRestartsThePods(t *testing.T) {
 	unchanged("kubectl scale", 3)
 	f.scale(f.deployment, 5)
 	unchanged("an autoscaler's change", 5)
-	f.Edit(f.runner, func() { f.runner.Spec.Egress, f.runner.Spec.TLS.CABundle = nil, "other" })
+	f.Edit(f.runner, func() {
+		f.runner.Spec.Egress, f.runner.Spec.TLS.CABundle, f.runner.Spec.Workspace.MaxSessions = nil, "other", 5
+	})
 	f.settle()
 	unchanged("an edit that the pods do not see", 5)
 
@@ -121,7 +122,7 @@ func TestEditsAreRepaired(t *testing.T) {
 		pod.HostPID, f.deployment.Spec.Paused = true, true
 	})
 	f.Edit(f.service, func() {
-		f.service.Spec.Type, f.service.Spec.ExternalIPs = corev1.ServiceTypeLoadBalancer, []string{"192.0.2.1"}
+		f.service.Spec.ExternalIPs, f.service.Spec.Selector = []string{"192.0.2.1"}, nil
 		f.service.Spec.Ports[0].TargetPort = intstr.FromInt32(1)
 	})
 	f.Edit(f.fence, func() { f.fence.Spec.Ingress[0].From = nil })
@@ -141,7 +142,7 @@ func TestLostLabelsOwnersAndObjectsComeBack(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain)
 	// With idle passes far apart, only a watch can be what mends them.
-	f.options.Timing.Keys = time.Hour
+	f.period = time.Hour
 	f.start()
 	f.settle()
 	for _, object := range f.objects() {
@@ -281,4 +282,27 @@ func TestReconcilingResumesAfterAnAPIServerRestart(t *testing.T) {
 	f.Edit(f.runner, func() { f.runner.Spec.Image = "alpine" })
 	f.settle()
 	expect(t, "the image", f.deployment.Spec.Template.Spec.Containers[0].Image, "alpine")
+}
+
+func TestAServiceWithAnAddressIsMadeAnew(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain)
+	f.service.Spec.Ports = []corev1.ServicePort{{Port: 7421}}
+	f.Must(owned.Claim(f.runner, f.service))
+	f.Create(f.service)
+	f.start()
+	f.until(f.service, "a headless Service", func() bool { return f.service.Spec.ClusterIP == corev1.ClusterIPNone })
+}
+
+func TestPodMetadataFollowsAnEdit(t *testing.T) {
+	t.Parallel()
+	spec := plain.DeepCopy()
+	spec.PodMetadata = v1alpha1.PodMetadata{Labels: map[string]string{"team": "a"}, Annotations: map[string]string{"old": "1", "kept": "1"}}
+	f := newFixture(t, *spec)
+	f.start()
+	f.settle()
+	expect(t, "the label", f.deployment.Spec.Template.Labels["team"], "a")
+	f.Edit(f.runner, func() { f.runner.Spec.PodMetadata.Annotations = map[string]string{"kept": "2"} })
+	f.settle()
+	expect(t, "the annotations", f.deployment.Spec.Template.Annotations, map[string]string{"kept": "2"})
 }

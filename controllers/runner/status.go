@@ -2,11 +2,9 @@ package runner
 
 import (
 	"cmp"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
-	"strings"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -14,6 +12,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
 	"github.com/toolcrib/toolcrib/controllers/internal/status"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
@@ -33,15 +32,17 @@ func failure(err error) (outcome status.Outcome, retry bool) {
 const pastDeadline = "ProgressDeadlineExceeded"
 
 // rollout says whether a Deployment's latest template is what serves, and if not, why.
-func rollout(d *appsv1.Deployment, pods []corev1.Pod) status.Outcome {
+func rollout(d *appsv1.Deployment, pods []corev1.Pod, sharesPods bool) status.Outcome {
 	wanted, s := *d.Spec.Replicas, d.Status
 	progress := fmt.Sprintf("%d of %d pods are ready", s.ReadyReplicas, wanted)
 	switch {
 	case s.ObservedGeneration < d.Generation:
 		return status.Waiting("RollingOut", "the Deployment's controller has not seen the latest change")
 	case s.UpdatedReplicas == wanted && s.Replicas == wanted && s.AvailableReplicas == wanted:
-		if wanted == 0 {
+		if wanted == 0 && sharesPods {
 			return status.Ready("ScaledToZero", "there are no pods, so calls fail: raise replicas")
+		} else if wanted == 0 {
+			return status.Ready("ScaledToZero", "there are no spare pods, so each new session waits for its pod to start")
 		}
 		return status.Ready("Available", progress)
 	}
@@ -74,67 +75,25 @@ func whyNotReady(d *appsv1.Deployment, pods []corev1.Pod) (reason, cause string)
 		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
 	for _, pod := range pods {
-		if reason, cause := podProblem(pod.Status); cause != "" {
+		if reason, cause := runnerpod.Problem(pod.Status); cause != "" {
 			return reason, "pod " + pod.Name + " " + cause
 		}
 	}
 	return "", ""
 }
 
-func podProblem(pod corev1.PodStatus) (reason, cause string) {
-	for _, c := range pod.Conditions {
-		if c.Type == corev1.PodScheduled && c.Status == corev1.ConditionFalse {
-			return "Unschedulable", "has no node: " + c.Message
-		}
-	}
-	for _, c := range slices.Concat(pod.InitContainerStatuses, pod.ContainerStatuses) {
-		if reason, cause := containerProblem(c); cause != "" {
-			return reason, cause
-		}
-	}
-	return "", ""
-}
-
-func containerProblem(c corev1.ContainerStatus) (reason, cause string) {
-	ended, waiting := cmp.Or(c.State.Terminated, c.LastTerminationState.Terminated), c.State.Waiting
-	switch {
-	case c.Ready:
-		return "", ""
-	case waiting != nil && strings.Contains(waiting.Reason, "Image"):
-		return "ImageUnavailable", fmt.Sprintf("cannot get image %s: %s", c.Image, cmp.Or(waiting.Message, waiting.Reason))
-	case ended != nil && ended.ExitCode != 0:
-		return "Crashing", fmt.Sprintf("had its container %s exit with code %d: %s", c.Name, ended.ExitCode, cmp.Or(lastLine(ended.Message), ended.Reason))
-	case waiting != nil && waiting.Message != "":
-		return "CannotStart", fmt.Sprintf("cannot start its container %s: %s", c.Name, waiting.Message)
-	case waiting != nil:
-		// The kubelet reports a missing volume only in events.
-		return "Starting", "is starting; if this lasts, its events name the image, Secret, ConfigMap or claim that it waits for"
-	case c.State.Running != nil && c.Name == runnerContainer:
-		return "Starting", "runs but is not ready yet; if this lasts, its log says why"
-	}
-	return "", ""
-}
-
-func lastLine(text string) string {
-	text = strings.TrimSpace(text)
-	return text[strings.LastIndexByte(text, '\n')+1:]
-}
-
-// signalScopeABI is the first version of Landlock that confines signals.
-const signalScopeABI = 6
+// The first versions of Landlock that can refuse to truncate a file, and to send a signal.
+const (
+	truncateABI    = 3
+	signalScopeABI = 6
+)
 
 // recordLandlock reports the weakest protection among the pods, which may be on different kernels.
 func recordLandlock(s *v1alpha1.CommonStatus, pods []corev1.Pod) {
 	var versions []int
 	for _, pod := range pods {
-		for _, c := range pod.Status.InitContainerStatuses {
-			var report struct {
-				ABI *int `json:"landlockABI"`
-			}
-			if ended := c.State.Terminated; c.Name == installContainer && ended != nil &&
-				json.Unmarshal([]byte(ended.Message), &report) == nil && report.ABI != nil {
-				versions = append(versions, *report.ABI)
-			}
+		if report, reported := runnerpod.Report(&pod); reported {
+			versions = append(versions, report.LandlockABI)
 		}
 	}
 	if len(versions) == 0 {
@@ -144,7 +103,10 @@ func recordLandlock(s *v1alpha1.CommonStatus, pods []corev1.Pod) {
 	switch abi := slices.Min(versions); {
 	case abi <= 0:
 		status.SetCondition(s, v1alpha1.ConditionLandlock, false, "Unavailable",
-			"a pod's kernel or runtime has no Landlock, so commands can reach other callers' directories")
+			"a pod's kernel or runtime has no Landlock, so nothing keeps a read-only tool's command from writing, or any command from reading the runner's own Secrets")
+	case abi < truncateABI:
+		status.SetCondition(s, v1alpha1.ConditionLandlock, false, "CanTruncate",
+			fmt.Sprintf("Landlock ABI %d lets a read-only tool's command empty a file; stopping that takes Linux 6.2", abi))
 	case abi < signalScopeABI:
 		status.SetCondition(s, v1alpha1.ConditionLandlock, true, "FilesOnly",
 			fmt.Sprintf("Landlock ABI %d confines files; confining signals takes ABI %d, from Linux 6.12", abi, signalScopeABI))

@@ -96,7 +96,7 @@ func TestStatusFeedsAutoscalersAndCountsTools(t *testing.T) {
 
 	var scale autoscalingv1.Scale
 	f.Must(f.Client.SubResource("scale").Get(t.Context(), f.runner, &scale))
-	expect(t, "the scale", scale.Status, autoscalingv1.ScaleStatus{Replicas: 2, Selector: metav1.FormatLabelSelector(f.deployment.Spec.Selector)})
+	expect(t, "the scale", scale.Status, autoscalingv1.ScaleStatus{Replicas: 2, Selector: metav1.FormatLabelSelector(f.deployment.Spec.Selector) + ",!" + v1alpha1.SessionLabel})
 }
 
 func TestLandlockIsTheWeakestPods(t *testing.T) {
@@ -109,7 +109,7 @@ func TestLandlockIsTheWeakestPods(t *testing.T) {
 		abi    int
 		reason string
 		want   metav1.ConditionStatus
-	}{{7, "Enforced", "True"}, {3, "FilesOnly", "True"}, {0, "Unavailable", "False"}} {
+	}{{7, "Enforced", "True"}, {3, "FilesOnly", "True"}, {2, "CanTruncate", "False"}, {0, "Unavailable", "False"}} {
 		f.runPod(fmt.Sprint("abi-", c.abi), corev1.PodStatus{InitContainerStatuses: []corev1.ContainerStatus{
 			{Name: "install", State: ended(0, "Completed", fmt.Sprintf(`{"landlockABI":%d}`, c.abi))},
 		}})

@@ -9,11 +9,16 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // agent has what an agent's container has: the mount, and the gateway's address.
-type agent struct{ mount, url string }
+type agent struct {
+	mount, url string
+	// session is empty for the pod's own.
+	session string
+}
 
 func (a *agent) snapshot() (*snapshot.Snapshot, error) { return snapshot.Decode(snapshot.Dir(a.mount)) }
 
@@ -41,11 +46,14 @@ func (a *agent) printView() error {
 
 // call shows a call and its reply, which must have the status given, and returns the reply's text.
 func (a *agent) call(ctx context.Context, tool, arguments string, want call.Status) (string, error) {
-	fmt.Printf("> %s %s\n", tool, arguments)
+	fmt.Printf("%s> %s %s\n", a.session, tool, arguments)
 	body := fmt.Sprintf(`{"name": %q, "arguments": %s}`, tool, arguments)
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.url+"/v1/call", strings.NewReader(body))
 	if err != nil {
 		return "", err
+	}
+	if a.session != "" {
+		request.Header.Set(gateway.SessionHeader, a.session)
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {

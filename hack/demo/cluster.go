@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -62,21 +63,21 @@ func (c *cluster) stop(keepLogs bool) (err error) {
 	return errors.Join(err, os.RemoveAll(c.dir))
 }
 
-// serve runs a pod's program on a free port, and returns its URL once it listens.
-func (c *cluster) serve(ctx context.Context, pod, program string, args ...string) (string, error) {
+// serve runs a pod's program on a free port, and returns its address once it listens.
+func (c *cluster) serve(ctx context.Context, pod, program string, args ...string) (netip.AddrPort, error) {
 	free, err := testkit.FreeAddress()
 	if err != nil {
-		return "", err
+		return free, err
 	}
 	address := free.String()
 	cmd := exec.Command(program, append(args, "--listen", address)...)
 	cmd.Env = []string{"PATH=" + os.Getenv("PATH"), "POD_NAME=" + pod}
 	started, err := testkit.Start(ctx, pod, cmd, c.dir, testkit.Listening(address))
 	if err != nil {
-		return "", err
+		return free, err
 	}
 	c.cleanups = append(c.cleanups, started.Stop)
-	return "http://" + address, nil
+	return free, nil
 }
 
 // toolcrib shows a command and runs it against the cluster.

@@ -1,9 +1,13 @@
 package main
 
 import (
+	"cmp"
 	"context"
+	"encoding/json"
 	"errors"
+	"fmt"
 	"maps"
+	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
@@ -14,34 +18,56 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-// startRunner makes the pod of the runner's Deployment, runs its container's
-// command on this machine, and returns its URL.
-func (c *cluster) startRunner(ctx context.Context) (string, error) {
+// startSpare makes a pod of the runner's Deployment, runs its two containers'
+// commands on this machine, and writes the status that a kubelet would.
+func (c *cluster) startSpare(ctx context.Context, name string) error {
 	var deployment appsv1.Deployment
 	if err := await(ctx, "the runner's Deployment", func() error {
 		return c.api.Get(ctx, client.ObjectKey{Name: v1alpha1.RunnerWorkloadName(example)}, &deployment)
 	}); err != nil {
-		return "", err
+		return err
 	}
 	pod := &corev1.Pod{ObjectMeta: deployment.Spec.Template.ObjectMeta, Spec: deployment.Spec.Template.Spec}
-	pod.Name = "runner"
+	pod.Name, pod.Labels[appsv1.DefaultDeploymentUniqueLabelKey] = name, "demo"
 	dir, err := c.createPod(ctx, pod)
 	if err != nil {
-		return "", err
+		return err
+	}
+	written, err := exec.CommandContext(ctx, "bin/toolcrib-runner", "install", dir("bin"), "--state", dir("state"), "--report", "/dev/stdout").Output()
+	var report session.Report
+	if err := cmp.Or(err, json.Unmarshal(written, &report)); err != nil {
+		return fmt.Errorf("install the runner: %w", err)
 	}
 	var args []string
 	for _, arg := range pod.Spec.Containers[0].Args {
 		args = append(args, strings.ReplaceAll(arg, "$$", "$"))
 	}
-	args = append(args, "--grants", dir("grants"), "--workspaces", dir("workspace"))
-	return c.serve(ctx, pod.Name, "bin/toolcrib-runner", args...)
+	args = append(args, "--grants", dir("grants"), "--workspaces", dir("workspace"), "--state", dir("state"))
+	address, err := c.serve(ctx, name, "bin/toolcrib-runner", args...)
+	if err != nil {
+		return err
+	}
+
+	// These pods share one address, so each has a port of its own.
+	report.Port = int(address.Port())
+	written, _ = json.Marshal(report)
+	before := client.MergeFrom(pod.DeepCopy())
+	pod.Status = corev1.PodStatus{
+		Phase: corev1.PodRunning, PodIP: address.Addr().String(),
+		Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}},
+		InitContainerStatuses: []corev1.ContainerStatus{{
+			Name: pod.Spec.InitContainers[0].Name, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Message: string(written)}},
+		}},
+	}
+	return c.api.Status().Patch(ctx, pod, before)
 }
 
 // startAgent makes a pod with only the label and an annotation, and runs the gateway that the webhook adds to it.
-func (c *cluster) startAgent(ctx context.Context, name, model, runnerURL string) (*agent, error) {
+func (c *cluster) startAgent(ctx context.Context, name, model string) (*agent, error) {
 	pod := &corev1.Pod{Spec: corev1.PodSpec{ServiceAccountName: "default", Containers: []corev1.Container{{Name: "agent", Image: "agent"}}}}
 	pod.Name = name
 	pod.Labels = map[string]string{v1alpha1.PolicyLabel: example}
@@ -54,8 +80,9 @@ func (c *cluster) startAgent(ctx context.Context, name, model, runnerURL string)
 	if err := await(ctx, "the snapshot", func() error { _, err := a.snapshot(); return err }); err != nil {
 		return nil, err
 	}
-	a.url, err = c.serve(ctx, name, "bin/toolcrib-gateway", "serve", "--snapshot", a.mount,
-		"--identity-token", filepath.Join(dir("toolcrib-credentials"), "token"), "--runner-url", example+"="+runnerURL)
+	address, err := c.serve(ctx, name, "bin/toolcrib-gateway", "serve", "--snapshot", a.mount,
+		"--identity-token", filepath.Join(dir("toolcrib-credentials"), "token"))
+	a.url = "http://" + address.String()
 	return a, err
 }
 

@@ -51,15 +51,16 @@ func run(ctx context.Context) (err error) {
 	if err := c.applyExample(ctx); err != nil {
 		return err
 	}
-	runnerURL, err := c.startRunner(ctx)
+	for _, spare := range []string{"runner-1", "runner-2", "runner-3"} {
+		if err := c.startSpare(ctx, spare); err != nil {
+			return err
+		}
+	}
+	small, err := c.startAgent(ctx, "small", "qwen3.5:2b")
 	if err != nil {
 		return err
 	}
-	small, err := c.startAgent(ctx, "small", "qwen3.5:2b", runnerURL)
-	if err != nil {
-		return err
-	}
-	large, err := c.startAgent(ctx, "large", "claude-haiku-4-5", runnerURL)
+	large, err := c.startAgent(ctx, "large", "claude-haiku-4-5")
 	if err != nil {
 		return err
 	}
@@ -74,7 +75,33 @@ func run(ctx context.Context) (err error) {
 	if err := callMisbehavingTools(ctx, small); err != nil {
 		return err
 	}
+	if err := converse(ctx, c, small, large); err != nil {
+		return err
+	}
 	return editTool(ctx, c, small)
+}
+
+// converse has two agent pods serve two conversations, as a web back end's replicas would.
+func converse(ctx context.Context, c *cluster, first, second *agent) error {
+	heading("Two conversations, each in a pod of its own, whichever agent pod serves them")
+	for _, step := range []struct {
+		replica                *agent
+		session, command, want string
+	}{
+		{first, "chat-1", "echo apples > notes; cat notes", "apples"},
+		{first, "chat-2", "cat notes || echo nothing here", "nothing here"},
+		{second, "chat-1", "cat notes", "apples"},
+	} {
+		in := agent{url: step.replica.url, session: step.session}
+		text, err := in.call(ctx, "shell", fmt.Sprintf(`{"command": %q}`, step.command), call.OK)
+		if err != nil {
+			return err
+		}
+		if !strings.Contains(text, step.want) {
+			return fmt.Errorf("session %s did not find %q", step.session, step.want)
+		}
+	}
+	return c.toolcrib(ctx, "sessions")
 }
 
 func callTools(ctx context.Context, small *agent) error {

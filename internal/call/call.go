@@ -54,6 +54,8 @@ type Invocation struct {
 	// MaxTokens, unless it is zero, is what the result's text will be cut to.
 	// A tool that can continue later stops before that.
 	MaxTokens int `json:"maxTokens,omitzero"`
+	// Session is the name that the agent gave, or empty for its pod's own session.
+	Session string `json:"-"`
 	// Arguments is a JSON object, or empty for none.
 	Arguments json.RawMessage `json:"-"`
 
@@ -70,8 +72,10 @@ type Caller struct {
 	// Pod is the UID of the agent's pod.
 	Pod            string
 	ServiceAccount string
-	// Issued is a moment at which the pod existed.
-	Issued time.Time
+	// Session identifies the state that the runner keeps for the caller.
+	Session string
+	// Notice tells the model, once, what its session has lost.
+	Notice string
 }
 
 // Granted is the runner's own definition of a tool, compiled.

@@ -5,7 +5,7 @@ import "time"
 // LogEvent marks the call log's lines among a gateway's others.
 const LogEvent = "tool_call"
 
-// ManualSession is the session of the calls that a person makes with `toolcrib call`.
+// ManualSession marks in the log the calls that a person makes with `toolcrib call`. They run in the pod's own session.
 const ManualSession = "toolcrib-call"
 
 // LogLine is a line of the call log. It never holds arguments or output.

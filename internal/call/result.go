@@ -41,8 +41,6 @@ type Result struct {
 	// call, which argument to change, what was dropped or had to be killed.
 	Notes  []string `json:"notes,omitempty"`
 	Cached bool     `json:"cached,omitzero"`
-	// Workspace changes whenever the caller's directory is made anew.
-	Workspace string `json:"workspace,omitempty"`
 }
 
 // Notef returns a result that is only a note.

@@ -17,10 +17,10 @@ import (
 )
 
 type callCommand struct {
-	src            source
-	rank           ranking
-	out            output
-	workspace, pod string
+	src                     source
+	rank                    ranking
+	out                     output
+	workspace, pod, session string
 }
 
 func newCallCommand() *cobra.Command {
@@ -35,7 +35,8 @@ With -f, the tool runs on this machine, as you, in --workspace. Nothing is
 remembered from one call to the next, so a Write tool can only create files.
 
 Without -f, the call is made by an agent pod's gateway, so it runs in the cluster,
-in that pod's workspace. That needs the right to forward the pod's ports.`,
+in that pod's own session or the one that --session names. That needs the right
+to forward the pod's ports.`,
 		Example: `  toolcrib call grep '{"pattern": "TODO"}' -f examples/coding
   toolcrib call shell '{"command": "ls"}' --pod my-agent`,
 		Args:              toolAndArguments,
@@ -47,7 +48,9 @@ in that pod's workspace. That needs the right to forward the pod's ports.`,
 	c.rank.addFlags(cmd)
 	addWorkspaceFlag(cmd, &c.workspace)
 	cmd.Flags().StringVar(&c.pod, "pod", "", "the agent pod that makes the call, if several are running")
+	cmd.Flags().StringVar(&c.session, "session", "", "call in the session of this name, instead of the pod's own")
 	cmd.MarkFlagsMutuallyExclusive("pod", "filename")
+	cmd.MarkFlagsMutuallyExclusive("session", "filename")
 	return cmd
 }
 

@@ -3,6 +3,7 @@ package cli
 import (
 	"bufio"
 	"bytes"
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -38,7 +39,7 @@ func (c *callCommand) inPod(cmd *cobra.Command, request gateway.CallRequest) (re
 		return reply, err
 	}
 	if c.pod == "" {
-		fmt.Fprintf(cmd.ErrOrStderr(), "Calling as pod %s, in its workspace\n", pod.Name)
+		fmt.Fprintf(cmd.ErrOrStderr(), "Calling as pod %s\n", pod.Name)
 	}
 	config, _, err := c.src.config()
 	if err != nil {
@@ -57,7 +58,7 @@ func (c *callCommand) inPod(cmd *cobra.Command, request gateway.CallRequest) (re
 	if err != nil {
 		return reply, fmt.Errorf("reach pod %s: %w", pod.Name, err)
 	}
-	return postCall(stream, pod.Name, request)
+	return postCall(stream, pod.Name, cmp.Or(c.session, call.ManualSession), request)
 }
 
 // choosePod returns the running agent pod that the flags name, or else the only one.
@@ -136,7 +137,7 @@ func openGatewayStream(connection httpstream.Connection) (io.ReadWriter, error) 
 	return open(corev1.StreamTypeData)
 }
 
-func postCall(stream io.ReadWriter, pod string, request gateway.CallRequest) (reply gateway.CallReply, err error) {
+func postCall(stream io.ReadWriter, pod, session string, request gateway.CallRequest) (reply gateway.CallReply, err error) {
 	body, err := json.Marshal(request)
 	if err != nil {
 		return reply, err
@@ -145,7 +146,7 @@ func postCall(stream io.ReadWriter, pod string, request gateway.CallRequest) (re
 	if err != nil {
 		return reply, err
 	}
-	post.Header.Set(gateway.SessionHeader, call.ManualSession)
+	post.Header.Set(gateway.SessionHeader, session)
 	// If the write fails, the reply, or the lack of one, says why.
 	_ = post.Write(stream)
 	response, err := http.ReadResponse(bufio.NewReader(stream), post)

@@ -11,9 +11,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/gateway/local"
+	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -48,6 +50,9 @@ func (l *localGateway) close() { l.runners.Close() }
 
 // load serves c. Its revisions are numbered from 1, as this process sees them.
 func (l *localGateway) load(cmd *cobra.Command, c *compiled) error {
+	if l.served == nil && process.Landlock() == 0 && slices.ContainsFunc(c.Revision.Tools, isReadOnlyCommand) {
+		warn(cmd.ErrOrStderr(), "this kernel has no Landlock, so nothing keeps a read-only tool's command from writing to the workspace")
+	}
 	manifest := &c.Snapshot.Manifest
 	manifest.Revision = 1
 	if l.served != nil {
@@ -60,7 +65,8 @@ func (l *localGateway) load(cmd *cobra.Command, c *compiled) error {
 	specs, endpoints := map[string]local.Spec{}, map[string]snapshot.Endpoint{}
 	for _, entry := range c.Snapshot.Catalogue.Tools {
 		if _, known := specs[entry.Runner]; entry.Runner != "" && !known {
-			specs[entry.Runner], endpoints[entry.Runner] = localSpec(cmd.ErrOrStderr(), c, entry.Runner), snapshot.Endpoint{}
+			specs[entry.Runner] = localSpec(cmd.ErrOrStderr(), c, entry.Runner)
+			endpoints[entry.Runner] = snapshot.Endpoint{PerPod: c.Snapshot.Catalogue.Settings.Runners[entry.Runner].PerPod}
 		}
 	}
 	c.Snapshot.Catalogue.Settings.Runners = endpoints
@@ -73,6 +79,11 @@ func (l *localGateway) load(cmd *cobra.Command, c *compiled) error {
 	return nil
 }
 
+func isReadOnlyCommand(m *compile.Member) bool {
+	run := m.Definition.Run
+	return m.Definition.ReadOnly && run != nil && run.Backend() != catalog.FileBackend && run.Backend() != catalog.MCPBackend
+}
+
 // localSpec returns a runner with what a cluster would give it from Secrets taken from this process's environment.
 func localSpec(warnings io.Writer, c *compiled, name string) local.Spec {
 	var declared v1alpha1.ToolRunnerSpec
@@ -80,8 +91,9 @@ func localSpec(warnings io.Writer, c *compiled, name string) local.Spec {
 		declared = c.Runners[i].Spec
 	}
 	spec := local.Spec{
-		Config: compile.RunnerConfig(&declared),
-		Grants: new(compile.Grants(name, []compile.Served{{Policy: c.Policy, Revision: c.Revision}})),
+		Config:      compile.RunnerConfig(&declared),
+		Grants:      new(compile.Grants(name, []compile.Served{{Policy: c.Policy, Revision: c.Revision}})),
+		MaxSessions: declared.MaxSessions(), IdleTimeout: declared.IdleTimeout(),
 	}
 	// A local caller has no service account to check.
 	spec.Grants.Policies[c.Policy.Name] = snapshot.Access{}

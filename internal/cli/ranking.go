@@ -130,7 +130,7 @@ func (r *ranking) override(cmd *cobra.Command, discovery *snapshot.Discovery) {
 	}
 	var policy v1alpha1.ToolTierPolicy
 	policy.Spec.Discovery = &v1alpha1.Discovery{Embeddings: &r.embeddings, DecisionModel: &decision}
-	given := compile.Settings(&policy, nil).Discovery
+	given := compile.Settings(&policy, nil, snapshot.Operator{}).Discovery
 	if r.keywordsOnly {
 		discovery.Embeddings, discovery.DecisionModel = nil, nil
 	}

@@ -63,6 +63,7 @@ func newRootCommand() *cobra.Command {
 		newRollbackCommand(),
 		newSearchCommand(),
 		newServeCommand(),
+		newSessionsCommand(),
 		newSuggestCommand(),
 		newVersionCommand(),
 	)

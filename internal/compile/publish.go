@@ -21,8 +21,9 @@ type Input struct {
 	// Requests are the views to make. A repeated one is made once.
 	Requests []ViewRequest
 	// Runners are those of the policy's namespace.
-	Runners []v1alpha1.ToolRunner
-	Vectors map[string][]byte
+	Runners  []v1alpha1.ToolRunner
+	Operator snapshot.Operator
+	Vectors  map[string][]byte
 	// Packer may be nil. A caller that publishes many policies keeps one for each.
 	Packer *Packer
 }
@@ -51,7 +52,7 @@ func (c *Compiler) Publish(in Input) (*Output, error) {
 	if err != nil {
 		return nil, err
 	}
-	out := &Output{Catalogue: snapshot.Catalogue{Tools: entries(tools), Settings: Settings(in.Policy, in.Runners), Vectors: in.Vectors}}
+	out := &Output{Catalogue: snapshot.Catalogue{Tools: entries(tools), Settings: Settings(in.Policy, in.Runners, in.Operator), Vectors: in.Vectors}}
 	if out.Parts, err = cmp.Or(in.Packer, &c.packer).pack(tools, in.Vectors); err != nil {
 		return nil, err
 	}

@@ -29,9 +29,10 @@ func RunnerConfig(spec *v1alpha1.ToolRunnerSpec) snapshot.RunnerConfig {
 			Processes:       int(limits.Processes),
 		},
 		Workspace: snapshot.Workspace{
-			Shared:  workspace.Scope == "Shared" || workspace.Scope == "" && workspace.ClaimName != "",
-			Claimed: workspace.ClaimName != "",
-			Setup:   workspace.Setup,
+			Shared:     spec.Scope() == v1alpha1.ScopeShared,
+			Claimed:    workspace.ClaimName != "",
+			Setup:      workspace.Setup,
+			SetupAhead: workspace.SetupAhead,
 		},
 	}
 	if server := spec.MCPServer; server != nil {
@@ -52,8 +53,8 @@ func Mismatch(run *catalog.Run, spec *v1alpha1.ToolRunnerSpec) string {
 	switch {
 	case run.MCPTool != "" && spec.MCPServer == nil:
 		return fmt.Sprintf("runner %q has no mcpServer to pass the call to", run.Runner)
-	case run.MCPTool == "" && spec.MCPServer != nil:
-		return fmt.Sprintf("runner %q has an mcpServer, and serves only mcp tools", run.Runner)
+	case run.MCPTool == "" && spec.OnlyForwards():
+		return fmt.Sprintf("runner %q has an mcpServer.url, and serves only mcp tools", run.Runner)
 	}
 	return ""
 }

@@ -71,7 +71,7 @@ func TestRunnerConfig(t *testing.T) {
 	}
 	wantNames(t, compile.Exceeds(&catalog.Run{Runner: "r", MCPTool: "a", Timeout: 10 * time.Minute}, &spec))
 	wantNames(t, compile.Exceeds(&catalog.Run{Runner: "r", Script: "ls", KillAfterOutput: 32 << 20}, &spec),
-		`runner "r" has an mcpServer, and serves only mcp tools`,
+		`runner "r" has an mcpServer.url, and serves only mcp tools`,
 		`killAfterOutput is 32Mi, but runner "r" allows only 16Mi: raise its limits.killAfterOutput`)
 }
 
@@ -86,7 +86,7 @@ func TestSettingsApplyEveryDefault(t *testing.T) {
 			FailOnError:   true, NoUsageBoost: true,
 		},
 	}
-	if diff := cmp.Diff(want, compile.Settings(p, decode(t, manifest.RunnerKind, "r", "tls: {secretName: s, caBundle: PEM}").Runners)); diff != "" {
+	if diff := cmp.Diff(want, compile.Settings(p, decode(t, manifest.RunnerKind, "r", "tls: {secretName: s, caBundle: PEM}").Runners, snapshot.Operator{})); diff != "" {
 		t.Error(diff)
 	}
 }
@@ -94,7 +94,7 @@ func TestSettingsApplyEveryDefault(t *testing.T) {
 func TestOnlyCalibratedScoresHaveADefaultThreshold(t *testing.T) {
 	for fields, want := range map[string]float64{"": 0, "api: TEI": 0, "api: JEV": 0.5, "thresholdPercent: 20": 0.2, "api: JEV, thresholdPercent: 0": 0} {
 		p := policy(t, `discovery: {decisionModel: {url: "http://d", `+fields+`}}`)
-		if got := compile.Settings(p, nil).Discovery.DecisionModel.Threshold; got != want {
+		if got := compile.Settings(p, nil, snapshot.Operator{}).Discovery.DecisionModel.Threshold; got != want {
 			t.Errorf("%q: got %v, want %v", fields, got, want)
 		}
 	}

@@ -19,11 +19,11 @@ const (
 )
 
 // Settings returns the configuration of a policy's gateways, with every default applied.
-func Settings(p *v1alpha1.ToolTierPolicy, runners []v1alpha1.ToolRunner) snapshot.Settings {
+func Settings(p *v1alpha1.ToolTierPolicy, runners []v1alpha1.ToolRunner, operator snapshot.Operator) snapshot.Settings {
 	settings := snapshot.Settings{Runners: map[string]snapshot.Endpoint{}}
 	for i := range runners {
 		if r := &runners[i]; r.Namespace == p.Namespace {
-			settings.Runners[r.Name] = endpoint(r)
+			settings.Runners[r.Name] = endpoint(r, operator)
 		}
 	}
 	if d := p.Spec.Discovery; d != nil {
@@ -37,12 +37,13 @@ func Settings(p *v1alpha1.ToolTierPolicy, runners []v1alpha1.ToolRunner) snapsho
 	return settings
 }
 
-func endpoint(r *v1alpha1.ToolRunner) snapshot.Endpoint {
+func endpoint(r *v1alpha1.ToolRunner, operator snapshot.Operator) snapshot.Endpoint {
 	address := fmt.Sprintf("%s.%s.svc:%d", v1alpha1.RunnerWorkloadName(r.Name), r.Namespace, podspec.RunnerPort)
+	e := snapshot.Endpoint{URL: "http://" + address, PerPod: r.Spec.Scope() == v1alpha1.ScopePod, Operator: operator}
 	if r.Spec.TLS != nil {
-		return snapshot.Endpoint{URL: "https://" + address, CABundle: r.Spec.TLS.CABundle}
+		e.URL, e.CABundle = "https://"+address, r.Spec.TLS.CABundle
 	}
-	return snapshot.Endpoint{URL: "http://" + address}
+	return e
 }
 
 func embeddings(spec *v1alpha1.Embeddings) *snapshot.Embeddings {

@@ -80,7 +80,7 @@ func (g *Gateway) call(ctx context.Context, c *pendingCall, events call.Events) 
 	request := c.CallRequest
 	err := c.resolve()
 	// The name is the model's own text until it is known to be a tool's.
-	tool := clip(c.Name, maxNameBytes)
+	tool := clip(c.Name, catalog.MaxNameLength)
 	ctx, span := telemetry.StartCall(ctx, c.Manifest.Policy, tool, c.id)
 	var reply fitted
 	if err == nil {
@@ -203,9 +203,11 @@ func (g *Gateway) run(ctx context.Context, c *pendingCall, events call.Events) (
 		return fitted{}, call.Errorf(call.NotRunnable, "tool %q runs on the ToolRunner %q, which does not exist", c.Name, entry.Runner)
 	}
 	result, err := runner.Call(ctx, &call.Invocation{
-		ID: c.id, Tool: c.Name, Digest: entry.Digest, Arguments: c.Arguments, MaxTokens: c.Manifest.ResultTokens(),
+		ID: c.id, Session: runnerSession(ctx), Tool: c.Name, Digest: entry.Digest, Arguments: c.Arguments, MaxTokens: c.Manifest.ResultTokens(),
 	}, events)
-	if err != nil {
+	if err != nil && ctx.Err() != nil {
+		result = call.Result{Status: call.Cancelled}
+	} else if err != nil {
 		return fitted{}, err
 	}
 	if result.Status == call.OK {

@@ -8,7 +8,6 @@ import (
 	"net/http"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"testing"
 
 	"github.com/google/go-cmp/cmp"
@@ -128,29 +127,6 @@ func TestAFailedRunIsHTTP200(t *testing.T) {
 	want := CallReply{Text: "[stderr]\nno\n[exit code 3]", IsError: true, Status: call.Failed, ExitCode: new(3), Cached: true}
 	if diff := cmp.Diff(want, f.reply(`{"name":"echo"}`)); diff != "" {
 		t.Error(diff)
-	}
-}
-
-func TestTheModelIsToldOnceOfANewWorkspace(t *testing.T) {
-	var workspace atomic.Value
-	f := start(t, func(context.Context, *call.Invocation, call.Events) (call.Result, error) {
-		return call.Result{Status: call.OK, Workspace: workspace.Load().(string)}, nil
-	})
-	gone, cancel := context.WithCancel(t.Context())
-	cancel()
-	for i, step := range []struct {
-		workspace string
-		told      bool
-	}{{"a", false}, {"a", false}, {"", false}, {"a", false}, {"b", true}, {"b", false}} {
-		workspace.Store(step.workspace)
-		// Neither a reload nor a call that nobody reads may use up the news.
-		f.load(revision{number: int64(i + 2)})
-		if _, err := f.Call(gone, CallRequest{Name: "echo"}); err != nil {
-			t.Fatal(err)
-		}
-		if text := f.reply(`{"name":"echo"}`).Text; strings.Contains(text, newWorkspaceNote) != step.told {
-			t.Errorf("call %d: got %q, want told = %v", i, text, step.told)
-		}
 	}
 }
 

@@ -25,7 +25,7 @@ import (
 // Options configure a Gateway. Only Dial is required.
 type Options struct {
 	// Dial returns the way to a runner. It is asked again only when the endpoint changes.
-	Dial func(runner string, e snapshot.Endpoint) call.Handler
+	Dial func(runner string, e snapshot.Endpoint) Runner
 	// Token, if set, must come as a bearer token with each HTTP request.
 	Token string
 	// Session is logged for a call that names no session of its own.

@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"maps"
 	"net/http"
@@ -117,6 +118,16 @@ func returning(result call.Result) call.HandlerFunc {
 	return func(context.Context, *call.Invocation, call.Events) (call.Result, error) { return result, nil }
 }
 
+type fakeRunner struct {
+	call.HandlerFunc
+	ended io.Writer
+}
+
+func (r fakeRunner) EndSession(_ context.Context, name string) error {
+	_, err := fmt.Fprintf(r.ended, "%q\n", name)
+	return err
+}
+
 // held is a runner whose calls last until they are released or cancelled.
 type held struct{ started, cancelled, release chan struct{} }
 
@@ -175,11 +186,12 @@ func (b *lockedBuffer) String() string {
 // fixture is a gateway on loopback, with a function for its one runner.
 type fixture struct {
 	*Gateway
-	t        testing.TB
-	url      string
-	client   *http.Client
-	log      lockedBuffer
-	registry *prometheus.Registry
+	t      testing.TB
+	url    string
+	client *http.Client
+	// ended gets a line for each session that was ended.
+	log, ended lockedBuffer
+	registry   *prometheus.Registry
 	// stop begins the shutdown, and stopped gets its end.
 	stop    context.CancelFunc
 	stopped chan error
@@ -190,7 +202,7 @@ func startEmpty(t testing.TB, runner call.HandlerFunc, edits ...func(*Options)) 
 	t.Helper()
 	f := &fixture{t: t, registry: prometheus.NewRegistry(), stopped: make(chan error, 1)}
 	f.client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 32}}
-	options := Options{Dial: func(string, snapshot.Endpoint) call.Handler { return runner }, Session: "pod-1", CallLog: &f.log, Metrics: f.registry}
+	options := Options{Dial: func(string, snapshot.Endpoint) Runner { return fakeRunner{runner, &f.ended} }, Session: "pod-1", CallLog: &f.log, Metrics: f.registry}
 	for _, edit := range edits {
 		edit(&options)
 	}

@@ -42,6 +42,7 @@ var routes = map[string]route{
 	CallPath:       {http.MethodPost, (*Gateway).serveCall},
 	"/v1/discover": {http.MethodPost, (*Gateway).serveDiscover},
 	"/v1/select":   {http.MethodPost, (*Gateway).serveSelect},
+	"/v1/session":  {http.MethodDelete, (*Gateway).serveEndSession},
 	ReadyPath:      {http.MethodGet, (*Gateway).serveReady},
 }
 
@@ -75,14 +76,16 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	route, found := routes[strings.TrimSuffix(r.URL.Path, "/")]
 	v, err := g.current()
+	ctx, badSession := withSession(telemetry.Extract(r.Context(), r.Header), r)
 	switch {
 	case !found:
-		err = call.Errorf(call.NotFound, "no such route: there are /mcp, /v1/tools, /v1/call, /v1/discover and /v1/select")
+		err = call.Errorf(call.NotFound, "no such route: there are /mcp, /v1/tools, /v1/call, /v1/discover, /v1/select and /v1/session")
 	case route.method != "" && r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet):
 		w.Header().Set("Allow", route.method)
 		err = call.Errorf(call.MethodNotAllowed, "%s takes %s", r.URL.Path, route.method)
+	case badSession != nil:
+		err = badSession
 	case err == nil:
-		ctx := withSession(telemetry.Extract(r.Context(), r.Header), r.Header.Get(SessionHeader))
 		ctx, release := g.bodies.admit(ctx, w, r)
 		defer release()
 		err = route.serve(g, v, w, r.WithContext(ctx))

@@ -142,7 +142,7 @@ func TestWatchKeepsTheLastGoodSnapshot(t *testing.T) {
 func TestReloadingUnderLoadDropsNoCallAndMixesNoRevisions(t *testing.T) {
 	var dials atomic.Int64
 	f := startEmpty(t, nil, func(o *Options) {
-		o.Dial = func(string, snapshot.Endpoint) call.Handler { dials.Add(1); return call.HandlerFunc(echo) }
+		o.Dial = func(string, snapshot.Endpoint) Runner { dials.Add(1); return fakeRunner{HandlerFunc: echo} }
 	})
 	var snapshots []*snapshot.Snapshot
 	for number := range int64(3) {

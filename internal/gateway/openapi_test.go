@@ -98,7 +98,9 @@ func (api *openAPI) exchange(t *testing.T, f *fixture, method, path, body string
 	if _, ok := responses[key]; !ok {
 		key = "default"
 	}
-	api.validate(t, cmp.Or(responses[key].Ref, operation+"/responses/"+key), got.body)
+	if status != http.StatusNoContent {
+		api.validate(t, cmp.Or(responses[key].Ref, operation+"/responses/"+key), got.body)
+	}
 	for name := range responses[key].Headers {
 		if got.header.Get(name) == "" {
 			t.Errorf("%s: no header %s", path, name)
@@ -118,7 +120,11 @@ func TestOpenAPIDescribesEveryRouteAndItsExampleWorks(t *testing.T) {
 				body, _ = json.Marshal(example)
 				api.exchange(t, f, method, path, "{", http.StatusBadRequest)
 			}
-			api.exchange(t, f, method, path, string(body), http.StatusOK)
+			success := http.StatusOK
+			if method == "delete" {
+				success = http.StatusNoContent
+			}
+			api.exchange(t, f, method, path, string(body), success)
 			api.exchange(t, empty, method, path, string(body), http.StatusServiceUnavailable)
 		}
 		if got := f.do(http.MethodPut, path, ""); got.status != http.StatusMethodNotAllowed || got.header.Get("Allow") == "" {

@@ -13,7 +13,7 @@ import (
 type view struct {
 	*snapshot.Snapshot
 	selector *selector.Selector
-	runners  map[string]*runner
+	runners  map[string]Runner
 	etag     string
 	revision string
 	// outputValidators maps a tool's index to the *catalog.Validator of its listed output schema, from its first call on.

@@ -18,7 +18,12 @@ const (
 	RunnerPort = 7421
 	GrantsDir  = "/var/run/toolcrib-runner"
 	// SecretsDir holds the runner's own Secrets, as opposed to those mounted for commands.
-	SecretsDir   = "/var/run/toolcrib-secrets"
+	SecretsDir = "/var/run/toolcrib-secrets"
+	// StateDir holds the pod's key, and what must outlast a restart of its container.
+	StateDir     = "/var/run/toolcrib-state"
 	HomesDir     = "/var/run/toolcrib-homes"
 	WorkspaceDir = "/workspace"
 )
+
+// UserFiles are in StateDir, and are mounted over those of the same names in /etc.
+var UserFiles = []string{"passwd", "group"}

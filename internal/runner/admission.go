@@ -15,20 +15,23 @@ const (
 
 // admission bounds the calls that are in the runner, whether running or waiting.
 type admission struct {
+	mu                     sync.Mutex
 	maxPerCaller, maxTotal int
-
-	mu               sync.Mutex
-	byCaller         map[string]int
-	total, heldBytes int
+	byCaller               map[string]int
+	total, heldBytes       int
 }
 
-func newAdmission(concurrency int) *admission {
-	perCaller := max(8*concurrency, 128)
-	return &admission{maxPerCaller: perCaller, maxTotal: 4 * perCaller, byCaller: map[string]int{}}
+func newAdmission() *admission { return &admission{byCaller: map[string]int{}} }
+
+func (a *admission) setConcurrency(concurrency int) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.maxPerCaller = max(8*concurrency, 128)
+	a.maxTotal = 4 * a.maxPerCaller
 }
 
 func (a *admission) admit(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
-	leave, admitted := a.enter(c.Caller.Pod, len(c.Arguments))
+	leave, admitted := a.enter(c.Caller.Session, len(c.Arguments))
 	if !admitted {
 		return call.Notef(call.Busy, "The runner has too many calls waiting, so this one did not run. Try it again shortly."), nil
 	}

@@ -18,10 +18,10 @@ const (
 )
 
 type cacheKey struct {
-	// version is the workspace's, and caller is set if the result can depend on who asks.
-	version, caller string
-	tool            string
-	arguments       [sha256.Size]byte
+	// version is the workspace's, and session is set if each has its own state in an MCP server.
+	version, session string
+	tool             string
+	arguments        [sha256.Size]byte
 	// maxTokens is where a file tool stopped.
 	maxTokens int
 	// stamp is the version of a Read's file.

@@ -29,7 +29,7 @@ func wantCached(t *testing.T, result call.Result, cached bool, texts ...string) 
 	}
 }
 
-func TestTheCacheIsKeyedByWorkspaceToolAndFinalArguments(t *testing.T) {
+func TestTheCacheIsKeyedByToolAndFinalArguments(t *testing.T) {
 	uncached := readOnly(define("look", catalog.Run{Script: "true"}))
 	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool, catTool, uncached)
 	f.shell("echo mine > f; echo other > g")
@@ -37,16 +37,10 @@ func TestTheCacheIsKeyedByWorkspaceToolAndFinalArguments(t *testing.T) {
 	wantCached(t, f.call("look", ""), false)
 	wantCached(t, f.call("look", ""), false)
 	wantCached(t, f.call("cat", `{"path":"f","n":"1","extra":0}`), true, "mine", "extra")
-	if again := f.call("cat", `{"n":1}`); !again.Cached || len(again.Notes) > 0 || again.Workspace == "" {
+	if again := f.call("cat", `{"n":1}`); !again.Cached || len(again.Notes) > 0 {
 		t.Errorf("got %+v", again)
 	}
 	wantCached(t, f.call("cat", `{"path":"g"}`), false, "other")
-	for range 2 {
-		if theirs := f.callAs("b", "cat", `{"n":1}`); theirs.Status != call.Failed || theirs.Cached {
-			t.Errorf("another workspace got %+v", theirs)
-		}
-	}
-	f.callAs("b", "shell", commandOf("true"))
 	wantCached(t, f.call("cat", `{"n":1}`), true)
 
 	edited := catTool
@@ -67,8 +61,7 @@ func TestAnyCallersWriteClearsASharedWorkspace(t *testing.T) {
 	wantCached(t, f.call("cat", ""), false, "two")
 	f.callAs("b", "shell", commandOf("echo three > f; exit 1"))
 	wantCached(t, f.call("cat", ""), false, "three")
-	// A command can read its caller's HOME, so its result is that caller's alone.
-	wantCached(t, f.callAs("b", "cat", ""), false, "three")
+	wantCached(t, f.callAs("b", "cat", ""), true, "three")
 }
 
 func TestLocalRunnersClearEachOthersCache(t *testing.T) {
@@ -174,7 +167,7 @@ func TestTheCacheDropsTheLeastRecentlyUsed(t *testing.T) {
 func TestASmallModelsPageIsNotALargeOnes(t *testing.T) {
 	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool, readTool)
 	f.shell("seq 1000 > f")
-	page, _ := f.Call(t.Context(), &call.Invocation{Caller: call.Caller{Policy: policy, Pod: "a"}, Tool: "read", Arguments: []byte(`{"path":"f"}`), MaxTokens: 500}, call.NoEvents)
+	page, _ := f.Call(t.Context(), &call.Invocation{Caller: call.Caller{Policy: policy, Session: "a"}, Tool: "read", Arguments: []byte(`{"path":"f"}`), MaxTokens: 500}, call.NoEvents)
 	wantCached(t, page, false, "Continue with offset")
 	wantCached(t, f.call("read", `{"path":"f"}`), false, "1000\t1000")
 }

@@ -60,7 +60,7 @@ func (r *Runner) trackWrites(ctx context.Context, c *call.Invocation, events cal
 	return next.Call(ctx, c, events)
 }
 
-func (r *Runner) writesIn(w *workspace.Workspace) *workspace.Writes {
+func (r *Runner) writesIn(w *workspace.View) *workspace.Writes {
 	if w == nil {
 		return &r.serverWrites
 	}
@@ -86,12 +86,16 @@ func effect(c *call.Invocation) (writes bool, ttl time.Duration) {
 }
 
 // cacheKey reports false if there would be no way to tell that the result is out of date.
-func (r *Runner) cacheKey(c *call.Invocation, w *workspace.Workspace) (key cacheKey, cacheable bool) {
+func (r *Runner) cacheKey(c *call.Invocation, w *workspace.View) (key cacheKey, cacheable bool) {
 	arguments := c.Bound.Arguments.Clone()
 	slices.SortFunc(arguments.Members, func(a, b schema.Member) int { return strings.Compare(a.Key, b.Key) })
 	text := arguments.Marshal()
 	key = cacheKey{tool: c.Digest, arguments: sha256.Sum256(text), writes: r.writesIn(w)}
-	switch run := c.Granted.Run; {
+	run := c.Granted.Run
+	if run.Backend() == catalog.MCPBackend && !r.config.Workspace.Shared {
+		key.session = c.Caller.Session
+	}
+	switch {
 	case w == nil:
 		return key, true
 	case run.Builtin == catalog.Read:
@@ -100,9 +104,6 @@ func (r *Runner) cacheKey(c *call.Invocation, w *workspace.Workspace) (key cache
 		return key, cacheable
 	case run.Backend() == catalog.FileBackend:
 		key.maxTokens = c.MaxTokens
-	default:
-		// A command can read its caller's HOME.
-		key.caller = c.Caller.Pod
 	}
 	key.version, cacheable = w.Version()
 	return key, cacheable

@@ -95,7 +95,7 @@ func (r *Runner) checkGrant(ctx context.Context, c *call.Invocation, events call
 	}
 	if backend := granted.Run.Backend(); r.backends[backend].Handler == nil {
 		return call.Result{}, call.Errorf(call.NotRunnable,
-			"%q needs the back end %q, which this runner lacks: mcp tools run only on a runner with an mcpServer, and no others do", c.Tool, backend)
+			"%q needs the back end %q, which this runner lacks: mcp tools need an mcpServer, and a runner with mcpServer.url runs no others", c.Tool, backend)
 	}
 	c.Digest, c.Granted, c.Limits = g.digest, granted, r.limitsFor(granted.Run)
 	return next.Call(ctx, c, events)
@@ -127,7 +127,7 @@ func (r *Runner) findGrant(c *call.Invocation) (grant, error) {
 
 // limitsFor takes the runner's limits as both the defaults and the ceilings of a tool's.
 func (r *Runner) limitsFor(run *catalog.Run) call.Limits {
-	l := r.config.Limits
+	l := r.limits.Load()
 	return call.Limits{
 		Timeout:         atMost(run.Timeout, l.Timeout),
 		KillAfterOutput: atMost(run.KillAfterOutput, l.KillAfterOutput),

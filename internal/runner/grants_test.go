@@ -45,7 +45,7 @@ func TestACallRunsOnlyTheDefinitionThatItsGatewaySaw(t *testing.T) {
 	reading := readOnly(define("tidy", catalog.Run{Script: "true"}))
 	f := newFixture(t, snapshot.RunnerConfig{}, place{}, reading)
 	try := func(tool string) (call.Result, error) {
-		return f.Call(t.Context(), &call.Invocation{Caller: call.Caller{Policy: policy, Pod: "a"}, Tool: tool, Digest: grantOf(reading).Digest}, call.NoEvents)
+		return f.Call(t.Context(), &call.Invocation{Caller: call.Caller{Policy: policy, Session: "a"}, Tool: tool, Digest: grantOf(reading).Digest}, call.NoEvents)
 	}
 	result, _ := try("tidy")
 	want(t, result, call.OK)

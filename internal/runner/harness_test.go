@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -36,29 +35,29 @@ const (
 	patience = 20 * time.Second
 )
 
-// fixture is a runner whose calls come from the pod "a" unless a test says otherwise.
+// fixture is a runner whose calls come from the session "a" unless a test says otherwise.
 type fixture struct {
 	*Runner
-	t   *testing.T
-	pod *workspace.Pod
+	t *testing.T
 	// outside is a directory that every command can use, to meet a test in.
 	outside string
 }
 
 // place says where a fixture's runner is: in a pod, unless local is set.
 type place struct {
-	root        string
-	local       *workspace.Local
+	root, state string
+	local       *workspace.Manager
 	hidden, env []string
+	maxSessions int
+	idleTimeout time.Duration
 }
 
-func localAt(t *testing.T, dir string) *workspace.Local {
-	local, err := workspace.NewLocal(dir)
+func localAt(t *testing.T, dir string) *workspace.Manager {
+	layout, err := workspace.Local(dir, filepath.Join(t.TempDir(), "tmp"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(local.Close)
-	return local
+	return workspace.New(layout)
 }
 
 func newFixture(t *testing.T, config snapshot.RunnerConfig, at place, tools ...catalog.Definition) *fixture {
@@ -71,14 +70,17 @@ func newFixture(t *testing.T, config snapshot.RunnerConfig, at place, tools ...c
 func newUngranted(t *testing.T, config snapshot.RunnerConfig, at place) *fixture {
 	t.Helper()
 	f := &fixture{t: t, outside: t.TempDir()}
-	options := Options{Env: PodEnvironment(), Workspaces: func(runSetup workspace.SetupFunc) (_ workspace.Provider, err error) {
-		f.pod, err = workspace.NewPod(workspace.PodOptions{
-			Workspace: config.Workspace, Root: cmp.Or(at.root, t.TempDir()), Homes: t.TempDir(), Hidden: at.hidden, RunSetup: runSetup, Logger: slog.New(slog.DiscardHandler),
-		})
-		return f.pod, err
-	}}
-	if at.local != nil {
-		options = Options{Env: UserEnvironment(), Workspaces: func(workspace.SetupFunc) (workspace.Provider, error) { return at.local, nil }}
+	options := Options{
+		Workspace: at.local, Env: UserEnvironment(),
+		StateDir: cmp.Or(at.state, t.TempDir()), MaxSessions: cmp.Or(at.maxSessions, 100), IdleTimeout: at.idleTimeout,
+	}
+	if at.local == nil {
+		layout, err := workspace.InPod(cmp.Or(at.root, t.TempDir()), t.TempDir(), config.Workspace)
+		if err != nil {
+			t.Fatal(err)
+		}
+		layout.Hidden = at.hidden
+		options.Workspace, options.Env = workspace.New(layout), PodEnvironment()
 	}
 	options.Env = slices.Concat(options.Env, at.env, []string{"OUTSIDE=" + f.outside})
 	var err error
@@ -86,9 +88,7 @@ func newUngranted(t *testing.T, config snapshot.RunnerConfig, at place) *fixture
 		t.Fatal(err)
 	}
 	t.Cleanup(f.Close)
-	if f.pod != nil {
-		t.Cleanup(f.pod.Close)
-	}
+	t.Cleanup(options.Workspace.Close)
 	return f
 }
 
@@ -124,13 +124,13 @@ func taking(properties string, d catalog.Definition) catalog.Definition {
 
 var shellTool = define("shell", catalog.Run{Builtin: catalog.Shell})
 
-func (f *fixture) try(ctx context.Context, pod, tool, arguments string) (call.Result, error) {
-	return f.Call(ctx, &call.Invocation{Caller: call.Caller{Policy: policy, Pod: pod, Issued: time.Now()}, Tool: tool, Arguments: []byte(arguments)}, call.NoEvents)
+func (f *fixture) try(ctx context.Context, session, tool, arguments string) (call.Result, error) {
+	return f.Call(ctx, &call.Invocation{Caller: call.Caller{Policy: policy, Session: session}, Tool: tool, Arguments: []byte(arguments)}, call.NoEvents)
 }
 
-func (f *fixture) callAs(pod, tool, arguments string) call.Result {
+func (f *fixture) callAs(session, tool, arguments string) call.Result {
 	f.t.Helper()
-	result, err := f.try(f.t.Context(), pod, tool, arguments)
+	result, err := f.try(f.t.Context(), session, tool, arguments)
 	if err != nil {
 		f.t.Errorf("%s %s: %v", tool, arguments, err)
 	}
@@ -157,10 +157,10 @@ type outcome struct {
 }
 
 // start makes a call in the background.
-func (f *fixture) start(ctx context.Context, pod, tool, arguments string) <-chan outcome {
+func (f *fixture) start(ctx context.Context, session, tool, arguments string) <-chan outcome {
 	done := make(chan outcome, 1)
 	go func() {
-		result, err := f.try(ctx, pod, tool, arguments)
+		result, err := f.try(ctx, session, tool, arguments)
 		done <- outcome{result, err}
 	}()
 	return done

@@ -77,6 +77,10 @@ func sdkServer(outside string) *mcp.Server {
 				return &result, nil
 			})
 	}
+	server.AddTool(&mcp.Tool{Name: "session", InputSchema: json.RawMessage(`{"type":"object"}`)},
+		func(_ context.Context, r *mcp.CallToolRequest) (*mcp.CallToolResult, error) {
+			return &mcp.CallToolResult{Content: text(fmt.Sprint(os.Getpid(), " ", r.Session.ID()))}, nil
+		})
 	return server
 }
 
@@ -89,20 +93,24 @@ func mcpTools() []catalog.Definition {
 		define("chatter", catalog.Run{MCPTool: "chatter", Timeout: 200 * time.Millisecond}),
 		readOnly(define("cached", catalog.Run{MCPTool: "count", Cache: forAnHour})),
 	}
-	for _, name := range []string{"count", "fail", "long", "hang", "crash", "freeze", "absent"} {
+	for _, name := range []string{"count", "fail", "long", "hang", "crash", "freeze", "absent", "session"} {
 		tools = append(tools, define(name, catalog.Run{MCPTool: name}))
 	}
 	return tools
 }
 
 func stdioFixture(t *testing.T, limits snapshot.Limits) *fixture {
+	return stdioFixtureAt(t, snapshot.RunnerConfig{Limits: limits}, place{})
+}
+
+func stdioFixtureAt(t *testing.T, config snapshot.RunnerConfig, at place) *fixture {
 	self, err := os.Executable()
 	if err != nil {
 		t.Fatal(err)
 	}
 	// With the race detector, a program sleeps for a second as it exits.
-	options := place{env: []string{"GORACE=atexit_sleep_ms=0"}}
-	return newFixture(t, snapshot.RunnerConfig{Limits: limits, MCPServer: &snapshot.MCPServer{Command: []string{self, serveMCP}}}, options, mcpTools()...)
+	at.env, config.MCPServer = []string{"GORACE=atexit_sleep_ms=0"}, &snapshot.MCPServer{Command: []string{self, serveMCP}}
+	return newFixture(t, config, at, mcpTools()...)
 }
 
 // httpFixture also returns a function that replaces the server with one that knows no session.
@@ -153,11 +161,13 @@ func TestMCPResultsPassThroughWithinTheLimits(t *testing.T) {
 		want(t, f.call("flood", ""), call.OutputLimit, "ask for less")
 
 		wantCached(t, f.call("cached", ""), false, "count 1")
-		wantCached(t, f.callAs("b", "cached", ""), true, "count 1")
+		wantCached(t, f.call("cached", ""), true, "count 1")
 		f.call("count", "")
 		wantCached(t, f.call("cached", ""), false, "count 3")
-		_, err := f.try(t.Context(), "a", "shell", commandOf("true"))
-		wantCode(t, err, call.NotRunnable)
+		wantCached(t, f.callAs("b", "cached", ""), false)
+		if _, err := f.try(t.Context(), "a", "shell", commandOf("true")); (err != nil) != f.config.OnlyForwards() {
+			t.Errorf("a shell beside the server gave %v", err)
+		}
 	})
 }
 
@@ -175,7 +185,7 @@ func TestMCPCallsAreCancelledAndTimedOut(t *testing.T) {
 }
 
 func TestADeadServerComesBackAndItsCallIsNotRepeated(t *testing.T) {
-	f := stdioFixture(t, snapshot.Limits{})
+	f := stdioFixtureAt(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: true}}, place{})
 	want(t, f.call("count", ""), call.OK, "count 1")
 	f.callAs("b", "count", "")
 	want(t, f.call("crash", ""), call.Failed, "exited with code 3", "out of luck", "not repeated")

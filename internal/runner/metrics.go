@@ -26,7 +26,7 @@ func newMetrics(registry prometheus.Registerer, r *Runner) *metrics {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
 		return add.NewCounterVec(prometheus.CounterOpts{Name: MetricPrefix + name, Help: help}, labels)
 	}
-	add.NewGaugeFunc(prometheus.GaugeOpts{Name: MetricPrefix + "calls_running", Help: "Calls and setups that are running."},
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: MetricPrefix + "calls_running", Help: "Calls that are running."},
 		func() float64 { return float64(r.queue.runningCount()) })
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: MetricPrefix + "calls_waiting", Help: "Calls that wait for a turn or for a workspace's setup."},
 		func() float64 { return float64(max(r.admission.count()-r.queue.runningCount(), 0)) })

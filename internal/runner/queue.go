@@ -14,17 +14,19 @@ var (
 )
 
 // queue lets a fixed number of calls run at once. A free turn goes to the
-// caller that has the fewest running, and the last quarter of the turns only to
-// callers that have none, so that one caller's long calls do not hold up another's.
+// caller that has the fewest running.
 type queue struct {
-	concurrency int
-	stopping    chan struct{}
-	stop        func()
+	// reserves keeps the last quarter of the turns for callers that have none,
+	// so that one caller's long calls do not hold up another's.
+	reserves bool
+	stopping chan struct{}
+	stop     func()
 
-	mu      sync.Mutex
-	callers map[string]*callerState
-	waiting []*ticket
-	running int
+	mu          sync.Mutex
+	concurrency int
+	callers     map[string]*callerState
+	waiting     []*ticket
+	running     int
 	// turns counts the turns ever given.
 	turns uint64
 }
@@ -43,14 +45,21 @@ type ticket struct {
 	running bool
 }
 
-func newQueue(concurrency int) *queue {
-	q := &queue{concurrency: concurrency, stopping: make(chan struct{}), callers: map[string]*callerState{}}
+func newQueue(reserves bool) *queue {
+	q := &queue{reserves: reserves, stopping: make(chan struct{}), callers: map[string]*callerState{}}
 	q.stop = sync.OnceFunc(func() { close(q.stopping) })
 	return q
 }
 
+func (q *queue) setConcurrency(concurrency int) {
+	q.mu.Lock()
+	defer q.mu.Unlock()
+	q.concurrency = concurrency
+	q.dispatch()
+}
+
 func (q *queue) takeTurn(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
-	t := q.join(c.Caller.Pod)
+	t := q.join(c.Caller.Session)
 	defer t.leave()
 	if err := t.wait(ctx); ctx.Err() != nil {
 		return cancelledEarly, nil
@@ -116,7 +125,7 @@ func (q *queue) dispatch() {
 			}
 		}
 		t := q.waiting[next]
-		if t.state.running > 0 && q.running >= q.concurrency-q.concurrency/4 {
+		if q.reserves && t.state.running > 0 && q.running >= q.concurrency-q.concurrency/4 {
 			return
 		}
 		q.waiting = slices.Delete(q.waiting, next, next+1)

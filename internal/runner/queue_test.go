@@ -10,8 +10,14 @@ import (
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
+func queueOf(concurrency int) *queue {
+	q := newQueue(true)
+	q.setConcurrency(concurrency)
+	return q
+}
+
 func TestCallersTakeTurnsWhateverTheirBacklog(t *testing.T) {
-	q := newQueue(1)
+	q := queueOf(1)
 	var tickets []*ticket
 	for _, caller := range "aaaaabbc" {
 		tickets = append(tickets, q.join(string(caller)))
@@ -29,7 +35,8 @@ func TestCallersTakeTurnsWhateverTheirBacklog(t *testing.T) {
 }
 
 func TestGreedyCallersLeaveRoomForANewOne(t *testing.T) {
-	a := newAdmission(1)
+	a := newAdmission()
+	a.setConcurrency(1)
 	for caller := range 10 {
 		for range 2 * a.maxPerCaller {
 			a.enter(strconv.Itoa(caller), 0)
@@ -47,7 +54,8 @@ func TestGreedyCallersLeaveRoomForANewOne(t *testing.T) {
 }
 
 func TestLargeArgumentsAreBoundedTogether(t *testing.T) {
-	a := newAdmission(1)
+	a := newAdmission()
+	a.setConcurrency(1)
 	admits := func(bytes int) bool { _, admitted := a.enter("b", bytes); return admitted }
 	leave, _ := a.enter("a", maxHeldBytes)
 	if admits(1<<20) || !admits(100) {
@@ -60,7 +68,7 @@ func TestLargeArgumentsAreBoundedTogether(t *testing.T) {
 
 func TestOnlyReservedTurnsAreIdleAndNoneIsGivenTwice(t *testing.T) {
 	testkit.Check(t, func(t *rapid.T) {
-		q := newQueue(rapid.IntRange(1, 8).Draw(t, "concurrency"))
+		q := queueOf(rapid.IntRange(1, 8).Draw(t, "concurrency"))
 		var tickets []*ticket
 		for _, step := range rapid.SliceOfN(rapid.IntRange(-3, 20), 0, 100).Draw(t, "steps") {
 			if step <= 0 {

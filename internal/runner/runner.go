@@ -7,9 +7,10 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
-	"sync"
 	"sync/atomic"
+	"time"
 
+	"github.com/hashicorp/golang-lru/v2/simplelru"
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -24,10 +25,15 @@ import (
 
 // Options are what a runner in a pod and one on a user's machine differ in.
 type Options struct {
-	// Workspaces is given the function that runs the setup command in a new workspace.
-	Workspaces func(runSetup workspace.SetupFunc) (workspace.Provider, error)
+	Workspace *workspace.Manager
 	// Env is what commands start from: PodEnvironment or UserEnvironment, and any more.
 	Env []string
+	// StateDir is a directory of the runner's own, which outlasts a restart of its program.
+	StateDir string
+	// MaxSessions bounds the sessions that have state here. One more takes the place of the least recently used.
+	MaxSessions int
+	// IdleTimeout, unless it is zero, drops a named session's state. In a cluster, the operator ends sessions.
+	IdleTimeout time.Duration
 	// Logger and Metrics may be nil.
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -36,21 +42,25 @@ type Options struct {
 // Runner runs the tools that it is granted. It is safe for concurrent use.
 type Runner struct {
 	call.Handler
-	config     snapshot.RunnerConfig
-	env        []string
-	log        *slog.Logger
-	metrics    *metrics
-	grants     atomic.Pointer[grants]
-	admission  *admission
-	queue      *queue
-	cache      *cache
-	workspaces workspace.Provider
-	pool       *process.Pool
-	backends   map[catalog.Backend]backend
-	mcp        *mcp.Backend
-	// serverWrites tracks the calls that may change the state of the MCP server.
+	config    snapshot.RunnerConfig
+	env       []string
+	log       *slog.Logger
+	metrics   *metrics
+	grants    atomic.Pointer[grants]
+	limits    atomic.Pointer[snapshot.Limits]
+	sessions  *sessions
+	admission *admission
+	queue     *queue
+	cache     *cache
+	workspace *workspace.Manager
+	pool      *process.Pool
+	backends  map[catalog.Backend]backend
+	mcp       *mcp.Backend
+	// serverWrites tracks the calls that may change the state of an MCP server at a URL.
 	serverWrites workspace.Writes
-	closeOnce    sync.Once
+	// open ends the runner's background work when it is closed.
+	open   context.Context
+	cancel context.CancelFunc
 }
 
 // backend ends the chain.
@@ -62,23 +72,38 @@ type backend struct {
 
 // New returns a Runner that refuses every call until it has grants.
 func New(config snapshot.RunnerConfig, o Options) (r *Runner, err error) {
-	config.Limits = config.Limits.WithDefaults()
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
 	r = &Runner{
-		config: config, env: o.Env, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), cache: newCache(),
-		admission: newAdmission(config.Limits.Concurrency), queue: newQueue(config.Limits.Concurrency),
+		config: config, env: o.Env, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), workspace: o.Workspace,
+		cache: newCache(), admission: newAdmission(), queue: newQueue(config.Workspace.Shared || config.OnlyForwards()),
 	}
+	r.SetLimits(config.Limits)
 	r.metrics = newMetrics(o.Metrics, r)
-	if r.workspaces, err = o.Workspaces(r.runSetup); err != nil {
-		return nil, err
-	}
 	if r.pool, err = process.NewPool(); err != nil {
 		return nil, fmt.Errorf("prepare to run commands: %w", err)
 	}
-	r.backends, r.Handler = r.newBackends(), r.chain()
+	r.backends = r.newBackends()
+	r.sessions = &sessions{
+		markers: o.StateDir, max: o.MaxSessions, idleTimeout: o.IdleTimeout, hasServer: r.mcp != nil,
+		release: r.releaseSession, byID: map[string]*sessionState{},
+	}
+	r.sessions.ended, _ = simplelru.NewLRU[string, struct{}](maxEndedSessions, nil) // Only a size below 1 fails.
+	r.open, r.cancel = context.WithCancel(context.Background())
+	go r.sessions.dropIdle(r.open)
+	r.Handler = r.chain()
 	return r, nil
+}
+
+const maxEndedSessions = 10_000
+
+// SetLimits replaces the runner's limits, for the calls that have not started.
+func (r *Runner) SetLimits(limits snapshot.Limits) {
+	limits = limits.WithDefaults()
+	r.limits.Store(&limits)
+	r.admission.setConcurrency(limits.Concurrency)
+	r.queue.setConcurrency(limits.Concurrency)
 }
 
 // chain lists the steps of a call, in order. The grant is checked again after
@@ -88,6 +113,7 @@ func (r *Runner) chain() call.Handler {
 		r.metrics.observe,
 		r.checkGrant,
 		r.admission.admit,
+		r.sessions.enter,
 		bindArguments,
 		r.openWorkspace,
 		r.checkGrant,
@@ -99,20 +125,20 @@ func (r *Runner) chain() call.Handler {
 }
 
 func (r *Runner) newBackends() map[catalog.Backend]backend {
+	backends := map[catalog.Backend]backend{}
 	if server := r.config.MCPServer; server != nil {
 		r.mcp = mcp.New(*server, mcp.Options{
-			Pool: r.pool, Env: r.env, Workspace: r.workspaces.OpenForServer, Limits: r.limitsFor(&catalog.Run{}),
-			Logger: r.log, Connections: r.metrics.mcpConnections,
+			Shared: r.config.Workspace.Shared, Pool: r.pool, Env: r.env, Workspace: r.awaitWorkspace, Dir: r.workspace.ServerDir,
+			Limits: func() call.Limits { return r.limitsFor(&catalog.Run{}) }, Logger: r.log, Connections: r.metrics.mcpConnections,
 		})
-		return map[catalog.Backend]backend{catalog.MCPBackend: {Handler: r.mcp}}
+		backends[catalog.MCPBackend] = backend{r.mcp, !r.config.OnlyForwards()}
 	}
-	commands := backend{command.New(r.pool, r.env), true}
-	return map[catalog.Backend]backend{
-		catalog.CommandBackend: commands,
-		catalog.ScriptBackend:  commands,
-		catalog.ShellBackend:   commands,
-		catalog.FileBackend:    {call.HandlerFunc(file.Call), true},
+	if !r.config.OnlyForwards() {
+		commands := backend{command.New(r.pool, r.env), true}
+		backends[catalog.CommandBackend], backends[catalog.ScriptBackend], backends[catalog.ShellBackend] = commands, commands, commands
+		backends[catalog.FileBackend] = backend{call.HandlerFunc(file.Call), true}
 	}
+	return backends
 }
 
 func (r *Runner) run(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {
@@ -121,10 +147,21 @@ func (r *Runner) run(ctx context.Context, c *call.Invocation, events call.Events
 	return result, err
 }
 
-// WarmUp starts the MCP server, if there is one. That can take a minute, which the first call should not pay for.
-func (r *Runner) WarmUp() {
+func (r *Runner) releaseSession(id string) {
 	if r.mcp != nil {
-		r.mcp.Connect()
+		r.mcp.EndSession(id)
+	}
+}
+
+// WarmUp does in the background what a first call would wait for. It leaves a
+// session's setup for that call, when it will be current, unless SetupAhead says otherwise.
+func (r *Runner) WarmUp() {
+	w := r.config.Workspace
+	switch waits := len(w.Setup) > 0 && !w.SetupAhead; {
+	case r.mcp != nil && (!waits || w.Shared):
+		r.mcp.WarmUp()
+	case r.mcp == nil && !waits:
+		go func() { _, _ = r.awaitWorkspace(r.open) }() // The first call tries again, and reports a failure.
 	}
 }
 
@@ -137,11 +174,10 @@ func (r *Runner) Drain() { r.queue.stop() }
 
 // Close ends every command and MCP server, and returns when nothing is left of them.
 func (r *Runner) Close() {
-	r.closeOnce.Do(func() {
-		r.Drain()
-		if r.mcp != nil {
-			r.mcp.Close()
-		}
-		r.pool.Close()
-	})
+	r.Drain()
+	r.cancel()
+	if r.mcp != nil {
+		r.mcp.Close()
+	}
+	r.pool.Close()
 }

@@ -12,8 +12,6 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/runner/process"
-	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -52,7 +50,7 @@ func TestTheRunnersLimitsAreDefaultsAndCeilings(t *testing.T) {
 func TestOnlyWhatIsGrantedRuns(t *testing.T) {
 	r := newUngranted(t, snapshot.RunnerConfig{}, place{})
 	try := func(policy, account, tool string) (call.Result, error) {
-		return r.Call(t.Context(), &call.Invocation{Caller: call.Caller{Policy: policy, Pod: "a", ServiceAccount: account}, Tool: tool}, call.NoEvents)
+		return r.Call(t.Context(), &call.Invocation{Caller: call.Caller{Policy: policy, Session: "a", ServiceAccount: account}, Tool: tool}, call.NoEvents)
 	}
 	_, err := try("new", "", "which")
 	wantCode(t, err, call.Unavailable)
@@ -162,12 +160,12 @@ func TestInAPodCommandsGetNothingOfKubernetesOrToolcrib(t *testing.T) {
 		t.Setenv(name, "set")
 	}
 	f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: true}}, place{}, envTool, shellTool)
-	a, b := variablesOf(f, "a"), variablesOf(f, "b")
+	a := variablesOf(f, "a")
 	if i := slices.IndexFunc(withheld, func(name string) bool { return a.get(name) != "" }); i >= 0 {
 		t.Errorf("a command got %s", withheld[i])
 	}
-	if a.get("DECLARED") != "set" || a.get("HOME") == b.get("HOME") || a.get("TMPDIR") == b.get("TMPDIR") {
-		t.Errorf("the callers got HOME %s and %s, and DECLARED %q", a.get("HOME"), b.get("HOME"), a.get("DECLARED"))
+	if a.get("DECLARED") != "set" || a.get("USER") != UserName {
+		t.Errorf("got DECLARED %q and USER %q", a.get("DECLARED"), a.get("USER"))
 	}
 	want(t, f.shell(`touch "$HOME/x" "$TMPDIR/x"`), call.OK)
 	if passesInPod("KUBERNETES_SERVICE_HOST", false) || !passesInPod("KUBERNETES_SERVICE_HOST", true) {
@@ -186,9 +184,8 @@ func TestLocallyCommandsWorkInTheUsersDirectoryWithoutTheirKeys(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	want(t, f.shell(`touch made "$TMPDIR/x"`), call.OK)
-	local.Close()
-	if !exists(filepath.Join(dir, "made")) || exists(got.get("TMPDIR")) {
-		t.Error("want the user's directory kept, and the temporary one removed")
+	if !exists(filepath.Join(dir, "made")) {
+		t.Error("the command did not work in the user's directory")
 	}
 }
 
@@ -203,7 +200,7 @@ func TestLocallyToolsFollowADirectoryThatIsMadeAnew(t *testing.T) {
 	want(t, f.call("read", `{"path":"f"}`), call.OK, "cloned again")
 }
 
-func TestLandlockKeepsCommandsToTheirOwnDirectories(t *testing.T) {
+func TestLandlockHidesTheRunnersSecretsAndKeepsAReadOnlyToolFromWriting(t *testing.T) {
 	needLandlock(t)
 	secrets := t.TempDir()
 	writeFile(t, filepath.Join(secrets, "key"), "hush")
@@ -214,15 +211,10 @@ func TestLandlockKeepsCommandsToTheirOwnDirectories(t *testing.T) {
 	}
 	look := readOnly(define("look", catalog.Run{Builtin: catalog.Shell}))
 	f := newFixture(t, snapshot.RunnerConfig{}, place{hidden: []string{link, "/var/run/no-such-directory"}}, shellTool, look)
-	theirs := strings.Fields(call.Joined(f.callAs("b", "shell", commandOf(`for d in "$PWD" "$HOME" "$TMPDIR"; do echo hush > "$d/key"; echo "$d"; done`)).Content, call.Stdout).Head)
-	if len(theirs) != 3 {
-		t.Fatalf("got %q", theirs)
-	}
-	for _, dir := range append(theirs, secrets, link) {
+	for _, dir := range []string{secrets, link} {
 		want(t, f.shell("cat "+dir+"/key"), call.Failed, "Permission denied")
 		want(t, f.shell("touch "+dir+"/new"), call.Failed, "Permission denied")
 	}
-	want(t, f.shell("echo {} > ../workspace.json"), call.Failed, "Permission denied")
 	want(t, f.shell("ls /"), call.Failed, "name one, such as /usr")
 	want(t, f.shell("find / -name key"), call.Failed, "name one, such as /usr")
 	want(t, f.shell("ls /usr && echo mine > f"), call.OK)
@@ -245,27 +237,13 @@ func TestSetupFailureIsReportedAndTriedAgain(t *testing.T) {
 	want(t, f.shell(`echo runs: $(wc -l < "$OUTSIDE/runs")`), call.OK, "runs: 2")
 }
 
-func TestAWorkspaceThatIsMadeAnewSaysSo(t *testing.T) {
-	root := t.TempDir()
-	f := newFixture(t, snapshot.RunnerConfig{}, place{root: root}, shellTool)
-	first := f.shell("touch f; pwd")
-	dir := strings.TrimSpace(call.Joined(first.Content, call.Stdout).Head)
-	if err := os.RemoveAll(filepath.Join(dir, "..", "home")); err != nil {
-		t.Fatal(err)
-	}
-	for _, same := range []*fixture{f, newFixture(t, snapshot.RunnerConfig{}, place{root: root}, shellTool)} {
-		kept := same.shell(`cat f && touch "$HOME/x"`)
-		if want(t, kept, call.OK); first.Workspace == "" || kept.Workspace != first.Workspace {
-			t.Errorf("the workspace %q became %q", first.Workspace, kept.Workspace)
-		}
-	}
-
-	f.pod.SetPods(nil, time.Now().Add(time.Hour))
-	eventually(t, "the pod's directory to go", func() bool { return !exists(dir) })
-	f.pod.SetPods([]string{"a"}, time.Now().Add(2*time.Hour))
-	anew := f.shell("touch g && ! cat f")
-	if want(t, anew, call.OK); anew.Workspace == first.Workspace {
-		t.Error("a new workspace has the old one's name")
+func TestEachSessionIsToldOnceOfAWorkspaceThatIsMadeAnew(t *testing.T) {
+	f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: true}}, place{}, shellTool)
+	f.callAs("b", "shell", commandOf(`touch f; rm -r "$HOME"`))
+	wantNews(t, f.shell(`cat f && touch "$HOME/x" && rm -r "$PWD"`))
+	for _, session := range []string{"a", "b"} {
+		wantNews(t, f.callAs(session, "shell", commandOf("! ls f 2>&-")), newWorkspaceNote)
+		wantNews(t, f.callAs(session, "shell", commandOf("true")))
 	}
 }
 
@@ -280,7 +258,7 @@ func TestToolsFollowAWorkspaceThatWasReplaced(t *testing.T) {
 		}
 		want(t, f.shell("echo cloned again > f"), call.OK)
 		read := f.call("read", `{"path":"f"}`)
-		if want(t, read, call.OK, "cloned again"); read.Workspace != first.Workspace {
+		if want(t, read, call.OK, "cloned again"); len(read.Notes) > 0 {
 			t.Error("the caller is told that its own directory is new")
 		}
 	}
@@ -299,11 +277,8 @@ func TestAClaimIsItselfTheSharedWorkspace(t *testing.T) {
 		first := f.shell(`touch made "$HOME/x" "$TMPDIR/x"; pwd`)
 		want(t, first, call.OK, claim+"\n")
 		next := newFixture(t, config, place{root: claim}, shellTool).callAs("b", "shell", commandOf("ls -A"))
-		if call.Joined(next.Content, call.Stdout).Head != listing || next.Workspace != first.Workspace {
-			t.Errorf("%s: the next runner found %q in %q, after %q", name, call.Joined(next.Content, call.Stdout).Head, next.Workspace, first.Workspace)
-		}
-		if process.Landlock() > 0 {
-			want(t, f.callAs("b", "shell", commandOf(`ls "$HOME/../../a/home"`)), call.Failed, "Permission denied")
+		if call.Joined(next.Content, call.Stdout).Head != listing {
+			t.Errorf("%s: the next runner found %q", name, call.Joined(next.Content, call.Stdout).Head)
 		}
 	}
 }
@@ -324,19 +299,15 @@ func TestNewRefusesABadConfiguration(t *testing.T) {
 	for text, config := range map[string]snapshot.RunnerConfig{
 		"negative":           {Limits: snapshot.Limits{Concurrency: -1}},
 		"a command or a url": {MCPServer: &snapshot.MCPServer{}},
-		"no such file":       {},
 	} {
-		_, err := New(config, Options{Workspaces: func(workspace.SetupFunc) (workspace.Provider, error) {
-			return workspace.NewLocal(filepath.Join(t.TempDir(), "absent"))
-		}})
-		if err == nil || !strings.Contains(err.Error(), text) {
+		if _, err := New(config, Options{}); err == nil || !strings.Contains(err.Error(), text) {
 			t.Errorf("got %v, want %q", err, text)
 		}
 	}
 }
 
 func TestOneCallersLongCallsLeaveTurnsForAnother(t *testing.T) {
-	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool)
+	f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: true}}, place{}, shellTool)
 	ctx, leave := context.WithCancel(t.Context())
 	defer leave()
 	for range snapshot.DefaultConcurrency + 1 {
@@ -359,8 +330,8 @@ func TestCommandsNeitherWaitForAPersonNorMatchThemselves(t *testing.T) {
 func TestAWorkspaceThatACommandLockedIsUnlockedForTheNextCall(t *testing.T) {
 	for _, shared := range []bool{false, true} {
 		f := newFixture(t, snapshot.RunnerConfig{Workspace: snapshot.Workspace{Shared: shared}}, place{}, shellTool)
-		f.shell(`chmod 644 "$HOME" "$TMPDIR" "$HOME/.." "$HOME/../.." "$PWD"`)
+		f.shell(`chmod 644 "$HOME" "$TMPDIR" "$HOME/.." "$PWD"`)
 		// Root could enter the directories regardless, so their modes are what is checked.
-		want(t, f.shell(`stat -c %a "$HOME" "$TMPDIR" "$HOME/.." "$HOME/../.." . | sort -u | xargs`), call.OK, "744\n")
+		want(t, f.shell(`stat -c %a "$HOME" "$TMPDIR" "$HOME/.." . | sort -u | xargs`), call.OK, "744\n")
 	}
 }

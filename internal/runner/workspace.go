@@ -12,12 +12,12 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 )
 
-// openWorkspace waits for the caller's workspace, if the back end works in one.
+// openWorkspace waits for the workspace, if the back end works in one.
 func (r *Runner) openWorkspace(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
 	if !r.backends[c.Granted.Run.Backend()].inWorkspace {
 		return next.Call(ctx, c, events)
 	}
-	w, release, err := r.workspaces.Open(ctx, c.Caller)
+	w, err := r.awaitWorkspace(ctx)
 	if failed, ok := errors.AsType[*workspace.SetupError](err); ok {
 		return failed.Result, nil
 	}
@@ -25,16 +25,22 @@ func (r *Runner) openWorkspace(ctx context.Context, c *call.Invocation, events c
 	case err == nil:
 	case ctx.Err() != nil:
 		return cancelledEarly, nil
-	case errors.Is(err, errStopping), errors.Is(err, context.Canceled):
+	case errors.Is(err, context.Canceled):
 		return call.Result{}, errStopping
 	default:
 		r.log.Error("cannot prepare a workspace", "error", err)
 		return call.Result{}, call.Errorf(call.Internal, "cannot prepare the workspace: %v", err)
 	}
-	defer release()
-	result, err := next.Call(workspace.NewContext(ctx, w), c, events)
-	result.Workspace = w.Generation
-	return result, err
+	s := ctx.Value(sessionKey{}).(*sessionState)
+	r.sessions.sawWorkspace(s, w.Generation)
+	return next.Call(workspace.NewContext(ctx, &workspace.View{Workspace: w, Reads: &s.reads}), c, events)
+}
+
+func (r *Runner) awaitWorkspace(ctx context.Context) (*workspace.Workspace, error) {
+	if len(r.config.Workspace.Setup) == 0 {
+		return r.workspace.Open(ctx, nil)
+	}
+	return r.workspace.Open(ctx, r.runSetup)
 }
 
 const (
@@ -44,13 +50,7 @@ const (
 	logTokens = 500
 )
 
-// runSetup takes a turn like any call, so that many new callers cannot start as many clones.
 func (r *Runner) runSetup(ctx context.Context, w *workspace.Workspace) error {
-	turn := r.queue.join(w.Work)
-	defer turn.leave()
-	if err := turn.wait(ctx); err != nil {
-		return err
-	}
 	limits := process.Limits(r.limitsFor(&catalog.Run{}))
 	limits.Timeout = max(limits.Timeout, minSetupTimeout)
 	result := r.pool.Run(ctx, process.Command{

@@ -42,11 +42,23 @@ type Settings struct {
 	Discovery Discovery           `json:"discovery,omitzero"`
 }
 
-// Endpoint is where a runner listens.
+// Endpoint is the way to a runner.
 type Endpoint struct {
+	// URL has the name that resolves to all of the runner's pods. With https,
+	// they have a certificate for that name. With http, each has a key of its own.
 	URL string `json:"url"`
-	// CABundle is the PEM that signs an https runner's certificate.
+	// CABundle is the PEM that signs that certificate.
 	CABundle string `json:"caBundle,omitempty"`
+	// PerPod says that all the sessions of an agent's pod are one.
+	PerPod   bool     `json:"perPod,omitempty"`
+	Operator Operator `json:"operator,omitzero"`
+}
+
+// Operator is where a gateway asks for a session's pod.
+type Operator struct {
+	URL string `json:"url"`
+	// Key is a session.PublicKey.
+	Key string `json:"key"`
 }
 
 // Discovery says how tools are ranked.

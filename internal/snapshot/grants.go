@@ -3,7 +3,6 @@ package snapshot
 import (
 	"bytes"
 	"encoding/json"
-	"time"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
@@ -68,8 +67,8 @@ type Callers struct {
 	// Issuer and Keys, a JWK set, verify service-account tokens.
 	Issuer string          `json:"issuer"`
 	Keys   json.RawMessage `json:"keys"`
-	// Pods are the UIDs of the namespace's agent pods at AsOf. A pod that is
-	// younger than AsOf, or nearly so, may be missing although it lives.
-	Pods []string  `json:"pods"`
-	AsOf time.Time `json:"asOf"`
+	// OperatorKey verifies sessions' tickets.
+	OperatorKey string `json:"operatorKey,omitempty"`
+	// Limits replace those that the pod started with, so that an edit reaches the pods that sessions have.
+	Limits *Limits `json:"limits,omitempty"`
 }

@@ -47,13 +47,15 @@ func (l Limits) WithDefaults() Limits {
 
 // Workspace says where tools work.
 type Workspace struct {
-	// Shared gives all callers one directory, instead of one each.
+	// Shared says that all sessions have one workspace, and one MCP server.
 	Shared bool `json:"shared,omitempty"`
 	// Claimed says that the directories are on a PersistentVolumeClaim, which
 	// outlives this pod and which other replicas may be using.
 	Claimed bool `json:"claimed,omitempty"`
 	// Setup is a command that prepares each new directory.
 	Setup []string `json:"setup,omitempty"`
+	// SetupAhead runs it before the first call.
+	SetupAhead bool `json:"setupAhead,omitempty"`
 }
 
 // MCPServer is the server behind a runner's mcp tools: a Command or a URL.
@@ -82,3 +84,6 @@ func (c RunnerConfig) Check() error {
 	}
 	return nil
 }
+
+// OnlyForwards reports whether the runner passes every call to a URL, and so has no files or processes.
+func (c RunnerConfig) OnlyForwards() bool { return c.MCPServer != nil && c.MCPServer.URL != "" }

@@ -53,11 +53,7 @@ func (m *fixture) replay(t *testing.T, window int, sessions [][]string) string {
 	}
 	out.Catalogue.Settings.Runners = map[string]snapshot.Endpoint{"main": {}}
 	var log strings.Builder
-	g := gateway.New(gateway.Options{CallLog: &log, Dial: func(string, snapshot.Endpoint) call.Handler {
-		return call.HandlerFunc(func(context.Context, *call.Invocation, call.Events) (call.Result, error) {
-			return call.Result{Status: call.OK}, nil
-		})
-	}})
+	g := gateway.New(gateway.Options{CallLog: &log, Dial: func(string, snapshot.Endpoint) gateway.Runner { return succeeding{} }})
 	if err := g.Load(&snapshot.Snapshot{View: view, Catalogue: out.Catalogue}); err != nil {
 		t.Fatal(err)
 	}
@@ -158,4 +154,10 @@ func sum(counts []int) (total int) {
 		total += count
 	}
 	return total
+}
+
+type succeeding struct{ gateway.Runner }
+
+func (succeeding) Call(context.Context, *call.Invocation, call.Events) (call.Result, error) {
+	return call.Result{Status: call.OK}, nil
 }

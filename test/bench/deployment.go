@@ -2,12 +2,17 @@ package main
 
 import (
 	"context"
+	"encoding/json"
+	"errors"
 	"fmt"
 	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strings"
 
+	protocol "github.com/toolcrib/toolcrib/internal/session"
+	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
@@ -21,12 +26,14 @@ type deployment struct {
 	// name labels its rows. bin holds its programs, and dir all their files.
 	name, bin, dir string
 	mounts
+	operator                   *sessiontest.Operator
 	gateway, runner, mcpRunner *program
 }
 
 // deploy starts a build in front of the mock server. The suite stops it when it closes.
 func (s *suite) deploy(ctx context.Context, name, bin string) (d *deployment, err error) {
-	d = &deployment{name: name, bin: bin, dir: filepath.Join(s.dir, name)}
+	d = &deployment{name: name, bin: bin, dir: filepath.Join(s.dir, name), operator: sessiontest.NewOperator()}
+	context.AfterFunc(ctx, d.operator.Close)
 	if err := d.writeFiles(s.data, s.size); err != nil {
 		return nil, err
 	}
@@ -47,21 +54,31 @@ func (d *deployment) path(name ...string) string { return filepath.Join(d.dir, f
 
 // startRunner runs a copy of the program, as a pod does. Two runners of one file would each be charged half its pages.
 func (d *deployment) startRunner(ctx context.Context, name, config string, env ...string) (*program, error) {
-	workspaces := d.path(name, "workspaces")
-	if err := os.MkdirAll(workspaces, 0o755); err != nil {
+	workspaces, state, reportFile := d.path(name, "workspaces"), d.path(name, "state"), d.path(name, "report")
+	if err := errors.Join(os.MkdirAll(workspaces, 0o755), os.MkdirAll(state, 0o755)); err != nil {
 		return nil, err
 	}
-	if output, err := exec.CommandContext(ctx, filepath.Join(d.bin, "toolcrib-runner"), "install", d.path(name)).CombinedOutput(); err != nil {
+	install := exec.CommandContext(ctx, filepath.Join(d.bin, "toolcrib-runner"), "install", d.path(name), "--state", state, "--report", reportFile)
+	if output, err := install.CombinedOutput(); err != nil {
 		return nil, fmt.Errorf("install the runner: %w: %s", err, output)
 	}
-	return startServer(ctx, d.dir, readyPath, env, d.path(name, "toolcrib-runner"), "serve",
-		"--config", config, "--grants", d.path(name, grantsDir), "--workspaces", workspaces, "--listen")
+	var report protocol.Report
+	data, err := os.ReadFile(reportFile)
+	if err := errors.Join(err, json.Unmarshal(data, &report)); err != nil {
+		return nil, err
+	}
+	p, err := startServer(ctx, d.dir, readyPath, env, d.path(name, "toolcrib-runner"), "serve",
+		"--config", config, "--grants", d.path(name, grantsDir), "--state", state, "--workspaces", workspaces, "--listen")
+	if err == nil {
+		d.operator.SetPod(name, strings.TrimPrefix(p.url, "http://"), report.Key)
+	}
+	return p, err
 }
 
 func (d *deployment) startGateway(ctx context.Context) (*program, error) {
 	return startServer(ctx, d.dir, readyPath, []string{oneCore}, filepath.Join(d.bin, "toolcrib-gateway"), "serve",
 		"--snapshot", d.path(snapshotDir), "--identity-token", d.path(tokenFile),
-		"--runner-url", commandRunnerName+"="+d.runner.url, "--runner-url", mcpRunnerName+"="+d.mcpRunner.url, "--listen")
+		"--listen")
 }
 
 // program is a server that the benchmark started.

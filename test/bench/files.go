@@ -9,10 +9,10 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/importer"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/provider"
-	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -72,13 +72,15 @@ func (d *deployment) writeFiles(data string, size int) error {
 	if err != nil {
 		return err
 	}
-	granted, err := d.compile(resources)
+	granted, err := d.compile(resources, d.operator.Endpoint())
 	if err != nil {
 		return err
 	}
 	issuer := identitytest.NewRSA(log.Default())
 	token := issuer.Sign(identitytest.ClaimsFor(policyName, "agent"))
-	callers, err := snapshot.EncodeCallers(issuer.Callers())
+	known := issuer.Callers()
+	known.OperatorKey = d.operator.Endpoint().Key
+	callers, err := snapshot.EncodeCallers(known)
 	if err != nil {
 		return err
 	}
@@ -115,7 +117,7 @@ func parseResources(text []byte, namespace string) (*manifest.Resources, error) 
 }
 
 // compile makes the snapshots, and returns each runner's grants.
-func (m *mounts) compile(resources []byte) (map[string]snapshot.Grants, error) {
+func (m *mounts) compile(resources []byte, operator snapshot.Operator) (map[string]snapshot.Grants, error) {
 	r, err := parseResources(resources, identitytest.Namespace)
 	if err != nil {
 		return nil, err
@@ -127,7 +129,7 @@ func (m *mounts) compile(resources []byte) (map[string]snapshot.Grants, error) {
 			return nil, errors.Join(err, fmt.Errorf("cannot compile the tools: %v", problems))
 		}
 		out, err := compiler.Publish(compile.Input{
-			Policy: served.Policy, Revision: served.Revision, Number: int64(i + 1), Requests: []compile.ViewRequest{viewRequest}, Runners: r.Runners,
+			Policy: served.Policy, Revision: served.Revision, Number: int64(i + 1), Requests: []compile.ViewRequest{viewRequest}, Runners: r.Runners, Operator: operator,
 		})
 		if err != nil {
 			return nil, err

@@ -9,7 +9,6 @@ import (
 	"io"
 	"net/http"
 	"os/exec"
-	"path/filepath"
 	"slices"
 	"testing"
 	"time"
@@ -104,13 +103,14 @@ func BenchmarkDeletedToolIsRefused(b *testing.B) {
 	api, doomed := ns.apiClient(), &v1alpha1.Tool{}
 	doomed.Name = "doomed"
 	token := ns.token("coding", "agent")
+	agent.prepareDirectCalls()
 
 	var times []time.Duration
 	for b.Loop() {
 		ns.apply(resource("Tool", doomed.Name, `description: Succeed., readOnly: true, run: {runner: coding, command: ["true"]}`))
 		ns.promptly("the grant", func() error { return equal(agent.runnerStatus(token, doomed.Name), "200") })
 		time.Sleep(burstGap)
-		times = append(times, agent.timeUntil(ns.runnerRequest(token, doomed.Name)+" | grep -qx 404", func() error {
+		times = append(times, agent.timeUntil(agent.directCall(token, doomed.Name)+" | grep -qx 404", func() error {
 			return api.Delete(b.Context(), doomed)
 		}))
 	}
@@ -128,7 +128,7 @@ func BenchmarkPlainMount(b *testing.B) {
 	var times []time.Duration
 	for b.Loop() {
 		text := fmt.Sprintf("edit-%d", len(times))
-		times = append(times, pod{ns, "plain"}.timeUntil("grep -q "+text+" /plain/text", func() error {
+		times = append(times, ns.pod("plain").timeUntil("grep -q "+text+" /plain/text", func() error {
 			_, err := ns.try("patch", "configmap/plain", "-p", `{"data": {"text": "`+text+`"}}`)
 			return err
 		}))
@@ -136,28 +136,37 @@ func BenchmarkPlainMount(b *testing.B) {
 	report(b, "edit", times)
 }
 
-// BenchmarkPodStart times a pod from its creation until it is ready, with and without the label.
+// timeStart times a pod from its creation until it is ready.
+func (ns namespace) timeStart(manifest string) time.Duration {
+	ns.Helper()
+	var p corev1.Pod
+	ns.must("", yaml.Unmarshal([]byte(manifest), &p))
+	api := ns.apiClient()
+	began := time.Now()
+	ns.must("", api.Create(ns.Context(), &p))
+	ns.must("", wait.PollUntilContextTimeout(ns.Context(), 25*time.Millisecond, patience, false, func(ctx context.Context) (bool, error) {
+		err := api.Get(ctx, client.ObjectKeyFromObject(&p), &p)
+		return len(p.Status.ContainerStatuses) > 0 && p.Status.ContainerStatuses[0].Ready, err
+	}))
+	return time.Since(began)
+}
+
+// timeCalls times that many calls in each session, with the sessions all at once.
+func (p pod) timeCalls(tool string, calls int, sessions ...string) []time.Duration {
+	p.ns.Helper()
+	return decode[[]time.Duration](p.ns, p.sh(fmt.Sprintf(`/tmp/stopwatch -tool %s -calls %d "$@"`, tool, calls), sessions...))
+}
+
+// BenchmarkPodStart compares pods with and without the label.
 func BenchmarkPodStart(b *testing.B) {
 	ns := newNamespace(b)
 	ns.applyCatalogue()
 	ns.startAgents(shellToolset(""), "first")
-	api := ns.apiClient()
-	start := func(name, metadata string) time.Duration {
-		var p corev1.Pod
-		ns.must("", yaml.Unmarshal([]byte(idlePod(name, metadata)), &p))
-		began := time.Now()
-		ns.must("", api.Create(b.Context(), &p))
-		ns.must("", wait.PollUntilContextTimeout(b.Context(), 25*time.Millisecond, patience, false, func(ctx context.Context) (bool, error) {
-			err := api.Get(ctx, client.ObjectKeyFromObject(&p), &p)
-			return len(p.Status.ContainerStatuses) > 0 && p.Status.ContainerStatuses[0].Ready, err
-		}))
-		return time.Since(began)
-	}
 
 	var plain, agents []time.Duration
 	for b.Loop() {
-		plain = append(plain, start(fmt.Sprint("plain-", len(plain)), ""))
-		agents = append(agents, start(fmt.Sprint("agent-", len(agents)), optIn))
+		plain = append(plain, ns.timeStart(idlePod(fmt.Sprint("plain-", len(plain)), "")))
+		agents = append(agents, ns.timeStart(idlePod(fmt.Sprint("agent-", len(agents)), optIn)))
 	}
 	report(b, "plain", plain)
 	report(b, "agent", agents)
@@ -169,17 +178,16 @@ func BenchmarkCallAgainstExec(b *testing.B) {
 	agent := ns.startAgents(append([]string{
 		resource("Tool", "succeed", "description: Succeed., run: {runner: coding, command: [/bin/true]}"),
 	}, shellToolset("")...), "agent")[0]
-	program := filepath.Join(b.TempDir(), "stopwatch")
-	ns.must(run("", "env", "GOOS=linux", "CGO_ENABLED=0", "go", "build", "-trimpath", "-o", program, "./test/e2e/stopwatch"))
-	ns.kubectl("cp", program, "agent:/tmp/stopwatch", "-c", "agent")
+	agent.install("stopwatch")
+	agent.timeCalls("succeed", 1, "")
 
 	restConfig := config.GetConfigOrDie()
 	url := corev1client.NewForConfigOrDie(restConfig).RESTClient().Post().
-		Namespace(ns.name).Resource("pods").Name(ns.runnerPods()[0].name).SubResource("exec").
+		Namespace(ns.name).Resource("pods").Name(agent.runner().name).SubResource("exec").
 		Param("container", "runner").Param("command", "/bin/true").Param("stdout", "true").URL()
 	var calls, execs []time.Duration
 	for b.Loop() {
-		calls = append(calls, decode[[]time.Duration](ns, agent.sh("/tmp/stopwatch -tool succeed -calls 400"))...)
+		calls = append(calls, agent.timeCalls("succeed", 400, "")...)
 		for range 10 {
 			start := time.Now()
 			executor, err := remotecommand.NewSPDYExecutor(restConfig, http.MethodPost, url)

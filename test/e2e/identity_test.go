@@ -9,14 +9,13 @@ import (
 	"encoding/pem"
 	"fmt"
 	"math/big"
-	"strings"
 	"testing"
 	"time"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/podspec"
-	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -29,42 +28,50 @@ func (ns namespace) token(policy, pod string, flags ...string) string {
 	return ns.kubectl(append([]string{"create", "token", "default", "--audience=" + call.AudiencePrefix + policy}, flags...)...)
 }
 
-// runnerRequest is a script that calls the runner with no gateway in between, and prints the HTTP status.
-func (ns namespace) runnerRequest(token, tool string) string {
-	ns.Helper()
-	address := ns.field("service/"+v1alpha1.RunnerWorkloadName("coding"), ".spec.clusterIP")
-	return fmt.Sprintf(`wget -SO/dev/null --header 'Authorization: Bearer %s' --post-data '{"tool": %q}`+"\n"+`{"command": "true"}' `+
-		`http://%s:%d%s 2>&1 | awk '/^ *HTTP/ { print $2; exit }'`, token, tool, address, podspec.RunnerPort, call.Path)
+// directCall is a script that calls the pod of p's session with no gateway in between, and prints the HTTP status.
+func (p pod) directCall(token, tool string) string {
+	p.ns.Helper()
+	s := p.toolSession()
+	return fmt.Sprintf("/tmp/direct -address %s:%d -session %s -token '%s' -tool %s",
+		p.ns.field("pod/"+s.Status.PodName, ".status.podIP"), podspec.RunnerPort, s.Name, token, tool)
+}
+
+// prepareDirectCalls gives the session a pod, and the agent the program that calls it.
+func (p pod) prepareDirectCalls() {
+	p.ns.Helper()
+	p.ns.check("the first call", p.shell("true").is(call.OK, ""))
+	p.install("direct")
 }
 
 func (p pod) runnerStatus(token, tool string) string {
 	p.ns.Helper()
-	return p.sh(p.ns.runnerRequest(token, tool))
+	return p.sh(p.directCall(token, tool))
 }
 
-func TestRunnerRefusesWhatIsNotGranted(t *testing.T) {
+func TestASessionsPodRefusesEveryOtherCaller(t *testing.T) {
 	t.Parallel()
 	ns, elsewhere := newNamespace(t), newNamespace(t)
 	elsewhere.apply(idlePod("agent", ""))
-	agent := ns.startAgents(append(shellToolset(""),
-		resource("ToolTierPolicy", "listed", "selector: {}, serviceAccountNames: [trusted]"),
-		resource("ToolTierPolicy", "readers", "selector: {}, readOnly: true"),
-		resource("Tool", "date", "description: Print the date., readOnly: true, run: {runner: coding, command: [date]}"),
-	), "agent")[0]
-	ns.eventually("the grants", func() error { return equal(agent.runnerStatus(ns.token("readers", "agent"), "date"), "200") })
+	agent := ns.startAgents(append(shellToolset(""), resource("ToolTierPolicy", "other", "selector: {}")), "agent", "neighbour")[0]
+	agent.prepareDirectCalls()
 
-	for _, c := range []struct{ what, token, want string }{
-		{"the pod's own token", ns.token("coding", "agent"), "200"},
-		{"no token", "", "401"},
-		{"another namespace", elsewhere.token("coding", "agent"), "403"},
-		{"no pod claim", ns.token("coding", ""), "401"},
-		{"a token for a year", ns.token("coding", "agent", "--duration=8760h"), "401"},
-		{"a policy that grants nothing here", ns.token("absent", "agent"), "404"},
-		{"an account that is not listed", ns.token("listed", "agent"), "403"},
-		{"a tool that is not granted", ns.token("readers", "agent"), "404"},
+	own := ns.token("coding", "agent")
+	for _, c := range []struct{ what, token, tool, want string }{
+		{"the pod's own token", own, "shell", "200"},
+		{"no token", "", "shell", "401"},
+		{"another pod of the policy", ns.token("coding", "neighbour"), "shell", "403"},
+		{"another policy", ns.token("other", "agent"), "shell", "403"},
+		{"another namespace", elsewhere.token("coding", "agent"), "shell", "403"},
+		{"no pod claim", ns.token("coding", ""), "shell", "401"},
+		{"a token for a year", ns.token("coding", "agent", "--duration=8760h"), "shell", "401"},
+		{"a tool that is not granted", own, "absent", "404"},
+		{"no encryption", own, "shell -scheme http", "403"},
 	} {
-		ns.check(c.what, equal(agent.runnerStatus(c.token, "shell"), c.want))
+		ns.check(c.what, equal(agent.runnerStatus(c.token, c.tool), c.want))
 	}
+
+	ns.kubectl("patch", "ttp/coding", "--type=merge", "-p", `{"spec": {"serviceAccountNames": ["trusted"]}}`)
+	ns.promptly("an account that is no longer listed to be refused", func() error { return equal(agent.runnerStatus(own, "shell"), "403") })
 }
 
 // checkKeyRotation publishes a key of the test's own in the operator's place, which must be down.
@@ -82,7 +89,7 @@ func (p pod) checkKeyRotation() {
 	claims := identitytest.ClaimsFor("coding", ns.field("pod/"+p.name, ".metadata.uid"))
 	claims.Issuer, claims.Namespace = callers.Issuer, ns.name
 	ns.eventually("the new key to be taken", func() error {
-		ns.runnerPods()[0].refreshMounts()
+		p.runner().refreshMounts()
 		return equal(p.runnerStatus(issuer.Sign(claims), "shell"), "200")
 	})
 	ns.check("a token of the withdrawn key", equal(p.runnerStatus(ns.token("coding", p.name), "shell"), "401"))
@@ -96,6 +103,7 @@ func TestDeletedToolIsRevokedEvenWhenPinned(t *testing.T) {
 	agent := ns.startAgents(append(shellToolset(""),
 		resource("Tool", "greet", "description: Greet., run: {runner: coding, command: [echo, first]}")), "agent")[0]
 	ns.awaitTools(2)
+	agent.prepareDirectCalls()
 	prints := func(word string) func() error {
 		return func() error { return agent.succeeds("greet", "{}", word) }
 	}
@@ -116,7 +124,7 @@ func TestDeletedToolIsRevokedEvenWhenPinned(t *testing.T) {
 	ns.promptly("the runner to refuse the policy", func() error { return equal(agent.runnerStatus(token, "shell"), "404") })
 }
 
-func TestGatewayReachesRunnerOverTLS(t *testing.T) {
+func TestARunnerMayHaveItsOwnCertificate(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
 	certificate, key := ns.selfSigned(v1alpha1.RunnerWorkloadName("coding") + "." + ns.name + ".svc")
@@ -124,9 +132,6 @@ func TestGatewayReachesRunnerOverTLS(t *testing.T) {
 	agent := ns.startAgents(shellToolset(fmt.Sprintf("tls: {secretName: runner-tls, caBundle: %q}", certificate)), "agent")[0]
 
 	ns.check("a call", agent.shell("echo encrypted").is(call.OK, "encrypted"))
-	if status := agent.runnerStatus(ns.token("coding", "agent"), "shell"); strings.HasPrefix(status, "2") {
-		t.Error("the runner also answers plain HTTP")
-	}
 }
 
 func (ns namespace) selfSigned(host string) (certificate, key string) {

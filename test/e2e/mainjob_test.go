@@ -52,7 +52,7 @@ func TestMainJob(t *testing.T) {
 		idlePod("small", optIn+`, annotations: {toolcrib.dev/model: "qwen3.5:2b"}`),
 		idlePod("large", optIn+`, annotations: {toolcrib.dev/context-window: "200000"}`))
 	ns.awaitReady("pod/small", "pod/large", "toolrunner/coding", "ttp/coding")
-	small, large, runner := pod{ns, "small"}, pod{ns, "large"}, ns.runnerPods()[0]
+	small, large, runner := ns.pod("small"), ns.pod("large"), ns.spares()[0]
 
 	edge := small.checkView("edge", 2048)
 	if !slices.ContainsFunc(edge.Tools, func(tool snapshot.AdvertisedTool) bool { return tool.Name == "shell" }) {
@@ -61,7 +61,7 @@ func TestMainJob(t *testing.T) {
 	ns.check("tools in the large view", equal(len(large.checkView("large", 50_000).Tools), tools))
 
 	ns.check("where a command runs", small.shell("hostname").is(call.OK, runner.name))
-	ns.check("whose directory it runs in", small.shell("pwd").is(call.OK, ns.field("pod/small", ".metadata.uid")))
+	ns.check("where another agent's runs", equal(large.shell("hostname").is(call.OK, runner.name) != nil, true))
 	if leaked := small.sh("ls /var/run/toolcrib-gateway 2>/dev/null; true"); leaked != "" {
 		t.Errorf("the agent's container can see the gateway's files: %s", leaked)
 	}
@@ -151,7 +151,7 @@ func TestExampleToolsWork(t *testing.T) {
 		{"shell", `{"command": "test ! -e ./-odd && cat notes.txt"}`, "one\n2\n3"},
 	}
 	ns.check("tools tried", equal(len(steps), ns.countTools()))
-	agent := pod{ns, "agent"}
+	agent := ns.pod("agent")
 	for _, step := range steps {
 		ns.check(step.tool, agent.call(step.tool, step.arguments).is(call.OK, step.prints))
 	}

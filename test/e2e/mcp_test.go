@@ -42,11 +42,11 @@ func TestMCPServerExampleIsReadOnlyAndFollowsItsSecret(t *testing.T) {
 	ns.kubectl("apply", "-f", "examples/github/policy.yaml")
 	ns.apply(podManifest("agent", "labels: {toolcrib.dev/policy: support}", "serviceAccountName: support-agent, "+podSpec("sleep 3600", "")))
 	ns.awaitReady("pod/agent", "toolrunner/github")
-	agent := pod{ns, "agent"}
+	agent := ns.pod("agent")
 
 	ns.check("a call with the revoked token", agent.call("list", "{}").is(call.Failed, "401"))
 	ns.kubectl("patch", "secret/github", "-p", `{"stringData": {"token": "the-rotated-token"}}`)
-	pod{ns, ns.kubectl("get", "pods", "-l", "toolcrib.dev/runner=github", "-o", "jsonpath={.items[0].metadata.name}")}.refreshMounts()
+	ns.pod(ns.kubectl("get", "pods", "-l", "toolcrib.dev/runner=github", "-o", "jsonpath={.items[0].metadata.name}")).refreshMounts()
 	ns.eventually("the rotated token to be sent", func() error { return agent.call("list", "{}").is(call.OK, "tools.yaml") })
 
 	if _, err := agent.tryCall("write", "{}"); err == nil || !strings.Contains(err.Error(), "404") {

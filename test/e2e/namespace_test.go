@@ -24,7 +24,7 @@ func newNamespace(t testing.TB) namespace {
 		"kubectl", "create", "-f", "-", "-o", "jsonpath={.metadata.name}"))
 	t.Cleanup(func() {
 		if t.Failed() {
-			state, _ := ns.try("get", "toolrunners,tooltierpolicies,pods,events", "-o", "wide")
+			state, _ := ns.try("get", "toolrunners,tooltierpolicies,toolsessions,pods,events", "-o", "wide")
 			t.Logf("namespace %s:\n%s", ns.name, state)
 		}
 		ns.kubectl("delete", "namespace", ns.name, "--wait=false")
@@ -117,6 +117,15 @@ func decode[T any](ns namespace, text string) T {
 func equal[T comparable](got, want T) error {
 	if got != want {
 		return fmt.Errorf("got %v, want %v", got, want)
+	}
+	return nil
+}
+
+func contains(text string, fragments ...string) error {
+	for _, fragment := range fragments {
+		if !strings.Contains(text, fragment) {
+			return fmt.Errorf("%q is not in %q", fragment, text)
+		}
 	}
 	return nil
 }

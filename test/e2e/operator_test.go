@@ -32,7 +32,10 @@ func TestOperatorComesAndGoesWithoutDisturbingPods(t *testing.T) {
 	ns := newNamespace(t)
 	operator := namespace{t, operatorNamespace}
 	agent := ns.startAgents(shellToolset(""), "agent")[0]
+	agent.prepareDirectCalls()
 	ns.check("before", agent.shell("echo kept >note").is(call.OK, ""))
+	ns.eventually("the next spare", func() error { return equal(len(ns.spares()), 1) })
+	ns.awaitReady("pods", "--all")
 	pods := ns.podIdentities()
 	undisturbed := func(when string) {
 		t.Helper()
@@ -49,8 +52,8 @@ func TestOperatorComesAndGoesWithoutDisturbingPods(t *testing.T) {
 	ns.must("", helm("upgrade", nextImage))
 	// A repair shows that the new operator has been over the runner.
 	service := "service/" + v1alpha1.RunnerWorkloadName("coding")
-	ns.kubectl("patch", service, "-p", `{"spec": {"sessionAffinity": "None"}}`)
-	ns.eventually("the Service's repair", func() error { return equal(ns.field(service, ".spec.sessionAffinity"), "ClientIP") })
+	ns.kubectl("patch", service, "-p", `{"spec": {"sessionAffinity": "ClientIP"}}`)
+	ns.eventually("the Service's repair", func() error { return equal(ns.field(service, ".spec.sessionAffinity"), "None") })
 	ns.check("the digest after an upgrade", equal(ns.field("ttp/coding", ".status.digest"), digest))
 	agent.editReaches("After the upgrade.")
 	undisturbed("after an upgrade")
@@ -58,6 +61,7 @@ func TestOperatorComesAndGoesWithoutDisturbingPods(t *testing.T) {
 	operator.kubectl("scale", "deployments", "--all", "--replicas=0")
 	ns.eventually("the operator to stop", func() error { return equal(operator.kubectl("get", "pods", "-o", "name"), "") })
 	undisturbed("with the operator down")
+	ns.check("a new session with the operator down", agent.in("new").refusal(`"code":"unavailable"`, "operator"))
 	if err := ns.tryApply(idlePod("refused", optIn)); err == nil {
 		t.Error("an opted-in pod was admitted without its tools")
 	}
@@ -65,7 +69,7 @@ func TestOperatorComesAndGoesWithoutDisturbingPods(t *testing.T) {
 	ns.kubectl("delete", "pod/unlabelled")
 
 	operator.must(run("", "helm", "uninstall", "toolcrib", "--namespace", operatorNamespace, "--wait"))
-	ns.check("the resources after an uninstall", equal(len(strings.Fields(ns.kubectl("get", "toolcrib", "-o", "name"))), 3))
+	ns.check("the resources after an uninstall", equal(len(strings.Fields(ns.kubectl("get", "toolcrib", "-o", "name"))), 4))
 	undisturbed("after an uninstall")
 
 	agent.checkKeyRotation()
@@ -76,6 +80,7 @@ func TestOperatorComesAndGoesWithoutDisturbingPods(t *testing.T) {
 	})
 	agent.editReaches("After the reinstall.")
 	undisturbed("after a reinstall")
+	ns.eventually("a new session after a reinstall", func() error { return agent.in("new").succeeds("shell", shellArguments("true"), "") })
 }
 
 func TestDeletedObjectsAreRepaired(t *testing.T) {
@@ -88,13 +93,6 @@ func TestDeletedObjectsAreRepaired(t *testing.T) {
 	ns.eventually("the files and calls to come back", func() error {
 		_, files := agent.try(verifySnapshot)
 		_, view := ns.try("get", "configmap/"+v1alpha1.ViewConfigMapName("coding", "default"))
-		r, calling := agent.tryCall("shell", shellArguments("hostname"))
-		if err := errors.Join(files, view, calling); err != nil {
-			return err
-		}
-		if runners := ns.runnerPods(); len(runners) == 1 {
-			return r.is(call.OK, runners[0].name)
-		}
-		return errors.New("the runner is still being replaced")
+		return errors.Join(files, view, agent.succeeds("shell", shellArguments("true"), ""), equal(len(ns.spares()), 1))
 	})
 }

@@ -6,6 +6,7 @@ import (
 	"crypto/rand"
 	"encoding/json"
 	"fmt"
+	"path/filepath"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
@@ -50,6 +51,15 @@ func idlePod(name, metadata string) string {
 type pod struct {
 	ns   namespace
 	name string
+	// session is what its calls name. It is empty for the pod's own.
+	session string
+}
+
+func (ns namespace) pod(name string) pod { return pod{ns: ns, name: name} }
+
+func (p pod) in(session string) pod {
+	p.session = session
+	return p
 }
 
 // startAgents applies a toolset and an opted-in pod for each name, and waits for them all.
@@ -59,22 +69,53 @@ func (ns namespace) startAgents(toolset []string, names ...string) []pod {
 	agents := make([]pod, len(names))
 	for i, name := range names {
 		ns.apply(idlePod(name, optIn))
-		agents[i] = pod{ns, name}
+		agents[i] = ns.pod(name)
 	}
 	ns.awaitReady("toolrunners", "--all")
 	ns.awaitReady(append([]string{"pods"}, names...)...)
 	return agents
 }
 
-// runnerPods lists the pods of the runner named coding that are not being deleted.
-func (ns namespace) runnerPods() []pod {
+// pods lists those that have the labels and are not being deleted.
+func (ns namespace) pods(selector string) []pod {
 	ns.Helper()
 	var pods []pod
-	for name := range strings.FieldsSeq(ns.kubectl("get", "pods", "-l", v1alpha1.RunnerLabel+"=coding", "-o",
+	for name := range strings.FieldsSeq(ns.kubectl("get", "pods", "-l", selector, "-o",
 		`go-template={{range .items}}{{if not .metadata.deletionTimestamp}}{{.metadata.name}} {{end}}{{end}}`)) {
-		pods = append(pods, pod{ns, name})
+		pods = append(pods, ns.pod(name))
 	}
 	return pods
+}
+
+// spares lists the pods of the Deployment of the runner named coding.
+func (ns namespace) spares() []pod {
+	ns.Helper()
+	return ns.pods(v1alpha1.RunnerLabel + "=coding,!" + v1alpha1.SessionLabel)
+}
+
+// toolSession returns the resource that stands for the session of the pod's calls, which is empty if there is none.
+func (p pod) toolSession() v1alpha1.ToolSession {
+	p.ns.Helper()
+	for _, s := range decode[v1alpha1.ToolSessionList](p.ns, p.ns.kubectl("get", "toolsessions", "-o", "json")).Items {
+		if s.Spec.Name == p.session && (p.session != "" || s.Spec.AgentName == p.name) {
+			return s
+		}
+	}
+	return v1alpha1.ToolSession{}
+}
+
+// runner returns the pod that has served the pod's calls.
+func (p pod) runner() pod {
+	p.ns.Helper()
+	return p.ns.pod(p.toolSession().Status.PodName)
+}
+
+// install copies a program from this package's directory of that name to the pod's /tmp.
+func (p pod) install(name string) {
+	p.ns.Helper()
+	program := filepath.Join(p.ns.TempDir(), name)
+	p.ns.must(run("", "env", "GOOS=linux", "CGO_ENABLED=0", "go", "build", "-trimpath", "-ldflags", "-s -w", "-o", program, "./test/e2e/"+name))
+	p.ns.kubectl("cp", program, p.name+":/tmp/"+name, "-c", "agent")
 }
 
 // try runs a script, whose arguments are $1 and so on.
@@ -106,7 +147,7 @@ type reply struct {
 
 func (p pod) tryCall(tool, arguments string) (reply, error) {
 	var r reply
-	out, err := p.try(`wget -qO- --post-data "$1" "$TOOLCRIB_URL/v1/call"`, fmt.Sprintf(`{"name": %q, "arguments": %s}`, tool, arguments))
+	out, err := p.try(`wget -qO- --post-data "$1" "$TOOLCRIB_URL/v1/call${2:+?session=$2}"`, fmt.Sprintf(`{"name": %q, "arguments": %s}`, tool, arguments), p.session)
 	if err != nil {
 		return r, err
 	}
@@ -130,6 +171,19 @@ func (p pod) succeeds(tool, arguments, fragment string) error {
 		return err
 	}
 	return r.is(call.OK, fragment)
+}
+
+// request returns the gateway's whole reply, since wget keeps the body of an error to itself.
+func (p pod) request(method, route, body string) string {
+	p.ns.Helper()
+	return p.sh(`printf '%s' "$1" >/tmp/request.$$; nc 127.0.0.1 7420 -e sh -c "cat /tmp/request.$$; cat >/tmp/reply.$$"; cat /tmp/reply.$$`,
+		fmt.Sprintf("%s %s?session=%s HTTP/1.0\r\nHost: 127.0.0.1\r\nContent-Length: %d\r\n\r\n%s", method, route, p.session, len(body), body))
+}
+
+// refusal makes a call, and checks that the reply holds each fragment.
+func (p pod) refusal(fragments ...string) error {
+	p.ns.Helper()
+	return contains(p.request("POST", "/v1/call", `{"name": "shell", "arguments": {"command": "true"}}`), fragments...)
 }
 
 func shellArguments(command string) string { return fmt.Sprintf(`{"command": %q}`, command) }

@@ -28,6 +28,7 @@ func TestRunnerPodIsLockedDown(t *testing.T) {
 	agent := ns.startAgents(shellToolset("env: [{name: DECLARED, value: passed}], limits: {memory: 64Mi, processes: 40}"), "agent")[0]
 
 	ns.check("the user, in an image made for root", agent.shell("id -u").is(call.OK, "65532"))
+	ns.check("its name", agent.shell("whoami && id -gn").is(call.OK, ""))
 	ns.check("HOME", agent.shell(`touch "$HOME/file"`).is(call.OK, ""))
 	ns.check("a service-account token", agent.shell("ls /var/run/secrets/kubernetes.io").is(call.Failed, ""))
 	environment := agent.shell("env")
@@ -42,7 +43,7 @@ func TestRunnerPodIsLockedDown(t *testing.T) {
 	ns.check("too many processes", agent.shell("for i in $(seq 100); do sleep 30 & done; wait").is(call.ProcessLimit, ""))
 	ns.check("escapes", agent.shell("setsid sleep 601 & nohup sleep 602 & (sleep 603 &); echo left").is(call.OK, "left"))
 	agent.shell("sleep 604 & kill -KILL $PPID")
-	runner := ns.runnerPods()[0]
+	runner := agent.runner()
 	if processes := runner.sh("ps -o stat,args"); strings.Contains(processes, "sleep") || strings.Contains(processes, "\nZ") {
 		t.Errorf("processes were left behind:\n%s", processes)
 	}
@@ -53,7 +54,7 @@ func TestStoppingRunnerFinishesItsCalls(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
 	agent := ns.startAgents(shellToolset(""), "agent")[0]
-	runner := ns.runnerPods()[0]
+	runner := ns.spares()[0]
 
 	finished := make(chan error, 1)
 	go func() { finished <- agent.succeeds("shell", shellArguments("sleep 15; echo finished"), "finished") }()
@@ -65,14 +66,14 @@ func TestStoppingRunnerFinishesItsCalls(t *testing.T) {
 	ns.check("the call in flight", <-finished)
 
 	next := agent.shell("hostname")
-	ns.check("the next call", next.is(call.OK, ns.runnerPods()[0].name))
-	ns.check("the notice to the model", next.is(call.OK, "workspace"))
+	ns.check("the next call", next.is(call.OK, agent.runner().name))
+	ns.check("the notice to the model", next.is(call.OK, "its pod was deleted"))
 }
 
-func TestRunnerScalesAndRestarts(t *testing.T) {
+func TestSharedRunnerScalesAndRestarts(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
-	agent := ns.startAgents(shellToolset(""), "agent")[0]
+	agent := ns.startAgents(shellToolset("workspace: {scope: Shared}"), "agent")[0]
 	deployment := "deployment/" + v1alpha1.RunnerWorkloadName("coding")
 	home := strings.TrimSpace(agent.shell("hostname").Text)
 
@@ -83,11 +84,11 @@ func TestRunnerScalesAndRestarts(t *testing.T) {
 	}
 
 	ns.kubectl("scale", "toolrunner/coding", "--replicas=1")
-	ns.eventually("one replica", func() error { return equal(len(ns.runnerPods()), 1) })
-	before := ns.runnerPods()[0].name
+	ns.eventually("one replica", func() error { return equal(len(ns.spares()), 1) })
+	before := ns.spares()[0].name
 	ns.kubectl("rollout", "restart", deployment)
 	ns.kubectl("rollout", "status", deployment, "--timeout="+patience.String())
-	after := ns.runnerPods()[0].name
+	after := ns.spares()[0].name
 	if after == before {
 		t.Fatal("the restart was undone")
 	}

@@ -14,7 +14,7 @@ import (
 func TestTheCronJobLearnsTiersFromCalls(t *testing.T) {
 	t.Parallel()
 	ns := newNamespace(t)
-	toolset := append(shellToolset(""),
+	toolset := append(shellToolset("workspace: {scope: Pod}"),
 		resource("Tool", "clock", "description: Print the time., run: {runner: coding, command: [date]}"),
 		resource("Tool", "whoami", "description: Print the user., run: {runner: coding, command: [id]}"),
 		resource("Tool", "unused", "description: Print the host., run: {runner: coding, command: [hostname]}"))

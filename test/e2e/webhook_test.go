@@ -65,7 +65,7 @@ func TestFilesWithoutTheGatewayOrTheWebhook(t *testing.T) {
 	ns.apply(podManifest("by-hand", "", podSpec("sleep 3600", "volumeMounts: [{name: view, mountPath: /tools}]")+
 		fmt.Sprintf(", volumes: [{name: view, configMap: {name: %s}}]", v1alpha1.ViewConfigMapName("coding", "default"))))
 	ns.awaitReady("pod/by-hand")
-	ns.check("the view mounted by hand", equal(pod{ns, "by-hand"}.sh("cat /tools/tools.json"), filesOnly.sh("cat /var/run/toolcrib/tools.json")))
+	ns.check("the view mounted by hand", equal(ns.pod("by-hand").sh("cat /tools/tools.json"), filesOnly.sh("cat /var/run/toolcrib/tools.json")))
 }
 
 func TestWebhookRefusalsNameTheFix(t *testing.T) {

@@ -36,6 +36,16 @@ rules:
 - apiGroups:
   - ""
   resourceNames:
+  - FULLNAME-sessions
+  resources:
+  - secrets
+  verbs:
+  - create
+  - get
+  - patch
+- apiGroups:
+  - ""
+  resourceNames:
   - FULLNAME-webhook
   resources:
   - secrets
@@ -82,8 +92,18 @@ rules:
 - apiGroups:
   - ""
   resources:
+  - persistentvolumeclaims
+  verbs:
+  - delete
+  - get
+  - patch
+- apiGroups:
+  - ""
+  resources:
   - pods
   verbs:
+  - create
+  - delete
   - get
   - list
   - patch
@@ -146,6 +166,17 @@ rules:
   - tooltierpolicies/status
   verbs:
   - update
+- apiGroups:
+  - toolcrib.dev
+  resources:
+  - toolsessions
+  verbs:
+  - create
+  - delete
+  - get
+  - list
+  - update
+  - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole

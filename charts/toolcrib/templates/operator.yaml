@@ -93,6 +93,7 @@ spec:
         ports:
         - {name: webhook, containerPort: {{ .Values.webhook.port }}}
         - {name: metrics, containerPort: {{ .Values.metrics.port }}}
+        - {name: sessions, containerPort: 8444}
         - {name: health, containerPort: 8081}
         startupProbe:
           httpGet: {path: /healthz, port: health}
@@ -126,6 +127,7 @@ spec:
     {{- include "toolcrib.selectorLabels" . | nindent 4 }}
   ports:
   - {name: webhook, port: 443, targetPort: webhook, protocol: TCP}
+  - {name: tls-sessions, port: 8444, targetPort: sessions, protocol: TCP}
   - {name: metrics, port: {{ .Values.metrics.port }}, targetPort: metrics, protocol: TCP}
 {{- if and .Values.podDisruptionBudget (gt (int .Values.replicas) 1) }}
 ---

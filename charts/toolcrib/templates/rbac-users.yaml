@@ -9,7 +9,7 @@ metadata:
     {{- end }}
 rules:
 - apiGroups: [toolcrib.dev]
-  resources: [tools, tooltierpolicies, toolrunners, toolrunners/scale]
+  resources: [tools, tooltierpolicies, toolrunners, toolrunners/scale, toolsessions]
   verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
@@ -28,3 +28,6 @@ rules:
 - apiGroups: [toolcrib.dev]
   resources: [toolrunners/scale]
   verbs: [get, update, patch]
+- apiGroups: [toolcrib.dev]
+  resources: [toolsessions]
+  verbs: [get, list, watch, delete, deletecollection]

@@ -3,11 +3,16 @@ package local
 
 import (
 	"context"
+	"errors"
 	"log/slog"
+	"os"
+	"path/filepath"
 	"reflect"
 	"sync"
+	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -19,12 +24,23 @@ type Spec struct {
 	// Env, as NAME=value, is added to what its commands inherit.
 	Env    []string
 	Grants *snapshot.Grants
+	// MaxSessions and IdleTimeout bound the named sessions' state.
+	MaxSessions int
+	IdleTimeout time.Duration
+}
+
+// startsLike reports whether a runner that was started for s can serve other.
+func (s Spec) startsLike(other Spec) bool {
+	s.Grants, s.Config.Limits = other.Grants, other.Config.Limits
+	return reflect.DeepEqual(s, other)
 }
 
 // Runners are started by their first call, and replaced when their Spec changes.
 type Runners struct {
-	workspace *workspace.Local
-	log       *slog.Logger
+	workspace *workspace.Manager
+	// dir holds the commands' TMPDIR, and the runners' state.
+	dir string
+	log *slog.Logger
 
 	mu      sync.Mutex
 	policy  string
@@ -44,10 +60,17 @@ type instance struct {
 
 // New returns runners that all work in the directory dir.
 func New(dir string, log *slog.Logger) (*Runners, error) {
-	local, err := workspace.NewLocal(dir)
-	r := &Runners{workspace: local, log: log}
+	own, err := os.MkdirTemp("", "toolcrib-")
+	if err != nil {
+		return nil, err
+	}
+	layout, err := workspace.Local(dir, filepath.Join(own, "tmp"))
+	if err != nil {
+		return nil, errors.Join(err, os.Remove(own))
+	}
+	r := &Runners{workspace: workspace.New(layout), dir: own, log: log}
 	r.closing, r.close = context.WithCancel(context.Background())
-	return r, err
+	return r, nil
 }
 
 // Update sets the runners, and the policy under which calls are made. A runner
@@ -58,12 +81,13 @@ func (r *Runners) Update(policy string, specs map[string]Spec) {
 	next := make(map[string]*instance, len(specs))
 	for name, spec := range specs {
 		i := r.current[name]
-		if i == nil || !reflect.DeepEqual(i.spec.Config, spec.Config) || !reflect.DeepEqual(i.spec.Env, spec.Env) {
+		if i == nil || !i.spec.startsLike(spec) {
 			i = &instance{}
 		}
 		i.spec, next[name] = spec, i
 		if i.runner != nil {
 			i.runner.SetGrants(spec.Grants)
+			i.runner.SetLimits(spec.Config.Limits)
 		}
 	}
 	for name, old := range r.current {
@@ -78,19 +102,39 @@ func (r *Runners) Update(policy string, specs map[string]Spec) {
 }
 
 // Dial is a gateway's way to these runners.
-func (r *Runners) Dial(name string, _ snapshot.Endpoint) call.Handler {
-	return call.HandlerFunc(func(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {
-		i, policy, err := r.enter(name)
-		if err != nil {
-			return call.Result{}, err
-		}
-		defer i.calls.Done()
-		ctx, cancel := context.WithCancel(ctx)
-		defer cancel()
-		defer context.AfterFunc(r.closing, cancel)()
-		c.Caller = call.Caller{Policy: policy}
-		return i.runner.Call(ctx, c, events)
-	})
+func (r *Runners) Dial(name string, e snapshot.Endpoint) gateway.Runner {
+	return client{r, name, e.PerPod}
+}
+
+type client struct {
+	*Runners
+	name   string
+	perPod bool
+}
+
+func (c client) Call(ctx context.Context, invocation *call.Invocation, events call.Events) (call.Result, error) {
+	i, policy, err := c.enter(c.name)
+	if err != nil {
+		return call.Result{}, err
+	}
+	defer i.calls.Done()
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(c.closing, cancel)()
+	invocation.Caller = call.Caller{Policy: policy}
+	if !c.perPod {
+		invocation.Caller.Session = invocation.Session
+	}
+	return i.runner.Call(ctx, invocation, events)
+}
+
+func (c client) EndSession(_ context.Context, name string) error {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if i := c.current[c.name]; i != nil && i.runner != nil {
+		i.runner.ResetSession(name)
+	}
+	return nil
 }
 
 // enter returns a started runner that stays open until its calls are Done.
@@ -102,9 +146,11 @@ func (r *Runners) enter(name string) (_ *instance, policy string, _ error) {
 		return nil, "", call.Errorf(call.Unavailable, "runner %q has stopped", name)
 	}
 	if i.runner == nil {
+		state := filepath.Join(r.dir, "runner-"+name)
+		_ = os.MkdirAll(state, 0o700) // Without it, a session is not told that its MCP server was replaced.
 		started, err := runner.New(i.spec.Config, runner.Options{
-			Workspaces: func(workspace.SetupFunc) (workspace.Provider, error) { return r.workspace, nil },
-			Env:        append(runner.UserEnvironment(), i.spec.Env...), Logger: r.log.With("runner", name),
+			Workspace: r.workspace, Env: append(runner.UserEnvironment(), i.spec.Env...), StateDir: state,
+			MaxSessions: i.spec.MaxSessions + 1, IdleTimeout: i.spec.IdleTimeout, Logger: r.log.With("runner", name),
 		})
 		if err != nil {
 			return nil, "", call.Errorf(call.NotRunnable, "cannot start runner %q: %v", name, err)
@@ -122,4 +168,5 @@ func (r *Runners) Close() {
 	r.Update("", nil)
 	r.running.Wait()
 	r.workspace.Close()
+	_ = os.RemoveAll(r.dir)
 }

@@ -1,27 +1,27 @@
-// Package remote calls a runner over HTTP.
+// Package remote calls a runner in a cluster: it finds each session's pod, and sends it the calls.
 //
 // A call may change something, so it is sent again only when it provably did
 // not run: its body never left, or the runner said that it refused it.
 package remote
 
 import (
-	"bytes"
 	"context"
 	"crypto/tls"
 	"crypto/x509"
 	"errors"
-	"fmt"
-	"net"
 	"net/http"
-	"net/http/httptrace"
-	"strings"
-	"sync/atomic"
+	"net/url"
 	"time"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
-	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
+
+// maxRemembered bounds the sessions and the pods that a client knows. Forgetting one costs a question to the operator.
+const maxRemembered = 4096
 
 // timeouts say how long a client waits for each thing that may be late.
 type timeouts struct {
@@ -35,42 +35,57 @@ type timeouts struct {
 
 // Client calls one runner.
 type Client struct {
-	name, url string
-	token     tokenFile
-	transport *http.Transport
-	timeouts  timeouts
-	lastReply atomic.Pointer[time.Time]
+	name     string
+	endpoint snapshot.Endpoint
+	token    tokenFile
+	timeouts timeouts
+	operator *http.Client
+	tickets  *lru.Cache[string, *ticket]
+	pods     *lru.Cache[string, *pod]
 }
 
-// New returns a client that identifies itself with the token in the file tokenPath, if that is set.
+// ticket is a session.Ticket as the operator signed it.
+type ticket struct {
+	session.Ticket
+	signed string
+}
+
+// New returns a client that identifies itself with the token in the file tokenPath.
 func New(name string, endpoint snapshot.Endpoint, tokenPath string) *Client {
-	// Probes notice a runner that vanishes during a call, which has no timeout here.
-	dialer := net.Dialer{Timeout: 10 * time.Second, KeepAliveConfig: net.KeepAliveConfig{
-		Enable: true, Idle: 10 * time.Second, Interval: 5 * time.Second, Count: 4,
-	}}
-	transport := &http.Transport{
-		DialContext: dialer.DialContext, TLSHandshakeTimeout: 10 * time.Second,
-		IdleConnTimeout: 4 * time.Minute, MaxIdleConnsPerHost: 64, DisableCompression: true,
-		// After this time the transport would send the body unasked, so send gives up well before.
-		ExpectContinueTimeout: time.Hour,
-	}
-	if endpoint.CABundle != "" {
-		// A bundle with no certificate leaves the pool empty, which trusts nothing.
-		transport.TLSClientConfig = &tls.Config{RootCAs: x509.NewCertPool()}
-		transport.TLSClientConfig.RootCAs.AppendCertsFromPEM([]byte(endpoint.CABundle))
-	}
-	return &Client{
-		name: name, url: strings.TrimSuffix(endpoint.URL, "/") + call.Path, token: tokenFile{path: tokenPath}, transport: transport,
+	c := &Client{
+		name: name, endpoint: endpoint, token: tokenFile{path: tokenPath},
+		operator: &http.Client{Transport: newTransport(session.ClientTLS(session.PublicKey(endpoint.Operator.Key))), Timeout: claimTimeout},
 		timeouts: timeouts{away: 20 * time.Second, alive: 100 * time.Millisecond, askForBody: 2 * time.Second},
 	}
+	// Only a size below 1 fails.
+	c.tickets, _ = lru.New[string, *ticket](maxRemembered)
+	c.pods, _ = lru.New[string, *pod](maxRemembered)
+	return c
 }
 
 // Call is a call.Handler.
-func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events call.Events) (call.Result, error) {
-	body, started := call.EncodeInvocation(invocation), time.Now()
-	for pause := 10 * time.Millisecond; ; pause = min(2*pause, 250*time.Millisecond) {
-		result, retry, err := c.try(ctx, body, events)
-		if !retry || time.Since(started) >= c.timeouts.away {
+func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events call.Events) (result call.Result, err error) {
+	name := invocation.Session
+	if c.endpoint.PerPod {
+		name = ""
+	}
+	body := call.EncodeInvocation(invocation)
+	t, _ := c.tickets.Get(name)
+	var deadline time.Time
+	for pause, retry := 5*time.Millisecond, false; ; pause = min(2*pause, 100*time.Millisecond) {
+		// A pod that does not take the call may have been replaced, which only the operator knows.
+		if t == nil || retry {
+			if t, err = c.findPod(ctx, name, t); err != nil {
+				if reason, isBusy := errors.AsType[busy](err); isBusy {
+					return call.Notef(call.Busy, "%s", string(reason)), nil
+				}
+				return call.Result{}, err
+			}
+		}
+		if deadline.IsZero() {
+			deadline = time.Now().Add(c.timeouts.away)
+		}
+		if result, retry, err = c.podOf(t).try(ctx, t.signed, body, events); !retry || time.Now().After(deadline) {
 			return result, err
 		}
 		select {
@@ -81,63 +96,21 @@ func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events c
 	}
 }
 
-// try sends the call once. retry says that it provably did not run, and that waiting may help.
-func (c *Client) try(ctx context.Context, body []byte, events call.Events) (result call.Result, retry bool, err error) {
-	attempt, giveUp := context.WithCancelCause(ctx)
-	defer giveUp(nil)
-	request, err := http.NewRequestWithContext(attempt, http.MethodPost, c.url, bytes.NewReader(body))
-	if err == nil {
-		err = c.token.authorize(request.Header)
+func (c *Client) podOf(t *ticket) *pod {
+	key := t.Address + " " + string(t.PodKey)
+	if p, known := c.pods.Get(key); known {
+		return p
 	}
-	if err != nil {
-		return result, false, call.Errorf(call.Internal, "cannot call runner %q: %v", c.name, err)
-	}
-	telemetry.Inject(ctx, request.Header)
-
-	response, sent, err := c.send(request, giveUp)
-	if err == nil {
-		defer response.Body.Close()
-		result, err = call.ReadReply(response.Body, events)
-	}
-	refusal, refused := errors.AsType[*call.Error](err)
-	if err == nil || refused {
-		c.lastReply.Store(new(time.Now()))
-		if !refused {
-			return result, false, nil
+	config := session.ClientTLS(t.PodKey)
+	if service, _ := url.Parse(c.endpoint.URL); service != nil && service.Scheme == "https" {
+		config = &tls.Config{ServerName: service.Hostname()}
+		if c.endpoint.CABundle != "" {
+			// A bundle with no certificate leaves the pool empty, which trusts nothing.
+			config.RootCAs = x509.NewCertPool()
+			config.RootCAs.AppendCertsFromPEM([]byte(c.endpoint.CABundle))
 		}
-		refusal.Message = fmt.Sprintf("runner %q: %s", c.name, refusal.Message)
-		return result, refusal.Code == call.Unavailable && !refusal.Stale && !refusal.MayHaveRun, refusal
 	}
-
-	c.lastReply.Store(nil)
-	if response != nil && response.StatusCode != http.StatusOK {
-		// A proxy's error proves nothing about the runner behind it, unless the body never left.
-		err = fmt.Errorf("something else answered HTTP %d", response.StatusCode)
-	} else if ctx.Err() == nil {
-		// The other connections lead to the same pod, and each would cost a wait of its own.
-		c.transport.CloseIdleConnections()
-	}
-	if sent {
-		return result, false, &call.Error{Code: call.Unavailable, MayHaveRun: true,
-			Message: fmt.Sprintf("lost runner %q during the call, which may or may not have run: %v", c.name, err)}
-	}
-	_, untrusted := errors.AsType[*tls.CertificateVerificationError](err)
-	return result, !untrusted, call.Errorf(call.Unavailable, "cannot reach runner %q, so the call did not run: %v", c.name, err)
-}
-
-// send also reports whether the body may have left.
-func (c *Client) send(request *http.Request, giveUp context.CancelCauseFunc) (_ *http.Response, sent bool, _ error) {
-	var left atomic.Bool
-	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { left.Store(true) }}
-	if last := c.lastReply.Load(); last == nil || time.Since(*last) > c.timeouts.alive {
-		// The pod behind an idle connection may be gone without having closed it.
-		// Holding the body back until the runner asks for it keeps a retry safe.
-		request.Header.Set("Expect", "100-continue")
-		silence := time.AfterFunc(time.Hour, func() { giveUp(errors.New("it does not answer")) })
-		defer silence.Stop()
-		trace.GotConn = func(httptrace.GotConnInfo) { silence.Reset(c.timeouts.askForBody) }
-		trace.Got100Continue = func() { left.Store(true); silence.Stop() }
-	}
-	response, err := c.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
-	return response, left.Load() || err == nil && response.StatusCode == http.StatusOK, err
+	p := &pod{Client: c, url: "https://" + t.Address + call.Path, transport: newTransport(config)}
+	c.pods.Add(key, p)
+	return p
 }

@@ -21,6 +21,9 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/session"
+	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -38,10 +41,36 @@ func (r *runner) ServeHTTP(w http.ResponseWriter, request *http.Request) {
 	_, _ = w.Write(bytes.Join(call.EncodeResult(call.Result{Status: call.OK, Content: []call.Block{call.TextBlock(request.Header.Get("Authorization") + string(body))}}), nil))
 }
 
+// cluster is an operator, and the pod to which it sends every session.
+type cluster struct {
+	*sessiontest.Operator
+	pod   *httptest.Server
+	token string
+}
+
+func newCluster(t *testing.T, pod *httptest.Server) cluster {
+	c := cluster{sessiontest.NewOperator(), pod, filepath.Join(t.TempDir(), "token")}
+	t.Cleanup(c.Close)
+	key := sessiontest.NewKey()
+	if pod.URL == "" {
+		pod.TLS, _ = session.ServerTLS(key)
+		pod.Config.ErrorLog = log.New(io.Discard, "", 0)
+		pod.StartTLS()
+	}
+	t.Cleanup(pod.Close)
+	c.SetPod("main", pod.Listener.Addr().String(), session.PublicKeyOf(key))
+	if err := os.WriteFile(c.token, []byte(identitytest.NewECDSA(t).Sign(identitytest.ClaimsFor("coding", "uid-1"))), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	return c
+}
+
+func (c cluster) client() *Client {
+	return New("main", snapshot.Endpoint{URL: "http://runner.invalid:7421", Operator: c.Endpoint()}, c.token)
+}
+
 func serve(t *testing.T, handler http.HandlerFunc) *Client {
-	server := httptest.NewServer(handler)
-	t.Cleanup(server.Close)
-	return New("main", snapshot.Endpoint{URL: server.URL}, "")
+	return newCluster(t, httptest.NewUnstartedServer(handler)).client()
 }
 
 func wantError(t *testing.T, err error, code call.Code, says string) {
@@ -59,10 +88,8 @@ func TestCallsShareAConnectionAndFollowTheToken(t *testing.T) {
 			connections.Add(1)
 		}
 	}
-	server.Start()
-	defer server.Close()
-	file := filepath.Join(t.TempDir(), "token")
-	client := New("main", snapshot.Endpoint{URL: server.URL}, file)
+	client, file := newCluster(t, server).client(), filepath.Join(t.TempDir(), "token")
+	client.token.path = file
 	_, err := client.Call(t.Context(), request, call.NoEvents)
 	wantError(t, err, call.Internal, "identity token")
 	const calls = 20
@@ -82,10 +109,11 @@ func TestCallsShareAConnectionAndFollowTheToken(t *testing.T) {
 	}
 }
 
-// flakyNetwork refuses a client's first connections, as a Service with no pod does.
+// flakyNetwork refuses a client's first connections, as a pod that is starting does.
 func flakyNetwork(client *Client, refusals int64) {
 	var dials atomic.Int64
-	client.transport.DialContext = (&net.Dialer{Control: func(string, string, syscall.RawConn) error {
+	ticket, _ := client.findPod(context.Background(), "", nil)
+	client.podOf(ticket).transport.DialContext = (&net.Dialer{Control: func(string, string, syscall.RawConn) error {
 		if dials.Add(1) <= refusals {
 			return syscall.ECONNREFUSED
 		}
@@ -259,11 +287,15 @@ func TestTLSTrustsOnlyTheBundle(t *testing.T) {
 	server.StartTLS()
 	defer server.Close()
 	bundle := string(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw}))
-	if _, err := New("main", snapshot.Endpoint{URL: server.URL, CABundle: bundle}, "").Call(t.Context(), request, call.NoEvents); err != nil {
+	c := newCluster(t, server)
+	trusting := func(bundle string) *Client {
+		return New("main", snapshot.Endpoint{URL: "https://example.com:7421", CABundle: bundle, Operator: c.Endpoint()}, c.token)
+	}
+	if _, err := trusting(bundle).Call(t.Context(), request, call.NoEvents); err != nil {
 		t.Error(err)
 	}
 	for _, other := range []string{"", "not PEM"} {
-		_, err := New("main", snapshot.Endpoint{URL: server.URL, CABundle: other}, "").Call(t.Context(), request, call.NoEvents)
+		_, err := trusting(other).Call(t.Context(), request, call.NoEvents)
 		wantError(t, err, call.Unavailable, "certificate")
 	}
 }
@@ -281,4 +313,42 @@ func TestAProxysErrorBeforeTheBodyLeftIsWaitedOut(t *testing.T) {
 	if _, err := client.Call(t.Context(), request, call.NoEvents); err != nil || r.received.Load() != 1 {
 		t.Errorf("ran %d times: %v", r.received.Load(), err)
 	}
+}
+
+func TestNothingIsSentToAServerThatLacksThePodsKey(t *testing.T) {
+	var r runner
+	c := newCluster(t, httptest.NewUnstartedServer(&r))
+	c.SetPod("main", c.pod.Listener.Addr().String(), session.PublicKeyOf(sessiontest.NewKey()))
+	client := c.client()
+	client.timeouts.away = 20 * time.Millisecond
+	_, err := client.Call(t.Context(), request, call.NoEvents)
+	if wantError(t, err, call.Unavailable, "another server answers"); r.received.Load() != 0 {
+		t.Error("the call was sent")
+	}
+}
+
+func TestWithTheOperatorDownOnlyASessionThatHasAPodGoesOn(t *testing.T) {
+	var r runner
+	var shown atomic.Value
+	c := newCluster(t, httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) {
+		shown.Store(request.Header.Get(session.TicketHeader))
+		r.ServeHTTP(w, request)
+	})))
+	// This pod offers its ticket for any session, as one that a command has taken over might.
+	states := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		_ = json.NewEncoder(w).Encode(session.State{Ticket: shown.Load().(string)})
+	}))
+	defer states.Close()
+	try := func(client *Client, name string) error {
+		client.endpoint.URL, client.timeouts.away = states.URL, 20*time.Millisecond
+		_, err := client.Call(t.Context(), &call.Invocation{Tool: "echo", Session: name}, call.NoEvents)
+		return err
+	}
+	first := c.client()
+	before := try(first, "chat")
+	c.Close()
+	if err := errors.Join(before, try(first, "chat"), try(c.client(), "chat")); err != nil {
+		t.Error(err)
+	}
+	wantError(t, try(first, "new"), call.Unavailable, "the operator, which hands them out, cannot be reached")
 }

@@ -7,6 +7,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/toolcrib/toolcrib/internal/identity"
 )
 
 // tokenTTL is how long a token is used before its file is read again. The
@@ -17,25 +19,34 @@ const tokenTTL = time.Second
 type tokenFile struct {
 	path string
 
-	mu     sync.Mutex
-	header string
-	read   time.Time
+	mu    sync.Mutex
+	token string
+	read  time.Time
 }
 
-// authorize adds the token to a request, if there is a file.
-func (f *tokenFile) authorize(header http.Header) error {
-	if f.path == "" {
-		return nil
-	}
+func (f *tokenFile) current() (string, error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	if time.Since(f.read) >= tokenTTL {
 		token, err := os.ReadFile(f.path)
 		if err != nil {
-			return fmt.Errorf("cannot read the pod's identity token: %w", err)
+			return "", fmt.Errorf("cannot read the pod's identity token: %w", err)
 		}
-		f.header, f.read = "Bearer "+string(bytes.TrimSpace(token)), time.Now()
+		f.token, f.read = string(bytes.TrimSpace(token)), time.Now()
 	}
-	header.Set("Authorization", f.header)
-	return nil
+	return f.token, nil
+}
+
+func (f *tokenFile) authorize(header http.Header) error {
+	token, err := f.current()
+	header.Set("Authorization", "Bearer "+token)
+	return err
+}
+
+func (f *tokenFile) pod() (identity.Pod, error) {
+	token, err := f.current()
+	if err != nil {
+		return identity.Pod{}, err
+	}
+	return identity.Describe(token)
 }

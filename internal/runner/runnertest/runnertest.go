@@ -2,19 +2,18 @@
 package runnertest
 
 import (
-	"log/slog"
 	"testing"
 
+	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-// Workspaces returns the option of a runner in a pod, with an empty temporary directory.
-func Workspaces(tb testing.TB) func(workspace.SetupFunc) (workspace.Provider, error) {
-	return func(workspace.SetupFunc) (workspace.Provider, error) {
-		pod, err := workspace.NewPod(workspace.PodOptions{Root: tb.TempDir(), Logger: slog.New(slog.DiscardHandler)})
-		if err == nil {
-			tb.Cleanup(pod.Close)
-		}
-		return pod, err
+// Options are those of a runner in a pod, with temporary directories.
+func Options(tb testing.TB) runner.Options {
+	layout, err := workspace.InPod(tb.TempDir(), "", snapshot.Workspace{})
+	if err != nil {
+		tb.Fatal(err)
 	}
+	return runner.Options{Workspace: workspace.New(layout), Env: runner.PodEnvironment(), StateDir: tb.TempDir(), MaxSessions: 100}
 }

@@ -4,12 +4,12 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
-	"strings"
 	"sync"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
 
@@ -84,17 +84,26 @@ func (s *server) call(reply *replyWriter, r *http.Request) (call.Result, error) 
 	return result, err
 }
 
+// identify checks that the caller is a pod to which the operator has given a session here.
 func (s *server) identify(r *http.Request) (call.Caller, error) {
-	verifier := s.verifier.Load()
-	if verifier == nil {
+	callers := s.callers.Load()
+	switch {
+	case !isEncrypted(r):
+		return call.Caller{}, call.Errorf(call.Forbidden, "a runner takes calls only over TLS")
+	case s.stopping.Load():
+		return call.Caller{}, call.Errorf(call.Unavailable, "the runner is stopping")
+	case callers == nil:
 		return call.Caller{}, call.Errorf(call.Unavailable, "the runner has not got the cluster's keys yet")
 	}
-	token, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
-	if !isBearer {
-		token = ""
+	pod, err := callers.FromRequest(r)
+	if err != nil {
+		return call.Caller{}, err
 	}
-	pod, err := verifier.Verify(token, time.Now())
-	return call.Caller{Policy: pod.Policy, Pod: pod.UID, ServiceAccount: pod.ServiceAccount, Issued: pod.Issued}, err
+	if pod.Namespace != callers.namespace {
+		return call.Caller{}, call.Errorf(call.Forbidden, "the caller is in the namespace %.63q, and this runner serves only its own", pod.Namespace)
+	}
+	ticket, err := s.tickets.admit(r.Header.Get(session.TicketHeader), callers.operator, pod)
+	return call.Caller{Policy: pod.Policy, Pod: pod.UID, ServiceAccount: pod.ServiceAccount, Session: ticket.ID, Notice: ticket.Notice}, err
 }
 
 // replyWriter sends a call's events ahead of its result, from a goroutine that the first event starts.

@@ -4,7 +4,7 @@ package server
 
 import (
 	"context"
-	"crypto/tls"
+	"crypto/ed25519"
 	"errors"
 	"log/slog"
 	"net"
@@ -18,8 +18,9 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/cmdline"
+	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/runner"
-	"github.com/toolcrib/toolcrib/internal/runner/identity"
+	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -27,39 +28,45 @@ import (
 type Options struct {
 	// Mount holds the grants and the callers.
 	Mount string
-	// TLSDir, if set, holds tls.crt and tls.key.
+	// Key is the pod's own. Tickets name it, and it serves TLS unless TLSDir holds a tls.crt and a tls.key.
+	Key    ed25519.PrivateKey
 	TLSDir string
-	// Linger is how long calls are still taken after ctx ends, each with a
-	// request to reconnect. Closing a busy gateway's connection unannounced
-	// would lose a call that it could not safely send again.
+	// Remove deletes the directory of a session that has ended.
+	Remove func(directory string) error
+	// Linger is how long connections stay open after ctx ends, to refuse calls. Closing a
+	// busy gateway's connection unannounced would lose a call that it could not safely send again.
 	Linger  time.Duration
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
-	// SetPods is told which agent pods existed at a moment, so that the workspaces of the others can go.
-	SetPods func(uids []string, asOf time.Time)
 }
 
 type server struct {
 	runner    *runner.Runner
+	options   Options
 	log       *slog.Logger
-	verifier  atomic.Pointer[identity.Verifier]
-	setPods   func([]string, time.Time)
+	tickets   *tickets
+	callers   atomic.Pointer[callers]
 	hasGrants atomic.Bool
 	stopping  atomic.Bool
 
 	refusals, reloads *prometheus.CounterVec
 }
 
+// callers is who may call.
+type callers struct {
+	*identity.Verifier
+	namespace string
+	operator  session.PublicKey
+}
+
 // Serve answers calls until ctx ends, and returns when the last one has finished.
 func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Options) error {
 	s := newServer(r, o)
-	if o.TLSDir != "" {
-		certificate := &certificateFiles{dir: o.TLSDir, log: o.Logger}
-		if _, err := certificate.get(nil); err != nil {
-			return err
-		}
-		listener = tls.NewListener(listener, &tls.Config{GetCertificate: certificate.get, MinVersion: tls.VersionTLS13})
+	config, err := tlsConfig(o)
+	if err != nil {
+		return err
 	}
+	listener = mixedListener{listener, config}
 
 	// Revocations are followed to the very end.
 	watching, stopWatching := context.WithCancel(context.WithoutCancel(ctx))
@@ -71,12 +78,15 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+call.Path, s.serveCall)
+	mux.HandleFunc("GET "+session.StatePath+"{key}", s.serveState)
+	mux.HandleFunc("POST "+session.StatePath+"{key}", s.serveEnd)
 	mux.HandleFunc("/", s.refuseRoute)
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
 	// There is no read or write timeout, since either would cut a long call.
 	httpServer := &http.Server{
 		Handler:           mux,
+		ConnContext:       withConn,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       15 * time.Minute,
 		MaxHeaderBytes:    32 << 10,
@@ -84,7 +94,7 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 	}
 	failed := make(chan error, 1)
 	go func() { failed <- httpServer.Serve(listener) }()
-	o.Logger.Info("listening", "address", listener.Addr().String(), "tls", o.TLSDir != "")
+	o.Logger.Info("listening", "address", listener.Addr().String())
 	select {
 	case err := <-failed:
 		return err
@@ -93,15 +103,15 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 
 	o.Logger.Info("stopping, once the calls that are running have finished")
 	s.stopping.Store(true)
-	time.Sleep(o.Linger)
 	r.Drain()
+	time.Sleep(o.Linger)
 	return cmdline.Shutdown(httpServer, r.Busy)
 }
 
 func newServer(r *runner.Runner, o Options) *server {
 	add := promauto.With(o.Metrics)
 	return &server{
-		runner: r, log: o.Logger, setPods: o.SetPods,
+		runner: r, log: o.Logger, options: o, tickets: newTickets(session.PublicKeyOf(o.Key)),
 		refusals: add.NewCounterVec(prometheus.CounterOpts{Name: runner.MetricPrefix + "refusals_total", Help: "Requests that were answered with an error."}, []string{"code"}),
 		reloads: add.NewCounterVec(prometheus.CounterOpts{
 			Name: runner.MetricPrefix + "reloads_total", Help: "Changes to the mounted files, by whether they could be loaded.",
@@ -138,16 +148,18 @@ func (s *server) loadGrants(read snapshot.Source) error {
 }
 
 func (s *server) loadCallers(read snapshot.Source) error {
-	callers, err := snapshot.DecodeCallers(read)
+	mounted, err := snapshot.DecodeCallers(read)
 	if err != nil {
 		return err
 	}
-	verifier, err := identity.NewVerifier(callers)
+	verifier, err := identity.NewVerifier(mounted.Issuer, mounted.Keys)
 	if err != nil {
 		return err
 	}
-	s.setPods(callers.Pods, callers.AsOf)
-	s.verifier.Store(verifier)
+	if mounted.Limits != nil {
+		s.runner.SetLimits(*mounted.Limits)
+	}
+	s.callers.Store(&callers{verifier, mounted.Namespace, session.PublicKey(mounted.OperatorKey)})
 	return nil
 }
 
@@ -157,7 +169,7 @@ func (s *server) serveReady(w http.ResponseWriter, _ *http.Request) {
 		http.Error(w, "stopping", http.StatusServiceUnavailable)
 	case !s.hasGrants.Load():
 		http.Error(w, "waiting for "+snapshot.GrantsFile, http.StatusServiceUnavailable)
-	case s.verifier.Load() == nil:
+	case s.callers.Load() == nil:
 		http.Error(w, "waiting for "+snapshot.CallersFile, http.StatusServiceUnavailable)
 	}
 }

@@ -3,6 +3,7 @@ package server
 import (
 	"context"
 	"crypto/ecdsa"
+	"crypto/ed25519"
 	"crypto/elliptic"
 	"crypto/rand"
 	"crypto/tls"
@@ -29,10 +30,13 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/identity"
+	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner"
-	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
+	"github.com/toolcrib/toolcrib/internal/session"
+	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
@@ -50,6 +54,9 @@ type pod struct {
 	url            string
 	mount, outside string
 	issuer         *identitytest.Issuer
+	operator       *sessiontest.Operator
+	key            ed25519.PrivateKey
+	removed        chan string
 	token          string
 	client         *http.Client
 	registry       *prometheus.Registry
@@ -60,20 +67,25 @@ type pod struct {
 func start(t *testing.T, tlsDir string) *pod {
 	p := &pod{
 		t: t, mount: t.TempDir(), outside: t.TempDir(), issuer: identitytest.NewECDSA(t),
-		client: &http.Client{Transport: &http.Transport{}}, registry: prometheus.NewRegistry(), stopped: make(chan struct{}),
+		operator: sessiontest.NewOperator(), key: sessiontest.NewKey(), removed: make(chan string, 8), registry: prometheus.NewRegistry(), stopped: make(chan struct{}),
 	}
+	t.Cleanup(p.operator.Close)
+	p.operator.SetPod("main", "", session.PublicKeyOf(p.key))
+	p.client = &http.Client{Transport: &http.Transport{TLSClientConfig: session.ClientTLS(session.PublicKeyOf(p.key))}}
+	options := runnertest.Options(t)
+	options.Env, options.Metrics = append(options.Env, "OUTSIDE="+p.outside), p.registry
 	p.token = p.issuer.Sign(identitytest.ClaimsFor("coding", "uid-1"))
-	r, err := runner.New(snapshot.RunnerConfig{}, runner.Options{Workspaces: runnertest.Workspaces(t), Env: append(runner.PodEnvironment(), "OUTSIDE="+p.outside), Metrics: p.registry})
+	r, err := runner.New(snapshot.RunnerConfig{}, options)
 	check(t, err)
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	check(t, err)
-	p.url = "http://" + listener.Addr().String()
+	p.url = "https://" + listener.Addr().String()
 	var ctx context.Context
 	ctx, p.stop = context.WithCancel(t.Context())
 	go func() {
 		defer close(p.stopped)
 		defer r.Close()
-		if err := Serve(ctx, listener, r, Options{Mount: p.mount, TLSDir: tlsDir, Logger: slog.New(slog.DiscardHandler), Metrics: p.registry, SetPods: func([]string, time.Time) {}}); err != nil {
+		if err := Serve(ctx, listener, r, Options{Mount: p.mount, TLSDir: tlsDir, Logger: slog.New(slog.DiscardHandler), Metrics: p.registry, Key: p.key, Remove: func(dir string) error { p.removed <- dir; return nil }}); err != nil {
 			t.Error(err)
 		}
 	}()
@@ -90,6 +102,7 @@ func startReady(t *testing.T) *pod {
 }
 
 func (p *pod) publish(callers snapshot.Callers) {
+	callers.OperatorKey = p.operator.Endpoint().Key
 	files, err := snapshot.EncodeCallers(callers)
 	check(p.t, errors.Join(err, files.Write(p.mount)))
 }
@@ -121,8 +134,19 @@ type reply struct {
 	err        error
 }
 
-func (p *pod) post(ctx context.Context, token, body string) (r reply) {
+// ticketFor is the ticket of the session that a token's pod knows by that name.
+func (p *pod) ticketFor(token, name string) session.Ticket {
+	caller, _ := identity.Describe(token)
+	return p.operator.Ticket("main", caller, name)
+}
+
+func (p *pod) post(ctx context.Context, token, body string) reply {
+	return p.postWith(ctx, p.operator.Sign(p.ticketFor(token, "")), token, body)
+}
+
+func (p *pod) postWith(ctx context.Context, ticket, token, body string) (r reply) {
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, p.url+call.Path, strings.NewReader(body))
+	request.Header.Set(session.TicketHeader, ticket)
 	request.Header.Set("Traceparent", "00-"+traceID+"-b7ad6b7169203331-01")
 	if token != "" {
 		request.Header.Set("Authorization", "Bearer "+token)
@@ -299,7 +323,6 @@ func TestTLSFollowsRotationAndKeepsTheLastGoodPair(t *testing.T) {
 	dir := t.TempDir()
 	first := writeCertificate(t, dir)
 	p := start(t, dir)
-	p.url = strings.Replace(p.url, "http", "https", 1)
 	connects := func(client *http.Client) bool { p.client = client; return p.get("/healthz") == http.StatusOK }
 	if !connects(first) {
 		t.Fatal("the first certificate was not served")
@@ -316,7 +339,7 @@ func TestTLSFollowsRotationAndKeepsTheLastGoodPair(t *testing.T) {
 
 func TestAGatewayOfAnotherReleaseIsToldTheStep(t *testing.T) {
 	p := startReady(t)
-	response, err := p.client.Post(p.url+"/v1/run", "application/json", strings.NewReader(`{"tool":"shell"}`))
+	response, err := p.client.Post("http://"+p.address()+"/v1/run", "application/json", strings.NewReader(`{"tool":"shell"}`))
 	check(t, err)
 	defer response.Body.Close()
 	var refusal call.ErrorBody

@@ -9,7 +9,18 @@ import (
 	"os"
 	"path/filepath"
 	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/session"
 )
+
+func tlsConfig(o Options) (*tls.Config, error) {
+	if o.TLSDir == "" {
+		return session.ServerTLS(o.Key)
+	}
+	certificate := &certificateFiles{dir: o.TLSDir, log: o.Logger}
+	_, err := certificate.get(nil)
+	return &tls.Config{GetCertificate: certificate.get, MinVersion: tls.VersionTLS13}, err
+}
 
 // certificateFiles is a mounted TLS Secret. Handshakes are rare, as gateways
 // keep their connections, so each one reads the files.

@@ -13,16 +13,23 @@ import (
 	"time"
 )
 
-// inode returns 0 unless path is a directory.
-func inode(path string) uint64 {
-	var info syscall.Stat_t
-	if syscall.Lstat(path, &info) != nil || info.Mode&syscall.S_IFMT != syscall.S_IFDIR {
+// unlock gives the runner back its rights to a directory, which a command such
+// as chmod -R 644 . has taken away. It returns the directory's inode, or 0 if it is not one.
+func unlock(dir string) (inode uint64) {
+	info, err := os.Stat(dir)
+	if err != nil || !info.IsDir() {
 		return 0
 	}
-	return info.Ino
+	if info.Mode()&0o700 != 0o700 {
+		_ = os.Chmod(dir, info.Mode()|0o700) // If the directory is another user's, the call will say so.
+	}
+	return info.Sys().(*syscall.Stat_t).Ino
 }
 
-func isDir(path string) bool { return inode(path) != 0 }
+func isDir(path string) bool {
+	info, err := os.Lstat(path)
+	return err == nil && info.IsDir()
+}
 
 // hasContent takes a directory that cannot be read to have some.
 func hasContent(dir string) bool {

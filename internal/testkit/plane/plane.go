@@ -65,8 +65,13 @@ func (p *Plane) start(ctx context.Context, programs, dir string) error {
 	}
 	webhook := p.environment.WebhookInstallOptions
 	address := net.JoinHostPort(webhook.LocalServingHost, strconv.Itoa(webhook.LocalServingPort))
+	sessions, err := testkit.FreeAddress()
+	if err != nil {
+		return err
+	}
 	operator := exec.Command(filepath.Join(programs, "toolcrib-operator"),
-		"--image", "toolcrib:local", "--webhook-listen", address, "--cert-dir", webhook.LocalServingCertDir)
+		"--image", "toolcrib:local", "--namespace", "default", "--sessions-listen", sessions.String(), "--sessions-url", "https://"+sessions.String(),
+		"--webhook-listen", address, "--cert-dir", webhook.LocalServingCertDir)
 	operator.Env = []string{"KUBECONFIG=" + p.Kubeconfig}
 	p.Operator, err = testkit.Start(ctx, "operator", operator, dir, testkit.Listening(address))
 	return err

@@ -1,5 +1,5 @@
-// Command stopwatch runs in an agent pod for a benchmark. It calls a tool
-// again and again, and prints each call's duration in nanoseconds.
+// Command stopwatch runs in an agent pod for a benchmark. It calls a tool again and
+// again in each session that it is given, all at once, and prints each call's duration in nanoseconds.
 package main
 
 import (
@@ -10,7 +10,9 @@ import (
 	"log"
 	"net/http"
 	"os"
+	"slices"
 	"strings"
+	"sync"
 	"time"
 )
 
@@ -18,16 +20,21 @@ func main() {
 	tool := flag.String("tool", "", "the tool to call, with no arguments")
 	calls := flag.Int("calls", 1, "how many times")
 	flag.Parse()
-	url, body := os.Getenv("TOOLCRIB_URL")+"/v1/call", fmt.Sprintf(`{"name": %q}`, *tool)
-	times := make([]time.Duration, *calls)
-	for i := range times {
-		start := time.Now()
-		if err := post(url, body); err != nil {
-			log.Fatal(err)
-		}
-		times[i] = time.Since(start)
+	body, times := fmt.Sprintf(`{"name": %q}`, *tool), make([][]time.Duration, flag.NArg())
+	var sessions sync.WaitGroup
+	for i, session := range flag.Args() {
+		sessions.Go(func() {
+			for range *calls {
+				start := time.Now()
+				if err := post(os.Getenv("TOOLCRIB_URL")+"/v1/call?session="+session, body); err != nil {
+					log.Fatal(err)
+				}
+				times[i] = append(times[i], time.Since(start))
+			}
+		})
 	}
-	if err := json.NewEncoder(os.Stdout).Encode(times); err != nil {
+	sessions.Wait()
+	if err := json.NewEncoder(os.Stdout).Encode(slices.Concat(times...)); err != nil {
 		log.Fatal(err)
 	}
 }

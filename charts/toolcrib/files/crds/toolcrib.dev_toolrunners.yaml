@@ -513,7 +513,8 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               limits:
-                description: limits bound each call, and how many run at once.
+                description: limits bound each call, and how many run at once. Pods
+                  that sessions have follow an edit.
                 properties:
                   concurrency:
                     description: concurrency is how many calls one pod runs at once.
@@ -580,8 +581,8 @@ spec:
                         > duration('0s')
                 type: object
               mcpServer:
-                description: mcpServer makes this runner serve an MCP server's tools,
-                  and no others.
+                description: mcpServer makes this runner serve an MCP server's tools.
+                  With a url, it serves no others.
                 properties:
                   command:
                     description: command starts a stdio server in the runner's image.
@@ -924,16 +925,39 @@ spec:
                     type: array
                     x-kubernetes-list-type: atomic
                 type: object
+              podMetadata:
+                description: podMetadata is added to the pods.
+                properties:
+                  annotations:
+                    additionalProperties:
+                      type: string
+                    description: annotations are the pods'.
+                    maxProperties: 32
+                    type: object
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: labels cannot be Toolcrib's own.
+                    maxProperties: 32
+                    type: object
+                    x-kubernetes-validations:
+                    - message: 'remove the labels that start with toolcrib.dev/, app.kubernetes.io/managed-by
+                        and pod-template-hash: they are the operator''s'
+                      rule: self.all(key, !key.startsWith('toolcrib.dev/') && key
+                        != 'app.kubernetes.io/managed-by' && key != 'pod-template-hash')
+                type: object
               replicas:
                 default: 1
-                description: replicas is the number of pods. A caller sticks to one
-                  of them.
+                description: |-
+                  replicas is the number of spare pods, kept ready for new sessions. With the
+                  scope Shared, or with mcpServer.url, it is the number of pods that serve.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
                 type: integer
               resources:
-                description: resources are the container's requests and limits.
+                description: resources are the container's requests and limits. Without
+                  them, a pod that a session has to itself may use 4Gi of memory.
                 properties:
                   claims:
                     description: |-
@@ -1011,7 +1035,8 @@ spec:
                 maxLength: 253
                 type: string
               tls:
-                description: tls encrypts calls from gateways.
+                description: tls is a certificate of your own. Without it, calls are
+                  encrypted with a key that each pod makes for itself.
                 properties:
                   caBundle:
                     description: |-
@@ -1030,19 +1055,37 @@ spec:
                 - secretName
                 type: object
               workspace:
-                description: workspace is the directory in which tools run.
+                description: workspace says where tools run, and who shares that place.
                 properties:
                   claimName:
                     description: |-
                       claimName is a PersistentVolumeClaim that holds the directories. Without
-                      it, they last as long as the runner's pod.
+                      it or storage, they last as long as the runner's pod.
                     maxLength: 253
                     type: string
+                  idleTimeout:
+                    description: |-
+                      idleTimeout ends a named session that has had no call for this long, or
+                      with storage suspends it. It defaults to 1h.
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least a second, such as 30m
+                      rule: duration(self) >= duration('1s')
+                  maxSessions:
+                    description: |-
+                      maxSessions is how many named sessions may have a pod at once. One more is
+                      told that the runner is busy. It defaults to 100, or to 10,000 where sessions share pods.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
                   scope:
                     description: |-
-                      scope is Pod, for a directory that each calling pod has to itself until it
-                      is gone, or Shared. It defaults to Shared with a claim, and to Pod without.
+                      scope is Session, for a pod that each session has to itself; Pod, for one
+                      that all the sessions of an agent's pod share; or Shared, for pods that
+                      everyone shares. It defaults to Shared with claimName, and to Session without.
                     enum:
+                    - Session
                     - Pod
                     - Shared
                     type: string
@@ -1056,12 +1099,17 @@ spec:
                     maxItems: 256
                     type: array
                     x-kubernetes-list-type: atomic
+                  setupAhead:
+                    description: setupAhead runs setup in spare pods, for a slow install
+                      that does not go out of date.
+                    type: boolean
                   sizeLimit:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: sizeLimit bounds all of one pod's directories together.
-                      Past it, the kubelet evicts the pod.
+                    description: |-
+                      sizeLimit bounds a pod's workspace and HOME together, and apart from them its
+                      /tmp. Past it, the kubelet evicts the pod. It defaults to 10Gi for a pod that a session has to itself.
                     minimum: 0
                     pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
@@ -1069,10 +1117,48 @@ spec:
                     - message: 'a small m means thousandths of a byte: write Mi, as
                         in 16Mi'
                       rule: type(self) == int || !self.endsWith('m')
+                  storage:
+                    description: storage gives each session a volume, which keeps
+                      its files and HOME while it has no pod.
+                    properties:
+                      retain:
+                        description: retain is how long after a named session's last
+                          call its volume is kept. It defaults to 168h.
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a duration of at least a second, such as
+                            72h
+                          rule: duration(self) >= duration('1s')
+                      size:
+                        anyOf:
+                        - type: integer
+                        - type: string
+                        description: size is the volume's.
+                        minimum: 0
+                        pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                        x-kubernetes-int-or-string: true
+                        x-kubernetes-validations:
+                        - message: 'a small m means thousandths of a byte: write Mi,
+                            as in 16Mi'
+                          rule: type(self) == int || !self.endsWith('m')
+                      storageClassName:
+                        description: storageClassName defaults to the cluster's default
+                          class.
+                        maxLength: 253
+                        type: string
+                    required:
+                    - size
+                    type: object
                 type: object
                 x-kubernetes-validations:
                 - message: 'remove sizeLimit: a claim has its own size'
                   rule: '!(has(self.claimName) && has(self.sizeLimit))'
+                - message: 'remove claimName and sizeLimit: with storage, each session
+                    has a volume of its own'
+                  rule: '!has(self.storage) || !(has(self.claimName) || has(self.sizeLimit))'
+                - message: 'use claimName for a Shared workspace: storage is a volume
+                    for each session'
+                  rule: '!has(self.storage) || !has(self.scope) || self.scope != ''Shared'''
             type: object
             x-kubernetes-validations:
             - message: 'set image: only a runner with mcpServer.url needs none'
@@ -1151,13 +1237,14 @@ spec:
                 format: int64
                 type: integer
               readyReplicas:
-                description: readyReplicas is how many take calls.
+                description: readyReplicas is how many are ready.
                 format: int32
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
               replicas:
-                description: replicas is how many pods exist.
+                description: replicas is how many pods exist, apart from those that
+                  sessions have to themselves.
                 format: int32
                 maximum: 2147483647
                 minimum: -2147483648

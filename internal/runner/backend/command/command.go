@@ -49,7 +49,7 @@ func (b *Backend) Call(ctx context.Context, c *call.Invocation, _ call.Events) (
 	}
 	command := process.Command{
 		Args: args, Env: slices.Concat(b.env, w.Env(), env), Dir: w.Work, Stdin: c.Bound.Stdin,
-		Owner: c.Caller.Pod, Sandbox: w.Sandbox, Limits: process.Limits(c.Limits),
+		Owner: c.Caller.Session, Sandbox: w.Sandbox, Limits: process.Limits(c.Limits),
 	}
 	if c.Granted.IsReadOnly() {
 		command.Sandbox = w.ReadOnlySandbox

@@ -11,24 +11,28 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 )
 
-const stateLostNote = "The MCP server was restarted, or forgot its session, since your last call. Whatever it held in memory is gone."
+// StateLostNote tells the model that it is not talking to the server that it last did.
+const StateLostNote = "The MCP server was restarted, or forgot its session, since your last call. Whatever it held in memory is gone."
 
-// Call sends a request a second time only when the server certainly did not act on the first.
-func (b *Backend) Call(ctx context.Context, invocation *call.Invocation, events call.Events) (call.Result, error) {
+// call sends a request a second time only when the server certainly did not act on the first.
+func (s *server) call(ctx context.Context, invocation *call.Invocation, events call.Events) call.Result {
+	if ctx.Err() != nil {
+		return abandoned(ctx, invocation.Limits, "It did not run.")
+	}
 	ctx, cancel := context.WithTimeout(ctx, invocation.Limits.Timeout)
 	defer cancel()
-	result, final := b.try(ctx, invocation, events)
+	result, final := s.try(ctx, invocation, events)
 	if !final {
-		result, _ = b.try(ctx, invocation, events)
+		result, _ = s.try(ctx, invocation, events)
 	}
-	return result, nil
+	return result
 }
 
 // try makes the call on the current connection. Unless the result is final, the call did not run and a new connection may serve it.
-func (b *Backend) try(ctx context.Context, invocation *call.Invocation, events call.Events) (result call.Result, final bool) {
-	c, limits, tool := b.current(), invocation.Limits, invocation.Granted
+func (s *server) try(ctx context.Context, invocation *call.Invocation, events call.Events) (result call.Result, final bool) {
+	c, limits, tool := s.current(), invocation.Limits, invocation.Granted
 	if c == nil {
-		return call.Notef(call.Cancelled, "The runner is shutting down."), true
+		return call.Notef(call.Cancelled, "The session has ended, or the runner is shutting down."), true
 	}
 	if !await(ctx, c.ready) {
 		return abandoned(ctx, limits, "The MCP server is still starting, so the call did not run."), true
@@ -44,10 +48,10 @@ func (b *Backend) try(ctx context.Context, invocation *call.Invocation, events c
 	switch {
 	case err == nil:
 		c.served.Store(true)
-		return b.noteLostState(invocation.Caller.Pod, c, resultOf(reply, limits.KeepOutput)), true
+		return s.noteLostState(invocation.Caller.Session, c, resultOf(reply, limits.KeepOutput)), true
 	case ctx.Err() != nil:
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
-			b.probe(c)
+			s.probe(c)
 		}
 		result = abandoned(ctx, limits, "The MCP server was asked to stop, and may have acted already.")
 		if errors.Is(err, mcpclient.ErrGarbled) {
@@ -66,13 +70,13 @@ func (b *Backend) try(ctx context.Context, invocation *call.Invocation, events c
 			return c.report("The call may have run in part, and was not repeated."), true
 		}
 	}
-	return b.noteLostState(invocation.Caller.Pod, c, failureOf(err, limits)), true
+	return s.noteLostState(invocation.Caller.Session, c, failureOf(err, limits)), true
 }
 
-// noteLostState tells a caller, once, that it is not talking to the server that it last did.
-func (b *Backend) noteLostState(caller string, c *connection, result call.Result) call.Result {
-	if last, known := b.lastUsed.Swap(caller, c); known && last != c {
-		return result.WithNote(stateLostNote)
+// noteLostState tells each session once.
+func (s *server) noteLostState(session string, c *connection, result call.Result) call.Result {
+	if last, known := s.lastUsed.Swap(session, c); known && last != c {
+		return result.WithNote(StateLostNote)
 	}
 	return result
 }

@@ -24,7 +24,7 @@ const (
 )
 
 // handshake completes the connection with the client that connect returns.
-func (b *Backend) handshake(ctx context.Context, c *connection, timeout time.Duration, connect func(context.Context) (*mcpclient.Client, error)) error {
+func (s *server) handshake(ctx context.Context, c *connection, timeout time.Duration, connect func(context.Context) (*mcpclient.Client, error)) error {
 	ctx, cancel := context.WithTimeout(ctx, timeout)
 	defer cancel()
 	client, err := connect(ctx)
@@ -37,14 +37,14 @@ func (b *Backend) handshake(ctx context.Context, c *connection, timeout time.Dur
 		return err
 	}
 	c.client = client
-	b.options.Connections.WithLabelValues(string(call.OK)).Inc()
+	s.options.Connections.WithLabelValues(string(call.OK)).Inc()
 	close(c.ready)
 	return nil
 }
 
-func (b *Backend) holdHTTP(ctx context.Context, c *connection) call.Result {
-	err := b.handshake(ctx, c, b.options.Limits.Timeout, func(ctx context.Context) (*mcpclient.Client, error) {
-		return mcpclient.OverHTTP(ctx, b.config.URL, b.addHeaders)
+func (s *server) holdHTTP(ctx context.Context, c *connection) call.Result {
+	err := s.handshake(ctx, c, s.options.Limits().Timeout, func(ctx context.Context) (*mcpclient.Client, error) {
+		return mcpclient.OverHTTP(ctx, s.config.URL, s.addHeaders)
 	})
 	if err != nil {
 		return call.Notef(call.Failed, "The MCP server cannot be reached: %.1000v.", err)
@@ -55,8 +55,8 @@ func (b *Backend) holdHTTP(ctx context.Context, c *connection) call.Result {
 }
 
 // addHeaders reads the files each time, which is how it follows a Secret's rotation.
-func (b *Backend) addHeaders(header http.Header) error {
-	for _, h := range b.config.Headers {
+func (s *server) addHeaders(header http.Header) error {
+	for _, h := range s.config.Headers {
 		value := h.Value
 		if h.File != "" {
 			secret, err := os.ReadFile(h.File)
@@ -71,15 +71,15 @@ func (b *Backend) addHeaders(header http.Header) error {
 	return nil
 }
 
-func (b *Backend) holdProcess(ctx context.Context, c *connection) call.Result {
-	server, err := b.start(ctx)
+func (s *server) holdProcess(ctx context.Context, c *connection) call.Result {
+	server, err := s.start(ctx)
 	if ending, ok := errors.AsType[*workspace.SetupError](err); ok {
 		return ending.Result
 	}
 	if err != nil {
 		return call.Notef(call.Failed, "The MCP server cannot be started: %v.", err)
 	}
-	err = b.handshake(ctx, c, max(b.options.Limits.Timeout, minStartTimeout), func(ctx context.Context) (*mcpclient.Client, error) {
+	err = s.handshake(ctx, c, max(s.options.Limits().Timeout, minStartTimeout), func(ctx context.Context) (*mcpclient.Client, error) {
 		return mcpclient.OverStdio(ctx, server.Stdin, server.Stdout)
 	})
 	if err == nil {
@@ -116,29 +116,29 @@ func describeExit(exit process.Result, cause error) call.Result {
 	return result
 }
 
-func (b *Backend) start(ctx context.Context) (*process.Process, error) {
-	w, err := b.options.Workspace(ctx)
+func (s *server) start(ctx context.Context) (*process.Process, error) {
+	w, err := s.options.Workspace(ctx)
 	if err != nil {
 		return nil, err
 	}
-	limits := process.Limits(b.options.Limits)
+	limits := process.Limits(s.options.Limits())
 	// Time and output are limited for each call, not for the server's whole life.
 	limits.Timeout, limits.KillAfterOutput, limits.KeepOutput = 0, 0, min(limits.KeepOutput, 8<<10)
-	command := process.Command{Args: b.config.Command, Env: slices.Concat(b.options.Env, w.Env()), Dir: w.Work, Sandbox: w.Sandbox, Limits: limits}
-	return b.options.Pool.Start(context.WithoutCancel(ctx), command)
+	command := process.Command{Args: s.config.Command, Env: slices.Concat(s.options.Env, w.Env()), Dir: s.options.Dir, Sandbox: w.Sandbox, Limits: limits}
+	return s.options.Pool.Start(context.WithoutCancel(ctx), command)
 }
 
 // probe restarts a stdio server that has stopped answering altogether, as one stuck in a loop does.
-func (b *Backend) probe(c *connection) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	if b.config.URL != "" || b.open.Err() != nil || !c.probing.CompareAndSwap(false, true) {
+func (s *server) probe(c *connection) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.config.URL != "" || s.open.Err() != nil || !c.probing.CompareAndSwap(false, true) {
 		return
 	}
-	b.tasks.Go(func() {
+	s.tasks.Go(func() {
 		defer c.probing.Store(false)
-		timeout := b.options.Limits.Timeout
-		ctx, cancel := context.WithTimeout(b.open, timeout)
+		timeout := s.options.Limits().Timeout
+		ctx, cancel := context.WithTimeout(s.open, timeout)
 		defer cancel()
 		if errors.Is(c.client.Ping(ctx), context.DeadlineExceeded) {
 			c.drop(fmt.Errorf("it answered nothing for %s", timeout))

@@ -61,7 +61,7 @@ func (i *Issuer) Callers(others ...*Issuer) snapshot.Callers {
 	if err != nil {
 		i.t.Fatal(err)
 	}
-	return snapshot.Callers{Namespace: Namespace, Issuer: IssuerURL, Keys: keys, AsOf: time.Now()}
+	return snapshot.Callers{Namespace: Namespace, Issuer: IssuerURL, Keys: keys}
 }
 
 // Claims are a token's. An empty PodUID leaves the pod out.

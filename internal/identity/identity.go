@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -15,7 +16,6 @@ import (
 	"github.com/go-jose/go-jose/v4/jwt"
 
 	"github.com/toolcrib/toolcrib/internal/call"
-	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 const (
@@ -33,12 +33,10 @@ var algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.ES384, j
 
 // Pod is a verified caller.
 type Pod struct {
-	UID            string
-	ServiceAccount string
+	Namespace, Name, UID string
+	ServiceAccount       string
 	// Policy is the one that the token's audience names.
 	Policy string
-	// Issued is a moment at which the pod existed, by the cluster's clock.
-	Issued time.Time
 
 	expires time.Time
 }
@@ -46,25 +44,25 @@ type Pod struct {
 // Verifier checks tokens against one version of the keys. It is safe for
 // concurrent use. What it remembers goes with it when the keys change.
 type Verifier struct {
-	issuer, namespace string
-	keys              []jose.JSONWebKey
+	issuer string
+	keys   []jose.JSONWebKey
 
 	mu       sync.RWMutex
 	verified map[string]Pod
 }
 
-// NewVerifier returns a Verifier for the cluster and namespace that callers describes.
-func NewVerifier(callers *snapshot.Callers) (*Verifier, error) {
-	if callers.Issuer == "" || callers.Namespace == "" {
-		return nil, errors.New("the callers name no issuer or no namespace")
+// NewVerifier returns a Verifier for the cluster with that issuer and JWK set.
+func NewVerifier(issuer string, keys json.RawMessage) (*Verifier, error) {
+	if issuer == "" {
+		return nil, errors.New("the cluster's tokens have no issuer")
 	}
 	var set struct {
 		Keys []json.RawMessage `json:"keys"`
 	}
-	if err := json.Unmarshal(callers.Keys, &set); err != nil {
+	if err := json.Unmarshal(keys, &set); err != nil {
 		return nil, fmt.Errorf("the cluster's keys: %w", err)
 	}
-	v := &Verifier{issuer: callers.Issuer, namespace: callers.Namespace, verified: map[string]Pod{}}
+	v := &Verifier{issuer: issuer, verified: map[string]Pod{}}
 	for _, data := range set.Keys {
 		// A key of a kind that we do not know must not keep the others from loading.
 		if key := new(jose.JSONWebKey); key.UnmarshalJSON(data) == nil && key.IsPublic() {
@@ -147,7 +145,6 @@ func (v *Verifier) signedClaims(token string) (c claims, err error) {
 }
 
 func (v *Verifier) podOf(c claims, now time.Time) (Pod, error) {
-	policies := slices.DeleteFunc(c.Audience, func(audience string) bool { return !strings.HasPrefix(audience, call.AudiencePrefix) })
 	switch {
 	case c.Issuer != v.issuer:
 		return Pod{}, refuse("was issued by %.200q, not %q", c.Issuer, v.issuer)
@@ -155,20 +152,43 @@ func (v *Verifier) podOf(c claims, now time.Time) (Pod, error) {
 		return Pod{}, refuse("lives longer than %s: lower its expirationSeconds", maxLifetime)
 	case now.Add(clockSkew).Before(c.IssuedAt.Time()) || now.Add(clockSkew).Before(c.NotBefore.Time()):
 		return Pod{}, refuse("is not valid yet: check the node's clock")
+	}
+	return c.pod()
+}
+
+func (c claims) pod() (Pod, error) {
+	policies := slices.DeleteFunc(c.Audience, func(audience string) bool { return !strings.HasPrefix(audience, call.AudiencePrefix) })
+	switch {
 	case len(policies) != 1:
 		return Pod{}, refuse("must have exactly one audience that starts with %s", call.AudiencePrefix)
 	case c.Kubernetes.Pod.UID == "":
 		return Pod{}, refuse("is not bound to a pod")
-	case c.Kubernetes.Namespace != v.namespace:
-		return Pod{}, call.Errorf(call.Forbidden, "the caller is in the namespace %.63q, and this runner serves only its own", c.Kubernetes.Namespace)
 	}
 	return Pod{
-		UID:            c.Kubernetes.Pod.UID,
+		Namespace: c.Kubernetes.Namespace, Name: c.Kubernetes.Pod.Name, UID: c.Kubernetes.Pod.UID,
 		ServiceAccount: c.Kubernetes.ServiceAccount.Name,
 		Policy:         strings.TrimPrefix(policies[0], call.AudiencePrefix),
-		Issued:         c.IssuedAt.Time(),
 		expires:        c.Expiry.Time(),
 	}, nil
+}
+
+// Describe returns the pod that a token names, without verifying it. It is for a gateway's own token.
+func Describe(token string) (Pod, error) {
+	var c claims
+	parsed, err := jwt.ParseSigned(token, algorithms)
+	if err != nil || parsed.UnsafeClaimsWithoutVerification(&c) != nil {
+		return Pod{}, refuse("is not a JWT signed with RS256 or ECDSA")
+	}
+	return c.pod()
+}
+
+// FromRequest verifies the bearer token of a request.
+func (v *Verifier) FromRequest(r *http.Request) (Pod, error) {
+	token, isBearer := strings.CutPrefix(r.Header.Get("Authorization"), "Bearer ")
+	if !isBearer {
+		token = ""
+	}
+	return v.Verify(token, time.Now())
 }
 
 func refuse(format string, args ...any) error {

@@ -1,7 +1,9 @@
-package runner
+// Package runnerpod describes a runner's pods, and reads what their status says.
+package runnerpod
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"path"
@@ -12,6 +14,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
@@ -26,25 +29,32 @@ const (
 	program          = "toolcrib-runner"
 	installContainer = "install"
 	runnerContainer  = "runner"
-	portName         = "runner"
+	// PortName is the port of calls and probes.
+	PortName = "runner"
 
 	binDir     = "/var/run/toolcrib-bin"
 	tlsDir     = podspec.SecretsDir + "/tls"
 	scratchDir = "/tmp"
 
-	// drainDelay lets every node hear that the pod is leaving before it stops listening.
-	drainDelay = 5 * time.Second
-	// stopMargin is added to the longest call, for that delay and for ending the call's processes.
+	workspaceVolume = "workspace"
+	stateVolume     = "state"
+
+	// TemplateLabel is Digest, of the runner as it was when the pod was made.
+	TemplateLabel = "toolcrib.dev/template"
+	// storageLabel marks a pod whose workspace is a volume that can outlive it.
+	storageLabel = "toolcrib.dev/storage"
+
+	// stopMargin is added to the longest call, for ending the call's processes.
 	stopMargin = 30 * time.Second
 )
 
-// selectorOf must never change: a Deployment's selector is immutable.
-func selectorOf(runner *v1alpha1.ToolRunner) map[string]string {
+// Selector must never change: a Deployment's selector is immutable.
+func Selector(runner *v1alpha1.ToolRunner) map[string]string {
 	return map[string]string{v1alpha1.RunnerLabel: runner.Name, v1alpha1.ManagedByLabel: v1alpha1.OperatorName}
 }
 
-// podTemplate describes a runner's pods, within the restricted Pod Security level whatever the image.
-func podTemplate(runner *v1alpha1.ToolRunner, settings workload.Settings) (corev1.PodTemplateSpec, error) {
+// Template describes a runner's pods, within the restricted Pod Security level whatever the image.
+func Template(runner *v1alpha1.ToolRunner, settings workload.Settings) (corev1.PodTemplateSpec, error) {
 	spec := runner.Spec.DeepCopy()
 	config := compile.RunnerConfig(spec)
 	configJSON, err := json.Marshal(config)
@@ -60,9 +70,12 @@ func podTemplate(runner *v1alpha1.ToolRunner, settings workload.Settings) (corev
 	for _, m := range mounts(runner.Name, spec) {
 		volumes = append(volumes, m.Volume)
 		serve.VolumeMounts = append(serve.VolumeMounts, corev1.VolumeMount{Name: m.Name, MountPath: m.path, ReadOnly: !m.writable})
-		if m.path == binDir {
-			install.VolumeMounts = []corev1.VolumeMount{{Name: m.Name, MountPath: binDir}}
+		if m.path == binDir || m.path == podspec.StateDir {
+			install.VolumeMounts = append(install.VolumeMounts, corev1.VolumeMount{Name: m.Name, MountPath: m.path})
 		}
+	}
+	for _, file := range podspec.UserFiles {
+		serve.VolumeMounts = append(serve.VolumeMounts, corev1.VolumeMount{Name: stateVolume, SubPath: file, MountPath: "/etc/" + file, ReadOnly: true})
 	}
 	pod := corev1.PodSpec{
 		InitContainers:                []corev1.Container{install},
@@ -82,7 +95,36 @@ func podTemplate(runner *v1alpha1.ToolRunner, settings workload.Settings) (corev
 	if spec.RuntimeClassName != "" {
 		pod.RuntimeClassName = &spec.RuntimeClassName
 	}
-	return corev1.PodTemplateSpec{ObjectMeta: metav1.ObjectMeta{Labels: selectorOf(runner)}, Spec: pod}, nil
+	own := map[string]string{TemplateLabel: Digest(runner)}
+	if hasStorage(spec) {
+		own[storageLabel] = "true"
+	}
+	metadata := metav1.ObjectMeta{Labels: labels.Merge(spec.PodMetadata.Labels, labels.Merge(Selector(runner), own)), Annotations: spec.PodMetadata.Annotations}
+	return corev1.PodTemplateSpec{ObjectMeta: metadata, Spec: pod}, nil
+}
+
+// PodFields returns the runner's spec without the fields that are known not to reach
+// its pods. It starts from the whole spec, so that a new field cannot be forgotten.
+func PodFields(runner *v1alpha1.ToolRunner) *v1alpha1.ToolRunnerSpec {
+	spec := runner.Spec.DeepCopy()
+	spec.Replicas, spec.Egress, spec.Workspace.IdleTimeout, spec.Workspace.MaxSessions = nil, nil, nil, 0
+	if spec.Workspace.Storage != nil {
+		spec.Workspace.Storage.Retain = nil
+	}
+	if spec.TLS != nil {
+		spec.TLS.CABundle = ""
+	}
+	return spec
+}
+
+// Digest changes whenever the runner needs other pods.
+func Digest(runner *v1alpha1.ToolRunner) string {
+	data, _ := json.Marshal(PodFields(runner)) // Kubernetes' types always encode.
+	return fmt.Sprintf("%.8x", sha256.Sum256(data))
+}
+
+func hasStorage(spec *v1alpha1.ToolRunnerSpec) bool {
+	return spec.Workspace.Storage != nil && !spec.SharesPods()
 }
 
 func podSecurity(spec *v1alpha1.ToolRunnerSpec) *corev1.PodSecurityContext {
@@ -106,8 +148,8 @@ func serveContainer(name string, spec *v1alpha1.ToolRunnerSpec, config string, s
 	if spec.MCPServer == nil {
 		c.WorkingDir = podspec.WorkspaceDir
 	}
-	c.Ports = []corev1.ContainerPort{{Name: portName, ContainerPort: podspec.RunnerPort}}
-	if spec.MCPServer != nil && spec.MCPServer.URL != "" {
+	c.Ports = []corev1.ContainerPort{{Name: PortName, ContainerPort: podspec.RunnerPort}}
+	if spec.OnlyForwards() {
 		c.Env = []corev1.EnvVar{workload.OneCore}
 	}
 	settings.Observe(&c)
@@ -116,20 +158,22 @@ func serveContainer(name string, spec *v1alpha1.ToolRunnerSpec, config string, s
 		corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("64Mi"),
 	}})
 
-	scheme := corev1.URISchemeHTTP
-	if spec.TLS != nil {
-		c.Args, scheme = append(c.Args, "--tls-dir", tlsDir), corev1.URISchemeHTTPS
+	if spec.Resources == nil && !spec.SharesPods() {
+		// Otherwise one session could take its node's memory from all the others.
+		c.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("4Gi")}
 	}
-	// Both are patient: taking a busy pod out of its Service would move its callers away from their workspaces.
-	c.ReadinessProbe = probe(scheme, "/readyz", 1, 30)
-	c.LivenessProbe = probe(scheme, "/healthz", 20, 6)
-	c.Lifecycle = &corev1.Lifecycle{PreStop: &corev1.LifecycleHandler{Sleep: &corev1.SleepAction{Seconds: int64(drainDelay.Seconds())}}}
+	if spec.TLS != nil {
+		c.Args = append(c.Args, "--tls-dir", tlsDir)
+	}
+	// Both are patient, since a pod that is busy with a build can be slow to answer.
+	c.ReadinessProbe = probe("/readyz", 1, 30)
+	c.LivenessProbe = probe("/healthz", 20, 6)
 	return c
 }
 
-func probe(scheme corev1.URIScheme, route string, periodSeconds, failures int32) *corev1.Probe {
+func probe(route string, periodSeconds, failures int32) *corev1.Probe {
 	return &corev1.Probe{
-		ProbeHandler:     corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Scheme: scheme, Path: route, Port: intstr.FromString(portName)}},
+		ProbeHandler:     corev1.ProbeHandler{HTTPGet: &corev1.HTTPGetAction{Path: route, Port: intstr.FromString(PortName)}},
 		PeriodSeconds:    periodSeconds,
 		FailureThreshold: failures,
 		TimeoutSeconds:   5,
@@ -144,7 +188,20 @@ type mount struct {
 }
 
 func mounts(name string, spec *v1alpha1.ToolRunnerSpec) []mount {
-	workspace := emptyDir("workspace", spec.Workspace.SizeLimit)
+	sizeLimit := spec.Workspace.SizeLimit
+	if sizeLimit == nil && !spec.SharesPods() {
+		// Otherwise one session could fill its node's disk for all the others.
+		sizeLimit = new(resource.MustParse("10Gi"))
+	}
+	workspace := emptyDir(workspaceVolume, sizeLimit)
+	if storage := spec.Workspace.Storage; hasStorage(spec) {
+		workspace.VolumeSource = corev1.VolumeSource{Ephemeral: &corev1.EphemeralVolumeSource{VolumeClaimTemplate: &corev1.PersistentVolumeClaimTemplate{
+			Spec: corev1.PersistentVolumeClaimSpec{
+				AccessModes: []corev1.PersistentVolumeAccessMode{corev1.ReadWriteOnce}, StorageClassName: storage.StorageClassName,
+				Resources: corev1.VolumeResourceRequirements{Requests: corev1.ResourceList{corev1.ResourceStorage: storage.Size}},
+			},
+		}}}
+	}
 	if claim := spec.Workspace.ClaimName; claim != "" {
 		workspace.VolumeSource = corev1.VolumeSource{PersistentVolumeClaim: &corev1.PersistentVolumeClaimVolumeSource{ClaimName: claim}}
 	}
@@ -155,7 +212,8 @@ func mounts(name string, spec *v1alpha1.ToolRunnerSpec) []mount {
 		{Volume: emptyDir("bin", nil), path: binDir},
 		{Volume: workload.Projected("grants", workload.Optional(slots...)...), path: podspec.GrantsDir},
 		{Volume: workspace, path: podspec.WorkspaceDir, writable: true},
-		{Volume: emptyDir("scratch", nil), path: scratchDir, writable: true},
+		{Volume: emptyDir("scratch", sizeLimit), path: scratchDir, writable: true},
+		{Volume: emptyDir(stateVolume, nil), path: podspec.StateDir, writable: true},
 	}
 	if spec.Workspace.ClaimName != "" {
 		all = append(all, mount{Volume: emptyDir("homes", nil), path: podspec.HomesDir, writable: true})

@@ -9,13 +9,13 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
-	"github.com/toolcrib/toolcrib/internal/runner/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 func verifierFor(t *testing.T, callers snapshot.Callers) *Verifier {
 	t.Helper()
-	v, err := NewVerifier(&callers)
+	v, err := NewVerifier(callers.Issuer, callers.Keys)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -29,7 +29,7 @@ func TestATokenOfEitherKindOfKeyNamesItsPod(t *testing.T) {
 	v := verifierFor(t, callers)
 	for _, issuer := range []*identitytest.Issuer{first, second} {
 		pod, err := v.Verify(issuer.Sign(identitytest.ClaimsFor("coding", "uid-1")), time.Now())
-		if err != nil || pod.UID != "uid-1" || pod.Policy != "coding" || pod.ServiceAccount != "default" {
+		if err != nil || pod.UID != "uid-1" || pod.Namespace != identitytest.Namespace || pod.Policy != "coding" || pod.ServiceAccount != "default" {
 			t.Errorf("got %+v and %v", pod, err)
 		}
 	}
@@ -49,29 +49,24 @@ func TestRefusals(t *testing.T) {
 		return base64.RawURLEncoding.EncodeToString([]byte(`{"alg":"` + algorithm + `"}`))
 	}
 	for name, c := range map[string]struct{ token, want string }{
-		"no token":          {"", "is missing"},
-		"not a JWT":         {"letmein", "not a JWT"},
-		"unsigned":          {header("none") + "." + good[1] + ".", "not a JWT"},
-		"symmetric":         {header("HS256") + "." + good[1] + "." + good[2], "not a JWT"},
-		"altered":           {good[0] + "." + other[1] + "." + good[2], "not signed"},
-		"another key":       {identitytest.NewECDSA(t).Sign(identitytest.ClaimsFor("coding", "uid-1")), "not signed"},
-		"another issuer":    {signed(func(c *identitytest.Claims) { c.Issuer = "https://example.com" }), "was issued by"},
-		"expired":           {signed(func(c *identitytest.Claims) { c.Issued = c.Issued.Add(-61 * time.Minute) }), "expired"},
-		"from the future":   {signed(func(c *identitytest.Claims) { c.Issued = c.Issued.Add(time.Hour) }), "not valid yet"},
-		"long-lived":        {signed(func(c *identitytest.Claims) { c.Lifetime = 24 * time.Hour }), "lives longer"},
-		"the API's":         {signed(func(c *identitytest.Claims) { c.Audience = []string{identitytest.IssuerURL} }), "exactly one audience"},
-		"two policies":      {signed(func(c *identitytest.Claims) { c.Audience = append(c.Audience, call.AudiencePrefix+"b") }), "exactly one audience"},
-		"no pod":            {signed(func(c *identitytest.Claims) { c.PodUID = "" }), "not bound to a pod"},
-		"another namespace": {signed(func(c *identitytest.Claims) { c.Namespace = "other" }), "only its own"},
+		"no token":        {"", "is missing"},
+		"not a JWT":       {"letmein", "not a JWT"},
+		"unsigned":        {header("none") + "." + good[1] + ".", "not a JWT"},
+		"symmetric":       {header("HS256") + "." + good[1] + "." + good[2], "not a JWT"},
+		"altered":         {good[0] + "." + other[1] + "." + good[2], "not signed"},
+		"another key":     {identitytest.NewECDSA(t).Sign(identitytest.ClaimsFor("coding", "uid-1")), "not signed"},
+		"another issuer":  {signed(func(c *identitytest.Claims) { c.Issuer = "https://example.com" }), "was issued by"},
+		"expired":         {signed(func(c *identitytest.Claims) { c.Issued = c.Issued.Add(-61 * time.Minute) }), "expired"},
+		"from the future": {signed(func(c *identitytest.Claims) { c.Issued = c.Issued.Add(time.Hour) }), "not valid yet"},
+		"long-lived":      {signed(func(c *identitytest.Claims) { c.Lifetime = 24 * time.Hour }), "lives longer"},
+		"the API's":       {signed(func(c *identitytest.Claims) { c.Audience = []string{identitytest.IssuerURL} }), "exactly one audience"},
+		"two policies":    {signed(func(c *identitytest.Claims) { c.Audience = append(c.Audience, call.AudiencePrefix+"b") }), "exactly one audience"},
+		"no pod":          {signed(func(c *identitytest.Claims) { c.PodUID = "" }), "not bound to a pod"},
 	} {
-		code := call.Unauthenticated
-		if name == "another namespace" {
-			code = call.Forbidden
-		}
 		// The second try would show a refused token that had been remembered.
 		for range 2 {
 			_, err := v.Verify(c.token, time.Now())
-			if refusal, ok := errors.AsType[*call.Error](err); !ok || refusal.Code != code || !strings.Contains(refusal.Message, c.want) {
+			if refusal, ok := errors.AsType[*call.Error](err); !ok || refusal.Code != call.Unauthenticated || !strings.Contains(refusal.Message, c.want) {
 				t.Errorf("%s: got %v, want %q", name, err, c.want)
 			}
 		}

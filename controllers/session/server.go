@@ -1,0 +1,131 @@
+package session
+
+import (
+	"context"
+	"crypto/tls"
+	"encoding/json"
+	"errors"
+	"net"
+	"net/http"
+	"slices"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	toolscache "k8s.io/client-go/tools/cache"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/identity"
+	"github.com/toolcrib/toolcrib/internal/session"
+)
+
+// server answers gateways.
+type server struct {
+	*operator
+	// counted reports whether the memory has seen every session that existed at the start.
+	counted func() bool
+}
+
+// NeedLeaderElection is false, so that a new session never waits for an election.
+func (*server) NeedLeaderElection() bool { return false }
+
+// Start serves until ctx ends. A claim that is cut off then is finished by the gateway's next one.
+func (s *server) Start(ctx context.Context) error {
+	if !toolscache.WaitForCacheSync(ctx.Done(), s.counted) {
+		return nil
+	}
+	config, err := session.ServerTLS(s.Key)
+	if err != nil {
+		return err
+	}
+	listener, err := net.Listen("tcp", s.Listen)
+	if err != nil {
+		return err
+	}
+	mux := http.NewServeMux()
+	mux.HandleFunc("POST "+session.ClaimPath, s.handle(s.claim))
+	mux.HandleFunc("POST "+session.EndPath, s.handle(s.end))
+	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}
+	defer context.AfterFunc(ctx, func() { _ = server.Close() })()
+	if err := server.Serve(tls.NewListener(listener, config)); !errors.Is(err, http.ErrServerClosed) {
+		return err
+	}
+	return nil
+}
+
+// request is a gateway's, checked.
+type request struct {
+	session.Request
+	pod    identity.Pod
+	runner *v1alpha1.ToolRunner
+}
+
+func (r request) key() client.ObjectKey {
+	return client.ObjectKey{Namespace: r.pod.Namespace, Name: session.Key(r.Runner, session.OwnerOf(r.pod, r.Name), r.Name)}
+}
+
+func (s *server) handle(serve func(context.Context, request) (session.Claim, error)) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		var claim session.Claim
+		request, err := s.read(w, r)
+		if err == nil {
+			claim, err = serve(r.Context(), request)
+		}
+		if err == nil {
+			_ = json.NewEncoder(w).Encode(claim)
+			return
+		}
+		refusal, ok := errors.AsType[*call.Error](err)
+		if !ok {
+			refusal = call.Errorf(call.Unavailable, "the operator cannot serve the session on runner %.63q: %v", request.Runner, err)
+		}
+		w.WriteHeader(refusal.HTTPStatus())
+		_ = json.NewEncoder(w).Encode(call.ErrorBody{Error: refusal})
+	}
+}
+
+func (s *server) read(w http.ResponseWriter, r *http.Request) (request request, err error) {
+	keys, err := s.Signer.Get(r.Context())
+	if err != nil {
+		return request, err
+	}
+	if request.pod, err = keys.FromRequest(r); err != nil {
+		return request, err
+	}
+	body, err := call.ReadBody(w, r, 1<<20)
+	if err != nil || json.Unmarshal(body, &request.Request) != nil {
+		return request, call.Errorf(call.BadRequest, "cannot read the request")
+	}
+	if err := session.CheckName(request.Name); err != nil {
+		return request, err
+	}
+
+	pod, policy := request.pod, &v1alpha1.ToolTierPolicy{}
+	request.runner = &v1alpha1.ToolRunner{}
+	err = s.client.Get(r.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: pod.Policy}, policy, client.UnsafeDisableDeepCopy)
+	if err != nil {
+		return request, call.Errorf(call.Forbidden, "namespace %.63q has no policy %.63q", pod.Namespace, pod.Policy)
+	}
+	if accounts := policy.Spec.ServiceAccountNames; len(accounts) > 0 && !slices.Contains(accounts, pod.ServiceAccount) {
+		return request, call.Errorf(call.Forbidden, "the service account %q is not in the serviceAccountNames of the policy %q", pod.ServiceAccount, pod.Policy)
+	}
+	err = s.client.Get(r.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: request.Runner}, request.runner)
+	if apierrors.IsNotFound(err) || request.runner.DeletionTimestamp != nil {
+		return request, call.Errorf(call.NotRunnable, "the ToolRunner %.63q does not exist", request.Runner)
+	}
+	return request, err
+}
+
+// end returns once the session's pod refuses it, so that no gateway's next call finds its files.
+func (o *operator) end(ctx context.Context, r request) (session.Claim, error) {
+	var s v1alpha1.ToolSession
+	err := o.live.Get(ctx, r.key(), &s)
+	if err == nil {
+		err = o.client.Delete(ctx, &s, client.Preconditions{UID: &s.UID})
+	}
+	if err == nil {
+		o.dismiss(ctx, &s, true)
+	}
+	return session.Claim{}, client.IgnoreNotFound(err)
+}

@@ -20,6 +20,9 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0
 HELM := $(or $(shell command -v helm),$(TOOLS)/helm-v4.2.0)
 CLIENTS := $(CURDIR)/bin/clients
 AGENTS := $(CURDIR)/bin/agents
+# The last release, from which the end-to-end tests upgrade.
+RELEASED_COMMIT := e1b923f
+RELEASED := $(CURDIR)/bin/released-$(RELEASED_COMMIT)
 
 # The programs need these settings. Other targets share them, so that each library is compiled once.
 STATIC := CGO_ENABLED=0 GOFLAGS='$(shell go env GOFLAGS) -trimpath'
@@ -67,11 +70,13 @@ test: ## Run the unit tests, and the controllers on envtest
 	$(WITH_ENVTEST) go test $(RACE) ./...
 
 .PHONY: e2e
-e2e: build image ## Test on the cluster that KUBECONFIG names; LOAD_IMAGE puts an archive on its nodes
+e2e: build image $(RELEASED)/bin/image.tar ## Test on the cluster that KUBECONFIG names; LOAD_IMAGE puts an archive on its nodes
 	$(STATIC) go run ./hack/image -name '$(IMAGE)-next' -architectures '$(ARCH)' -archive bin/image-next.tar
 	$(LOAD_IMAGE) bin/image.tar
 	$(LOAD_IMAGE) bin/image-next.tar
-	IMAGE='$(IMAGE)' NEXT_IMAGE='$(IMAGE)-next' $(STATIC) go test -tags e2e ./test/e2e -count 1 -timeout 20m -v $(E2E_FLAGS)
+	$(LOAD_IMAGE) '$(RELEASED)/bin/image.tar'
+	IMAGE='$(IMAGE)' NEXT_IMAGE='$(IMAGE)-next' RELEASED_DIR='$(RELEASED)' RELEASED_IMAGE=toolcrib:released \
+		$(STATIC) go test -tags e2e ./test/e2e -count 1 -timeout 25m -v $(E2E_FLAGS)
 
 .PHONY: test-agents
 test-agents: export PATH := $(CURDIR)/bin:$(AGENTS)/bin:$(PATH)
@@ -145,6 +150,10 @@ $(GOLANGCI_LINT):
 $(TOOLS)/helm-v4.2.0:
 	GOBIN='$(TOOLS)' $(STATIC) go install helm.sh/helm/v4/cmd/helm@v4.2.0
 	mv '$(TOOLS)/helm' '$@'
+
+$(RELEASED)/bin/image.tar:
+	mkdir -p '$(RELEASED)' && git archive $(RELEASED_COMMIT) | tar -x -C '$(RELEASED)'
+	$(MAKE) -C '$(RELEASED)' build image IMAGE=toolcrib:released VERSION=$(RELEASED_COMMIT)
 
 $(AGENTS)/installed: test/agents/requirements.txt examples/agents/requirements.txt
 	python3 -m venv '$(AGENTS)' && '$(AGENTS)/bin/pip' install -q -r test/agents/requirements.txt

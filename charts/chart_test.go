@@ -85,7 +85,7 @@ func TestHelmAndKustomizeInstallTheSameObjects(t *testing.T) {
 	}
 	kustomized := byName(t, run(t, "kubectl", "kustomize", overlay))
 	delete(kustomized, "Namespace/"+testenv.OperatorNamespace)
-	charted := byName(t, template(t, "--set", "image.repository=example.com/toolcrib,image.tag=v2,crds.keep=false"))
+	charted := byName(t, template(t, "--set", "image.repository=example.com/toolcrib,image.tag=v2,crds.keep=false", "--no-hooks"))
 	for _, object := range charted {
 		if object.GetKind() == "CustomResourceDefinition" {
 			object.SetLabels(nil)
@@ -153,7 +153,7 @@ func TestInstallUpgradeAndUninstall(t *testing.T) {
 	}
 	definition := &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Name: "tools.toolcrib.dev"}}
 	definition.SetGroupVersionKind(apiextensionsv1.SchemeGroupVersion.WithKind("CustomResourceDefinition"))
-	values := "watchNamespaces={" + watched.Namespace + "},monitoring.dashboard=true,image.tag="
+	values := "watchNamespaces={" + watched.Namespace + "},monitoring.dashboard=true,webhook.wait=false,image.tag="
 	// The test's control plane comes with the CRDs.
 	if notes := helm("install", "prod", "toolcrib", "--set", values+"1", "--take-ownership"); !strings.Contains(notes, "deployment/prod-toolcrib") {
 		t.Errorf("the notes do not name the Deployment: %s", notes)

@@ -28,7 +28,7 @@ type Options struct {
 	Webhook WebhookOptions
 	// Sessions says where gateways ask for their sessions' pods.
 	Sessions SessionOptions
-	// EmbeddingHosts are the only hosts that the operator calls, besides the API server.
+	// EmbeddingHosts are the only hosts that the operator calls, besides the API server and the issuer of its tokens.
 	EmbeddingHosts []string
 }
 

@@ -47,6 +47,8 @@ const (
 	ConditionPinned = "Pinned"
 	// ConditionLandlock says whether the kernels of a runner's pods confine its commands.
 	ConditionLandlock = "Landlock"
+	// ConditionRestartNeeded is present on a runner while it, or an agent of its namespace, has pods that cannot talk to this release's.
+	ConditionRestartNeeded = "RestartNeeded"
 	// ConditionEmbedded is present on a policy with embeddings, and true when every tool has its own.
 	ConditionEmbedded = "Embedded"
 )

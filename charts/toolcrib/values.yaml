@@ -54,7 +54,11 @@ env: []
 logLevel: info
 
 webhook:
-  port: 9443
+  # A private GKE cluster's control plane can reach pods only on 443 and 10250.
+  # On EKS Fargate the kubelet has 10250, so choose another.
+  port: 10250
+  # Runs a Job after an install or upgrade, which ends once labelled pods can be made.
+  wait: true
   timeoutSeconds: 10
 
 metrics:

@@ -40,6 +40,7 @@ func newCommand(run func(context.Context, settings) error) *cobra.Command {
 		},
 	}
 	f.bind(command.Flags())
+	command.AddCommand(newWaitCommand())
 	return command
 }
 

@@ -57,7 +57,7 @@ func TestTheShippedArgumentsAreUnderstood(t *testing.T) {
 				Env:                []corev1.EnvVar{{Name: "OTEL_RESOURCE_ATTRIBUTES", Value: "k=v,l=w"}},
 				GatewayMetricsPort: 9090, RunnerMetricsPort: 9091,
 			},
-			Webhook:        controllers.WebhookOptions{Port: 9443, Service: home},
+			Webhook:        controllers.WebhookOptions{Port: 10250, Service: home},
 			Sessions:       controllers.SessionOptions{Listen: ":8444", URL: "https://toolcrib.system.svc:8444"},
 			EmbeddingHosts: []string{"tei:8080"},
 		},

@@ -89,7 +89,7 @@ spec:
         - --leader-elect
         - --image=$(TOOLCRIB_IMAGE)
         - --image-pull-policy=IfNotPresent
-        - --webhook-listen=:9443
+        - --webhook-listen=:10250
         - --metrics-listen=:8080
         - --health-listen=:8081
         - --log-level=info
@@ -106,7 +106,7 @@ spec:
           valueFrom:
             resourceFieldRef: {resource: limits.memory, divisor: "1"}
         ports:
-        - {name: webhook, containerPort: 9443}
+        - {name: webhook, containerPort: 10250}
         - {name: metrics, containerPort: 8080}
         - {name: sessions, containerPort: 8444}
         - {name: health, containerPort: 8081}

@@ -13,7 +13,6 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
-	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
 
@@ -35,21 +34,23 @@ const (
 const restartAnnotation = "kubectl.kubernetes.io/restartedAt"
 
 // shapeDeployment makes d the runner's Deployment. It leaves one that already is untouched.
-func shapeDeployment(d *appsv1.Deployment, runner *v1alpha1.ToolRunner, settings workload.Settings) error {
+func shapeDeployment(d *appsv1.Deployment, runner *v1alpha1.ToolRunner, render func() (corev1.PodTemplateSpec, error)) error {
 	replicas := *cmp.Or(runner.Spec.Replicas, new(int32(1)))
 	scaled := d.Annotations[replicasAnnotation] != strconv.Itoa(int(replicas))
-	outdated := d.Annotations[sourceAnnotation] != sourceDigest(d, runner)
+	recorded, source := d.Annotations[templateAnnotation], d.Annotations[sourceAnnotation]
+	// Pods that are refused may meet the namespace's new rules when they are described afresh.
+	if source != sourceDigest(d, runner) || deploymentCondition(d, appsv1.DeploymentReplicaFailure).Status == corev1.ConditionTrue {
+		if err := recordTemplate(d, runner, render); err != nil {
+			return err
+		}
+	}
+	outdated := d.Annotations[sourceAnnotation] != source || d.Annotations[templateAnnotation] != recorded
 	edited := d.Annotations[generationAnnotation] != strconv.FormatInt(d.Generation, 10)
 	if !scaled && !outdated && !edited {
 		return nil
 	}
 	var previous, template corev1.PodTemplateSpec
-	_ = json.Unmarshal([]byte(d.Annotations[templateAnnotation]), &previous) // A new Deployment has none.
-	if outdated {
-		if err := recordTemplate(d, runner, settings); err != nil {
-			return err
-		}
-	}
+	_ = json.Unmarshal([]byte(recorded), &previous) // A new Deployment has none.
 	if err := json.Unmarshal([]byte(d.Annotations[templateAnnotation]), &template); err != nil {
 		return fmt.Errorf("read the annotation %s: %w", templateAnnotation, err)
 	}
@@ -75,8 +76,8 @@ func shapeDeployment(d *appsv1.Deployment, runner *v1alpha1.ToolRunner, settings
 	return nil
 }
 
-func recordTemplate(d *appsv1.Deployment, runner *v1alpha1.ToolRunner, settings workload.Settings) error {
-	template, err := runnerpod.Template(runner, settings)
+func recordTemplate(d *appsv1.Deployment, runner *v1alpha1.ToolRunner, render func() (corev1.PodTemplateSpec, error)) error {
+	template, err := render()
 	if err != nil {
 		return err
 	}

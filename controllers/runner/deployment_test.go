@@ -6,9 +6,11 @@ import (
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
 	"sigs.k8s.io/yaml"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 )
 
@@ -32,7 +34,9 @@ metadata:
 		t.Fatal(err)
 	}
 	before := deployment.DeepCopy()
-	if err := shapeDeployment(&deployment, &runner, workload.Settings{Image: "toolcrib:next"}); err != nil || !reflect.DeepEqual(&deployment, before) {
+	if err := shapeDeployment(&deployment, &runner, func() (corev1.PodTemplateSpec, error) {
+		return runnerpod.Template(&runner, workload.Settings{Image: "toolcrib:next"}, workload.Namespace{})
+	}); err != nil || !reflect.DeepEqual(&deployment, before) {
 		t.Errorf("the Deployment changed (%v): its source's digest is now %s", err, sourceDigest(before, &runner))
 	}
 }

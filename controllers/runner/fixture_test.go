@@ -118,7 +118,7 @@ func (f *fixture) reportPods(ready int32, conditions ...appsv1.DeploymentConditi
 func (f *fixture) runPod(name string, status corev1.PodStatus) *corev1.Pod {
 	f.t.Helper()
 	template := f.deployment.Spec.Template.DeepCopy()
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: template.Labels}, Spec: template.Spec}
+	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: template.Labels, Annotations: template.Annotations}, Spec: template.Spec}
 	f.Create(pod)
 	status.QOSClass = pod.Status.QOSClass
 	pod.Status = status

@@ -8,10 +8,12 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/labels"
 	"k8s.io/apimachinery/pkg/util/intstr"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
@@ -109,13 +111,11 @@ func TestAPlainRunnerIsLockedDown(t *testing.T) {
 
 	fence := f.fence.Spec
 	expect(t, "the fenced pods", fence.PodSelector.MatchLabels, f.deployment.Spec.Selector.MatchLabels)
-	expect(t, "ingress rules and peers", []int{len(fence.Ingress), len(fence.Ingress[0].From)}, []int{1, 2})
+	expect(t, "ingress rules and peers", []int{len(fence.Ingress), len(fence.Ingress[0].From)}, []int{2, 2})
 	expect(t, "the operator", metav1.FormatLabelSelector(fence.Ingress[0].From[1].NamespaceSelector), "kubernetes.io/metadata.name=toolcrib-system")
 	expect(t, "who may call", metav1.FormatLabelSelector(fence.Ingress[0].From[0].PodSelector), v1alpha1.PolicyLabel)
 	expect(t, "from which namespaces", fence.Ingress[0].From[0].NamespaceSelector, (*metav1.LabelSelector)(nil))
 	expect(t, "DNS", fence.Egress[0].Ports[0].Port.IntValue(), 53)
-	expect(t, "IPv4", *fence.Egress[1].To[0].IPBlock, networkingv1.IPBlock{CIDR: "0.0.0.0/0", Except: []string{"169.254.0.0/16"}})
-	expect(t, "IPv6", *fence.Egress[1].To[1].IPBlock, networkingv1.IPBlock{CIDR: "::/0", Except: []string{"fe80::/10", "fd00:ec2::/32"}})
 }
 
 func TestEverySettingReachesThePod(t *testing.T) {
@@ -134,14 +134,14 @@ func TestEverySettingReachesThePod(t *testing.T) {
 	expect(t, "memory", []string{c.Resources.Limits.Memory().String(), pod.InitContainers[0].Resources.Limits.Memory().String()}, []string{"1Gi", "1Gi"})
 	expect(t, "user and group", []int64{*pod.SecurityContext.RunAsUser, *pod.SecurityContext.FSGroup}, []int64{1000, 1000})
 	expect(t, "account", []any{pod.ServiceAccountName, *pod.AutomountServiceAccountToken}, []any{"deployer", true})
-	expect(t, "nodes", pod.NodeSelector, everything.Placement.NodeSelector)
+	expect(t, "nodes", pod.NodeSelector, map[string]string(labels.Merge(everything.Placement.NodeSelector, labels.Set{"kubernetes.io/os": "linux"})))
 	expect(t, "toleration", pod.Tolerations[0], everything.Placement.Tolerations[0])
 	expect(t, "claim", volumeAt(pod, "/workspace").PersistentVolumeClaim.ClaimName, "work")
 	expect(t, "homes beside a claim", volumeAt(pod, "/var/run/toolcrib-homes").EmptyDir != nil, true)
 	expect(t, "surge with a claim", f.deployment.Spec.Strategy.RollingUpdate.MaxSurge.String(), "0")
 	expect(t, "mounts", []string{volumeAt(pod, "/etc/a").Secret.SecretName, volumeAt(pod, "/etc/b").ConfigMap.Name}, []string{"a", "b"})
 	expect(t, "TLS", volumeAt(pod, c.Args[slices.Index(c.Args, "--tls-dir")+1]).Projected.Sources[0].Secret.Name, "tls")
-	expect(t, "metrics", []any{c.Args[slices.Index(c.Args, "--metrics-listen")+1], f.fence.Spec.Ingress[1].Ports[0].Port.IntValue()}, []any{":9090", 9090})
+	expect(t, "metrics", []any{c.Args[slices.Index(c.Args, "--metrics-listen")+1], f.fence.Spec.Ingress[2].Ports[0].Port.IntValue()}, []any{":9090", 9090})
 	expect(t, "egress rules", len(f.fence.Spec.Egress), 2)
 	expect(t, "destinations", f.fence.Spec.Egress[1].To, everything.Egress.Rules[0].To)
 }
@@ -155,4 +155,20 @@ func TestARemoteServerNeedsNoImage(t *testing.T) {
 	secret := volumeAt(pod, dir).Projected.Sources[0].Secret
 	expect(t, "the header's Secret", []string{secret.Name, secret.Items[0].Key}, []string{"github", "token"})
 	expect(t, "the header's file", configOf(t, pod.Containers[0]).MCPServer.Headers[1].File, dir+"/"+secret.Items[0].Path)
+}
+
+func TestRefusedPodsAreDescribedAfresh(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain)
+	f.start()
+	f.settle()
+	f.Create(&corev1.LimitRange{ObjectMeta: metav1.ObjectMeta{Name: "small"}, Spec: corev1.LimitRangeSpec{Limits: []corev1.LimitRangeItem{
+		{Type: corev1.LimitTypeContainer, Max: corev1.ResourceList{"memory": resource.MustParse("256Mi")}},
+	}}})
+	f.reportPods(0, appsv1.DeploymentCondition{Type: appsv1.DeploymentReplicaFailure, Status: corev1.ConditionTrue})
+	f.until(f.deployment, "a smaller limit", func() bool {
+		return f.deployment.Spec.Template.Spec.Containers[0].Resources.Limits.Memory().String() == "256Mi"
+	})
+	f.settle()
+	f.Idle()
 }

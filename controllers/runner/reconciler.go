@@ -21,6 +21,7 @@ import (
 	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
 	"github.com/toolcrib/toolcrib/controllers/internal/status"
+	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
@@ -43,12 +44,16 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		// The garbage collector takes the rest, and must not be raced.
 		return ctrl.Result{}, nil
 	}
+	outdated, err := r.findOutdated(ctx, &runner)
+	if err != nil {
+		return ctrl.Result{}, err
+	}
 	// Callers come first, so that a new pod finds them mounted.
-	callersErr := r.publishCallers(ctx, &runner)
-	deployment, workloadErr := r.ensureWorkload(ctx, &runner)
-	err := errors.Join(callersErr, workloadErr)
+	issuer, callersErr := r.publishCallers(ctx, &runner)
+	deployment, workloadErr := r.ensureWorkload(ctx, &runner, issuer, outdated)
+	err = errors.Join(callersErr, workloadErr)
 	if !benign.Error(err) {
-		err = r.report(ctx, &runner, deployment, err)
+		err = r.report(ctx, &runner, deployment, outdated, err)
 	}
 	if err != nil {
 		return ctrl.Result{}, err
@@ -57,33 +62,36 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	return ctrl.Result{RequeueAfter: r.Signer.Period}, nil
 }
 
-// publishCallers writes callers.json if it changed.
-func (r *reconciler) publishCallers(ctx context.Context, runner *v1alpha1.ToolRunner) error {
+// publishCallers writes callers.json if it changed, and returns the cluster's issuer.
+func (r *reconciler) publishCallers(ctx context.Context, runner *v1alpha1.ToolRunner) (string, error) {
 	signer, err := r.Signer.Get(ctx)
 	if err != nil {
-		return err
+		return "", err
 	}
 	files, err := snapshot.EncodeCallers(snapshot.Callers{
 		Namespace: runner.Namespace, Issuer: signer.Issuer, Keys: signer.Keys,
 		OperatorKey: r.OperatorKey, Limits: new(compile.RunnerConfig(&runner.Spec).Limits),
 	})
 	if err != nil {
-		return err
+		return "", err
 	}
-	return owned.ConfigMaps{Client: r.client, Live: r.live}.Write(ctx, runner, v1alpha1.SlotConfigMapName(runner.Name, snapshot.CallersSlot), files)
+	return signer.Issuer, owned.ConfigMaps{Client: r.client, Live: r.live}.Write(ctx, runner, v1alpha1.SlotConfigMapName(runner.Name, snapshot.CallersSlot), files)
 }
 
-func (r *reconciler) ensureWorkload(ctx context.Context, runner *v1alpha1.ToolRunner) (*appsv1.Deployment, error) {
+func (r *reconciler) ensureWorkload(ctx context.Context, runner *v1alpha1.ToolRunner, issuer string, outdated outdatedPods) (*appsv1.Deployment, error) {
 	// No pod may start unfenced.
 	if _, err := ensure(ctx, r, runner, func(p *networkingv1.NetworkPolicy) error {
-		shapeNetworkPolicy(p, runner, r.Settings.MetricsPort, r.OperatorNamespace)
+		shapeNetworkPolicy(p, runner, r.Settings.MetricsPort, r.OperatorNamespace, issuer)
 		return nil
 	}); err != nil {
 		return nil, err
 	}
 	_, serviceErr := ensure(ctx, r, runner, func(s *corev1.Service) error {
 		if s.Spec.ClusterIP != "" && s.Spec.ClusterIP != corev1.ClusterIPNone {
-			// A Service cannot give up its address, so it is made anew.
+			// A Service can give up its address only by being made anew, which waits while any pod may be using it.
+			if outdated.exist() {
+				return nil
+			}
 			if err := r.client.Delete(ctx, s, client.Preconditions{UID: &s.UID}); client.IgnoreNotFound(err) != nil {
 				return err
 			}
@@ -92,13 +100,21 @@ func (r *reconciler) ensureWorkload(ctx context.Context, runner *v1alpha1.ToolRu
 		shapeService(s, runner)
 		return nil
 	})
-	deployment, err := ensure(ctx, r, runner, func(d *appsv1.Deployment) error { return shapeDeployment(d, runner, r.Settings) })
+	deployment, err := ensure(ctx, r, runner, func(d *appsv1.Deployment) error {
+		return shapeDeployment(d, runner, func() (corev1.PodTemplateSpec, error) {
+			namespace, err := workload.ReadNamespace(ctx, r.live, runner.Namespace)
+			if err != nil {
+				return corev1.PodTemplateSpec{}, err
+			}
+			return runnerpod.Template(runner, r.Settings, namespace)
+		})
+	})
 	return deployment, errors.Join(serviceErr, err)
 }
 
 // report writes the status, and returns the errors that are worth a retry.
 // deployment may be nil only if problem is not.
-func (r *reconciler) report(ctx context.Context, runner *v1alpha1.ToolRunner, deployment *appsv1.Deployment, problem error) error {
+func (r *reconciler) report(ctx context.Context, runner *v1alpha1.ToolRunner, deployment *appsv1.Deployment, outdated outdatedPods, problem error) error {
 	var list corev1.PodList
 	if err := r.RunnerPods.List(ctx, &list, runnerpod.Unclaimed(runner)...); err != nil {
 		return fmt.Errorf("list the runner's pods: %w", err)
@@ -117,6 +133,7 @@ func (r *reconciler) report(ctx context.Context, runner *v1alpha1.ToolRunner, de
 		}
 	}
 	recordLandlock(&s.CommonStatus, pods)
+	outdated.record(&s.CommonStatus, runner.Name)
 	if deployment != nil {
 		s.Replicas, s.ReadyReplicas = deployment.Status.Replicas, deployment.Status.ReadyReplicas
 	}

@@ -34,6 +34,9 @@ type Options struct {
 // Setup adds the ToolRunner reconciler to mgr.
 func Setup(mgr ctrl.Manager, o Options) error {
 	r := &reconciler{Options: o, client: mgr.GetClient(), live: mgr.GetAPIReader()}
+	if _, err := mgr.GetCache().GetInformer(context.Background(), &corev1.Pod{}); err != nil {
+		return err
+	}
 	// Unlike an owner reference, the label is still there after somebody has removed the reference.
 	toOwner := enqueueNamed(func(object client.Object) (string, bool) { return owned.OwnerName(object, owned.RunnerKind) })
 	toRunner := enqueueNamed(func(pod client.Object) (string, bool) {

@@ -147,7 +147,7 @@ func (r replica) claim(name string) session.Ticket {
 
 // addSpares makes pods as the runner's ReplicaSet would.
 func (f *fixture) addSpares(count int) {
-	template, err := runnerpod.Template(f.runner, settings)
+	template, err := runnerpod.Template(f.runner, settings, workload.Namespace{})
 	f.Must(err)
 	for range count {
 		pod := &corev1.Pod{ObjectMeta: *template.ObjectMeta.DeepCopy(), Spec: template.Spec}

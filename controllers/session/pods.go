@@ -21,6 +21,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
 	"github.com/toolcrib/toolcrib/controllers/internal/status"
+	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
@@ -120,7 +121,7 @@ func (o *operator) sharedPod(ctx context.Context, runner *v1alpha1.ToolRunner) (
 			return nil, err
 		}
 	}
-	return nil, call.Errorf(call.Unavailable, "the call did not run, because runner %q has no pod that can serve it: its status says why", runner.Name)
+	return nil, call.Errorf(call.Unavailable, "the call did not run, because runner %q has no pod that can serve it: its status says why. After an upgrade, restart its Deployment", runner.Name)
 }
 
 // prepareResume waits for a session's last pod to go, since two must never write to its files together.
@@ -191,7 +192,11 @@ func (o *operator) adopt(ctx context.Context, s *v1alpha1.ToolSession, pod *core
 }
 
 func (o *operator) createPod(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession) (*corev1.Pod, error) {
-	pod, err := runnerpod.ForSession(runner, s, o.Settings)
+	namespace, err := workload.ReadNamespace(ctx, o.live, s.Namespace)
+	if err != nil {
+		return nil, err
+	}
+	pod, err := runnerpod.ForSession(runner, s, o.Settings, namespace)
 	if err != nil {
 		return nil, err
 	}

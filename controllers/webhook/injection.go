@@ -50,7 +50,7 @@ type injection struct {
 	pullSecrets []corev1.LocalObjectReference
 }
 
-func newInjection(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view string, settings workload.Settings) injection {
+func newInjection(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view string, settings workload.Settings, limits []corev1.LimitRangeItem) injection {
 	add := injection{
 		view:        view,
 		container:   settings.Container(waitContainer, gatewayProgram, "wait", "--files"),
@@ -64,7 +64,7 @@ func newInjection(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view string,
 		add.env = append(add.env, urlEnv)
 	}
 	add.container.VolumeMounts = append(add.container.VolumeMounts, snapshotMount)
-	add.container.Resources = resources(pod, policy)
+	add.container.Resources = resources(pod, policy, limits)
 	// A user is set only in a pod that runs as root, because some platforms assign one to each namespace.
 	if shared := pod.Spec.SecurityContext; shared != nil && shared.RunAsUser != nil && *shared.RunAsUser == 0 {
 		add.container.SecurityContext.RunAsUser = new(int64(workload.User))
@@ -100,7 +100,7 @@ func gateway(settings workload.Settings) corev1.Container {
 	return c
 }
 
-func resources(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy) corev1.ResourceRequirements {
+func resources(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, limits []corev1.LimitRangeItem) corev1.ResourceRequirements {
 	if gateway := policy.Spec.Gateway; gateway != nil && gateway.Resources != nil {
 		return *gateway.Resources
 	}
@@ -108,11 +108,11 @@ func resources(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy) corev1.Resource
 	if pod.Spec.Resources != nil {
 		return corev1.ResourceRequirements{}
 	}
-	return corev1.ResourceRequirements{
+	return workload.Fit(corev1.ResourceRequirements{
 		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("10m"), corev1.ResourceMemory: resource.MustParse("32Mi")},
 		// A reload holds two catalogues at once, each of up to 10,000 tools.
 		Limits: corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("512Mi")},
-	}
+	}, limits, pod.Spec.Containers...)
 }
 
 func snapshotSources(policy, view string) corev1.Volume {

@@ -8,6 +8,7 @@ import (
 	corev1 "k8s.io/api/core/v1"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/podspec"
 )
 
@@ -52,6 +53,7 @@ func (add injection) patch(pod *corev1.Pod) patch {
 	}
 	p.annotate(pod, v1alpha1.ViewAnnotation, add.view)
 	p.annotate(pod, injectedAnnotation, digest)
+	p.annotate(pod, workload.ProtocolAnnotation, workload.Protocol)
 	return p
 }
 

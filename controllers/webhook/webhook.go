@@ -60,7 +60,11 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 	if err != nil {
 		return admission.Denied("the annotation " + err.Error())
 	}
-	add := newInjection(&pod, policy, view.Name(), i.Settings)
+	limits, err := workload.ReadLimits(ctx, i.Live, request.Namespace)
+	if err != nil {
+		return admission.Errored(http.StatusInternalServerError, err)
+	}
+	add := newInjection(&pod, policy, view.Name(), i.Settings, limits)
 	if err := add.fits(&pod); err != nil {
 		return admission.Denied(err.Error())
 	}

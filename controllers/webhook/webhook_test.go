@@ -28,7 +28,7 @@ import (
 
 func holding(policies map[string]v1alpha1.ToolTierPolicySpec) *fake.ClientBuilder {
 	scheme := runtime.NewScheme()
-	_ = v1alpha1.AddToScheme(scheme)
+	_, _ = v1alpha1.AddToScheme(scheme), corev1.AddToScheme(scheme)
 	builder := fake.NewClientBuilder().WithScheme(scheme)
 	for name, spec := range policies {
 		builder.WithObjects(&v1alpha1.ToolTierPolicy{ObjectMeta: metav1.ObjectMeta{Namespace: "team", Name: name}, Spec: spec})

@@ -15,8 +15,6 @@ import (
 	"strings"
 	"testing"
 	"time"
-
-	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 const operatorNamespace = "toolcrib-e2e"
@@ -72,17 +70,9 @@ func helm(verb, image string) error {
 	if err != nil {
 		return err
 	}
-	// Helm waits for the pods, and their Service follows a moment later.
-	return testkit.Await(context.Background(), 200*time.Millisecond, webhookAnswers)
-}
-
-// webhookAnswers takes a refusal for an answer too.
-func webhookAnswers() error {
-	_, err := run(idlePod("probe", optIn), "kubectl", "create", "--namespace", "default", "--dry-run=server", "-f", "-")
-	if err != nil && strings.Contains(err.Error(), "failed calling webhook") {
-		return err
-	}
-	return nil
+	// The very first pod must get an answer, if only that its policy does not exist.
+	_, err = run(idlePod("probe", optIn), "kubectl", "create", "--namespace", "default", "--dry-run=server", "-f", "-")
+	return contains(fmt.Sprint(err), "has no ToolTierPolicy")
 }
 
 func removeToolcrib() error {

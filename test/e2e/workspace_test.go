@@ -124,11 +124,13 @@ spec:
 	ns.Cleanup(func() { ns.kubectl("delete", "persistentvolumes", "-l", "e2e="+ns.name, "--wait=false") })
 }
 
-func (ns namespace) provideClaim(name string) {
+func (ns namespace) provideClaim(names ...string) {
 	ns.Helper()
-	ns.provideVolumes(1)
-	ns.apply(fmt.Sprintf(`apiVersion: v1
+	ns.provideVolumes(len(names))
+	for _, name := range names {
+		ns.apply(fmt.Sprintf(`apiVersion: v1
 kind: PersistentVolumeClaim
 metadata: {name: %s}
 spec: {storageClassName: %s, accessModes: [ReadWriteOnce], resources: {requests: {storage: 1Gi}}}`, name, ns.name))
+	}
 }

@@ -17,8 +17,8 @@ import (
 )
 
 // ForSession returns the pod of a session that no spare can serve, with the volume or the directory that its status names.
-func ForSession(runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession, settings workload.Settings) (*corev1.Pod, error) {
-	template, err := Template(runner, settings)
+func ForSession(runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession, settings workload.Settings, namespace workload.Namespace) (*corev1.Pod, error) {
+	template, err := Template(runner, settings, namespace)
 	if err != nil {
 		return nil, err
 	}

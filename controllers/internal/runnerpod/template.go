@@ -54,7 +54,7 @@ func Selector(runner *v1alpha1.ToolRunner) map[string]string {
 }
 
 // Template describes a runner's pods, within the restricted Pod Security level whatever the image.
-func Template(runner *v1alpha1.ToolRunner, settings workload.Settings) (corev1.PodTemplateSpec, error) {
+func Template(runner *v1alpha1.ToolRunner, settings workload.Settings, namespace workload.Namespace) (corev1.PodTemplateSpec, error) {
 	spec := runner.Spec.DeepCopy()
 	config := compile.RunnerConfig(spec)
 	configJSON, err := json.Marshal(config)
@@ -62,6 +62,7 @@ func Template(runner *v1alpha1.ToolRunner, settings workload.Settings) (corev1.P
 		return corev1.PodTemplateSpec{}, fmt.Errorf("encode the runner's configuration: %w", err)
 	}
 	serve := serveContainer(runner.Name, spec, string(configJSON), settings)
+	serve.Resources = resources(spec, namespace.Limits)
 	install := settings.Container(installContainer, program, "install", binDir, "--report", corev1.TerminationMessagePathDefault)
 	// An init container adds nothing to what a pod asks for, and quotas and the QoS class need it to state the same.
 	install.Resources = serve.Resources
@@ -81,13 +82,13 @@ func Template(runner *v1alpha1.ToolRunner, settings workload.Settings) (corev1.P
 		InitContainers:                []corev1.Container{install},
 		Containers:                    []corev1.Container{serve},
 		Volumes:                       volumes,
-		SecurityContext:               podSecurity(spec),
+		SecurityContext:               podSecurity(spec, namespace),
 		ServiceAccountName:            spec.ServiceAccountName,
 		AutomountServiceAccountToken:  new(spec.ServiceAccountName != ""),
 		EnableServiceLinks:            new(false),
 		ImagePullSecrets:              append(spec.ImagePullSecrets, settings.PullSecretsBeyond(spec.ImagePullSecrets)...),
 		TerminationGracePeriodSeconds: new(int64((config.Limits.WithDefaults().Timeout + stopMargin).Seconds())),
-		NodeSelector:                  spec.Placement.NodeSelector,
+		NodeSelector:                  labels.Merge(map[string]string{corev1.LabelOSStable: "linux"}, spec.Placement.NodeSelector),
 		Tolerations:                   spec.Placement.Tolerations,
 		TopologySpreadConstraints:     spec.Placement.TopologySpreadConstraints,
 		PriorityClassName:             spec.Placement.PriorityClassName,
@@ -99,7 +100,10 @@ func Template(runner *v1alpha1.ToolRunner, settings workload.Settings) (corev1.P
 	if hasStorage(spec) {
 		own[storageLabel] = "true"
 	}
-	metadata := metav1.ObjectMeta{Labels: labels.Merge(spec.PodMetadata.Labels, labels.Merge(Selector(runner), own)), Annotations: spec.PodMetadata.Annotations}
+	metadata := metav1.ObjectMeta{
+		Labels:      labels.Merge(spec.PodMetadata.Labels, labels.Merge(Selector(runner), own)),
+		Annotations: labels.Merge(spec.PodMetadata.Annotations, map[string]string{workload.ProtocolAnnotation: workload.Protocol}),
+	}
 	return corev1.PodTemplateSpec{ObjectMeta: metadata, Spec: pod}, nil
 }
 
@@ -127,10 +131,25 @@ func hasStorage(spec *v1alpha1.ToolRunnerSpec) bool {
 	return spec.Workspace.Storage != nil && !spec.SharesPods()
 }
 
-func podSecurity(spec *v1alpha1.ToolRunnerSpec) *corev1.PodSecurityContext {
-	user := cmp.Or(spec.RunAsUser, new(int64(workload.User)))
+func resources(spec *v1alpha1.ToolRunnerSpec, limits []corev1.LimitRangeItem) corev1.ResourceRequirements {
+	if spec.Resources != nil {
+		return *spec.Resources
+	}
+	defaults := corev1.ResourceRequirements{
+		Requests: corev1.ResourceList{corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("64Mi")},
+		Limits:   corev1.ResourceList{},
+	}
+	if !spec.SharesPods() {
+		// Otherwise one session could take its node's memory from all the others.
+		defaults.Limits[corev1.ResourceMemory] = resource.MustParse("4Gi")
+	}
+	return workload.Fit(defaults, limits)
+}
+
+func podSecurity(spec *v1alpha1.ToolRunnerSpec, namespace workload.Namespace) *corev1.PodSecurityContext {
+	user := cmp.Or(spec.RunAsUser, namespace.User, new(int64(workload.User)))
 	return &corev1.PodSecurityContext{
-		RunAsNonRoot: new(true), RunAsUser: user, RunAsGroup: user, FSGroup: user,
+		RunAsNonRoot: new(true), RunAsUser: user, RunAsGroup: user, FSGroup: cmp.Or(namespace.Group, namespace.User, user),
 		// Otherwise each start walks the whole claim.
 		FSGroupChangePolicy: new(corev1.FSGroupChangeOnRootMismatch),
 		SeccompProfile:      &corev1.SeccompProfile{Type: corev1.SeccompProfileTypeRuntimeDefault},
@@ -154,14 +173,6 @@ func serveContainer(name string, spec *v1alpha1.ToolRunnerSpec, config string, s
 	}
 	settings.Observe(&c)
 	c.Env, c.EnvFrom = append(c.Env, spec.Env...), spec.EnvFrom
-	c.Resources = *cmp.Or(spec.Resources, &corev1.ResourceRequirements{Requests: corev1.ResourceList{
-		corev1.ResourceCPU: resource.MustParse("50m"), corev1.ResourceMemory: resource.MustParse("64Mi"),
-	}})
-
-	if spec.Resources == nil && !spec.SharesPods() {
-		// Otherwise one session could take its node's memory from all the others.
-		c.Resources.Limits = corev1.ResourceList{corev1.ResourceMemory: resource.MustParse("4Gi")}
-	}
 	if spec.TLS != nil {
 		c.Args = append(c.Args, "--tls-dir", tlsDir)
 	}

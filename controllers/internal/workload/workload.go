@@ -20,6 +20,13 @@ const User = 65532
 // MetricsPortName is the port that the chart's monitors scrape, in both kinds of pod.
 const MetricsPortName = "toolcrib-prom"
 
+// ProtocolAnnotation is on agents' and runners' pods. Its value, Protocol, changes
+// whenever the gateways and runners of a release cannot talk to those of the last.
+const (
+	ProtocolAnnotation = "toolcrib.dev/protocol"
+	Protocol           = "2"
+)
+
 // Settings are the installer's choices for the gateways or for the runners.
 type Settings struct {
 	// Image is Toolcrib's own.

@@ -4,8 +4,8 @@ info:
   version: "1"
   license: {name: Apache-2.0, identifier: Apache-2.0}
   description: >-
-    An agent's way to its tools. Request bodies are JSON, of at most 8 MiB, and
-    an unknown field is refused. Replies may gain fields.
+    An agent's way to its tools. Request bodies other than files are JSON, of at
+    most 8 MiB, and an unknown field is refused. Replies may gain fields.
 servers:
 - url: http://127.0.0.1:7420
 security:
@@ -93,6 +93,42 @@ paths:
             application/json:
               schema: {$ref: "#/components/schemas/Selection"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/files/{path}:
+    get:
+      operationId: downloadFile
+      summary: Download a file of the session's workspace
+      description: The policy must grant the Read built-in.
+      parameters:
+      - $ref: "#/components/parameters/FilePath"
+      - $ref: "#/components/parameters/Runner"
+      - $ref: "#/components/parameters/SessionHeader"
+      - $ref: "#/components/parameters/SessionQuery"
+      responses:
+        "200":
+          description: The file. A reply that ends short of its Content-Length was cut off.
+          headers:
+            Toolcrib-Revision: {$ref: "#/components/headers/Revision"}
+          content:
+            application/octet-stream: {}
+        default: {$ref: "#/components/responses/Error"}
+    put:
+      operationId: uploadFile
+      summary: Create or replace a file of the session's workspace
+      description: The policy must grant the Write built-in. An upload that is cut off leaves the old file.
+      parameters:
+      - $ref: "#/components/parameters/FilePath"
+      - $ref: "#/components/parameters/Runner"
+      - $ref: "#/components/parameters/SessionHeader"
+      - $ref: "#/components/parameters/SessionQuery"
+      requestBody:
+        content:
+          application/octet-stream: {}
+      responses:
+        "204":
+          description: The file is in place.
+          headers:
+            Toolcrib-Revision: {$ref: "#/components/headers/Revision"}
+        default: {$ref: "#/components/responses/Error"}
   /v1/session:
     delete:
       operationId: endSession
@@ -154,6 +190,17 @@ components:
       scheme: bearer
       description: Needed only by a gateway that was started with a token.
   parameters:
+    FilePath:
+      name: path
+      in: path
+      required: true
+      description: The file's path in the workspace. Its slashes may be left as they are, or written as %2F.
+      schema: {type: string, minLength: 1, maxLength: 4096}
+    Runner:
+      name: runner
+      in: query
+      description: The ToolRunner, if the policy grants the built-in on several.
+      schema: {type: string}
     SessionHeader:
       name: Toolcrib-Session
       in: header

@@ -58,6 +58,8 @@ type Invocation struct {
 	Session string `json:"-"`
 	// Arguments is a JSON object, or empty for none.
 	Arguments json.RawMessage `json:"-"`
+	// Transfer is nil unless the call moves a whole file.
+	Transfer *Transfer `json:"-"`
 
 	// The runner's steps fill these in, in this order.
 	Caller  Caller        `json:"-"`

@@ -69,6 +69,9 @@ const (
 	Stderr       Kind = "stderr"
 )
 
+// ImageTokens is about what providers charge for an image once they have scaled it down.
+const ImageTokens = 1600
+
 // Block is one part of a result. It holds JSON, an Output, or for a server's text both.
 type Block struct {
 	Kind Kind

@@ -34,6 +34,23 @@ func (d *Definition) IsReadOnly() bool {
 	return d.ReadOnly || d.Run != nil && d.Run.Builtin.Tool().ReadOnly
 }
 
+// Transfers returns Read if whole files may be downloaded through the tool, Write if they
+// may be uploaded, and otherwise "". A fixed argument is a restriction that a transfer would get around.
+func (d *Definition) Transfers() Builtin {
+	if d.Run != nil && (d.Run.Builtin == Read || d.Run.Builtin == Write) && len(d.Arguments.Fixed) == 0 {
+		return d.Run.Builtin
+	}
+	return ""
+}
+
+// TransferBuiltin returns the built-in that an upload or a download needs.
+func TransferBuiltin(upload bool) Builtin {
+	if upload {
+		return Write
+	}
+	return Read
+}
+
 // Understood lists every need that this program meets. A change that an older
 // runner would get wrong, without failing, adds a name here and in Needs.
 var Understood = []string{string(CommandBackend), string(ScriptBackend), string(ShellBackend), string(FileBackend), string(MCPBackend)}

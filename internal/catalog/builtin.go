@@ -16,7 +16,7 @@ var builtins = map[Builtin]Tool{
 			`"command":{"type":"string"}`),
 	},
 	Read: {
-		Description: "Read a text file. Each line starts with its number and a tab.",
+		Description: "Read a text file or image. Each line starts with its number and a tab.",
 		Summary:     "Read a text file.",
 		ReadOnly:    true,
 		InputSchema: objectSchema(`"path"`,

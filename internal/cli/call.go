@@ -17,10 +17,10 @@ import (
 )
 
 type callCommand struct {
-	src                     source
-	rank                    ranking
-	out                     output
-	workspace, pod, session string
+	agentPod
+	rank      ranking
+	out       output
+	workspace string
 }
 
 func newCallCommand() *cobra.Command {
@@ -47,8 +47,7 @@ to forward the pod's ports.`,
 	c.out.addFlag(cmd)
 	c.rank.addFlags(cmd)
 	addWorkspaceFlag(cmd, &c.workspace)
-	cmd.Flags().StringVar(&c.pod, "pod", "", "the agent pod that makes the call, if several are running")
-	cmd.Flags().StringVar(&c.session, "session", "", "call in the session of this name, instead of the pod's own")
+	c.addPodFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("pod", "filename")
 	cmd.MarkFlagsMutuallyExclusive("session", "filename")
 	return cmd

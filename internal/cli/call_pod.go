@@ -10,6 +10,7 @@ import (
 	"io"
 	"net"
 	"net/http"
+	"net/url"
 	"slices"
 	"strings"
 
@@ -34,42 +35,81 @@ func (c *callCommand) inPod(cmd *cobra.Command, request gateway.CallRequest) (re
 			return reply, fmt.Errorf("--%s needs -f: in a cluster, the pod decides it", flag)
 		}
 	}
-	pod, err := c.choosePod(cmd.Context())
+	body, err := json.Marshal(request)
 	if err != nil {
 		return reply, err
+	}
+	err = c.send(cmd.Context(), cmd, http.MethodPost, url.URL{Path: gateway.CallPath}, bytes.NewReader(body), func(answer io.Reader) error {
+		if err := json.NewDecoder(answer).Decode(&reply); err != nil {
+			return fmt.Errorf("read the gateway's answer: %w", err)
+		}
+		return nil
+	})
+	return reply, err
+}
+
+// agentPod is the way to an agent pod's gateway, and the session to use there.
+type agentPod struct {
+	src          source
+	pod, session string
+}
+
+func (c *agentPod) addPodFlags(cmd *cobra.Command) {
+	cmd.Flags().StringVar(&c.pod, "pod", "", "the agent pod whose gateway to use, if several are running")
+	cmd.Flags().StringVar(&c.session, "session", "", "use the session of this name, instead of the pod's own")
+}
+
+// send makes one request of the gateway, and gives read the body of a success.
+func (c *agentPod) send(ctx context.Context, cmd *cobra.Command, method string, target url.URL, body io.Reader, read func(io.Reader) error) error {
+	target.Scheme, target.Host = "http", podspec.GatewayAddress
+	request, err := http.NewRequest(method, target.String(), body)
+	if err != nil {
+		return err
+	}
+	request.Header.Set(gateway.SessionHeader, cmp.Or(c.session, call.ManualSession))
+	pod, err := c.choosePod(cmd)
+	if err != nil {
+		return err
 	}
 	if c.pod == "" {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Calling as pod %s\n", pod.Name)
 	}
 	config, _, err := c.src.config()
 	if err != nil {
-		return reply, err
+		return err
 	}
 	dialer, err := portDialer(config, pod)
 	if err != nil {
-		return reply, err
+		return err
 	}
 	connection, _, err := dialer.Dial(portforward.PortForwardProtocolV1Name)
 	if err != nil {
-		return reply, fmt.Errorf("reach pod %s: %w", pod.Name, err)
+		return fmt.Errorf("reach pod %s: %w", pod.Name, err)
 	}
 	defer connection.Close()
 	stream, err := openGatewayStream(connection)
 	if err != nil {
-		return reply, fmt.Errorf("reach pod %s: %w", pod.Name, err)
+		return fmt.Errorf("reach pod %s: %w", pod.Name, err)
 	}
-	return postCall(stream, pod.Name, cmp.Or(c.session, call.ManualSession), request)
+	// Closing the connection waits for any data that has come and has not been read.
+	defer stream.Reset() //nolint:errcheck // The stream may have ended already.
+	defer context.AfterFunc(ctx, func() { _ = stream.Reset() })()
+	return exchange(stream, pod.Name, request, read)
 }
 
 // choosePod returns the running agent pod that the flags name, or else the only one.
-func (c *callCommand) choosePod(ctx context.Context) (*corev1.Pod, error) {
+func (c *agentPod) choosePod(cmd *cobra.Command) (*corev1.Pod, error) {
+	hint, orHere := orFiles, ", or run tools on this machine with -f"
+	if cmd.Flags().Lookup("filename") == nil {
+		hint, orHere = func(err error) error { return err }, ""
+	}
 	kube, namespace, err := c.src.connect()
 	if err != nil {
-		return nil, orFiles(err)
+		return nil, hint(err)
 	}
 	var pods corev1.PodList
-	if err := kube.List(ctx, &pods, client.InNamespace(namespace), client.HasLabels{v1alpha1.PolicyLabel}); err != nil {
-		return nil, orFiles(fmt.Errorf("read the cluster: %w", err))
+	if err := kube.List(cmd.Context(), &pods, client.InNamespace(namespace), client.HasLabels{v1alpha1.PolicyLabel}); err != nil {
+		return nil, hint(fmt.Errorf("read the cluster: %w", err))
 	}
 	var names []string
 	candidates := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
@@ -84,7 +124,7 @@ func (c *callCommand) choosePod(ctx context.Context) (*corev1.Pod, error) {
 	}
 	if len(names) == 0 {
 		return nil, fmt.Errorf("a call is made as an agent pod, and namespace %q has none running for the policy: "+
-			"start one, or run tools on this machine with -f", namespace)
+			"start one%s", namespace, orHere)
 	}
 	const shown = 10
 	if len(names) > shown {
@@ -99,8 +139,8 @@ func portDialer(config *rest.Config, pod *corev1.Pod) (httpstream.Dialer, error)
 	if err != nil {
 		return nil, err
 	}
-	url := server.JoinPath("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "portforward")
-	tunnel, err := portforward.NewSPDYOverWebsocketDialerForStreaming(url, config)
+	target := server.JoinPath("/api/v1/namespaces", pod.Namespace, "pods", pod.Name, "portforward")
+	tunnel, err := portforward.NewSPDYOverWebsocketDialerForStreaming(target, config)
 	if err != nil {
 		return nil, err
 	}
@@ -108,14 +148,14 @@ func portDialer(config *rest.Config, pod *corev1.Pod) (httpstream.Dialer, error)
 	if err != nil {
 		return nil, err
 	}
-	direct := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, url)
+	direct := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
 	return portforward.NewFallbackDialerForStreaming(tunnel, direct, func(err error) bool {
 		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
 	}), nil
 }
 
 // openGatewayStream connects to the gateway without a local port, which other users of this machine could reach.
-func openGatewayStream(connection httpstream.Connection) (io.ReadWriter, error) {
+func openGatewayStream(connection httpstream.Connection) (httpstream.Stream, error) {
 	_, port, _ := net.SplitHostPort(podspec.GatewayAddress)
 	open := func(kind string) (httpstream.Stream, error) {
 		headers := http.Header{}
@@ -137,32 +177,23 @@ func openGatewayStream(connection httpstream.Connection) (io.ReadWriter, error) 
 	return open(corev1.StreamTypeData)
 }
 
-func postCall(stream io.ReadWriter, pod, session string, request gateway.CallRequest) (reply gateway.CallReply, err error) {
-	body, err := json.Marshal(request)
+func exchange(stream io.ReadWriteCloser, pod string, request *http.Request, read func(io.Reader) error) error {
+	// The gateway may refuse an upload before it has all been sent.
+	go func() {
+		if request.Write(stream) != nil {
+			_ = stream.Close() // The reply, or the lack of one, then says what went wrong.
+		}
+	}()
+	response, err := http.ReadResponse(bufio.NewReader(stream), request) //nolint:bodyclose // Closing it would read the rest of a download.
 	if err != nil {
-		return reply, err
+		return fmt.Errorf("no answer came from pod %s, whose policy may have turned the gateway off: %w", pod, err)
 	}
-	post, err := http.NewRequest(http.MethodPost, "http://"+podspec.GatewayAddress+gateway.CallPath, bytes.NewReader(body))
-	if err != nil {
-		return reply, err
+	if response.StatusCode < http.StatusMultipleChoices {
+		return read(response.Body)
 	}
-	post.Header.Set(gateway.SessionHeader, session)
-	// If the write fails, the reply, or the lack of one, says why.
-	_ = post.Write(stream)
-	response, err := http.ReadResponse(bufio.NewReader(stream), post)
-	if err != nil {
-		return reply, fmt.Errorf("no answer came from pod %s, whose policy may have turned the gateway off: %w", pod, err)
+	var answer call.ErrorBody
+	if json.NewDecoder(response.Body).Decode(&answer) != nil || answer.Error == nil {
+		return fmt.Errorf("pod %s answered HTTP %d", pod, response.StatusCode)
 	}
-	defer response.Body.Close()
-	var answer struct {
-		gateway.CallReply
-		call.ErrorBody
-	}
-	if err := json.NewDecoder(response.Body).Decode(&answer); err != nil {
-		return reply, fmt.Errorf("read the gateway's answer: %w", err)
-	}
-	if answer.Error != nil {
-		return reply, answer.Error
-	}
-	return answer.CallReply, nil
+	return answer.Error
 }

@@ -74,7 +74,15 @@ func playGateway(pod string, stream httpstream.Stream) {
 		}
 		body, _ := io.ReadAll(request.Body)
 		text := fmt.Sprintf("%s:%s%s %s", pod, stream.Headers().Get(corev1.PortHeader), request.URL, body)
-		fmt.Fprintf(stream, "HTTP/1.0 200 OK\r\n\r\n"+`{"status":"ok","text":%q}`, text)
+		switch name := strings.TrimPrefix(request.URL.Path, "/v1/files/"); {
+		case name == "cut":
+			fmt.Fprint(stream, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nnew")
+		case strings.HasPrefix(name, "refused"):
+			text = fmt.Sprintf("%s %s in %s: %s", name, request.Method, request.Header.Get("Toolcrib-Session"), body)
+			fmt.Fprintf(stream, "HTTP/1.0 403 Forbidden\r\n\r\n"+`{"error":{"message":%q}}`, text)
+		default:
+			fmt.Fprintf(stream, "HTTP/1.0 200 OK\r\n\r\n"+`{"status":"ok","text":%q}`, text)
+		}
 		stream.Close()
 	}
 }

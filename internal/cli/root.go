@@ -52,6 +52,7 @@ func newRootCommand() *cobra.Command {
 	root.AddCommand(
 		newBuildCommand(),
 		newCallCommand(),
+		newCpCommand(),
 		newDiffCommand(),
 		newEvalCommand(),
 		newExplainCommand(),

@@ -58,6 +58,7 @@ func (t *cachedTool) prepare(m *Member, target string, hints []string) (_ *prepa
 	if m.Definition.Run != nil {
 		entry.Runner, entry.Digest = m.Definition.Run.Runner, m.Digest
 	}
+	entry.Transfers = m.Definition.Transfers()
 	entry.FoldInto.Tool = target
 	if target == "" {
 		entry.FoldInto = catalog.Fold{}

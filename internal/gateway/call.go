@@ -61,6 +61,8 @@ type pendingCall struct {
 	via string
 	// overMCP says that the client takes content blocks of any kind.
 	overMCP bool
+	// transfer is nil unless the call moves a file.
+	transfer *call.Transfer
 }
 
 // mistake is a fault in what the model wrote, which it can fix once it is told.
@@ -93,6 +95,9 @@ func (g *Gateway) call(ctx context.Context, c *pendingCall, events call.Events) 
 	status := call.Outcome(reply.Status, err)
 	took := time.Since(started)
 	span.End(status)
+	if c.transfer != nil {
+		c.via = call.ViaFiles
+	}
 	g.metrics.observeCall(status, reply, took)
 	g.calls.write(call.LogLine{
 		Time: started.UTC(), Event: call.LogEvent, Policy: c.Manifest.Policy, Revision: c.Manifest.Revision,
@@ -204,13 +209,14 @@ func (g *Gateway) run(ctx context.Context, c *pendingCall, events call.Events) (
 	}
 	result, err := runner.Call(ctx, &call.Invocation{
 		ID: c.id, Session: runnerSession(ctx), Tool: c.Name, Digest: entry.Digest, Arguments: c.Arguments, MaxTokens: c.Manifest.ResultTokens(),
+		Transfer: c.transfer,
 	}, events)
 	if err != nil && ctx.Err() != nil {
 		result = call.Result{Status: call.Cancelled}
 	} else if err != nil {
 		return fitted{}, err
 	}
-	if result.Status == call.OK {
+	if result.Status == call.OK && c.transfer == nil {
 		g.memory.Used(c.Name)
 	}
 	return c.fit(withStructure(result, entry.OutputSchema)), nil

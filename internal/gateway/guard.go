@@ -57,7 +57,8 @@ func fromWebPage(r *http.Request) bool {
 // send; scripts that send text/plain add a charset, which a form does not.
 func fromForm(r *http.Request) bool {
 	contentType := strings.ToLower(r.Header.Get("Content-Type"))
-	return contentType == "text/plain" || strings.HasPrefix(contentType, "multipart/")
+	// No form can send a PUT, and an upload may well be plain text.
+	return contentType == "text/plain" && r.Method != http.MethodPut || strings.HasPrefix(contentType, "multipart/")
 }
 
 func isLoopbackHost(hostPort string) bool {

@@ -43,6 +43,7 @@ var routes = map[string]route{
 	"/v1/discover": {http.MethodPost, (*Gateway).serveDiscover},
 	"/v1/select":   {http.MethodPost, (*Gateway).serveSelect},
 	"/v1/session":  {http.MethodDelete, (*Gateway).serveEndSession},
+	filesRoute:     {"", (*Gateway).serveFile},
 	ReadyPath:      {http.MethodGet, (*Gateway).serveReady},
 }
 
@@ -74,17 +75,24 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		writeError(w, err)
 		return
 	}
-	route, found := routes[strings.TrimSuffix(r.URL.Path, "/")]
+	name := strings.TrimSuffix(r.URL.Path, "/")
+	if strings.HasPrefix(r.URL.Path, FilesPath) {
+		name = filesRoute
+	}
+	route, found := routes[name]
 	v, err := g.current()
 	ctx, badSession := withSession(telemetry.Extract(r.Context(), r.Header), r)
 	switch {
 	case !found:
-		err = call.Errorf(call.NotFound, "no such route: there are /mcp, /v1/tools, /v1/call, /v1/discover, /v1/select and /v1/session")
+		err = call.Errorf(call.NotFound, "no such route: there are /mcp, /v1/tools, /v1/call, /v1/discover, /v1/select, /v1/files/PATH and /v1/session")
 	case route.method != "" && r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet):
 		w.Header().Set("Allow", route.method)
 		err = call.Errorf(call.MethodNotAllowed, "%s takes %s", r.URL.Path, route.method)
 	case badSession != nil:
 		err = badSession
+	case err == nil && name == filesRoute:
+		// A file is streamed, so it takes no share of the memory for bodies.
+		err = route.serve(g, v, w, r.WithContext(ctx))
 	case err == nil:
 		ctx, release := g.bodies.admit(ctx, w, r)
 		defer release()

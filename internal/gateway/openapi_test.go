@@ -113,6 +113,12 @@ func TestOpenAPIDescribesEveryRouteAndItsExampleWorks(t *testing.T) {
 	if got, want := slices.Sorted(maps.Keys(api.Paths)), slices.Sorted(maps.Keys(routes)); !slices.Equal(got, want) {
 		t.Errorf("describes %v, want %v", got, want)
 	}
+	// These tools give no access to files. test/transfer has the successes.
+	for method := range api.Paths[filesRoute] {
+		api.exchange(t, f, method, filesRoute, "", http.StatusForbidden)
+		api.exchange(t, empty, method, filesRoute, "", http.StatusServiceUnavailable)
+	}
+	delete(api.Paths, filesRoute)
 	for path, operations := range api.Paths {
 		for method, operation := range operations {
 			var body []byte

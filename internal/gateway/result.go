@@ -11,8 +11,6 @@ import (
 const (
 	// leftOutTokens is kept for the text, to say at least what was left out.
 	leftOutTokens = 64
-	// imageTokens is about what providers charge for an image once they have scaled it down.
-	imageTokens = 1600
 	// audioBytesPerToken is of base64 at 32 kbit/s and 32 tokens a second.
 	audioBytesPerToken = 160
 )
@@ -101,7 +99,7 @@ func measure(block call.Block) (tokens int, file string) {
 	case resource.Text != nil:
 		file = "[" + resource.URI + "]\n" + *resource.Text
 	case block.Kind == call.Image || strings.HasPrefix(resource.MIMEType, "image/"):
-		return imageTokens, ""
+		return call.ImageTokens, ""
 	case block.Kind == call.Audio:
 		return len(block.JSON)/audioBytesPerToken + 1, ""
 	}

@@ -102,7 +102,7 @@ func TestAnyResultFitsAnEighthOfTheWindow(t *testing.T) {
 		cost := call.EstimateTokens(got.Text) + call.EstimateTokens(string(got.Structured))
 		for _, raw := range got.Media {
 			if string(raw) == string(image.JSON) {
-				cost += imageTokens
+				cost += call.ImageTokens
 			} else {
 				cost += call.EstimateTokens(string(raw))
 			}

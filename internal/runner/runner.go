@@ -112,13 +112,14 @@ func (r *Runner) chain() call.Handler {
 	return call.Chain(call.HandlerFunc(r.run),
 		r.metrics.observe,
 		r.checkGrant,
+		checkTransfer,
 		r.admission.admit,
 		r.sessions.enter,
 		bindArguments,
 		r.openWorkspace,
 		r.checkGrant,
-		r.useCache,
-		r.queue.takeTurn,
+		unlessTransfer(r.useCache),
+		unlessTransfer(r.queue.takeTurn), // A slow client must not hold up the model's calls.
 		r.checkGrant,
 		r.trackWrites,
 	)

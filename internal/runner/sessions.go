@@ -71,7 +71,7 @@ func (t *sessions) enter(ctx context.Context, c *call.Invocation, events call.Ev
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s.calls, s.lastUsed = s.calls-1, time.Now()
-	if err == nil && ctx.Err() == nil && s.news != nil {
+	if err == nil && ctx.Err() == nil && c.Transfer == nil && s.news != nil {
 		result.Notes, s.news = append(s.news, result.Notes...), nil
 		_ = os.WriteFile(t.marker(s.id), nil, 0o600) // Without it, the worst is that news is told twice.
 	}

@@ -33,6 +33,8 @@ type Entry struct {
 	Runner string `json:"runner,omitempty"`
 	// Digest names the definition that a call expects its runner to have.
 	Digest string `json:"digest,omitempty"`
+	// Transfers is Read or Write for a tool through which files can be downloaded or uploaded.
+	Transfers catalog.Builtin `json:"transfers,omitempty"`
 }
 
 // Settings configure the gateway. They hold no secret, and are outside the revision's digest.

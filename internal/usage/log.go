@@ -30,7 +30,7 @@ type Filter struct {
 }
 
 func (f Filter) admits(line *call.LogLine) bool {
-	return !line.Time.Before(f.Since) && line.Session != call.ManualSession &&
+	return !line.Time.Before(f.Since) && line.Session != call.ManualSession && line.Via != call.ViaFiles &&
 		line.ContextWindow >= f.MinWindow && (f.MaxWindow == 0 || line.ContextWindow <= f.MaxWindow)
 }
 

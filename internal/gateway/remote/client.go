@@ -85,7 +85,7 @@ func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events c
 		if deadline.IsZero() {
 			deadline = time.Now().Add(c.timeouts.away)
 		}
-		if result, retry, err = c.podOf(t).try(ctx, t.signed, body, events); !retry || time.Now().After(deadline) {
+		if result, retry, err = c.podOf(t).try(ctx, t.signed, body, invocation.Transfer, events); !retry || time.Now().After(deadline) {
 			return result, err
 		}
 		select {

@@ -40,7 +40,7 @@ func newTransport(config *tls.Config) *http.Transport {
 }
 
 // try sends the call once. retry says that it provably did not run, and that waiting may help.
-func (p *pod) try(ctx context.Context, ticket string, body []byte, events call.Events) (result call.Result, retry bool, err error) {
+func (p *pod) try(ctx context.Context, ticket string, body []byte, transfer *call.Transfer, events call.Events) (result call.Result, retry bool, err error) {
 	attempt, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	request, err := http.NewRequestWithContext(attempt, http.MethodPost, p.url, bytes.NewReader(body))
@@ -53,9 +53,18 @@ func (p *pod) try(ctx context.Context, ticket string, body []byte, events call.E
 	request.Header.Set(session.TicketHeader, ticket)
 	telemetry.Inject(ctx, request.Header)
 
-	response, sent, err := p.send(request, giveUp)
+	var response *http.Response
+	var sent bool
+	if transfer != nil {
+		response, sent, err = p.sendTransfer(request, body, transfer, giveUp)
+	} else {
+		response, sent, err = p.send(request, giveUp)
+	}
 	if err == nil {
 		defer response.Body.Close()
+		if transfer != nil && response.Header.Get(call.FileHeader) != "" && response.ContentLength >= 0 {
+			return call.Result{Status: call.OK}, false, transfer.Send(response.Body, response.ContentLength)
+		}
 		result, err = call.ReadReply(response.Body, events)
 	}
 	refusal, refused := errors.AsType[*call.Error](err)
@@ -65,6 +74,9 @@ func (p *pod) try(ctx context.Context, ticket string, body []byte, events call.E
 			return result, false, nil
 		}
 		refusal.Message = fmt.Sprintf("runner %q: %s", p.name, refusal.Message)
+		if transfer != nil && sent {
+			return result, false, refusal // What has been read of an upload cannot be sent again.
+		}
 		return result, refusal.Code == call.Unavailable && !refusal.Stale && !refusal.MayHaveRun, refusal
 	}
 
@@ -92,11 +104,17 @@ func (p *pod) send(request *http.Request, giveUp context.CancelCauseFunc) (_ *ht
 		// The pod behind an idle connection may be gone without having closed it.
 		// Holding the body back until the runner asks for it keeps a retry safe.
 		request.Header.Set("Expect", "100-continue")
-		silence := time.AfterFunc(time.Hour, func() { giveUp(errors.New("it does not answer")) })
+		silence := p.giveUpOnSilence(trace, giveUp)
 		defer silence.Stop()
-		trace.GotConn = func(httptrace.GotConnInfo) { silence.Reset(p.timeouts.askForBody) }
 		trace.Got100Continue = func() { left.Store(true); silence.Stop() }
 	}
 	response, err := p.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 	return response, left.Load() || err == nil && response.StatusCode == http.StatusOK, err
+}
+
+// giveUpOnSilence returns a timer that starts once there is a connection. The caller stops it at the runner's first word.
+func (p *pod) giveUpOnSilence(trace *httptrace.ClientTrace, giveUp context.CancelCauseFunc) *time.Timer {
+	silence := time.AfterFunc(time.Hour, func() { giveUp(errors.New("it does not answer")) })
+	trace.GotConn = func(httptrace.GotConnInfo) { silence.Reset(p.timeouts.askForBody) }
+	return silence
 }

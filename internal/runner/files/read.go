@@ -32,6 +32,9 @@ func (j *job) read() error {
 	if start := lines.reset(file); isBinary(start) {
 		// Learning its type counts as a read, or the file could never be replaced.
 		j.reads.Note(stamp)
+		if isImage, err := j.readImage(file, info.Size()); isImage {
+			return err
+		}
 		return refuse(call.Failed, "%s is a binary file (%s, %d bytes), which cannot be shown as text.",
 			j.path, http.DetectContentType(start), info.Size())
 	}

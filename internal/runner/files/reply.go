@@ -12,12 +12,13 @@ type Room struct {
 	Bytes, Tokens int
 }
 
-// reply is a call's text, which grows by whole lines, and its notes.
+// reply is a call's text, which grows by whole lines, its notes and its images.
 type reply struct {
 	text   []byte
 	tokens int
 	room   Room
 	notes  []string
+	images []call.Block
 }
 
 // noteTokens is reserved for the notes of the tool, the runner and the gateway.

@@ -106,15 +106,23 @@ func (w *Workspace) Run(ctx context.Context, builtin catalog.Builtin, args json.
 		result.Status, note = j.explain(err)
 		j.notes = append(j.notes, note)
 	}
-	result.Content, result.Notes = []call.Block{call.TextBlock(string(j.text))}, j.notes
+	result.Content, result.Notes = append([]call.Block{call.TextBlock(string(j.text))}, j.images...), j.notes
 	return result
 }
 
-func (j *job) run(builtin catalog.Builtin, args json.RawMessage) (err error) {
+func (j *job) run(builtin catalog.Builtin, args json.RawMessage) error {
 	tool, ok := tools[builtin]
 	if !ok {
 		return refuse(call.Failed, "This runner has no file tool called %q.", builtin)
 	}
+	if err := j.prepare(args); err != nil {
+		return err
+	}
+	return tool(j)
+}
+
+// prepare reads the arguments, and resolves the path.
+func (j *job) prepare(args json.RawMessage) (err error) {
 	if len(args) > 0 {
 		if err := json.Unmarshal(args, &j.arguments); err != nil {
 			return refuse(call.InvalidArguments, "The arguments do not fit the tool: %v.", err)
@@ -123,10 +131,7 @@ func (j *job) run(builtin catalog.Builtin, args json.RawMessage) (err error) {
 	if j.path, err = j.resolve(j.Path); err != nil {
 		return err
 	}
-	if err := j.ctx.Err(); err != nil {
-		return err
-	}
-	return tool(j)
+	return j.ctx.Err()
 }
 
 // refusal is an error in words for the model.

@@ -15,12 +15,20 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
-func (j *job) write() error {
+// makeParents makes the directories of a file that is about to be written.
+func (j *job) makeParents() error {
 	if strings.HasSuffix(j.Path, "/") {
 		return refuse(call.InvalidArguments, "path must name a file, and %s ends in a slash.", j.Path)
 	}
-	// If a file is in the way, rewrite gives the clearer error.
+	// If a file is in the way, the next step gives the clearer error.
 	if err := j.root.MkdirAll(path.Dir(j.path), 0o777); err != nil && !errors.Is(err, fs.ErrExist) {
+		return err
+	}
+	return nil
+}
+
+func (j *job) write() error {
+	if err := j.makeParents(); err != nil {
 		return err
 	}
 	verb, text := "Created", j.Content
@@ -86,9 +94,7 @@ func (j *job) rewrite(change func(original) (content, error)) (Stamp, error) {
 	if err == nil {
 		_, err = d.WriteString(data)
 	}
-	// The kernel's clock is coarse and inodes are reused, so two versions could otherwise have one stamp.
-	_ = j.root.Chtimes(d.path, time.Time{}, time.Now())
-	if err = errors.Join(err, d.Sync()); err != nil {
+	if err = errors.Join(err, j.seal(d.File, d.path)); err != nil {
 		return Stamp{}, err
 	}
 	// Commands do not take the lock.
@@ -107,25 +113,45 @@ func (j *job) changedMeanwhile() error {
 	return refuse(call.Failed, "%s was changed by something else during this call. Read it, then try again.", j.path)
 }
 
-// readOriginal reads the file, and gives the draft its owner, mode and extended attributes, which include ACLs.
+// seal makes a file's new content ready to be renamed into place.
+func (j *job) seal(file *os.File, name string) error {
+	// The kernel's clock is coarse and inodes are reused, so two versions could otherwise have one stamp.
+	_ = j.root.Chtimes(name, time.Time{}, time.Now())
+	return file.Sync()
+}
+
+// readOriginal reads the file, and makes the draft like it.
 func (j *job) readOriginal(d *draft) (old original, err error) {
-	file, info, err := openRegular(j.root, j.path)
+	file, err := j.openOriginal(d.File)
 	if err != nil {
 		return old, err
 	}
 	defer file.Close()
-	if info.Mode()&0o222 == 0 { // A rename would not respect this by itself.
-		return old, refuse(call.Failed, "%s is read-only.", j.path)
-	}
-	// Only root may give a file away, but a member of its group may keep the group.
-	if owner, ok := info.Sys().(*syscall.Stat_t); ok && d.Chown(int(owner.Uid), int(owner.Gid)) != nil {
-		_ = d.Chown(-1, int(owner.Gid))
-	}
-	copyAttributes(d.File, file)
 	if old.stamp, err = stampOf(j.path, file); err == nil {
 		old.content, err = readContent(file)
 	}
-	return old, errors.Join(err, d.Chmod(info.Mode()))
+	return old, err
+}
+
+// openOriginal opens a file that may be replaced, and gives next its owner, mode and extended attributes, which include ACLs.
+func (j *job) openOriginal(next *os.File) (*os.File, error) {
+	file, info, err := openRegular(j.root, j.path)
+	if err != nil {
+		return nil, err
+	}
+	// Only root may give a file away, but a member of its group may keep the group.
+	if owner, ok := info.Sys().(*syscall.Stat_t); ok && next.Chown(int(owner.Uid), int(owner.Gid)) != nil {
+		_ = next.Chown(-1, int(owner.Gid))
+	}
+	copyAttributes(next, file)
+	if err = next.Chmod(info.Mode()); info.Mode()&0o222 == 0 { // A rename would not respect this by itself.
+		err = errors.Join(refuse(call.Failed, "%s is read-only.", j.path), fs.ErrPermission)
+	}
+	if err != nil {
+		_ = file.Close()
+		return nil, err
+	}
+	return file, nil
 }
 
 // copyAttributes copies the extended attributes that the file system and the user's rights allow.

@@ -23,11 +23,15 @@ const (
 func (s *server) serveCall(w http.ResponseWriter, r *http.Request) {
 	reply := &replyWriter{ResponseWriter: w, connection: http.NewResponseController(w)}
 	result, err := s.call(reply, r)
-	streaming := reply.endEvents()
+	s.reply(w, result, err, reply.endEvents())
+}
+
+// reply ends a reply. streaming says that events have begun it.
+func (s *server) reply(w http.ResponseWriter, result call.Result, err error, streaming bool) {
 	if s.stopping.Load() {
 		w.Header().Set("Connection", "close")
 	}
-	_ = reply.connection.SetWriteDeadline(time.Now().Add(transferTimeout))
+	_ = http.NewResponseController(w).SetWriteDeadline(time.Now().Add(transferTimeout))
 	if err != nil {
 		s.refuse(w, call.AsError(err), streaming)
 		return
@@ -69,6 +73,11 @@ func (s *server) call(reply *replyWriter, r *http.Request) (call.Result, error) 
 		return call.Result{}, err
 	}
 	_ = reply.connection.SetReadDeadline(time.Time{})
+	return s.run(r, caller, body, nil, reply.send)
+}
+
+// run gives the runner the call that body describes.
+func (s *server) run(r *http.Request, caller call.Caller, body []byte, transfer *call.Transfer, events call.Events) (call.Result, error) {
 	c, err := call.DecodeInvocation(body)
 	if err != nil {
 		return call.Result{}, call.Errorf(call.BadRequest, "cannot read the request, which may come from a newer gateway: %.200s", err)
@@ -76,10 +85,10 @@ func (s *server) call(reply *replyWriter, r *http.Request) (call.Result, error) 
 	if c.Tool == "" || len(c.Tool) > catalog.MaxNameLength {
 		return call.Result{}, call.Errorf(call.BadRequest, `the request's "tool" is not a tool's name`)
 	}
-	c.Caller = caller
+	c.Caller, c.Transfer = caller, transfer
 
 	ctx, span := telemetry.StartCall(telemetry.Extract(r.Context(), r.Header), caller.Policy, c.Tool, c.ID)
-	result, err := s.runner.Call(ctx, c, reply.send)
+	result, err := s.runner.Call(ctx, c, events)
 	span.End(call.Outcome(result.Status, err))
 	return result, err
 }

@@ -78,6 +78,8 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 
 	mux := http.NewServeMux()
 	mux.HandleFunc("POST "+call.Path, s.serveCall)
+	mux.HandleFunc("GET "+call.TransferPath, s.serveTransfer)
+	mux.HandleFunc("PUT "+call.TransferPath, s.serveTransfer)
 	mux.HandleFunc("GET "+session.StatePath+"{key}", s.serveState)
 	mux.HandleFunc("POST "+session.StatePath+"{key}", s.serveEnd)
 	mux.HandleFunc("/", s.refuseRoute)
@@ -89,7 +91,7 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 		ConnContext:       withConn,
 		ReadHeaderTimeout: 10 * time.Second,
 		IdleTimeout:       15 * time.Minute,
-		MaxHeaderBytes:    32 << 10,
+		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(o.Logger.Handler(), slog.LevelDebug),
 	}
 	failed := make(chan error, 1)

@@ -53,7 +53,7 @@ func (o *operator) claim(ctx context.Context, r request) (session.Claim, error) 
 		switch {
 		case err == nil:
 			signed, err := ticketOf(s, pod).Sign(o.Key)
-			return session.Claim{Ticket: signed}, err
+			return session.Claim{Ticket: signed, Starting: runnerpod.IsStarting(pod)}, err
 		case errors.Is(err, errAgain):
 			err = nil
 		case apierrors.IsConflict(err), apierrors.IsAlreadyExists(err), apierrors.IsNotFound(err):
@@ -87,7 +87,7 @@ func (o *operator) readSession(ctx context.Context, reader client.Reader, r requ
 		s.Spec.AgentName, s.Spec.AgentUID, s.Status.Owner = r.pod.Name, types.UID(r.pod.UID), "pod/"+r.pod.Name
 		s.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: r.pod.Name, UID: s.Spec.AgentUID}}
 	}
-	if earlier, deleted := o.memory.deleted.Get(r.key()); deleted || r.Known {
+	if earlier, deleted := o.index.deleted.Get(r.key()); deleted || r.Known {
 		s.Status.Notice = cmp.Or(earlier, endNotice(r.runner, "the session was ended"))
 	}
 	return s, nil
@@ -112,13 +112,20 @@ func (o *operator) step(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1a
 		return o.adopt(ctx, s, pod)
 	case pod == nil || runnerpod.IsLeaving(pod):
 		return nil, cmp.Or(o.releaseLost(ctx, runner, s, pod), errAgain)
+	case runnerpod.CannotStart(pod) && pod.Labels[runnerpod.TemplateLabel] != runnerpod.Digest(runner):
+		// The runner has been edited since, which may be the fix. The pod has no files to lose.
+		return nil, cmp.Or(o.release(ctx, s, hasFiles(s), s.Status.Notice), errAgain)
+	case s.Status.Shared && !runnerpod.IsReady(pod):
+		if others, _ := o.unclaimed(ctx, runner, s); len(others) > 0 && runnerpod.IsReady(&others[0]) {
+			return nil, cmp.Or(o.releaseLost(ctx, runner, s, pod), errAgain)
+		}
 	}
 	return o.await(ctx, s, pod)
 }
 
 // assign names the pod that a session means to have, and then gets it.
 func (o *operator) assign(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession) (*corev1.Pod, error) {
-	if limit := runner.Spec.MaxSessions(); !o.memory.admit(s, limit) {
+	if limit := runner.Spec.MaxSessions(); !o.index.admit(s, limit) {
 		return nil, busy(fmt.Sprintf("The runner %q has %d sessions, which is its workspace.maxSessions, so the call did not run. Try it again when one has ended.", runner.Name, limit))
 	}
 	pod, err := o.choose(ctx, runner, s)
@@ -132,9 +139,9 @@ func (o *operator) assign(ctx context.Context, runner *v1alpha1.ToolRunner, s *v
 	}
 	switch {
 	case err != nil:
-		o.memory.withdraw(s)
+		o.index.withdraw(s)
 		if pod != nil {
-			o.memory.reserved.Remove(pod.UID)
+			o.index.reserved.Remove(pod.UID)
 		}
 		return nil, err
 	case pod == nil:

@@ -332,6 +332,49 @@ func TestOnASharedRunnerASessionKeepsToOneReplica(t *testing.T) {
 	}
 }
 
+func TestASessionLeavesAPodThatCannotServeIt(t *testing.T) {
+	t.Parallel()
+	for scope, notice := range map[string]string{v1alpha1.ScopeSession: "", v1alpha1.ScopeShared: "stopped answering"} {
+		f := newFixture(t, v1alpha1.Workspace{Scope: scope})
+		f.addSpares(1)
+		r := f.start()
+		broken := f.pod(r.claim("chat"))
+		broken.Status.Conditions = nil
+		if scope == v1alpha1.ScopeSession {
+			broken.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "runner", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "ErrImagePull"}}}}
+			f.Edit(f.runner, func() { f.runner.Spec.Image = "corrected" })
+		}
+		f.Must(f.Client.Status().Update(t.Context(), broken))
+		f.addSpares(1)
+		f.runNewPods()
+		f.Eventually(func() error {
+			next, err := r.try("chat")
+			if string(next.PodKey) == broken.Name || (next.Notice == "") != (notice == "") || !strings.Contains(next.Notice, notice) {
+				return fmt.Errorf("with the scope %s, the next ticket is %+v", scope, next)
+			}
+			return err
+		})
+	}
+}
+
+func TestRacingFirstCallsStillCountTowardsMaxSessions(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, v1alpha1.Workspace{MaxSessions: 1})
+	f.addSpares(9)
+	r := f.start()
+	var calls sync.WaitGroup
+	for range 8 {
+		calls.Go(func() { _, _ = r.try("first") })
+	}
+	calls.Wait()
+	f.Eventually(func() error {
+		if _, err := r.try("second"); err == nil || !strings.Contains(err.Error(), "maxSessions") {
+			return fmt.Errorf("a second session got %w", err)
+		}
+		return nil
+	})
+}
+
 // BenchmarkClaim times a claim of a spare while the runner has few sessions, and many.
 func BenchmarkClaim(b *testing.B) {
 	f := newFixture(b, v1alpha1.Workspace{MaxSessions: 10_000})

@@ -5,7 +5,6 @@ import (
 	"context"
 	"encoding/json"
 	"fmt"
-	"math/rand/v2"
 	"slices"
 	"strings"
 	"time"
@@ -23,6 +22,7 @@ import (
 	"github.com/toolcrib/toolcrib/controllers/internal/status"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
@@ -69,11 +69,11 @@ func (o *operator) choose(ctx context.Context, runner *v1alpha1.ToolRunner, s *v
 	}
 	switch {
 	case state.Shared:
-		pod, err = o.sharedPod(ctx, runner)
+		pod, err = o.sharedPod(ctx, runner, s)
 	case state.Volume != "" || state.Directory != "":
 		err = o.prepareResume(ctx, s)
 	default:
-		pod, err = o.sparePod(ctx, runner)
+		pod, err = o.sparePod(ctx, runner, s)
 	}
 	state.Phase, state.PodName = v1alpha1.SessionPending, v1alpha1.RunnerWorkloadName(runner.Name)+"-"+utilrand.String(6)
 	if pod != nil {
@@ -82,23 +82,24 @@ func (o *operator) choose(ctx context.Context, runner *v1alpha1.ToolRunner, s *v
 	return pod, err
 }
 
-// unclaimed lists a runner's pods that no session has to itself, ready ones first and otherwise in any order.
-func (o *operator) unclaimed(ctx context.Context, runner client.Object) ([]corev1.Pod, error) {
+// unclaimed lists a runner's pods that no session has to itself, ready ones first.
+func (o *operator) unclaimed(ctx context.Context, runner client.Object, s *v1alpha1.ToolSession) ([]corev1.Pod, error) {
 	var list corev1.PodList
 	err := o.RunnerPods.List(ctx, &list, runnerpod.Unclaimed(runner)...)
 	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return runnerpod.IsLeaving(&pod) })
-	// Replicas of the operator then seldom choose the same one.
-	rand.Shuffle(len(pods), func(i, j int) { pods[i], pods[j] = pods[j], pods[i] })
+	// Each session has an order of its own. Two then seldom want the same spare, and one that comes back finds the same shared pod.
+	rank := func(pod corev1.Pod) string { return catalog.Digest([]byte(s.Name + pod.Name)) }
+	slices.SortFunc(pods, func(a, b corev1.Pod) int { return cmp.Compare(rank(a), rank(b)) })
 	ready := slices.DeleteFunc(slices.Clone(pods), func(pod corev1.Pod) bool { return !runnerpod.IsReady(&pod) })
 	return append(ready, slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return runnerpod.IsReady(&pod) })...), err
 }
 
-// sparePod returns one that was made from the runner's present spec, or nil. One that is still starting is ahead of a new one.
-func (o *operator) sparePod(ctx context.Context, runner *v1alpha1.ToolRunner) (*corev1.Pod, error) {
-	pods, err := o.unclaimed(ctx, runner)
+// sparePod returns one that was made from the runner's present spec, or nil. Even one that is still starting serves sooner than a new pod.
+func (o *operator) sparePod(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession) (*corev1.Pod, error) {
+	pods, err := o.unclaimed(ctx, runner, s)
 	digest := runnerpod.Digest(runner)
 	for _, pod := range pods {
-		if pod.Labels[runnerpod.TemplateLabel] == digest && o.memory.reserve(pod.UID) {
+		if pod.Labels[runnerpod.TemplateLabel] == digest && o.index.reserve(pod.UID) {
 			return &pod, nil
 		}
 	}
@@ -106,10 +107,10 @@ func (o *operator) sparePod(ctx context.Context, runner *v1alpha1.ToolRunner) (*
 }
 
 // sharedPod waits for one of the runner's pods to be ready, and prefers one that was made from its present spec.
-func (o *operator) sharedPod(ctx context.Context, runner *v1alpha1.ToolRunner) (*corev1.Pod, error) {
+func (o *operator) sharedPod(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession) (*corev1.Pod, error) {
 	digest := runnerpod.Digest(runner)
 	for started := time.Now(); time.Since(started) < problemTimeout; {
-		pods, err := o.unclaimed(ctx, runner)
+		pods, err := o.unclaimed(ctx, runner, s)
 		pods = slices.DeleteFunc(pods, func(pod corev1.Pod) bool {
 			address, _ := runnerpod.Address(&pod)
 			return address == "" || !runnerpod.IsReady(&pod)

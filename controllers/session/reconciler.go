@@ -22,7 +22,7 @@ import (
 const (
 	// checkEvery is how often a session's pod is asked for its last use.
 	checkEvery = time.Minute
-	// claimGrace allows for a time that is stored in whole seconds.
+	// claimGrace is how long a session is left alone after a claim. One of its seconds is lost when the time is stored.
 	claimGrace = 2 * time.Second
 	// An ended session is kept for keepEnded, so that a model that comes back is told what it has lost.
 	// While its runner has more than maxEnded of them, it is kept only for keepEndedInCrowd.
@@ -166,7 +166,10 @@ func (o *operator) reviewWithoutPod(ctx context.Context, runner *v1alpha1.ToolRu
 		return 0, o.release(ctx, s, false, filesLost(s.Status.Message))
 	}
 	sinceEnd := unused - runner.Spec.IdleTimeout()
-	if s.Status.Notice == "" && sinceEnd >= 0 || sinceEnd >= keepEnded+runner.Spec.Retain() || sinceEnd >= keepEndedInCrowd && o.memory.endedCount(s) > maxEnded {
+	if runner.Spec.Workspace.Storage != nil {
+		sinceEnd = max(unused-runner.Spec.Retain(), min(sinceEnd, 0))
+	}
+	if s.Status.Notice == "" && sinceEnd >= 0 || sinceEnd >= keepEnded || sinceEnd >= keepEndedInCrowd && o.index.endedCount(s) > maxEnded {
 		return 0, o.delete(ctx, s)
 	}
 	return keepEndedInCrowd, nil

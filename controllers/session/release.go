@@ -46,6 +46,8 @@ func (o *operator) releaseLost(ctx context.Context, runner *v1alpha1.ToolRunner,
 	reason := "its pod was deleted"
 	if pod != nil && pod.Status.Message != "" {
 		reason = fmt.Sprintf("its pod was stopped (%s)", status.Clip(pod.Status.Message))
+	} else if pod != nil && !runnerpod.IsLeaving(pod) {
+		reason = "its pod stopped answering"
 	}
 	notice := filesLost(reason)
 	switch {
@@ -85,22 +87,23 @@ func (o *operator) release(ctx context.Context, s *v1alpha1.ToolSession, keepFil
 func (o *operator) dismiss(ctx context.Context, s *v1alpha1.ToolSession, removeFiles bool) {
 	// A pod that is being deleted finishes its calls, and refuses new ones by itself.
 	if pod, _ := o.podOf(ctx, s); pod != nil && (s.Status.Shared || belongsTo(pod, s)) && !runnerpod.IsLeaving(pod) {
-		o.order(ctx, ticketOf(s, pod))
+		o.sendEnd(ctx, ticketOf(s, pod))
 	}
 	if !removeFiles || s.Status.Directory == "" {
 		return
 	}
-	pods, err := o.unclaimed(ctx, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Spec.Runner}})
+	pods, err := o.unclaimed(ctx, &metav1.PartialObjectMetadata{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: s.Spec.Runner}}, s)
 	if len(pods) == 0 {
 		ctrl.LoggerFrom(ctx).Error(err, "The runner has no pod to remove the directory of a session that has ended", "directory", s.Status.Directory)
 		return
 	}
 	ticket := ticketOf(s, &pods[0])
 	ticket.Directory = s.Status.Directory
-	o.order(ctx, ticket)
+	o.sendEnd(ctx, ticket)
 }
 
-func (o *operator) order(ctx context.Context, ticket session.Ticket) {
+// sendEnd tells the pod that a ticket names that its session has ended. A pod that cannot be told is about to go anyway.
+func (o *operator) sendEnd(ctx context.Context, ticket session.Ticket) {
 	if ticket.Address == "" {
 		return
 	}

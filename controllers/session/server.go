@@ -23,7 +23,7 @@ import (
 // server answers gateways.
 type server struct {
 	*operator
-	// counted reports whether the memory has seen every session that existed at the start.
+	// counted reports whether the index has seen every session that existed at the start.
 	counted func() bool
 }
 

@@ -48,7 +48,7 @@ type operator struct {
 	Options
 	client client.Client
 	live   client.Reader
-	memory *memory
+	index  *index
 }
 
 // workers lets the reconciler ask several pods at once, since one that is gone takes seconds to fail.
@@ -56,7 +56,7 @@ const workers = 16
 
 // Setup adds the server of claims and the reconciler to mgr.
 func Setup(mgr ctrl.Manager, options Options) error {
-	o := &operator{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), memory: newMemory()}
+	o := &operator{Options: options, client: mgr.GetClient(), live: mgr.GetAPIReader(), index: newIndex()}
 	// A replica that does not lead runs no reconciler that would start these watches.
 	ctx, objects := context.Background(), mgr.GetCache()
 	_, runnersErr := objects.GetInformer(ctx, &v1alpha1.ToolRunner{})
@@ -65,7 +65,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	if err = errors.Join(runnersErr, policiesErr, err); err != nil {
 		return err
 	}
-	counting, err := sessions.AddEventHandler(o.memory)
+	counting, err := sessions.AddEventHandler(o.index)
 	if err != nil {
 		return err
 	}
@@ -81,7 +81,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		return nil
 	})
 	ofRunner := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, runner client.Object) []ctrl.Request {
-		return o.memory.sessionsOf(client.ObjectKeyFromObject(runner))
+		return o.index.sessionsOf(client.ObjectKeyFromObject(runner))
 	})
 	return ctrl.NewControllerManagedBy(mgr).
 		For(&v1alpha1.ToolSession{}).

@@ -41,8 +41,10 @@ ToolSession, by its own name. The model is told at its next call.`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error { return s.end(cmd, args[0]) },
 	}
-	s.src.addClusterFlags(list)
-	s.src.addClusterFlags(end)
+	for _, cmd := range []*cobra.Command{list, end} {
+		s.src.addClusterFlags(cmd)
+		s.src.addNamespaceFlag(cmd)
+	}
 	s.out.addFlag(list)
 	list.AddCommand(end)
 	return list

@@ -37,9 +37,8 @@ func filesNeedTheirFlag(cmd *cobra.Command, args []string) error {
 }
 
 func (s *source) addPolicyFlags(cmd *cobra.Command) {
-	flags := cmd.Flags()
-	flags.StringVar(&s.policyName, "policy", "", "the ToolTierPolicy, if there are several")
-	flags.StringVarP(&s.namespace, "namespace", "n", "", "the namespace")
+	cmd.Flags().StringVar(&s.policyName, "policy", "", "the ToolTierPolicy, if there are several")
+	s.addNamespaceFlag(cmd)
 	complete(cmd, "policy", func(cmd *cobra.Command) (names []string) {
 		if resources, err := s.load(cmd); err == nil {
 			for _, policy := range resources.Policies {
@@ -48,6 +47,10 @@ func (s *source) addPolicyFlags(cmd *cobra.Command) {
 		}
 		return names
 	})
+}
+
+func (s *source) addNamespaceFlag(cmd *cobra.Command) {
+	cmd.Flags().StringVarP(&s.namespace, "namespace", "n", "", "the namespace")
 }
 
 // addClusterFlags adds kubectl's flags for choosing a cluster.

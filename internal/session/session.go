@@ -76,7 +76,9 @@ type Request struct {
 // Claim is the operator's answer: a signed ticket, or else why the runner is busy.
 type Claim struct {
 	Ticket string `json:"ticket,omitempty"`
-	Busy   string `json:"busy,omitempty"`
+	// Starting says that the pod is worth waiting for, although it may not listen yet.
+	Starting bool   `json:"starting,omitempty"`
+	Busy     string `json:"busy,omitempty"`
 }
 
 // State is what a runner's pod knows of a session. It holds no secret, since a ticket is of no use without its owner's token.

@@ -89,6 +89,7 @@ func TestASessionWithStorageIsSuspendedAndResumed(t *testing.T) {
 	ns.check("the files after resuming", resumed.is(call.OK, "kept\ntoo"))
 	ns.check("the notice", resumed.is(call.OK, "files are kept"))
 
+	chat.shell("chmod 000 /workspace/* /workspace")
 	ns.kubectl("delete", "pod/"+chat.runner().name)
 	ns.check("the files after a lost pod", chat.shell("cat note").is(call.OK, "kept"))
 	ns.must(run("", "bin/toolcrib", "-n", ns.name, "sessions", "end", "chat"))

@@ -44,6 +44,19 @@ func IsReady(pod *corev1.Pod) bool {
 	})
 }
 
+// IsStarting reports whether the runner's container has yet to run for the first time, as while its image is pulled.
+func IsStarting(pod *corev1.Pod) bool {
+	return !IsReady(pod) && !slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
+		return c.Name == runnerContainer && (c.State.Waiting == nil || c.LastTerminationState.Terminated != nil || c.RestartCount > 0)
+	})
+}
+
+// CannotStart reports whether a problem has kept the pod from ever serving.
+func CannotStart(pod *corev1.Pod) bool {
+	reason, _ := Problem(pod.Status)
+	return reason != "" && reason != Starting && IsStarting(pod)
+}
+
 // IsLeaving reports whether the pod has ended or is being deleted.
 func IsLeaving(pod *corev1.Pod) bool { return pod.DeletionTimestamp != nil || owned.Finished(pod) }
 

@@ -64,7 +64,11 @@ func (c *Client) claim(ctx context.Context, name string, known bool) (*ticket, e
 	if claim.Busy != "" {
 		return nil, busy(claim.Busy)
 	}
-	return c.verify(claim.Ticket)
+	t, err := c.verify(claim.Ticket)
+	if err == nil {
+		t.starting = claim.Starting
+	}
+	return t, err
 }
 
 func (c *Client) verify(signed string) (*ticket, error) {
@@ -72,7 +76,7 @@ func (c *Client) verify(signed string) (*ticket, error) {
 	if err != nil {
 		return nil, call.Errorf(call.Internal, "%v", err)
 	}
-	return &ticket{t, signed}, nil
+	return &ticket{Ticket: t, signed: signed}, nil
 }
 
 // EndSession leaves alone a session that has no state of its own, because it shares its pod's.

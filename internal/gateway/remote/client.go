@@ -27,6 +27,8 @@ const maxRemembered = 4096
 type timeouts struct {
 	// away is for a runner that takes no calls, as while its pod is replaced.
 	away time.Duration
+	// remembered is for connecting to a session's last known pod. A deleted pod's address answers nothing, so the operator is asked soon.
+	remembered time.Duration
 	// alive is how long after a reply a connection is assumed to work.
 	alive time.Duration
 	// askForBody is how long a runner may take to show that a connection works.
@@ -48,6 +50,8 @@ type Client struct {
 type ticket struct {
 	session.Ticket
 	signed string
+	// starting says that its pod had yet to run when the ticket was given.
+	starting bool
 }
 
 // New returns a client that identifies itself with the token in the file tokenPath.
@@ -55,7 +59,7 @@ func New(name string, endpoint snapshot.Endpoint, tokenPath string) *Client {
 	c := &Client{
 		name: name, endpoint: endpoint, token: tokenFile{path: tokenPath},
 		operator: &http.Client{Transport: newTransport(session.ClientTLS(session.PublicKey(endpoint.Operator.Key))), Timeout: claimTimeout},
-		timeouts: timeouts{away: 20 * time.Second, alive: 100 * time.Millisecond, askForBody: 2 * time.Second},
+		timeouts: timeouts{away: 20 * time.Second, remembered: 100 * time.Millisecond, alive: 100 * time.Millisecond, askForBody: 2 * time.Second},
 	}
 	// Only a size below 1 fails.
 	c.tickets, _ = lru.New[string, *ticket](maxRemembered)
@@ -72,7 +76,8 @@ func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events c
 	body := call.EncodeInvocation(invocation)
 	t, _ := c.tickets.Get(name)
 	var deadline time.Time
-	for pause, retry := 5*time.Millisecond, false; ; pause = min(2*pause, 100*time.Millisecond) {
+	for started, retry := time.Now(), false; ; {
+		last, connectWithin := t, c.timeouts.remembered
 		// A pod that does not take the call may have been replaced, which only the operator knows.
 		if t == nil || retry {
 			if t, err = c.findPod(ctx, name, t); err != nil {
@@ -81,17 +86,19 @@ func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events c
 				}
 				return call.Result{}, err
 			}
+			connectWithin = time.Minute
 		}
-		if deadline.IsZero() {
+		// Pulling an image can take minutes, so the wait for a runner that is away starts only after it.
+		if deadline.IsZero() || t != last && t.starting && time.Since(started) < claimTimeout {
 			deadline = time.Now().Add(c.timeouts.away)
 		}
-		if result, retry, err = c.podOf(t).try(ctx, t.signed, body, events); !retry || time.Now().After(deadline) {
+		if result, retry, err = c.podOf(t).try(ctx, t.signed, connectWithin, body, events); !retry || time.Now().After(deadline) {
 			return result, err
 		}
 		select {
 		case <-ctx.Done():
 			return call.Result{}, ctx.Err()
-		case <-time.After(pause):
+		case <-time.After(max(5*time.Millisecond, time.Since(started)/20)):
 		}
 	}
 }

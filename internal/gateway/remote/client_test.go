@@ -121,6 +121,18 @@ func flakyNetwork(client *Client, refusals int64) {
 	}}).DialContext
 }
 
+func TestACallWaitsLongerForAPodThatIsStillStarting(t *testing.T) {
+	cluster := newCluster(t, httptest.NewUnstartedServer(&runner{}))
+	cluster.Starting.Store(true)
+	client := cluster.client()
+	client.timeouts.away = time.Second
+	// The pauses between these add up to more than twice that.
+	flakyNetwork(client, 90)
+	if _, err := client.Call(t.Context(), request, call.NoEvents); err != nil {
+		t.Error(err)
+	}
+}
+
 func TestACallWaitsForARunnerThatIsAway(t *testing.T) {
 	var r runner
 	client := serve(t, r.ServeHTTP)

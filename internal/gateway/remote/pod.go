@@ -40,7 +40,7 @@ func newTransport(config *tls.Config) *http.Transport {
 }
 
 // try sends the call once. retry says that it provably did not run, and that waiting may help.
-func (p *pod) try(ctx context.Context, ticket string, body []byte, events call.Events) (result call.Result, retry bool, err error) {
+func (p *pod) try(ctx context.Context, ticket string, connectWithin time.Duration, body []byte, events call.Events) (result call.Result, retry bool, err error) {
 	attempt, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	request, err := http.NewRequestWithContext(attempt, http.MethodPost, p.url, bytes.NewReader(body))
@@ -53,7 +53,7 @@ func (p *pod) try(ctx context.Context, ticket string, body []byte, events call.E
 	request.Header.Set(session.TicketHeader, ticket)
 	telemetry.Inject(ctx, request.Header)
 
-	response, sent, err := p.send(request, giveUp)
+	response, sent, err := p.send(request, connectWithin, giveUp)
 	if err == nil {
 		defer response.Body.Close()
 		result, err = call.ReadReply(response.Body, events)
@@ -85,14 +85,14 @@ func (p *pod) try(ctx context.Context, ticket string, body []byte, events call.E
 }
 
 // send also reports whether the body may have left.
-func (p *pod) send(request *http.Request, giveUp context.CancelCauseFunc) (_ *http.Response, sent bool, _ error) {
+func (p *pod) send(request *http.Request, connectWithin time.Duration, giveUp context.CancelCauseFunc) (_ *http.Response, sent bool, _ error) {
 	var left atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { left.Store(true) }}
 	if last := p.lastReply.Load(); last == nil || time.Since(*last) > p.timeouts.alive {
 		// The pod behind an idle connection may be gone without having closed it.
 		// Holding the body back until the runner asks for it keeps a retry safe.
 		request.Header.Set("Expect", "100-continue")
-		silence := time.AfterFunc(time.Hour, func() { giveUp(errors.New("it does not answer")) })
+		silence := time.AfterFunc(connectWithin, func() { giveUp(errors.New("it does not answer")) })
 		defer silence.Stop()
 		trace.GotConn = func(httptrace.GotConnInfo) { silence.Reset(p.timeouts.askForBody) }
 		trace.Got100Continue = func() { left.Store(true); silence.Stop() }

@@ -21,6 +21,10 @@ type state struct {
 
 // prepare finds Work ready or makes it so, while other replicas wait. It returns Work's generation.
 func (l *Layout) prepare(ctx context.Context, setup SetupFunc) (string, error) {
+	for _, name := range []string{"lock", stateRecord} {
+		// A command may have taken the rights to these away. If they stay so, opening them says why.
+		_ = os.Chmod(filepath.Join(l.records, name), 0o660)
+	}
 	lock, err := lockFile(ctx, filepath.Join(l.records, "lock"))
 	if err != nil {
 		return "", err

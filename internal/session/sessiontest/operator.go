@@ -8,6 +8,7 @@ import (
 	"net/http/httptest"
 	"strings"
 	"sync"
+	"sync/atomic"
 
 	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/session"
@@ -17,6 +18,9 @@ import (
 // Operator sends every session of a runner to the pod that was last set for it.
 type Operator struct {
 	*httptest.Server
+	// Starting is what it says of every pod.
+	Starting atomic.Bool
+
 	key  ed25519.PrivateKey
 	pods sync.Map
 }
@@ -63,5 +67,5 @@ func (o *Operator) claim(w http.ResponseWriter, r *http.Request) {
 	var request session.Request
 	_ = json.NewDecoder(r.Body).Decode(&request) // A bad one gets a ticket that leads nowhere.
 	pod, _ := identity.Describe(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
-	_ = json.NewEncoder(w).Encode(session.Claim{Ticket: o.Sign(o.Ticket(request.Runner, pod, request.Name))})
+	_ = json.NewEncoder(w).Encode(session.Claim{Ticket: o.Sign(o.Ticket(request.Runner, pod, request.Name)), Starting: o.Starting.Load()})
 }

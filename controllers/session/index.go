@@ -16,8 +16,8 @@ import (
 // maxRemembered bounds the deletions and the reservations that are remembered.
 const maxRemembered = 10_000
 
-// memory is what a replica knows about sessions, so that a claim lists nothing.
-type memory struct {
+// index is what a replica knows about sessions, so that a claim lists nothing.
+type index struct {
 	// deleted are the sessions that were lately deleted while they had something to lose, with the notice of any earlier loss.
 	deleted *lru.Cache[client.ObjectKey, string]
 	// reserved are the spare pods that claims here have chosen, which the cache may still show as spare.
@@ -29,16 +29,17 @@ type memory struct {
 
 type runnerSessions struct {
 	all map[string]struct{}
-	// counted are the named sessions that have a pod, or are being given one, and ended those that have ended.
-	counted, ended map[string]struct{}
+	// served are the named sessions that have a pod, and counted adds those that are being given one.
+	served, counted map[string]struct{}
+	ended           map[string]struct{}
 }
 
-func newMemory() *memory {
-	m := &memory{byRunner: map[client.ObjectKey]*runnerSessions{}}
+func newIndex() *index {
+	x := &index{byRunner: map[client.ObjectKey]*runnerSessions{}}
 	// Only a size below 1 fails.
-	m.deleted, _ = lru.New[client.ObjectKey, string](maxRemembered)
-	m.reserved, _ = lru.New[types.UID, time.Time](maxRemembered)
-	return m
+	x.deleted, _ = lru.New[client.ObjectKey, string](maxRemembered)
+	x.reserved, _ = lru.New[types.UID, time.Time](maxRemembered)
+	return x
 }
 
 func runnerOf(s *v1alpha1.ToolSession) client.ObjectKey {
@@ -46,16 +47,16 @@ func runnerOf(s *v1alpha1.ToolSession) client.ObjectKey {
 }
 
 // change runs an edit of the sessions of s's runner.
-func (m *memory) change(s *v1alpha1.ToolSession, edit func(*runnerSessions)) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	r := m.byRunner[runnerOf(s)]
+func (x *index) change(s *v1alpha1.ToolSession, edit func(*runnerSessions)) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	r := x.byRunner[runnerOf(s)]
 	if r == nil {
-		r = &runnerSessions{all: map[string]struct{}{}, counted: map[string]struct{}{}, ended: map[string]struct{}{}}
-		m.byRunner[runnerOf(s)] = r
+		r = &runnerSessions{all: map[string]struct{}{}, served: map[string]struct{}{}, counted: map[string]struct{}{}, ended: map[string]struct{}{}}
+		x.byRunner[runnerOf(s)] = r
 	}
 	if edit(r); len(r.all)+len(r.counted) == 0 {
-		delete(m.byRunner, runnerOf(s))
+		delete(x.byRunner, runnerOf(s))
 	}
 }
 
@@ -67,34 +68,36 @@ func include(set map[string]struct{}, name string, belongs bool) {
 	}
 }
 
-func (m *memory) record(s *v1alpha1.ToolSession, exists bool) {
-	m.change(s, func(r *runnerSessions) {
+func (x *index) record(s *v1alpha1.ToolSession, exists bool) {
+	x.change(s, func(r *runnerSessions) {
 		include(r.all, s.Name, exists)
-		include(r.counted, s.Name, exists && s.Spec.Name != "" && s.Status.PodName != "")
+		served := exists && s.Spec.Name != "" && s.Status.PodName != ""
+		include(r.served, s.Name, served)
+		include(r.counted, s.Name, served)
 		include(r.ended, s.Name, exists && s.Status.Phase == v1alpha1.SessionEnded)
 	})
 }
 
 // OnAdd, OnUpdate and OnDelete follow the cache of sessions.
-func (m *memory) OnAdd(object any, _ bool) { m.record(object.(*v1alpha1.ToolSession), true) }
+func (x *index) OnAdd(object any, _ bool) { x.record(object.(*v1alpha1.ToolSession), true) }
 
-func (m *memory) OnUpdate(_, object any) { m.OnAdd(object, false) }
+func (x *index) OnUpdate(_, object any) { x.OnAdd(object, false) }
 
-func (m *memory) OnDelete(object any) {
+func (x *index) OnDelete(object any) {
 	if missed, ok := object.(toolscache.DeletedFinalStateUnknown); ok {
 		object = missed.Obj
 	}
 	s := object.(*v1alpha1.ToolSession)
-	m.record(s, false)
-	m.deleted.Add(client.ObjectKeyFromObject(s), "")
+	x.record(s, false)
+	x.deleted.Add(client.ObjectKeyFromObject(s), "")
 	if s.Status.Phase == v1alpha1.SessionEnded {
-		m.deleted.Add(client.ObjectKeyFromObject(s), s.Status.Notice)
+		x.deleted.Add(client.ObjectKeyFromObject(s), s.Status.Notice)
 	}
 }
 
 // admit counts a named session at once, before the cache shows its pod. It reports false if the runner has no room.
-func (m *memory) admit(s *v1alpha1.ToolSession, maxSessions int) (admitted bool) {
-	m.change(s, func(r *runnerSessions) {
+func (x *index) admit(s *v1alpha1.ToolSession, maxSessions int) (admitted bool) {
+	x.change(s, func(r *runnerSessions) {
 		_, counted := r.counted[s.Name]
 		admitted = counted || s.Spec.Name == "" || len(r.counted) < maxSessions
 		include(r.counted, s.Name, admitted && s.Spec.Name != "")
@@ -102,34 +105,37 @@ func (m *memory) admit(s *v1alpha1.ToolSession, maxSessions int) (admitted bool)
 	return admitted
 }
 
-// withdraw undoes admit, for a session that got no pod.
-func (m *memory) withdraw(s *v1alpha1.ToolSession) {
-	m.change(s, func(r *runnerSessions) { delete(r.counted, s.Name) })
+// withdraw undoes admit, for a claim that failed. A racing claim of the same session may have succeeded.
+func (x *index) withdraw(s *v1alpha1.ToolSession) {
+	x.change(s, func(r *runnerSessions) {
+		_, served := r.served[s.Name]
+		include(r.counted, s.Name, served)
+	})
 }
 
 // reservedFor is how long a claim may take to make a spare its own.
 const reservedFor = 10 * time.Second
 
 // reserve reports false if another claim has just chosen the pod.
-func (m *memory) reserve(pod types.UID) bool {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if at, taken := m.reserved.Get(pod); taken && time.Since(at) < reservedFor {
+func (x *index) reserve(pod types.UID) bool {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if at, taken := x.reserved.Get(pod); taken && time.Since(at) < reservedFor {
 		return false
 	}
-	m.reserved.Add(pod, time.Now())
+	x.reserved.Add(pod, time.Now())
 	return true
 }
 
-func (m *memory) endedCount(s *v1alpha1.ToolSession) (count int) {
-	m.change(s, func(r *runnerSessions) { count = len(r.ended) })
+func (x *index) endedCount(s *v1alpha1.ToolSession) (count int) {
+	x.change(s, func(r *runnerSessions) { count = len(r.ended) })
 	return count
 }
 
-func (m *memory) sessionsOf(runner client.ObjectKey) (requests []ctrl.Request) {
-	m.mu.Lock()
-	defer m.mu.Unlock()
-	if r := m.byRunner[runner]; r != nil {
+func (x *index) sessionsOf(runner client.ObjectKey) (requests []ctrl.Request) {
+	x.mu.Lock()
+	defer x.mu.Unlock()
+	if r := x.byRunner[runner]; r != nil {
 		for name := range r.all {
 			requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKey{Namespace: runner.Namespace, Name: name}})
 		}

@@ -17,6 +17,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/controllers/testenv"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
@@ -94,13 +95,14 @@ func TestOnlyAnEditOrARequestRestartsThePods(t *testing.T) {
 	restarted := map[string]string{"kubectl.kubernetes.io/restartedAt": "2030-01-01T00:00:00Z"}
 	f.Edit(f.deployment, func() { f.deployment.Spec.Template.Annotations = restarted })
 	f.settle()
+	restarted = map[string]string{"kubectl.kubernetes.io/restartedAt": "2030-01-01T00:00:00Z", workload.ProtocolAnnotation: workload.Protocol}
 	expect(t, "the annotations after a manual restart", f.deployment.Spec.Template.Annotations, restarted)
 	expect(t, "the runner's version after a manual restart", f.deployment.Spec.Template.Spec.InitContainers[0].Image, "toolcrib:2")
 
 	f.Edit(f.runner, func() { f.runner.Spec.Resources, f.runner.Spec.Placement.NodeSelector = nil, nil })
 	f.settle()
 	pod := f.deployment.Spec.Template.Spec
-	expect(t, "the removed limits and selector", []int{len(pod.Containers[0].Resources.Limits), len(pod.NodeSelector)}, []int{0, 0})
+	expect(t, "the removed limits and selector", []int{len(pod.Containers[0].Resources.Limits), len(pod.NodeSelector)}, []int{0, 1})
 	expect(t, "the annotations after an edit", f.deployment.Spec.Template.Annotations, restarted)
 	expect(t, "the replicas after an edit", *f.deployment.Spec.Replicas, int32(5))
 	f.scale(f.runner, 0)
@@ -304,5 +306,5 @@ func TestPodMetadataFollowsAnEdit(t *testing.T) {
 	expect(t, "the label", f.deployment.Spec.Template.Labels["team"], "a")
 	f.Edit(f.runner, func() { f.runner.Spec.PodMetadata.Annotations = map[string]string{"kept": "2"} })
 	f.settle()
-	expect(t, "the annotations", f.deployment.Spec.Template.Annotations, map[string]string{"kept": "2"})
+	expect(t, "the annotations", f.deployment.Spec.Template.Annotations, map[string]string{"kept": "2", workload.ProtocolAnnotation: workload.Protocol})
 }

@@ -20,9 +20,9 @@ import (
 
 // startProxy has nginx pass connections on, as a service mesh does with encrypted ones. It returns its address.
 func startProxy(t *testing.T, upstream string) string {
-	nginx := os.Getenv("NGINX")
+	nginx := os.Getenv("TEST_NGINX")
 	if nginx == "" {
-		t.Skip("set NGINX to conda-forge's sbin/nginx")
+		t.Skip("set TEST_NGINX to conda-forge's sbin/nginx")
 	}
 	address, err := testkit.FreeAddress()
 	if err != nil {
@@ -30,8 +30,8 @@ func startProxy(t *testing.T, upstream string) string {
 	}
 	dir := t.TempDir()
 	config := filepath.Join(dir, "nginx.conf")
-	if err := os.WriteFile(config, fmt.Appendf(nil, `load_module lib/nginx/modules/ngx_stream_module.so; daemon off; master_process off; pid %s/pid; error_log stderr; events {}
-		stream { server { listen %s; proxy_pass %s; } }`, dir, address, upstream), 0o600); err != nil {
+	if err := os.WriteFile(config, fmt.Appendf(nil, `load_module %s/../lib/nginx/modules/ngx_stream_module.so; daemon off; master_process off; pid %s/pid; error_log stderr; events {}
+		stream { server { listen %s; proxy_pass %s; } }`, filepath.Dir(nginx), dir, address, upstream), 0o600); err != nil {
 		t.Fatal(err)
 	}
 	proxy, err := testkit.Start(t.Context(), "nginx", exec.Command(nginx, "-e", "stderr", "-c", config), dir, testkit.Listening(address.String()))

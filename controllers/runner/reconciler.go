@@ -38,11 +38,9 @@ const leastDelay = 100 * time.Millisecond
 
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var runner v1alpha1.ToolRunner
-	if err := r.client.Get(ctx, request.NamespacedName, &runner); client.IgnoreNotFound(err) != nil {
-		return ctrl.Result{}, err
-	} else if err != nil || runner.DeletionTimestamp != nil {
+	if err := r.client.Get(ctx, request.NamespacedName, &runner); err != nil || runner.DeletionTimestamp != nil {
 		// The garbage collector takes the rest, and must not be raced.
-		return ctrl.Result{}, nil
+		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
 	outdated, err := r.findOutdated(ctx, &runner)
 	if err != nil {

@@ -60,11 +60,12 @@ func (o *operator) podOf(ctx context.Context, s *v1alpha1.ToolSession) (*corev1.
 func (o *operator) choose(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession) (pod *corev1.Pod, err error) {
 	state := &s.Status
 	state.Starts, state.Shared = state.Starts+1, runner.Spec.SharesPods()
-	if runner.Spec.Workspace.ClaimName == "" || state.Shared {
+	switch {
+	case runner.Spec.Workspace.ClaimName == "" || state.Shared:
 		state.Directory = ""
-	} else if s.Spec.Name == "" {
+	case s.Spec.Name == "":
 		state.Directory = "pods/" + string(s.Spec.AgentUID)
-	} else {
+	default:
 		state.Directory = cmp.Or(state.Directory, "sessions/"+s.Name+"-"+utilrand.String(8))
 	}
 	switch {

@@ -24,7 +24,7 @@ func (r *Runner) openWorkspace(ctx context.Context, c *call.Invocation, events c
 	switch {
 	case err == nil:
 	case ctx.Err() != nil:
-		return cancelledEarly, nil
+		return cancelledEarly, nil //nolint:nilerr // A cancelled call is a result.
 	case errors.Is(err, context.Canceled):
 		return call.Result{}, errStopping
 	default:

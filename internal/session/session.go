@@ -20,7 +20,7 @@ const (
 	EndPath   = "/v1/end"
 )
 
-// StatePath, followed by a session's key, is the runner's route for a State.
+// StatePath and a session's key make the runner's route for a State.
 // Posting a ticket there that says Ended ends the session.
 const StatePath = "/v2/sessions/"
 

@@ -176,8 +176,11 @@ func (p pod) succeeds(tool, arguments, fragment string) error {
 // request returns the gateway's whole reply, since wget keeps the body of an error to itself.
 func (p pod) request(method, route, body string) string {
 	p.ns.Helper()
+	if p.session != "" {
+		route += "?session=" + p.session
+	}
 	return p.sh(`printf '%s' "$1" >/tmp/request.$$; nc 127.0.0.1 7420 -e sh -c "cat /tmp/request.$$; cat >/tmp/reply.$$"; cat /tmp/reply.$$`,
-		fmt.Sprintf("%s %s?session=%s HTTP/1.0\r\nHost: 127.0.0.1\r\nContent-Length: %d\r\n\r\n%s", method, route, p.session, len(body), body))
+		fmt.Sprintf("%s %s HTTP/1.0\r\nHost: 127.0.0.1\r\nContent-Length: %d\r\n\r\n%s", method, route, len(body), body))
 }
 
 // refusal makes a call, and checks that the reply holds each fragment.

@@ -20,8 +20,8 @@ var rival = os.Getenv("RIVAL")
 // startTimed returns an agent with the stopwatch, and the tool succeed on a runner with that spec.
 func (ns namespace) startTimed(runnerSpec string, more ...string) pod {
 	ns.Helper()
-	toolset := append(more, resource("Tool", "succeed", "description: Succeed., run: {runner: coding, command: [/bin/true]}"))
-	agent := ns.startAgents(append(toolset, shellToolset(runnerSpec)...), "agent")[0]
+	toolset := append(shellToolset(runnerSpec), resource("Tool", "succeed", "description: Succeed., run: {runner: coding, command: [/bin/true]}"))
+	agent := ns.startAgents(append(toolset, more...), "agent")[0]
 	agent.install("stopwatch")
 	return agent
 }

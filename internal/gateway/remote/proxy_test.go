@@ -30,7 +30,7 @@ func startProxy(t *testing.T, upstream string) string {
 	}
 	dir := t.TempDir()
 	config := filepath.Join(dir, "nginx.conf")
-	if err := os.WriteFile(config, fmt.Appendf(nil, `load_module %s/../lib/nginx/modules/ngx_stream_module.so; daemon off; master_process off; pid %s/pid; error_log stderr; events {}
+	if err := os.WriteFile(config, fmt.Appendf(nil, `load_module %s/../lib/nginx/modules/ngx_stream_module.so; user root; daemon off; master_process off; pid %s/pid; error_log stderr; events {}
 		stream { server { listen %s; proxy_pass %s; } }`, filepath.Dir(nginx), dir, address, upstream), 0o600); err != nil {
 		t.Fatal(err)
 	}

@@ -20,7 +20,7 @@ const (
 	EndPath   = "/v1/end"
 )
 
-// StatePath, followed by a session's key, is the runner's route for a State.
+// StatePath and a session's key make the runner's route for a State.
 // Posting a ticket there that says Ended ends the session.
 const StatePath = "/v2/sessions/"
 
@@ -76,7 +76,9 @@ type Request struct {
 // Claim is the operator's answer: a signed ticket, or else why the runner is busy.
 type Claim struct {
 	Ticket string `json:"ticket,omitempty"`
-	Busy   string `json:"busy,omitempty"`
+	// Starting says that the pod is worth waiting for, although it may not listen yet.
+	Starting bool   `json:"starting,omitempty"`
+	Busy     string `json:"busy,omitempty"`
 }
 
 // State is what a runner's pod knows of a session. It holds no secret, since a ticket is of no use without its owner's token.

@@ -40,7 +40,7 @@ func newTransport(config *tls.Config) *http.Transport {
 }
 
 // try sends the call once. retry says that it provably did not run, and that waiting may help.
-func (p *pod) try(ctx context.Context, ticket string, body []byte, transfer *call.Transfer, events call.Events) (result call.Result, retry bool, err error) {
+func (p *pod) try(ctx context.Context, ticket string, connectWithin time.Duration, body []byte, transfer *call.Transfer, events call.Events) (result call.Result, retry bool, err error) {
 	attempt, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	request, err := http.NewRequestWithContext(attempt, http.MethodPost, p.url, bytes.NewReader(body))
@@ -56,9 +56,9 @@ func (p *pod) try(ctx context.Context, ticket string, body []byte, transfer *cal
 	var response *http.Response
 	var sent bool
 	if transfer != nil {
-		response, sent, err = p.sendTransfer(request, body, transfer, giveUp)
+		response, sent, err = p.sendTransfer(request, body, transfer, connectWithin, giveUp)
 	} else {
-		response, sent, err = p.send(request, giveUp)
+		response, sent, err = p.send(request, connectWithin, giveUp)
 	}
 	if err == nil {
 		defer response.Body.Close()
@@ -97,14 +97,14 @@ func (p *pod) try(ctx context.Context, ticket string, body []byte, transfer *cal
 }
 
 // send also reports whether the body may have left.
-func (p *pod) send(request *http.Request, giveUp context.CancelCauseFunc) (_ *http.Response, sent bool, _ error) {
+func (p *pod) send(request *http.Request, connectWithin time.Duration, giveUp context.CancelCauseFunc) (_ *http.Response, sent bool, _ error) {
 	var left atomic.Bool
 	trace := &httptrace.ClientTrace{GotConn: func(httptrace.GotConnInfo) { left.Store(true) }}
 	if last := p.lastReply.Load(); last == nil || time.Since(*last) > p.timeouts.alive {
 		// The pod behind an idle connection may be gone without having closed it.
 		// Holding the body back until the runner asks for it keeps a retry safe.
 		request.Header.Set("Expect", "100-continue")
-		silence := p.giveUpOnSilence(trace, giveUp)
+		silence := p.giveUpOnSilence(trace, connectWithin, giveUp)
 		defer silence.Stop()
 		trace.Got100Continue = func() { left.Store(true); silence.Stop() }
 	}
@@ -113,8 +113,8 @@ func (p *pod) send(request *http.Request, giveUp context.CancelCauseFunc) (_ *ht
 }
 
 // giveUpOnSilence returns a timer that starts once there is a connection. The caller stops it at the runner's first word.
-func (p *pod) giveUpOnSilence(trace *httptrace.ClientTrace, giveUp context.CancelCauseFunc) *time.Timer {
-	silence := time.AfterFunc(time.Hour, func() { giveUp(errors.New("it does not answer")) })
+func (p *pod) giveUpOnSilence(trace *httptrace.ClientTrace, connectWithin time.Duration, giveUp context.CancelCauseFunc) *time.Timer {
+	silence := time.AfterFunc(connectWithin, func() { giveUp(errors.New("it does not answer")) })
 	trace.GotConn = func(httptrace.GotConnInfo) { silence.Reset(p.timeouts.askForBody) }
 	return silence
 }

@@ -9,13 +9,14 @@ import (
 	"net/http/httptrace"
 	"net/textproto"
 	"sync/atomic"
+	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // sendTransfer is send for a call that moves a file. An upload cannot be read
 // twice, so none of it is read until the runner asks for it.
-func (p *pod) sendTransfer(request *http.Request, invocation []byte, t *call.Transfer, giveUp context.CancelCauseFunc) (_ *http.Response, sent bool, _ error) {
+func (p *pod) sendTransfer(request *http.Request, invocation []byte, t *call.Transfer, connectWithin time.Duration, giveUp context.CancelCauseFunc) (_ *http.Response, sent bool, _ error) {
 	request.Method, request.URL.Path = http.MethodGet, call.TransferPath
 	request.Body, request.GetBody, request.ContentLength = nil, nil, 0
 	request.Header.Set(call.InvocationHeader, base64.StdEncoding.EncodeToString(invocation))
@@ -25,7 +26,7 @@ func (p *pod) sendTransfer(request *http.Request, invocation []byte, t *call.Tra
 		request.Header.Set("Expect", "100-continue")
 	}
 	trace := &httptrace.ClientTrace{Got100Continue: func() { body.asked.Store(true) }}
-	silence := p.giveUpOnSilence(trace, giveUp)
+	silence := p.giveUpOnSilence(trace, connectWithin, giveUp)
 	defer silence.Stop()
 	trace.Got1xxResponse = func(int, textproto.MIMEHeader) error { silence.Stop(); return nil }
 	response, err := p.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))

@@ -55,6 +55,12 @@ paths:
           content:
             application/json:
               schema: {$ref: "#/components/schemas/CallReply"}
+            text/event-stream:
+              schema:
+                type: string
+                description: >-
+                  Sent if `Accept` names it. Each `output` event has an OutputEvent. The last event is `result`,
+                  with a CallReply, or `error`, with the body of an error.
         default: {$ref: "#/components/responses/Error"}
   /v1/discover:
     post:
@@ -252,10 +258,11 @@ components:
       required: [text, isError, status, truncated, cached]
       properties:
         text: {type: string}
-        isError: {type: boolean, description: The status is not ok.}
+        isError: {type: boolean, description: The status is neither ok nor running.}
         status:
-          enum: [ok, failed, timeout, outputLimit, memoryLimit, processLimit, invalidArguments, busy, cancelled]
+          enum: [ok, running, failed, timeout, outputLimit, memoryLimit, processLimit, invalidArguments, busy, cancelled]
         exitCode: {type: integer}
+        job: {type: string, description: The ID of the job that the reply is about.}
         truncated: {type: boolean, description: "Something was left out, and the text says what."}
         cached: {type: boolean}
         structured: {description: "The result as JSON, if the tool gave one and it fits."}
@@ -263,6 +270,13 @@ components:
           description: MCP content blocks, such as images, that fit.
           type: array
           items: {type: object}
+    OutputEvent:
+      type: object
+      required: [stream, text]
+      properties:
+        stream: {enum: [stdout, stderr]}
+        text: {type: string, description: "As the command wrote it, terminal escapes included."}
+        omitted: {type: integer, description: The bytes of output that were dropped just before this.}
     DiscoverRequest:
       type: object
       additionalProperties: false

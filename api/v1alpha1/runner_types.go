@@ -149,6 +149,19 @@ type RunnerLimits struct {
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	Processes int32 `json:"processes,omitempty"`
+
+	// jobs is how many jobs one session may have running. It defaults to 8.
+	// +optional
+	// +kubebuilder:validation:Minimum=1
+	// +kubebuilder:validation:Maximum=128
+	Jobs int32 `json:"jobs,omitempty"`
+
+	// jobTimeout ends a job. For the Start and Job builtins it takes the place of timeout. It defaults to 1h.
+	// +optional
+	// +kubebuilder:validation:Type=string
+	// +kubebuilder:validation:MaxLength=32
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) > duration('0s')",message="write a positive duration with a unit, such as 30s or 10m"
+	JobTimeout *metav1.Duration `json:"jobTimeout,omitempty"`
 }
 
 // PodMetadata is added to a runner's pods.

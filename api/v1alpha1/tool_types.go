@@ -240,7 +240,7 @@ type Run struct {
 
 	// builtin is a tool that the runner implements itself, with its own description and schema.
 	// +optional
-	// +kubebuilder:validation:Enum=Shell;Read;Write;Edit;List;Search
+	// +kubebuilder:validation:Enum=Shell;Start;Job;Read;Write;Edit;List;Search
 	Builtin string `json:"builtin,omitempty"`
 
 	// mcp passes the call to the runner's MCP server.

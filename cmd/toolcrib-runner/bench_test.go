@@ -106,11 +106,17 @@ func BenchmarkMCPCall(b *testing.B) {
 // settle is long enough for a runner to give up what a burst made it take.
 const settle = 7 * time.Second
 
-// BenchmarkSoak makes its calls 64 at a time, a third of them killed or
-// cancelled, and fails if a process or a descriptor is left.
+var (
+	startTool = catalog.Definition{Tool: catalog.Tool{Name: "start"}, Run: &catalog.Run{Builtin: catalog.Start}}
+	jobTool   = catalog.Definition{Tool: catalog.Tool{Name: "job"}, Run: &catalog.Run{Builtin: catalog.Job}}
+)
+
+// BenchmarkSoak makes its calls 64 at a time, with jobs and terminals among them and
+// half of them killed or cancelled, and fails if a process or a descriptor is left.
 func BenchmarkSoak(b *testing.B) {
 	impatient := catalog.Definition{Tool: catalog.Tool{Name: "impatient"}, Run: &catalog.Run{Script: "setsid sleep 600 & sleep 600", Timeout: 20 * time.Millisecond}}
-	s := startRunner(b, build(b), snapshot.RunnerConfig{Limits: snapshot.Limits{KillAfterOutput: 1 << 20}}, trueTool, shellTool, impatient)
+	brief := catalog.Definition{Tool: catalog.Tool{Name: "brief"}, Run: &catalog.Run{Builtin: catalog.Start, Timeout: 50 * time.Millisecond}}
+	s := startRunner(b, build(b), snapshot.RunnerConfig{Limits: snapshot.Limits{KillAfterOutput: 1 << 20, Jobs: 128}}, trueTool, shellTool, impatient, startTool, jobTool, brief)
 	held := func() [2]int {
 		time.Sleep(settle)
 		// An idle runner may have retired its last supervisor. After a call it has exactly one.
@@ -130,6 +136,9 @@ func BenchmarkSoak(b *testing.B) {
 		{trueCall, call.OK}, {shell("(sleep 600 &); echo up"), call.OK}, {`{"tool":"impatient"}`, call.Timeout},
 		{shell("exit 1"), call.Failed}, {`{"tool":"true"}`, call.InvalidArguments}, {shell("yes"), call.OutputLimit},
 		{trueCall, call.OK}, {shell("ls | wc"), call.OK}, {shell("sleep 600 | cat"), call.Cancelled},
+		{`{"tool":"start"}` + "\n" + `{"command":"setsid sleep 600 & echo up; cat","until":"up","wait":60}`, call.Running},
+		{`{"tool":"start"}` + "\n" + `{"command":"yes","until":"y","wait":60,"tty":true}`, call.Running},
+		{`{"tool":"brief"}` + "\n" + `{"command":"setsid sleep 600 & cat","wait":60,"tty":true}`, call.Timeout},
 	}
 	before := held()
 	b.ResetTimer()
@@ -143,10 +152,17 @@ func BenchmarkSoak(b *testing.B) {
 					patience = time.Duration(i%400) * time.Millisecond
 				}
 				ctx, cancel := context.WithTimeout(b.Context(), patience)
-				if result, err := s.call(ctx, c.body); result.Status != c.want && (c.want != call.Cancelled || ctx.Err() == nil) {
+				result, err := s.call(ctx, c.body)
+				if result.Status != c.want && (c.want != call.Cancelled || ctx.Err() == nil) {
 					b.Errorf("%s: got %.300v and %v", c.body, result, err)
 				}
 				cancel()
+				if result.Status != call.Running {
+					continue
+				}
+				if result, err := s.call(b.Context(), `{"tool":"job"}`+"\n"+`{"kill":true,"id":"`+result.Job+`"}`); result.Status != call.OK {
+					b.Errorf("killing a job: got %.300v and %v", result, err)
+				}
 			}
 		})
 	}

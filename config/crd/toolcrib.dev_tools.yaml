@@ -212,6 +212,8 @@ spec:
                       with its own description and schema.
                     enum:
                     - Shell
+                    - Start
+                    - Job
                     - Read
                     - Write
                     - Edit

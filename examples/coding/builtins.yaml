@@ -1,4 +1,4 @@
-# The runner implements these six itself, descriptions and schemas included.
+# The runner implements these eight itself, descriptions and schemas included.
 apiVersion: toolcrib.dev/v1alpha1
 kind: Tool
 metadata:
@@ -70,3 +70,29 @@ spec:
   run:
     runner: coding
     builtin: Write
+---
+apiVersion: toolcrib.dev/v1alpha1
+kind: Tool
+metadata:
+  name: start
+  labels: {toolset: coding}
+spec:
+  group: commands
+  priority: High
+  keywords: [background, dev server, watch, interactive]
+  run:
+    runner: coding
+    builtin: Start
+---
+apiVersion: toolcrib.dev/v1alpha1
+kind: Tool
+metadata:
+  name: job
+  labels: {toolset: coding}
+spec:
+  group: commands
+  priority: High
+  keywords: [background, logs, stop]
+  run:
+    runner: coding
+    builtin: Job

@@ -54,6 +54,8 @@ type Invocation struct {
 	// MaxTokens, unless it is zero, is what the result's text will be cut to.
 	// A tool that can continue later stops before that.
 	MaxTokens int `json:"maxTokens,omitzero"`
+	// WantsOutput asks for a command's output as events, as well as in the result.
+	WantsOutput bool `json:"wantsOutput,omitzero"`
 	// Session is the name that the agent gave, or empty for its pod's own session.
 	Session string `json:"-"`
 	// Arguments is a JSON object, or empty for none.

@@ -16,6 +16,7 @@ type Status string
 // The ways in which a call ends.
 const (
 	OK               Status = "ok"
+	Running          Status = "running"
 	Failed           Status = "failed"
 	Timeout          Status = "timeout"
 	OutputLimit      Status = "outputLimit"
@@ -26,6 +27,9 @@ const (
 	Cancelled        Status = "cancelled"
 )
 
+// IsSuccess reports whether the call did what was asked, as one that leaves a job running has.
+func (s Status) IsSuccess() bool { return s == OK || s == Running }
+
 // Result is the outcome of a call. Its slices may belong to a cache, so they are never changed in place.
 type Result struct {
 	Status  Status  `json:"status"`
@@ -35,6 +39,8 @@ type Result struct {
 	// ExitCode is set when a process exited by itself, and Signal when one was killed.
 	ExitCode *int   `json:"exitCode,omitempty"`
 	Signal   string `json:"signal,omitempty"`
+	// Job is the ID of the job that the result is about.
+	Job string `json:"job,omitempty"`
 	// FromShell says that the model wrote the command, so that any exit code answers what it asked.
 	FromShell bool `json:"fromShell,omitzero"`
 	// Notes are Toolcrib's own sentences to the model: which limit ended the

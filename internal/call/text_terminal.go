@@ -22,6 +22,12 @@ func (o Output) onTerminal() (shown Output, redrawn bool) {
 	return Output{Head: head, Omitted: o.Omitted, Tail: tail}, inHead || inTail
 }
 
+// Plain returns a process's output as a model reads it.
+func Plain(text string) string {
+	shown, _ := render(text)
+	return shown
+}
+
 // render returns text as valid UTF-8 with no control characters but tabs and
 // line feeds. Of a display that redraws itself it keeps the last frame, and
 // then reports that it has dropped the others.

@@ -8,6 +8,7 @@ const (
 	CommandBackend Backend = "command"
 	ScriptBackend  Backend = "script"
 	ShellBackend   Backend = "shell"
+	JobBackend     Backend = "job"
 	FileBackend    Backend = "file"
 	MCPBackend     Backend = "mcp"
 )
@@ -19,6 +20,8 @@ func (r *Run) Backend() Backend {
 		return MCPBackend
 	case r.Builtin == Shell:
 		return ShellBackend
+	case r.Builtin == Start || r.Builtin == Job:
+		return JobBackend
 	case r.Builtin.Tool().InputSchema != nil:
 		return FileBackend
 	case r.Script != "":
@@ -53,7 +56,7 @@ func TransferBuiltin(upload bool) Builtin {
 
 // Understood lists every need that this program meets. A change that an older
 // runner would get wrong, without failing, adds a name here and in Needs.
-var Understood = []string{string(CommandBackend), string(ScriptBackend), string(ShellBackend), string(FileBackend), string(MCPBackend)}
+var Understood = []string{string(CommandBackend), string(ScriptBackend), string(ShellBackend), string(JobBackend), string(FileBackend), string(MCPBackend)}
 
 // Needs names what a runner must understand to run the tool.
 func (d *Definition) Needs() []string {

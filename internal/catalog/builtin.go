@@ -15,6 +15,21 @@ var builtins = map[Builtin]Tool{
 		InputSchema: objectSchema(`"command"`,
 			`"command":{"type":"string"}`),
 	},
+	Start: {
+		Description: "Start a shell command that may run long, such as a server, a build or a prompt. Returns when it ends, prints until, or wait passes. If it is still running, it goes on as a job with an id.",
+		Summary:     "Start a server or long command as a job.",
+		InputSchema: objectSchema(`"command"`,
+			`"command":{"type":"string","description":"Run it in the foreground, with no &."},`+waitParameters+`,`+
+				`"tty":{"type":"boolean","description":"Give it a terminal, for prompts."}`),
+	},
+	Job: {
+		Description: "Wait for a job, send it input, or kill it. Returns its new output when it ends, prints until, or wait passes, so use one long wait. With no id, lists the jobs.",
+		Summary:     "Wait for, type into or kill a job.",
+		InputSchema: objectSchema(``,
+			`"id":{"type":"string"},`+
+				`"input":{"type":"string","description":"Text to type. End a line with a newline."},`+waitParameters+`,`+
+				`"kill":{"type":"boolean"}`),
+	},
 	Read: {
 		Description: "Read a text file or image. Each line starts with its number and a tab.",
 		Summary:     "Read a text file.",
@@ -62,6 +77,9 @@ var builtins = map[Builtin]Tool{
 				`"limit":{"type":"integer","description":"Most matches. Default: 100."}`),
 	},
 }
+
+const waitParameters = `"wait":{"type":"number","description":"Most seconds to wait. Default: 10."},` +
+	`"until":{"type":"string","description":"Regular expression to wait for in the output."}`
 
 func objectSchema(required, properties string) json.RawMessage {
 	schema := `{"type":"object","properties":{` + properties + `}`

@@ -84,11 +84,15 @@ func (d Definition) checkRun() error {
 	case len(ways) != 1:
 		return fieldErrorf("run", "set exactly one of command, script, builtin and mcp")
 	case r.Builtin != "" && r.Builtin.Tool().InputSchema == nil:
-		return fieldErrorf("run.builtin", "%.40q is not one of Shell, Read, Write, Edit, List and Search", r.Builtin)
+		return fieldErrorf("run.builtin", "%.40q is not one of Shell, Start, Job, Read, Write, Edit, List and Search", r.Builtin)
 	case r.Builtin != "" && d.InputSchema != nil:
 		return fieldErrorf("inputSchema", "remove the input schema: a builtin tool has its own")
 	case d.ReadOnly && (r.Builtin == Write || r.Builtin == Edit):
 		return fieldErrorf("readOnly", "the %s builtin changes files: remove readOnly", r.Builtin)
+	case d.ReadOnly && r.Backend() == JobBackend:
+		return fieldErrorf("readOnly", "the %s builtin controls commands that may change files: remove readOnly", r.Builtin)
+	case r.KillAfterOutput != 0 && r.Backend() == JobBackend:
+		return fieldErrorf("run.killAfterOutput", "output never ends a job: remove killAfterOutput")
 	case r.Stdin != "" && len(r.Command) == 0 && r.Script == "":
 		return fieldErrorf("run.stdin", "stdin needs a command or a script")
 	case r.Cache.TTL != 0 && !d.withBuiltin().ReadOnly:

@@ -52,6 +52,8 @@ type Builtin string
 // The built-in tools.
 const (
 	Shell  Builtin = "Shell"
+	Start  Builtin = "Start"
+	Job    Builtin = "Job"
 	Read   Builtin = "Read"
 	Write  Builtin = "Write"
 	Edit   Builtin = "Edit"

@@ -18,13 +18,13 @@ import (
 
 // localServer is toolcrib serve, on a folder with one file.
 type localServer struct {
-	t                    *testing.T
+	t                    testing.TB
 	file, workspace, url string
 	cmd                  *exec.Cmd
 	log                  *bufio.Scanner
 }
 
-func serveFiles(t *testing.T, content string, env ...string) *localServer {
+func serveFiles(t testing.TB, content string, env ...string) *localServer {
 	dir := t.TempDir()
 	s := &localServer{t: t, file: filepath.Join(dir, "tools.yaml"), workspace: t.TempDir()}
 	s.write(content)

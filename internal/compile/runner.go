@@ -27,6 +27,8 @@ func RunnerConfig(spec *v1alpha1.ToolRunnerSpec) snapshot.RunnerConfig {
 			Concurrency:     int(limits.Concurrency),
 			Memory:          byteCount(limits.Memory),
 			Processes:       int(limits.Processes),
+			Jobs:            int(limits.Jobs),
+			JobTimeout:      duration(limits.JobTimeout),
 		},
 		Workspace: snapshot.Workspace{
 			Shared:     spec.Scope() == v1alpha1.ScopeShared,
@@ -65,19 +67,19 @@ func Exceeds(run *catalog.Run, spec *v1alpha1.ToolRunnerSpec) []string {
 	if mismatch := Mismatch(run, spec); mismatch != "" {
 		excesses = append(excesses, mismatch)
 	}
-	note := func(field string, asked, allowed fmt.Stringer) {
-		excesses = append(excesses, fmt.Sprintf("%s is %s, but runner %q allows only %s: raise its limits.%[1]s", field, asked, run.Runner, allowed))
+	note := func(field, limit string, asked, allowed fmt.Stringer) {
+		excesses = append(excesses, fmt.Sprintf("%s is %s, but runner %q allows only %s: raise its limits.%s", field, asked, run.Runner, allowed, limit))
 	}
 	size := func(bytes int64) fmt.Stringer { return resource.NewQuantity(bytes, resource.BinarySI) }
 	limits := RunnerConfig(spec).Limits.WithDefaults()
-	if run.Timeout > limits.Timeout {
-		note("timeout", run.Timeout, limits.Timeout)
+	if timeout, limit := limits.TimeoutFor(run); run.Timeout > timeout {
+		note("timeout", limit, run.Timeout, timeout)
 	}
 	if run.KillAfterOutput > limits.KillAfterOutput {
-		note("killAfterOutput", size(run.KillAfterOutput), size(limits.KillAfterOutput))
+		note("killAfterOutput", "killAfterOutput", size(run.KillAfterOutput), size(limits.KillAfterOutput))
 	}
 	if run.KeepOutput > limits.KeepOutput {
-		note("keepOutput", size(run.KeepOutput), size(limits.KeepOutput))
+		note("keepOutput", "keepOutput", size(run.KeepOutput), size(limits.KeepOutput))
 	}
 	return excesses
 }

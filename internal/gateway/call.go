@@ -32,6 +32,7 @@ type CallReply struct {
 	IsError    bool              `json:"isError"`
 	Status     call.Status       `json:"status"`
 	ExitCode   *int              `json:"exitCode,omitempty"`
+	Job        string            `json:"job,omitempty"`
 	Truncated  bool              `json:"truncated"`
 	Cached     bool              `json:"cached"`
 	Structured json.RawMessage   `json:"structured,omitempty"`
@@ -63,6 +64,8 @@ type pendingCall struct {
 	overMCP bool
 	// transfer is nil unless the call moves a file.
 	transfer *call.Transfer
+	// wantsOutput says that the client takes a command's output as it comes.
+	wantsOutput bool
 }
 
 // mistake is a fault in what the model wrote, which it can fix once it is told.
@@ -209,14 +212,14 @@ func (g *Gateway) run(ctx context.Context, c *pendingCall, events call.Events) (
 	}
 	result, err := runner.Call(ctx, &call.Invocation{
 		ID: c.id, Session: runnerSession(ctx), Tool: c.Name, Digest: entry.Digest, Arguments: c.Arguments, MaxTokens: c.Manifest.ResultTokens(),
-		Transfer: c.transfer,
+		Transfer: c.transfer, WantsOutput: c.wantsOutput,
 	}, events)
 	if err != nil && ctx.Err() != nil {
 		result = call.Result{Status: call.Cancelled}
 	} else if err != nil {
 		return fitted{}, err
 	}
-	if result.Status == call.OK && c.transfer == nil {
+	if result.Status.IsSuccess() && c.transfer == nil {
 		g.memory.Used(c.Name)
 	}
 	return c.fit(withStructure(result, entry.OutputSchema)), nil

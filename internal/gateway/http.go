@@ -130,7 +130,11 @@ func (g *Gateway) serveCall(v *view, w http.ResponseWriter, r *http.Request) err
 	if err := readBody(w, r, &request); err != nil {
 		return err
 	}
-	reply, err := g.call(r.Context(), &pendingCall{view: v, CallRequest: request}, call.NoEvents)
+	c := &pendingCall{view: v, CallRequest: request}
+	if wantsStream(r) {
+		return g.streamCall(c, w, r)
+	}
+	reply, err := g.call(r.Context(), c, call.NoEvents)
 	if err != nil {
 		return err
 	}

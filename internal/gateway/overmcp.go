@@ -45,7 +45,7 @@ func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.R
 	if err != nil {
 		return mcp.Result{}, err
 	}
-	c := &pendingCall{view: v, CallRequest: CallRequest{Name: name, Arguments: arguments}, overMCP: true}
+	c := &pendingCall{view: v, CallRequest: CallRequest{Name: name, Arguments: arguments}, overMCP: true, wantsOutput: mcp.WantsProgress(ctx)}
 	reply, err := g.call(ctx, c, events)
 	if err != nil {
 		if !catalog.IsGatewayTool(name) && v.entry(name) == nil {
@@ -54,12 +54,14 @@ func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.R
 		// Many clients end the agent's run on a protocol error, while a model can work around a tool that is down.
 		reply = c.fit(explained(call.Failed, err.Error()))
 	}
-	return mcp.Result{Content: reply.Content, Structured: reply.Structured, IsError: !succeededOverMCP(reply.Result)}, nil
+	return mcp.Result{
+		Content: reply.Content, Structured: reply.Structured, IsError: !succeededOverMCP(reply.Result), Job: reply.Job, Status: reply.Status,
+	}, nil
 }
 
 // succeededOverMCP counts a shell command that ran to its end, whatever its exit code. Some
 // clients end the agent's run after a few errors, and a failing test or a grep with no match is an answer.
-func succeededOverMCP(r call.Result) bool { return r.Status == call.OK || r.FromShell }
+func succeededOverMCP(r call.Result) bool { return r.Status.IsSuccess() || r.FromShell }
 
 // outputValidator returns the tool's output schema if the client was given it, and so will insist on it.
 func (c *pendingCall) outputValidator() *catalog.Validator {

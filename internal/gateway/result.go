@@ -23,7 +23,7 @@ type fitted struct {
 
 func (f fitted) forHTTP() CallReply {
 	reply := CallReply{
-		Text: call.TextOf(f.Content), IsError: f.Status != call.OK, Status: f.Status, ExitCode: f.ExitCode,
+		Text: call.TextOf(f.Content), IsError: !f.Status.IsSuccess(), Status: f.Status, ExitCode: f.ExitCode, Job: f.Job,
 		Truncated: f.truncated, Cached: f.Cached, Structured: f.Structured,
 	}
 	for _, block := range f.Content {

@@ -36,7 +36,7 @@ type grant struct {
 }
 
 // SetGrants replaces what may be called. Calls that are running finish, and
-// calls that are waiting are checked again. Calls to it must not overlap.
+// jobs and waiting calls are checked again. Calls to it must not overlap.
 func (r *Runner) SetGrants(granted *snapshot.Grants) {
 	previous := cmp.Or(r.grants.Load(), &grants{})
 	next := &grants{policies: granted.Policies, tools: map[toolKey]grant{}, withdrawn: map[toolKey]time.Time{}}
@@ -61,6 +61,7 @@ func (r *Runner) SetGrants(granted *snapshot.Grants) {
 		}
 	}
 	r.grants.Store(next)
+	r.jobs.CheckGrants()
 	r.metrics.tools.Set(float64(len(granted.Tools)))
 }
 
@@ -125,11 +126,18 @@ func (r *Runner) findGrant(c *call.Invocation) (grant, error) {
 	return g, nil
 }
 
+// isGranted reports whether the caller may call a tool of that name, however it has been edited.
+func (r *Runner) isGranted(caller call.Caller, tool string) bool {
+	_, err := r.findGrant(&call.Invocation{Caller: caller, Tool: tool})
+	return err == nil
+}
+
 // limitsFor takes the runner's limits as both the defaults and the ceilings of a tool's.
 func (r *Runner) limitsFor(run *catalog.Run) call.Limits {
 	l := r.limits.Load()
+	timeout, _ := l.TimeoutFor(run)
 	return call.Limits{
-		Timeout:         atMost(run.Timeout, l.Timeout),
+		Timeout:         atMost(run.Timeout, timeout),
 		KillAfterOutput: atMost(run.KillAfterOutput, l.KillAfterOutput),
 		KeepOutput:      atMost(run.KeepOutput, l.KeepOutput),
 		Memory:          l.Memory,

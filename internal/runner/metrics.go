@@ -28,8 +28,10 @@ func newMetrics(registry prometheus.Registerer, r *Runner) *metrics {
 	}
 	add.NewGaugeFunc(prometheus.GaugeOpts{Name: MetricPrefix + "calls_running", Help: "Calls that are running."},
 		func() float64 { return float64(r.queue.runningCount()) })
-	add.NewGaugeFunc(prometheus.GaugeOpts{Name: MetricPrefix + "calls_waiting", Help: "Calls that wait for a turn or for a workspace's setup."},
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: MetricPrefix + "calls_waiting", Help: "Calls that wait for a turn, a job or a workspace's setup."},
 		func() float64 { return float64(max(r.admission.count()-r.queue.runningCount(), 0)) })
+	add.NewGaugeFunc(prometheus.GaugeOpts{Name: MetricPrefix + "jobs_running", Help: "Jobs that are running."},
+		func() float64 { return float64(r.jobs.Running()) })
 	return &metrics{
 		calls:          counter("calls_total", "Calls that got a result.", "backend", "status"),
 		kills:          counter("kills_total", "Running calls that the runner ended.", "reason"),

@@ -6,6 +6,7 @@ import (
 	"sync"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
 )
 
 var (
@@ -59,6 +60,10 @@ func (q *queue) setConcurrency(concurrency int) {
 }
 
 func (q *queue) takeTurn(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
+	// Jobs have a limit of their own, and a long wait for one must not keep other calls from running.
+	if c.Granted.Run.Backend() == catalog.JobBackend {
+		return next.Call(ctx, c, events)
+	}
 	t := q.join(c.Caller.Session)
 	defer t.leave()
 	if err := t.wait(ctx); ctx.Err() != nil {

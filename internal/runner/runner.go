@@ -17,6 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/command"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/file"
+	"github.com/toolcrib/toolcrib/internal/runner/backend/job"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/mcp"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
@@ -56,6 +57,7 @@ type Runner struct {
 	pool      *process.Pool
 	backends  map[catalog.Backend]backend
 	mcp       *mcp.Backend
+	jobs      *job.Backend
 	// serverWrites tracks the calls that may change the state of an MCP server at a URL.
 	serverWrites workspace.Writes
 	// open ends the runner's background work when it is closed.
@@ -87,7 +89,7 @@ func New(config snapshot.RunnerConfig, o Options) (r *Runner, err error) {
 	r.backends = r.newBackends()
 	r.sessions = &sessions{
 		markers: o.StateDir, max: o.MaxSessions, idleTimeout: o.IdleTimeout, hasServer: r.mcp != nil,
-		release: r.releaseSession, byID: map[string]*sessionState{},
+		jobs: r.jobs, release: r.releaseSession, byID: map[string]*sessionState{},
 	}
 	r.sessions.ended, _ = simplelru.NewLRU[string, struct{}](maxEndedSessions, nil) // Only a size below 1 fails.
 	r.open, r.cancel = context.WithCancel(context.Background())
@@ -134,8 +136,15 @@ func (r *Runner) newBackends() map[catalog.Backend]backend {
 		})
 		backends[catalog.MCPBackend] = backend{r.mcp, !r.config.OnlyForwards()}
 	}
+	processes := command.New(r.pool, r.env)
+	r.jobs = job.New(job.Options{
+		Commands: processes, Granted: r.isGranted, Stopping: r.queue.stopping,
+		Session: func(ctx context.Context) *job.Session { return &ctx.Value(sessionKey{}).(*sessionState).jobs },
+		MaxJobs: func() int { return r.limits.Load().Jobs },
+	})
 	if !r.config.OnlyForwards() {
-		commands := backend{command.New(r.pool, r.env), true}
+		commands := backend{processes, true}
+		backends[catalog.JobBackend] = backend{r.jobs, true}
 		backends[catalog.CommandBackend], backends[catalog.ScriptBackend], backends[catalog.ShellBackend] = commands, commands, commands
 		backends[catalog.FileBackend] = backend{call.HandlerFunc(file.Call), true}
 	}
@@ -173,7 +182,7 @@ func (r *Runner) Busy() bool { return r.admission.count() > 0 }
 // those that would have to wait, so that another replica can take them.
 func (r *Runner) Drain() { r.queue.stop() }
 
-// Close ends every command and MCP server, and returns when nothing is left of them.
+// Close ends every command, job and MCP server, and returns when nothing is left of them.
 func (r *Runner) Close() {
 	r.Drain()
 	r.cancel()
@@ -181,4 +190,5 @@ func (r *Runner) Close() {
 		r.mcp.Close()
 	}
 	r.pool.Close()
+	r.jobs.Wait()
 }

@@ -7,33 +7,44 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
 	"github.com/hashicorp/golang-lru/v2/simplelru"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/backend/job"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/mcp"
 	"github.com/toolcrib/toolcrib/internal/runner/files"
 )
 
-const newWorkspaceNote = "Your workspace is new, because its directory was removed: files from earlier calls are gone."
+const (
+	newWorkspaceNote = "Your workspace is new, because its directory was removed: files from earlier calls are gone."
+	jobsLostNote     = "Your jobs are gone, because the runner was restarted or the session was ended. Start again any that you need."
+	// hadJobs is in the marker of a session whose last result left jobs running.
+	hadJobs = "jobs"
+)
 
 // sessionState is what the runner keeps for one session.
 type sessionState struct {
 	id    string
 	reads files.Reads
-	// open ends, and with it the session's calls, when the session does.
+	jobs  job.Session
+	// open ends, and with it the session's calls and jobs, when the session does.
 	open context.Context
 	end  context.CancelFunc
 
 	// The table's mutex guards the rest.
+	// calls counts the running calls and jobs.
 	calls    int
 	lastUsed time.Time
 	// news waits for a result that somebody will read.
 	news []string
 	// generation is that of the workspace at the last call.
 	generation string
+	// marked is what the session's marker holds.
+	marked string
 }
 
 // sessions is the table of the sessions that the runner has state for.
@@ -44,6 +55,7 @@ type sessions struct {
 	max         int
 	idleTimeout time.Duration
 	hasServer   bool
+	jobs        *job.Backend
 	// release frees what the back ends hold for a session.
 	release func(id string)
 
@@ -71,11 +83,36 @@ func (t *sessions) enter(ctx context.Context, c *call.Invocation, events call.Ev
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s.calls, s.lastUsed = s.calls-1, time.Now()
-	if err == nil && ctx.Err() == nil && c.Transfer == nil && s.news != nil {
-		result.Notes, s.news = append(s.news, result.Notes...), nil
-		_ = os.WriteFile(t.marker(s.id), nil, 0o600) // Without it, the worst is that news is told twice.
+	if err == nil && ctx.Err() == nil && c.Transfer == nil {
+		result.Notes = t.addNews(s, result.Notes)
 	}
 	return result, err
+}
+
+// addNews puts the news around a result's own notes, and records that it has been told.
+func (t *sessions) addNews(s *sessionState, notes []string) []string {
+	ofJobs, running := t.jobs.News(&s.jobs)
+	mark := ""
+	if running {
+		mark = hadJobs
+	}
+	if s.news != nil || mark != s.marked {
+		_ = os.WriteFile(t.marker(s.id), []byte(mark), 0o600) // Without it, the worst is that news is told twice.
+	}
+	notes, s.news, s.marked = slices.Concat(s.news, notes, ofJobs), nil, mark
+	return notes
+}
+
+// holdForJob keeps a session in use until release is called.
+func (t *sessions) holdForJob(s *sessionState) (release func()) {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	s.calls++
+	return func() {
+		t.mu.Lock()
+		defer t.mu.Unlock()
+		s.calls, s.lastUsed = s.calls-1, time.Now()
+	}
 }
 
 var errTooManySessions = errors.New("too many sessions")
@@ -93,7 +130,12 @@ func (t *sessions) hold(caller call.Caller) (*sessionState, error) {
 		}
 		s = &sessionState{id: caller.Session, news: []string{}}
 		s.open, s.end = context.WithCancel(context.Background())
-		if _, err := os.Stat(t.marker(s.id)); err != nil && caller.Notice != "" {
+		s.jobs = job.Session{Open: s.open, Hold: func() func() { return t.holdForJob(s) }}
+		mark, err := os.ReadFile(t.marker(s.id))
+		if string(mark) == hadJobs {
+			s.news = append(s.news, jobsLostNote)
+		}
+		if err != nil && caller.Notice != "" {
 			s.news = append(s.news, caller.Notice)
 		} else if err == nil && t.hasServer {
 			s.news = append(s.news, mcp.StateLostNote)
@@ -156,13 +198,17 @@ func (t *sessions) sawWorkspace(s *sessionState, generation string) {
 	s.generation = generation
 }
 
-// ResetSession cancels a session's calls and drops its state. Its next call starts afresh.
+// ResetSession cancels a session's calls, ends its jobs and drops its state. Its next call starts afresh.
 func (r *Runner) ResetSession(id string) {
 	t := r.sessions
 	t.mu.Lock()
-	defer t.mu.Unlock()
-	if s := t.byID[id]; s != nil {
+	s := t.byID[id]
+	if s != nil {
 		t.drop(s)
+	}
+	t.mu.Unlock()
+	if s != nil {
+		t.jobs.WaitFor(&s.jobs)
 	}
 }
 
@@ -178,7 +224,7 @@ func (r *Runner) EndSession(id string) bool {
 	return !again
 }
 
-// LastUse says when a session last had a call, which is now if one is running.
+// LastUse says when a session last had a call, which is now if a call or a job is running.
 func (r *Runner) LastUse(id string) (at time.Time, known bool) {
 	t := r.sessions
 	t.mu.Lock()

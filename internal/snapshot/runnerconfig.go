@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"time"
+
+	"github.com/toolcrib/toolcrib/internal/catalog"
 )
 
 // The limits of a runner that states none.
@@ -12,6 +14,8 @@ const (
 	DefaultKillAfterOutput = 16 << 20
 	DefaultKeepOutput      = 64 << 10
 	DefaultConcurrency     = 16
+	DefaultJobs            = 8
+	DefaultJobTimeout      = time.Hour
 )
 
 // RunnerConfig is a ToolRunner as the runner's program needs it. Its JSON is part of
@@ -34,6 +38,9 @@ type Limits struct {
 	// the container, so only the running program knows them.
 	Memory    int64 `json:"memory,omitempty"`
 	Processes int   `json:"processes,omitempty"`
+	// Jobs bounds one session's running jobs, and JobTimeout is Timeout for them.
+	Jobs       int           `json:"jobs,omitempty"`
+	JobTimeout time.Duration `json:"jobTimeout,omitempty"`
 }
 
 // WithDefaults fills in the limits that have a fixed default.
@@ -42,7 +49,17 @@ func (l Limits) WithDefaults() Limits {
 	l.KillAfterOutput = cmp.Or(l.KillAfterOutput, DefaultKillAfterOutput)
 	l.KeepOutput = cmp.Or(l.KeepOutput, DefaultKeepOutput)
 	l.Concurrency = cmp.Or(l.Concurrency, DefaultConcurrency)
+	l.Jobs = cmp.Or(l.Jobs, DefaultJobs)
+	l.JobTimeout = cmp.Or(l.JobTimeout, DefaultJobTimeout)
 	return l
+}
+
+// TimeoutFor returns the default and ceiling of a tool's timeout, and the name of that limit.
+func (l Limits) TimeoutFor(run *catalog.Run) (timeout time.Duration, name string) {
+	if run.Backend() == catalog.JobBackend {
+		return l.JobTimeout, "jobTimeout"
+	}
+	return l.Timeout, "timeout"
 }
 
 // Workspace says where tools work.
@@ -76,7 +93,7 @@ type Header struct {
 // Check says what is wrong with a configuration that was written by hand.
 func (c RunnerConfig) Check() error {
 	l := c.Limits
-	if min(int64(l.Timeout), l.KillAfterOutput, l.KeepOutput, int64(l.Concurrency), l.Memory, int64(l.Processes)) < 0 {
+	if min(int64(l.Timeout), l.KillAfterOutput, l.KeepOutput, int64(l.Concurrency), l.Memory, int64(l.Processes), int64(l.Jobs), int64(l.JobTimeout)) < 0 {
 		return errors.New("a runner's limits cannot be negative")
 	}
 	if s := c.MCPServer; s != nil && (len(s.Command) == 0) == (s.URL == "") {

@@ -131,13 +131,13 @@ func StartCall(ctx context.Context, policy, tool, id string) (context.Context, S
 }
 
 // End finishes the span with a call's status or an error's code. Anything but
-// "ok" marks it as failed. Messages are left out, as they can quote arguments.
+// "ok" and "running" marks it as failed. Messages are left out, as they can quote arguments.
 func (s Span) End(status string) {
 	if !s.span.IsRecording() {
 		return
 	}
 	s.span.SetAttributes(attribute.String("toolcrib.status", status))
-	if status != "ok" {
+	if status != "ok" && status != "running" {
 		s.span.SetAttributes(attribute.String("error.type", status))
 		s.span.SetStatus(codes.Error, status)
 	}

@@ -166,7 +166,7 @@ func (l *Log) addUse(used []int32, line *call.LogLine) []int32 {
 	l.includesAgentCalls = l.includesAgentCalls || l.members[i].Definition.Run == nil && line.Status == string(call.OK)
 	tool := &l.tools[i]
 	tool.Calls++
-	if line.Status != string(call.OK) {
+	if !call.Status(line.Status).IsSuccess() {
 		tool.Failed++
 	}
 	if line.Via != "" {

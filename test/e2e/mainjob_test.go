@@ -149,6 +149,8 @@ func TestExampleToolsWork(t *testing.T) {
 		{"extract", `{"archive": "notes.tar.gz"}`, "notes.txt"},
 		{"ls", `{"path": "."}`, "notes.txt"},
 		{"shell", `{"command": "test ! -e ./-odd && cat notes.txt"}`, "one\n2\n3"},
+		{"start", `{"command": "tty", "tty": true}`, "/dev/pts/"},
+		{"job", `{}`, "There are no jobs."},
 	}
 	ns.check("tools tried", equal(len(steps), ns.countTools()))
 	agent := ns.pod("agent")

@@ -130,9 +130,13 @@ func (c client) Call(ctx context.Context, invocation *call.Invocation, events ca
 
 func (c client) EndSession(_ context.Context, name string) error {
 	c.mu.Lock()
-	defer c.mu.Unlock()
-	if i := c.current[c.name]; i != nil && i.runner != nil {
-		i.runner.ResetSession(name)
+	var started *runner.Runner
+	if i := c.current[c.name]; i != nil {
+		started = i.runner
+	}
+	c.mu.Unlock()
+	if started != nil {
+		started.ResetSession(name)
 	}
 	return nil
 }

@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -27,6 +28,10 @@ const (
 	progressEvery = time.Second
 	// maxEvents is how many events wait for a slow client. Any more are dropped.
 	maxEvents = 64
+	// outputEvery is the least time between two reports of output. A call that is shorter needs none.
+	outputEvery = 100 * time.Millisecond
+	// maxOutputBytes is how much of the latest output a report has.
+	maxOutputBytes = 1024
 )
 
 // CallFunc calls a tool. Its error is for a request that is at fault, such as
@@ -40,7 +45,15 @@ type Result struct {
 	Content    []call.Block
 	Structured json.RawMessage
 	IsError    bool
+	// Job, if the result is about one, goes in _meta with Status.
+	Job    string
+	Status call.Status
 }
+
+type progressKey struct{}
+
+// WantsProgress reports whether the client of a CallFunc's call has asked for its events.
+func WantsProgress(ctx context.Context) bool { return ctx.Value(progressKey{}) != nil }
 
 func (s *Server) callTool(ctx context.Context, c client, r *request) *reply {
 	ctx, span := startSpan(ctx, c, r)
@@ -50,6 +63,7 @@ func (s *Server) callTool(ctx context.Context, c client, r *request) *reply {
 		var stop func()
 		events, stop = reportProgress(ctx, c, token)
 		defer stop()
+		ctx = context.WithValue(ctx, progressKey{}, true)
 	}
 	result, err := s.call(ctx, r.Params.Name, r.Params.Arguments, events)
 	if err != nil {
@@ -98,7 +112,11 @@ func (s *Server) callResult(r *request, version string, result Result) *reply {
 	if len(result.Structured) > 0 && (r.modern() || jsontext.Value(result.Structured).Kind() == jsontext.KindBeginObject) {
 		members = append(members, []byte(`,"structuredContent":`), result.Structured)
 	}
-	return s.result(r, members...)
+	meta := sdk.Meta{}
+	if result.Job != "" {
+		meta["toolcrib.dev/job"], meta["toolcrib.dev/status"] = result.Job, result.Status
+	}
+	return s.resultWithMeta(r, meta, members...)
 }
 
 // blockFor returns a content block as a client of the revision can take it. One
@@ -118,10 +136,11 @@ func blockFor(version string, block call.Block) message {
 	return message{[]byte(`{"type":"text","text":`), quoted, []byte("}")}
 }
 
-// reportProgress sends a call's events to the client, and how long it has run
-// when none comes. Nothing is sent once stop has returned.
+// reportProgress sends a call's events and its latest output to the client, and
+// how long it has run when neither comes. Nothing is sent once stop has returned.
 func reportProgress(ctx context.Context, c client, token json.RawMessage) (events call.Events, stop func()) {
 	queue, done := make(chan call.Event, maxEvents), make(chan struct{})
+	output := latestOutput{due: make(chan struct{}, 1)}
 	go func() {
 		defer close(done)
 		var last call.Event
@@ -129,8 +148,10 @@ func reportProgress(ctx context.Context, c client, token json.RawMessage) (event
 			event, open := call.Event{}, true
 			select {
 			case event, open = <-queue:
+			case <-output.due:
+				event.Message = output.text()
 			case <-time.After(progressEvery):
-				event.Message = fmt.Sprint("running for ", time.Since(started).Round(time.Second))
+				event.Message = strings.TrimSpace(fmt.Sprint("running for ", time.Since(started).Round(time.Second), "\n", output.text()))
 			}
 			if !open || ctx.Err() != nil {
 				return
@@ -144,6 +165,10 @@ func reportProgress(ctx context.Context, c client, token json.RawMessage) (event
 		}
 	}()
 	events = func(event call.Event) {
+		if event.Stream != "" {
+			output.add(event.Output)
+			return
+		}
 		select {
 		case queue <- event:
 		default:
@@ -153,6 +178,40 @@ func reportProgress(ctx context.Context, c client, token json.RawMessage) (event
 		close(queue)
 		<-done
 	}
+}
+
+// latestOutput is the end of what a command has printed.
+type latestOutput struct {
+	// due says that there is output to report.
+	due chan struct{}
+
+	mu      sync.Mutex
+	tail    string
+	pending bool
+}
+
+func (o *latestOutput) add(text string) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.tail += text[max(len(text)-maxOutputBytes, 0):]
+	o.tail = o.tail[max(len(o.tail)-maxOutputBytes, 0):]
+	if !o.pending {
+		o.pending = true
+		time.AfterFunc(outputEvery, func() {
+			select {
+			case o.due <- struct{}{}:
+			default:
+			}
+		})
+	}
+}
+
+func (o *latestOutput) text() string {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	o.pending = false
+	// The tail may start within a character.
+	return strings.TrimSpace(strings.TrimLeft(call.Plain(o.tail), "\uFFFD"))
 }
 
 // increased returns the event with more progress than the last had, as MCP

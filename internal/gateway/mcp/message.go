@@ -139,9 +139,18 @@ func (r *reply) final() *reply {
 
 // result returns a successful reply with these members of a JSON object.
 func (s *Server) result(r *request, members ...[]byte) *reply {
+	return s.resultWithMeta(r, sdk.Meta{}, members...)
+}
+
+// resultWithMeta is result with a _meta, to which it may add.
+func (s *Server) resultWithMeta(r *request, meta sdk.Meta, members ...[]byte) *reply {
 	head := slices.Concat([]byte(`{"jsonrpc":"2.0","id":`), r.ID, []byte(`,"result":{`))
 	if r.modern() {
-		head = append(head, s.modernMembers...)
+		head = append(head, `"resultType":"complete",`...)
+		meta[sdk.MetaKeyServerInfo] = s.infoJSON
+	}
+	if len(meta) > 0 {
+		head = fmt.Appendf(head, `"_meta":%s,`, encode(meta))
 	}
 	return &reply{message: slices.Concat(message{head}, members, message{[]byte("}}")})}
 }

@@ -40,11 +40,10 @@ var (
 
 // Server serves one list of tools to any number of clients.
 type Server struct {
-	call CallFunc
-	info *sdk.Implementation
-	// modernMembers begin each result for a modern client.
-	modernMembers []byte
-	list          atomic.Pointer[toolList]
+	call     CallFunc
+	info     *sdk.Implementation
+	infoJSON json.RawMessage
+	list     atomic.Pointer[toolList]
 	// cancels maps the requestKey of a request in flight to its *context.CancelCauseFunc.
 	cancels sync.Map
 	// stopping is ended by EndStreams.
@@ -55,7 +54,7 @@ type Server struct {
 // NewServer returns a server that has no tools yet.
 func NewServer(name, version string, call CallFunc) *Server {
 	s := &Server{call: call, info: &sdk.Implementation{Name: name, Version: version}}
-	s.modernMembers = fmt.Appendf(nil, `"resultType":"complete","_meta":%s,`, encode(sdk.Meta{sdk.MetaKeyServerInfo: s.info}))
+	s.infoJSON = encode(s.info)
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.list.Store(newToolList(nil))
 	return s

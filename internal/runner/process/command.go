@@ -21,7 +21,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
-// Command is a program to run, with no shell and no terminal.
+// Command is a program to run, with no shell.
 type Command struct {
 	// Args starts with the program, which is looked up in Env's PATH.
 	Args []string
@@ -29,6 +29,10 @@ type Command struct {
 	Env   []string
 	Dir   string
 	Stdin string
+	// Console, if set, takes the place of Stdin and of the result's output.
+	Console *Console
+	// Output, if set, is told what the command prints as it comes, in whole characters.
+	Output call.Events
 	// Owner names the caller. When all commands together use too much memory, the owner that uses the most loses one.
 	Owner string
 	// Sandbox is nil for a command that is not confined.

@@ -115,6 +115,7 @@ func (p *Pool) begin(c Command, stdio []int) (*run, error) {
 	if err == nil {
 		err = c.Sandbox.use(func(id string, ruleset []int) (err error) {
 			request := supervisor.Request{Path: path, Dir: c.Dir, Args: c.Args, Env: c.environment(), Sandbox: id}
+			request.Terminal = c.Console != nil && c.Console.Terminal
 			r.supervisor, err = p.send(request, append(files, ruleset...))
 			return err
 		})

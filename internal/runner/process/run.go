@@ -31,6 +31,7 @@ const (
 	noteCancelled      = "The call was cancelled, so the command was ended."
 	noteShutdown       = "The runner is shutting down, so the command was ended."
 	noteLeftovers      = "The command left processes running, which were ended: nothing outlives a call. Start and use a server within one command."
+	noteJobLeftovers   = "The command left processes running, which were ended with it. Run a server in the foreground, with no &."
 	noteSupervisorDied = "The command's parent process was killed, so the command was ended."
 	noteStuck          = "A process is stuck in the kernel, and will die when that call returns."
 )
@@ -231,7 +232,9 @@ func (r *run) result() Result {
 	case r.status.ExitStatus() == 0:
 		result.Status = call.OK
 	}
-	if r.leftovers {
+	if r.leftovers && r.command.Console != nil {
+		result.Notes = append(result.Notes, noteJobLeftovers)
+	} else if r.leftovers {
 		result.Notes = append(result.Notes, noteLeftovers)
 	}
 	if r.stuck {

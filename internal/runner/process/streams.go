@@ -4,15 +4,18 @@ import (
 	"fmt"
 	"sync"
 	"syscall"
+	"unicode/utf8"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 const (
 	readSize = 128 << 10
-	// drainReads is enough to empty the largest pipe that a command can ask for. It is
+	// drainBytes is enough to empty the largest pipe that a command can ask for. It is
 	// bounded because an outside process may have been given the pipe, and keep writing.
-	drainReads = 16
+	drainBytes = 2 << 20
 )
 
 var readBuffers = sync.Pool{New: func() any { return new([readSize]byte) }}
@@ -26,21 +29,34 @@ type streams struct {
 	unsent         []byte
 	stdout, stderr outputPipe
 	buffer         *[readSize]byte
+	console        *Console
+	events         call.Events
 }
 
 type outputPipe struct {
 	ends [2]int
 	capture
+	kind call.Kind
+	// partial is the start of a character whose end has yet to be read.
+	partial string
 }
 
 func newStreams(c Command) streams {
 	none := [2]int{closed, closed}
 	output := outputPipe{ends: none, capture: capture{limit: int(c.Limits.KeepOutput)}}
-	return streams{stdin: none, unsent: []byte(c.Stdin), stdout: output, stderr: output}
+	s := streams{stdin: none, unsent: []byte(c.Stdin), stdout: output, stderr: output, console: c.Console, events: c.Output}
+	s.stdout.kind, s.stderr.kind = call.Stdout, call.Stderr
+	if c.Console != nil {
+		s.stdout.ends, s.stdout.limit = c.Console.output, 0
+	}
+	return s
 }
 
 // open returns the command's three standard descriptors. The first two are stdio, if that is set.
 func (s *streams) open(devNull int, stdio []int) (files []int, err error) {
+	if c := s.console; c != nil {
+		return []int{c.stdin, c.output[1], c.output[1]}, nil
+	}
 	if err = s.stderr.open(); err != nil {
 		return nil, err
 	}
@@ -60,7 +76,9 @@ func (s *streams) open(devNull int, stdio []int) (files []int, err error) {
 }
 
 func (s *streams) close() {
-	closeAll(s.stdin[0], s.stdin[1], s.stdout.ends[0], s.stdout.ends[1], s.stderr.ends[0], s.stderr.ends[1])
+	if s.console == nil {
+		closeAll(s.stdin[0], s.stdin[1], s.stdout.ends[0], s.stdout.ends[1], s.stderr.ends[0], s.stderr.ends[1])
+	}
 	if s.buffer != nil {
 		readBuffers.Put(s.buffer)
 	}
@@ -96,12 +114,14 @@ func (s *streams) transfer(socket, timeoutMillis int) bool {
 
 // drain reads what the pipes still hold.
 func (s *streams) drain() {
-	for range drainReads {
+	for limit := s.printed() + drainBytes; s.printed() < limit; {
 		before := s.printed()
 		if s.transfer(closed, 0); s.printed() == before {
-			return
+			break
 		}
 	}
+	s.report(&s.stdout, s.stdout.partial)
+	s.report(&s.stderr, s.stderr.partial)
 }
 
 func (s *streams) writeStdin() {
@@ -126,9 +146,33 @@ func (s *streams) read(p *outputPipe) {
 	if s.buffer == nil {
 		s.buffer = readBuffers.Get().(*[readSize]byte)
 	}
-	if n, err := syscall.Read(p.ends[0], s.buffer[:]); err == nil {
-		p.write(s.buffer[:n])
+	n, err := syscall.Read(p.ends[0], s.buffer[:])
+	if err != nil {
+		return
 	}
+	p.write(s.buffer[:n])
+	if s.events != nil {
+		text := p.partial + string(s.buffer[:n])
+		whole := wholeCharacters(text)
+		p.partial = text[whole:]
+		s.report(p, text[:whole])
+	}
+}
+
+func (s *streams) report(p *outputPipe, text string) {
+	if text != "" {
+		s.events(call.Event{Stream: p.kind, Output: text})
+	}
+}
+
+// wholeCharacters returns the length of text without an unfinished character at its end.
+func wholeCharacters(text string) int {
+	for i := max(len(text)-utf8.UTFMax+1, 0); i < len(text); i++ {
+		if !utf8.FullRuneInString(text[i:]) {
+			return i
+		}
+	}
+	return len(text)
 }
 
 // newPipe returns plain descriptors, which are cheaper than os.Pipe's because Go's poller does not track them.

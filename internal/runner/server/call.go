@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"net/http"
 	"strconv"
-	"sync"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -22,8 +21,10 @@ const (
 
 func (s *server) serveCall(w http.ResponseWriter, r *http.Request) {
 	reply := &replyWriter{ResponseWriter: w, connection: http.NewResponseController(w)}
+	reply.events = call.NewRelay(reply.send)
 	result, err := s.call(reply, r)
-	s.reply(w, result, err, reply.endEvents())
+	reply.events.Wait()
+	s.reply(w, result, err, reply.streaming)
 }
 
 // reply ends a reply. streaming says that events have begun it.
@@ -73,7 +74,7 @@ func (s *server) call(reply *replyWriter, r *http.Request) (call.Result, error) 
 		return call.Result{}, err
 	}
 	_ = reply.connection.SetReadDeadline(time.Time{})
-	return s.run(r, caller, body, nil, reply.send)
+	return s.run(r, caller, body, nil, reply.events.Add)
 }
 
 // run gives the runner the call that body describes.
@@ -115,40 +116,19 @@ func (s *server) identify(r *http.Request) (call.Caller, error) {
 	return call.Caller{Policy: pod.Policy, Pod: pod.UID, ServiceAccount: pod.ServiceAccount, Session: ticket.ID, Notice: ticket.Notice}, err
 }
 
-// replyWriter sends a call's events ahead of its result, from a goroutine that the first event starts.
+// replyWriter sends a call's events ahead of its result.
 type replyWriter struct {
 	http.ResponseWriter
 	connection *http.ResponseController
-	start      sync.Once
-	events     chan call.Event
-	writing    sync.WaitGroup
+	events     *call.Relay
+	// streaming says that an event was sent, and with it the reply's head.
+	streaming bool
 }
 
-// send drops an event when the gateway is slow to read, so that no tool waits for it.
 func (w *replyWriter) send(event call.Event) {
-	w.start.Do(func() {
-		w.events = make(chan call.Event, 64)
-		w.writing.Go(func() {
-			for event := range w.events {
-				_ = w.connection.SetWriteDeadline(time.Now().Add(transferTimeout))
-				if call.WriteEvent(w, event) == nil {
-					_ = w.connection.Flush()
-				}
-			}
-		})
-	})
-	select {
-	case w.events <- event:
-	default:
+	w.streaming = true
+	_ = w.connection.SetWriteDeadline(time.Now().Add(transferTimeout))
+	if call.WriteEvent(w, event) == nil {
+		_ = w.connection.Flush()
 	}
-}
-
-// endEvents reports whether any was sent, and with it the reply's head.
-func (w *replyWriter) endEvents() bool {
-	if w.events == nil {
-		return false
-	}
-	close(w.events)
-	w.writing.Wait()
-	return true
 }

@@ -523,6 +523,23 @@ spec:
                     maximum: 1024
                     minimum: 1
                     type: integer
+                  jobTimeout:
+                    description: jobTimeout ends a job. For the Start and Job builtins
+                      it takes the place of timeout. It defaults to 1h.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a positive duration with a unit, such as 30s
+                        or 10m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        > duration('0s')
+                  jobs:
+                    description: jobs is how many jobs one session may have running.
+                      It defaults to 8.
+                    format: int32
+                    maximum: 128
+                    minimum: 1
+                    type: integer
                   keepOutput:
                     anyOf:
                     - type: integer

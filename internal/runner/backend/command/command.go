@@ -37,11 +37,20 @@ func preferredShell(env []string) string {
 }
 
 // Call is a call.Handler.
-func (b *Backend) Call(ctx context.Context, c *call.Invocation, _ call.Events) (call.Result, error) {
+func (b *Backend) Call(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {
+	command := b.Prepare(ctx, c)
+	if c.WantsOutput {
+		command.Output = events
+	}
+	return b.Run(ctx, command, c.Granted.Run), nil
+}
+
+// Prepare returns the command that a call stands for.
+func (b *Backend) Prepare(ctx context.Context, c *call.Invocation) process.Command {
 	w, run := workspace.FromContext(ctx), c.Granted.Run
 	args, env := c.Bound.Command, []string(nil)
 	switch run.Backend() {
-	case catalog.ShellBackend:
+	case catalog.ShellBackend, catalog.JobBackend:
 		args, env = process.Script(b.shell, filepath.Base(b.shell), c.Bound.Arguments.Get("command").Str())
 	case catalog.ScriptBackend:
 		args, env = process.Script("sh", c.Tool, run.Script)
@@ -54,21 +63,26 @@ func (b *Backend) Call(ctx context.Context, c *call.Invocation, _ call.Events) (
 	if c.Granted.IsReadOnly() {
 		command.Sandbox = w.ReadOnlySandbox
 	}
+	return command
+}
+
+// Run runs a tool's command to its end.
+func (b *Backend) Run(ctx context.Context, command process.Command, run *catalog.Run) call.Result {
 	exit := b.pool.Run(ctx, command)
 	result := exit.ForCall()
 	if refusedRoot(exit.Stderr.Head) {
 		result = result.WithNote("/ cannot be listed here, but most directories in it can: name one, such as /usr or /etc.")
 	}
 	if result.ExitCode == nil || result.Status != call.OK && result.Status != call.Failed {
-		return result, nil
+		return result
 	}
-	result.FromShell = run.Builtin == catalog.Shell
+	result.FromShell = run.Builtin != ""
 	if slices.Contains(run.SuccessExitCodes, *result.ExitCode) {
 		result.Status = call.OK
 	} else if len(run.SuccessExitCodes) > 0 {
 		result.Status = call.Failed
 	}
-	return result, nil
+	return result
 }
 
 // refusedRoot recognizes the complaint of GNU's or BusyBox's ls or find. Landlock

@@ -15,11 +15,13 @@ type Request struct {
 	Args, Env []string
 	// Sandbox identifies a Landlock ruleset, and is empty for none.
 	Sandbox string
+	// Terminal makes the standard input the command's controlling terminal.
+	Terminal bool
 }
 
 // encode returns the request's length, and then its strings with NULs between them.
 func (r Request) encode() []byte {
-	header := []string{r.Path, r.Dir, r.Sandbox, strconv.Itoa(len(r.Args))}
+	header := []string{r.Path, r.Dir, r.Sandbox, strconv.FormatBool(r.Terminal), strconv.Itoa(len(r.Args))}
 	text := strings.Join(slices.Concat(header, r.Args, r.Env), "\x00")
 	return append(binary.NativeEndian.AppendUint32(nil, uint32(len(text))), text...)
 }
@@ -35,8 +37,10 @@ func readRequest(from io.Reader) (Request, error) {
 		return Request{}, err
 	}
 	fields := strings.Split(string(text), "\x00")
-	count, err := strconv.Atoi(fields[3])
-	return Request{Path: fields[0], Dir: fields[1], Sandbox: fields[2], Args: fields[4 : 4+count], Env: fields[4+count:]}, err
+	count, err := strconv.Atoi(fields[4])
+	return Request{
+		Path: fields[0], Dir: fields[1], Sandbox: fields[2], Terminal: fields[3] == "true", Args: fields[5 : 5+count], Env: fields[5+count:],
+	}, err
 }
 
 // Event is a step in a command's life.

@@ -123,8 +123,8 @@ func start(request Request, files []int, enterSandbox bool) (pid int, err error)
 		Dir:   request.Dir,
 		Env:   request.Env,
 		Files: []uintptr{uintptr(files[0]), uintptr(files[1]), uintptr(files[2])},
-		// A new session is also a new process group, and has no terminal to prompt on.
-		Sys: &syscall.SysProcAttr{Setsid: true},
+		// A new session is also a new process group, and has no terminal to prompt on unless it is given one.
+		Sys: &syscall.SysProcAttr{Setsid: true, Setctty: request.Terminal},
 	})
 }
 

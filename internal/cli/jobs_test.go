@@ -1,0 +1,126 @@
+package cli_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/gateway"
+)
+
+func serveExample(t testing.TB) *localServer {
+	var documents []string
+	for _, name := range []string{"builtins", "tools", "runner", "policy"} {
+		data, err := os.ReadFile("../../examples/coding/" + name + ".yaml")
+		if err != nil {
+			t.Fatal(err)
+		}
+		documents = append(documents, string(data))
+	}
+	s := serveFiles(t, strings.Join(documents, "---\n"))
+	go func() {
+		for s.log.Scan() { //nolint:revive // A full pipe would stop the server.
+		}
+	}()
+	return s
+}
+
+func (s *localServer) post(accept, tool, arguments string) io.ReadCloser {
+	request, _ := http.NewRequest(http.MethodPost, s.url+gateway.CallPath, strings.NewReader(`{"name":"`+tool+`","arguments":`+arguments+`}`))
+	request.Header.Set("Accept", accept)
+	response, err := http.DefaultClient.Do(request)
+	if err != nil {
+		s.t.Error(err)
+		return http.NoBody
+	}
+	return response.Body
+}
+
+func (s *localServer) reply(want call.Status, tool, arguments string) (reply gateway.CallReply) {
+	body := s.post("application/json", tool, arguments)
+	defer body.Close()
+	if data, _ := io.ReadAll(body); json.Unmarshal(data, &reply) != nil || reply.Status != want {
+		s.t.Errorf("%s %s: got %s, want %s", tool, arguments, data, want)
+	}
+	return reply
+}
+
+func TestServeRunsJobsAndEndsThemWhenItStops(t *testing.T) {
+	s := serveExample(t)
+	id := s.reply(call.Running, "start", `{"command":"echo $$ >pid; echo up; cat","until":"up","tty":true,"wait":60}`).Job
+	stream := s.post("text/event-stream", "job", `{"id":"`+id+`","input":"typed\n","wait":600}`)
+	for lines := bufio.NewScanner(stream); !strings.Contains(lines.Text(), `"text":"typed`); {
+		if !lines.Scan() {
+			t.Fatal("the stream ended with no output")
+		}
+	}
+	_ = stream.Close()
+	text, _ := os.ReadFile(filepath.Join(s.workspace, "pid"))
+	pid, err := strconv.Atoi(strings.TrimSpace(string(text)))
+	if err != nil || s.cmd.Process.Signal(os.Interrupt) != nil {
+		t.Fatal(err)
+	}
+	if _ = s.cmd.Wait(); !s.cmd.ProcessState.Exited() || syscall.Kill(pid, 0) == nil {
+		t.Errorf("the server ended with %s, and its job is %v", s.cmd.ProcessState, syscall.Kill(pid, 0))
+	}
+}
+
+// BenchmarkJobLatency times a line from its write into a FIFO, which a job copies, until a client has it. The
+// floors are a call that runs an empty command, and one that only lists the jobs.
+func BenchmarkJobLatency(b *testing.B) {
+	s := serveExample(b)
+	path := filepath.Join(s.workspace, "fifo")
+	if err := syscall.Mkfifo(path, 0o600); err != nil {
+		b.Fatal(err)
+	}
+	fifo, err := os.OpenFile(path, os.O_RDWR, 0)
+	if err != nil {
+		b.Fatal(err)
+	}
+	defer fifo.Close()
+	id := s.reply(call.Running, "start", `{"command":"echo up; cat fifo","until":"up"}`).Job
+	times := map[string][]time.Duration{}
+	measure := func(name string, work func()) {
+		// This lets a wait reach the runner, and has every measurement begin on an idle server.
+		time.Sleep(5 * time.Millisecond)
+		start := time.Now()
+		work()
+		times[name] = append(times[name], time.Since(start))
+	}
+	for b.Loop() {
+		measure("empty-command", func() { s.reply(call.OK, "shell", `{"command":":"}`) })
+		measure("list", func() { s.reply(call.OK, "job", `{}`) })
+		returned := make(chan gateway.CallReply)
+		go func() { returned <- s.reply(call.Running, "job", `{"id":"`+id+`","until":"now"}`) }()
+		measure("wait", func() { _, _ = fifo.WriteString("now\n"); <-returned })
+
+		opened := make(chan io.ReadCloser)
+		go func() { opened <- s.post("text/event-stream", "job", `{"id":"`+id+`","until":"end"}`) }()
+		var stream io.ReadCloser
+		measure("event", func() {
+			_, _ = fifo.WriteString("now\n")
+			stream = <-opened
+			if line, err := bufio.NewReader(stream).ReadString('\n'); line != "event: output\n" {
+				b.Fatal(line, err)
+			}
+		})
+		_, _ = fifo.WriteString("end\n")
+		_, _ = io.Copy(io.Discard, stream)
+		_ = stream.Close()
+	}
+	b.ReportMetric(0, "ns/op")
+	for name, all := range times {
+		slices.Sort(all)
+		b.ReportMetric(all[len(all)/2].Seconds()*1e6, name+"-µs")
+	}
+}

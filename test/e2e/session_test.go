@@ -14,8 +14,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
-// memoryImage has busybox's programs and mcp-server-memory, from npm, on its PATH.
-var memoryImage = os.Getenv("MEMORY_IMAGE")
+// nodeImage has busybox's programs, Git, Node.js and npm's mcp-server-memory on its PATH.
+var nodeImage = os.Getenv("NODE_IMAGE")
 
 const lossNotice = "files from earlier calls are gone"
 
@@ -68,14 +68,14 @@ func (b *backEnd) findSecrets(n int) error {
 
 // It restarts the operator, so it does not run in parallel.
 func TestTwentyConversationsAreKeptApartAndKeepTheirFiles(t *testing.T) {
-	if memoryImage == "" {
-		t.Skip("set MEMORY_IMAGE")
+	if nodeImage == "" {
+		t.Skip("set NODE_IMAGE")
 	}
 	const conversations, hogs = 20, 3
 	ns := newNamespace(t)
 	ns.apply(resource("ToolRunner", "coding", fmt.Sprintf(`image: %q, replicas: 2, workspace: {sizeLimit: 32Mi},
   resources: {requests: {cpu: 10m}, limits: {memory: 256Mi}},
-  mcpServer: {command: [mcp-server-memory]}, env: [{name: MEMORY_FILE_PATH, value: /tmp/memory.jsonl}]`, memoryImage)),
+  mcpServer: {command: [mcp-server-memory]}, env: [{name: MEMORY_FILE_PATH, value: /tmp/memory.jsonl}]`, nodeImage)),
 		resource("Tool", "shell", "run: {runner: coding, builtin: Shell}"), resource("ToolTierPolicy", "coding", "selector: {}"),
 		ns.must(run(`[{"name": "read_graph", "description": "Recall."}, {"name": "create_entities", "description": "Remember.",
 			"inputSchema": {"type": "object", "properties": {"entities": {"type": "array"}}}}]`, "bin/toolcrib", "import", "--runner", "coding", "-")))

@@ -5,6 +5,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"testing"
@@ -96,4 +97,29 @@ func BenchmarkColdSession(b *testing.B) {
 	report(b, "plain", plain)
 	report(b, "cold", cold)
 	report(b, "resumed", resumed)
+}
+
+// BenchmarkCopy moves 1 GiB into a session's workspace and out again, with toolcrib cp and with kubectl cp.
+func BenchmarkCopy(b *testing.B) {
+	ns := newNamespace(b)
+	agent := ns.startAgents(append(shellToolset(""),
+		resource("Tool", "read", "run: {runner: coding, builtin: Read}"), resource("Tool", "write", "run: {runner: coding, builtin: Write}")), "agent")[0]
+	ns.awaitTools(3)
+	agent.shell("true")
+	local, inPod := filepath.Join(b.TempDir(), "large"), agent.runner().name+":/workspace/work/large"
+	ns.must(run("", "truncate", "--size=1G", local))
+	times := map[string][]time.Duration{}
+	for b.Loop() {
+		for _, c := range [][4]string{
+			{"toolcrib-up", "bin/toolcrib", local, ":large"}, {"kubectl-up", "kubectl", local, inPod},
+			{"toolcrib-down", "bin/toolcrib", ":large", local}, {"kubectl-down", "kubectl", inPod, local},
+		} {
+			start := time.Now()
+			ns.must(run("", c[1], "cp", "-n", ns.name, c[2], c[3]))
+			times[c[0]] = append(times[c[0]], time.Since(start))
+		}
+	}
+	for name, all := range times {
+		report(b, name, all)
+	}
 }

@@ -33,40 +33,40 @@ linters:
       # importing it. Tests and their helpers may look up.
       rules:
         below-call:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/call}]
         below-provider:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/provider}]
         below-tier:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/tier}]
         below-snapshot:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/snapshot}]
         below-session:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/session}, {pkg: github.com/toolcrib/toolcrib/internal/identity}]
         below-selector:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/selector}]
         below-runner:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/runner}]
         below-gateway:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/gateway}]
         below-api:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/api}]
         below-compile:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/compile}]
         below-store:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/store}]
         below-commands:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/toolcrib/toolcrib/internal/manifest}
             - {pkg: github.com/toolcrib/toolcrib/internal/lint}
@@ -76,13 +76,13 @@ linters:
             - {pkg: github.com/toolcrib/toolcrib/internal/usage}
             - {pkg: github.com/toolcrib/toolcrib/internal/report}
         below-controllers:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/controllers}]
         below-cli:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "**/controllers/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "**/controllers/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/cli}]
         small-programs:
-          files: ["**/internal/{cmdline,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "**/cmd/toolcrib-{gateway,runner}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "**/cmd/toolcrib-{gateway,runner}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: k8s.io, desc: the sidecar and the runner stay small}
             - {pkg: sigs.k8s.io, desc: the sidecar and the runner stay small}

@@ -264,6 +264,7 @@ components:
         exitCode: {type: integer}
         job: {type: string, description: The ID of the job that the reply is about.}
         truncated: {type: boolean, description: "Something was left out, and the text says what."}
+        result: {type: string, description: "The id with which read_result reads the whole of a result that was cut."}
         cached: {type: boolean}
         structured: {description: "The result as JSON, if the tool gave one and it fits."}
         media:

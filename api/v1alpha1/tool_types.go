@@ -261,6 +261,13 @@ type Run struct {
 	// +kubebuilder:validation:items:Maximum=255
 	SuccessExitCodes []int32 `json:"successExitCodes,omitempty"`
 
+	// jq is a filter that trims each successful result of a command, a script or
+	// an mcp tool. The model gets only its output.
+	// +optional
+	// +kubebuilder:validation:MinLength=1
+	// +kubebuilder:validation:MaxLength=4096
+	JQ string `json:"jq,omitempty"`
+
 	// The runner's limits are both the defaults and the ceilings of these.
 	CallLimits `json:",inline"`
 

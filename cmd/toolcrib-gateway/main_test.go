@@ -28,7 +28,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner"
-	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
 	"github.com/toolcrib/toolcrib/internal/session"
@@ -42,7 +42,7 @@ const asProgram = "TOOLCRIB_TEST_AS_GATEWAY"
 var quiet = slog.New(slog.DiscardHandler)
 
 func TestMain(m *testing.M) {
-	supervisor.RunIfRequested()
+	results.RunIfRequested()
 	if os.Getenv(asProgram) != "" {
 		main()
 		return

@@ -11,7 +11,7 @@ import (
 	"os/signal"
 	"syscall"
 
-	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/version"
 )
 
@@ -21,7 +21,7 @@ const usage = `Usage:
   toolcrib-runner version`
 
 func main() {
-	supervisor.RunIfRequested()
+	results.RunIfRequested()
 	log := slog.New(slog.NewJSONHandler(os.Stderr, nil))
 	if err := run(os.Args[1:], log); err != nil && !errors.Is(err, flag.ErrHelp) {
 		log.Error("the runner cannot go on", "error", err)

@@ -21,7 +21,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
-	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -29,7 +29,7 @@ import (
 
 // TestMain lets the test program stand for the runner, or for an MCP server.
 func TestMain(m *testing.M) {
-	supervisor.RunIfRequested()
+	results.RunIfRequested()
 	switch {
 	case len(os.Args) < 2 || strings.HasPrefix(os.Args[1], "-"):
 		os.Exit(m.Run())

@@ -5,10 +5,10 @@ import (
 	"os"
 
 	"github.com/toolcrib/toolcrib/internal/cli"
-	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 )
 
 func main() {
-	supervisor.RunIfRequested()
+	results.RunIfRequested()
 	os.Exit(cli.Main())
 }

@@ -284,6 +284,13 @@ spec:
                     - message: 'the first element of command is literal: name the
                         program there'
                       rule: size(self) == 0 || !self[0].contains('$(args.')
+                  jq:
+                    description: |-
+                      jq is a filter that trims each successful result of a command, a script or
+                      an mcp tool. The model gets only its output.
+                    maxLength: 4096
+                    minLength: 1
+                    type: string
                   keepOutput:
                     anyOf:
                     - type: integer

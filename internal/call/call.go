@@ -56,6 +56,8 @@ type Invocation struct {
 	MaxTokens int `json:"maxTokens,omitzero"`
 	// WantsOutput asks for a command's output as events, as well as in the result.
 	WantsOutput bool `json:"wantsOutput,omitzero"`
+	// Query, if it is set, asks for a part of a kept result, and no tool runs.
+	Query *Query `json:"query,omitzero"`
 	// Session is the name that the agent gave, or empty for its pod's own session.
 	Session string `json:"-"`
 	// Arguments is a JSON object, or empty for none.
@@ -64,10 +66,11 @@ type Invocation struct {
 	Transfer *Transfer `json:"-"`
 
 	// The runner's steps fill these in, in this order.
-	Caller  Caller        `json:"-"`
-	Granted *Granted      `json:"-"`
-	Limits  Limits        `json:"-"`
-	Bound   catalog.Bound `json:"-"`
+	Caller   Caller        `json:"-"`
+	Granted  *Granted      `json:"-"`
+	Limits   Limits        `json:"-"`
+	Bound    catalog.Bound `json:"-"`
+	Overflow Overflow      `json:"-"`
 }
 
 // Caller is who makes a call, as the runner has verified it.

@@ -47,6 +47,12 @@ type Result struct {
 	// call, which argument to change, what was dropped or had to be killed.
 	Notes  []string `json:"notes,omitempty"`
 	Cached bool     `json:"cached,omitzero"`
+	// Kept is the runner's ID for the whole of a result that may not fit.
+	Kept string `json:"kept,omitempty"`
+	// Shape describes the whole of the JSON in the text, if the runner has shortened that.
+	Shape string `json:"shape,omitempty"`
+	// Tokens, unless it is zero, is the most that Content costs. It saves the gateway from counting that again.
+	Tokens int `json:"tokens,omitzero"`
 }
 
 // Notef returns a result that is only a note.

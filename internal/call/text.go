@@ -39,7 +39,7 @@ func (r Result) Fit(maxTokens int) (blocks []Block, truncated bool) {
 		r = r.WithNote("progress that was drawn over is left out")
 	}
 	ending := Output{Head: r.ending()}.valid()
-	truncated = stdout.Omitted > 0 || stderr.Omitted > 0 || redrawnOut || redrawnErr
+	truncated = r.Shape != "" || stdout.Omitted > 0 || stderr.Omitted > 0 || redrawnOut || redrawnErr
 
 	if stdout.blank() && stderr.blank() && ending.blank() {
 		if attachments := slices.DeleteFunc(slices.Clone(r.Content), Block.IsText); len(attachments) > 0 {
@@ -51,9 +51,11 @@ func (r Result) Fit(maxTokens int) (blocks []Block, truncated bool) {
 			ending.Head = "[failed, with no output]"
 		}
 	}
+	counted := r.Tokens > 0 && r.Tokens+len(stderrHeading)+len(ending.Head)+lineBreakTokens <= maxTokens
 	switch text := compose(stdout, stderr, ending); {
-	case maxTokens > 0 && fitting(text, maxTokens) < len(text):
-		return ReplaceText(r.Content, Output{Head: cut(stdout, stderr, ending, maxTokens)}), true
+	case maxTokens > 0 && !counted && fitting(text, maxTokens) < len(text):
+		text, whole := r.cut(stdout, stderr, maxTokens)
+		return ReplaceText(r.Content, Output{Head: text}), truncated || !whole
 	case stdout.blank() || slices.ContainsFunc(r.Content, Block.isOwn):
 		return ReplaceText(r.Content, Output{Head: text}), truncated
 	case ending.blank():
@@ -65,19 +67,62 @@ func (r Result) Fit(maxTokens int) (blocks []Block, truncated bool) {
 // isOwn reports whether the block was made here, and not by an MCP server.
 func (b Block) isOwn() bool { return b.JSON == nil }
 
-// cut takes the middle out of each part, until they fit maxTokens together.
-func cut(stdout, stderr, ending Output, maxTokens int) string {
+// cut shortens each part until they fit maxTokens together. Text loses its middle, and JSON stays valid.
+// whole says that it was enough to drop white space from JSON.
+func (r Result) cut(stdout, stderr Output, maxTokens int) (text string, whole bool) {
+	prose, data, isJSON := splitJSON(stdout)
+	if isJSON {
+		compact, whole := data.Shorten(len(stdout.Head), 0)
+		stdout.Head = joinLines(prose.Head, compact)
+		if text = compose(stdout, stderr, Output{Head: r.ending()}.valid()); whole && fitting(text, maxTokens) == len(text) {
+			return text, true
+		}
+	}
 	room := maxTokens - lineBreakTokens
 	if !stderr.blank() {
 		room -= EstimateTokens(stderrHeading)
 	}
 	stdoutCost, stderrCost := EstimateTokens(stdout.String()), EstimateTokens(stderr.String())
-	forEnding, room := share(room, EstimateTokens(ending.Head), stdoutCost+stderrCost)
-	forStdout, forStderr := share(room, stdoutCost, stderrCost)
-	text := compose(stdout.shorten(stdoutCost, forStdout), stderr.shorten(stderrCost, forStderr),
-		ending.shorten(EstimateTokens(ending.Head), forEnding))
+	divide := func() (ending Output, forStdout, forStderr int) {
+		ending = Output{Head: r.ending()}.valid()
+		endingCost := EstimateTokens(ending.Head)
+		forEnding, left := share(room, endingCost, stdoutCost+stderrCost)
+		forStdout, forStderr = share(left, stdoutCost, stderrCost)
+		return ending.shorten(endingCost, forEnding), forStdout, forStderr
+	}
+	ending, forStdout, forStderr := divide()
+	if isJSON && stdoutCost > forStdout {
+		r.Shape = cmp.Or(r.Shape, data.Shape(maxTokens))
+		ending, forStdout, forStderr = divide()
+		proseCost := EstimateTokens(prose.Head)
+		forProse, forData := share(forStdout-1, proseCost, stdoutCost)
+		short, _ := data.Shorten(min(len(stdout.Head), maxBytesPerToken*max(forData, 0)), max(forData, 1))
+		stdout.Head = joinLines(prose.shorten(proseCost, forProse).String(), short)
+	} else {
+		stdout = stdout.shorten(stdoutCost, forStdout)
+	}
+	text = compose(stdout, stderr.shorten(stderrCost, forStderr), ending)
 	// A budget can be too small even for the lines that mark the gaps.
-	return text[:fitting(text, maxTokens)]
+	return Leading(text, maxTokens), false
+}
+
+// maxBytesPerToken is more than EstimateTokens gives any long text.
+const maxBytesPerToken = 8
+
+// splitJSON finds the JSON that is all of an output, or its last line and most of it.
+func splitJSON(o Output) (prose Output, data JSONText, ok bool) {
+	if o.Omitted > 0 || o.Tail != "" {
+		return prose, data, false
+	}
+	if data, ok = StringAsJSON(o.Head); ok {
+		return prose, data, true
+	}
+	start := strings.LastIndexByte(strings.TrimRight(o.Head, "\n"), '\n') + 1
+	if start == 0 || start > len(o.Head)/2 {
+		return prose, data, false
+	}
+	data, ok = StringAsJSON(o.Head[start:])
+	return Output{Head: o.Head[:start]}, data, ok
 }
 
 // share divides room between two needs. Each may have half, and what the other leaves.
@@ -104,6 +149,9 @@ func (r Result) ending() string {
 		lines = append(lines, "[killed by "+r.Signal+"]")
 	case r.Status != OK && r.Status != Failed && len(r.Notes) == 0:
 		lines = append(lines, "["+string(r.Status)+"]")
+	}
+	if r.Shape != "" {
+		lines = append(lines, "["+ShapeNote(r.Shape)+"]")
 	}
 	for _, note := range r.Notes {
 		lines = append(lines, "["+note+"]")

@@ -56,12 +56,18 @@ func TransferBuiltin(upload bool) Builtin {
 
 // Understood lists every need that this program meets. A change that an older
 // runner would get wrong, without failing, adds a name here and in Needs.
-var Understood = []string{string(CommandBackend), string(ScriptBackend), string(ShellBackend), string(JobBackend), string(FileBackend), string(MCPBackend)}
+var Understood = []string{string(CommandBackend), string(ScriptBackend), string(ShellBackend), string(JobBackend), string(FileBackend), string(MCPBackend), needsJQ}
+
+const needsJQ = "jq"
 
 // Needs names what a runner must understand to run the tool.
 func (d *Definition) Needs() []string {
 	if d.Run == nil {
 		return nil
 	}
-	return []string{string(d.Run.Backend())}
+	needs := []string{string(d.Run.Backend())}
+	if d.Run.JQ != "" {
+		needs = append(needs, needsJQ)
+	}
+	return needs
 }

@@ -59,7 +59,7 @@ func (t Tool) check() error {
 	switch {
 	case !IsLegalName(t.Name):
 		return fieldErrorf("name", "%.80q is not a name that providers accept: use at most %d letters, digits, _ or -, starting with a letter or _", t.Name, MaxNameLength)
-	case IsGatewayTool(t.Name):
+	case IsReservedName(t.Name):
 		return fieldErrorf("name", "%q is one of the gateway's own tools: choose another name", t.Name)
 	case strings.TrimSpace(t.Description) == "":
 		return fieldErrorf("description", "say what the tool does: only a builtin tool has a description of its own")
@@ -95,6 +95,8 @@ func (d Definition) checkRun() error {
 		return fieldErrorf("run.killAfterOutput", "output never ends a job: remove killAfterOutput")
 	case r.Stdin != "" && len(r.Command) == 0 && r.Script == "":
 		return fieldErrorf("run.stdin", "stdin needs a command or a script")
+	case r.JQ != "" && r.Builtin != "":
+		return fieldErrorf("run.jq", "jq needs a command, a script or an mcp tool")
 	case r.Cache.TTL != 0 && !d.withBuiltin().ReadOnly:
 		return fieldErrorf("run.cache.ttl", "only a read-only tool can be cached: set readOnly, or remove the cache")
 	case len(r.Cache.Prefixes) > 0 && r.Builtin != Shell:

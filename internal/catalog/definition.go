@@ -44,6 +44,8 @@ type Run struct {
 	KillAfterOutput  int64         `json:"killAfterOutput,omitempty"`
 	KeepOutput       int64         `json:"keepOutput,omitempty"`
 	Cache            Cache         `json:"cache,omitzero"`
+	// JQ is a filter for each successful result.
+	JQ string `json:"jq,omitempty"`
 }
 
 // Builtin names a tool that the runner implements itself.

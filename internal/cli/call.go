@@ -113,7 +113,7 @@ func (c *callCommand) here(cmd *cobra.Command, request gateway.CallRequest) (gat
 			return gateway.CallReply{}, err
 		}
 	}
-	l, err := newLocalGateway(c.workspace, gateway.Options{KeyDir: c.rank.keys, Logger: newLogger(cmd.ErrOrStderr(), slog.LevelWarn)})
+	l, err := newLocalGateway(c.workspace, gateway.Options{OneCall: true, KeyDir: c.rank.keys, Logger: newLogger(cmd.ErrOrStderr(), slog.LevelWarn)})
 	if err != nil {
 		return gateway.CallReply{}, err
 	}

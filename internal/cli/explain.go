@@ -101,6 +101,9 @@ func placedTools(view snapshot.View) []placedTool {
 			Name: g.Tool.Name, Level: catalog.Full, Tokens: g.Tokens, Costs: tier.Cost{Full: g.Tokens, Compact: g.Tokens, Stub: g.Tokens},
 			Reason: "the gateway's own, since some tools are hidden or stubs", Gateway: true,
 		}
+		if row.Name == catalog.ReadResult {
+			row.Reason = "the gateway's own, for results that are cut"
+		}
 		if !slices.ContainsFunc(view.Manifest.Tools, func(t snapshot.AdvertisedTool) bool { return t.Name == row.Name }) {
 			row.Level, row.Tokens = catalog.Hidden, 0
 			row.Reason = fmt.Sprintf("the gateway's own, listed only over MCP: %d tokens are set aside for it", g.Tokens)
@@ -129,7 +132,7 @@ func explainView(w io.Writer, out output, c *compiled) error {
 	colours := newPalette(w)
 	printViewHead(&text, colours, m)
 	printField(&text, colours, "Tools", countByLevel(e.Tools))
-	if c.View.Status.Demoted > 0 && len(m.Tools) > 0 && catalog.IsGatewayTool(m.Tools[0].Name) {
+	if c.View.Status.Demoted > 0 && len(m.Tools) > 0 && m.Tools[0].Name == catalog.DiscoverTools {
 		printField(&text, colours, "Note", "No group fits whole, so the model must search for every tool. Split a large group, or raise some tools' priority.")
 	}
 	// A pipe gets every row, for grep.

@@ -8,11 +8,11 @@ import (
 	"github.com/rogpeppe/go-internal/testscript"
 
 	"github.com/toolcrib/toolcrib/internal/cli"
-	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 )
 
 func TestMain(m *testing.M) {
-	supervisor.RunIfRequested()
+	results.RunIfRequested()
 	testscript.Main(m, map[string]func(){"toolcrib": func() { os.Exit(cli.Main()) }})
 }
 

@@ -103,6 +103,33 @@ func TestServeFollowsEditsAndKeepsTheLastGood(t *testing.T) {
 	s.wantCall("new", "unknownTool")
 }
 
+func TestServeReadsTheRestOfAResultOverHTTPAndMCP(t *testing.T) {
+	s := serveFiles(t, scriptTool("count", "seq 100000"))
+	post := func(path, body string) string {
+		response, err := http.Post(s.url+path, "application/json", strings.NewReader(body))
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer response.Body.Close()
+		reply, _ := io.ReadAll(response.Body)
+		return string(reply)
+	}
+	var cut struct{ Result string }
+	if err := json.Unmarshal([]byte(post("/v1/call?session=a", `{"name":"count"}`)), &cut); err != nil {
+		t.Fatal(err)
+	}
+	read := `{"name":"read_result","arguments":{"id":"` + cut.Result + `","offset":54321}}`
+	for _, c := range [][3]string{
+		{"/v1/call?session=a", read, `"54321\n54322\n`},
+		{"/mcp?session=a", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + read + `}`, `"54321\n54322\n`},
+		{"/v1/call?session=b", read, "has no result with that id"},
+	} {
+		if got := post(c[0], c[1]); !strings.Contains(got, c[2]) {
+			t.Errorf("%s: got %.300s", c[0], got)
+		}
+	}
+}
+
 func TestServeFinishesACallOnARunnerThatIsReplaced(t *testing.T) {
 	tools := scriptTool("slow", "touch started; until [ -e release ]; do sleep 0.01; done; echo $COLOUR") +
 		scriptTool("sync", "until [ -e started ]; do sleep 0.01; done") + scriptTool("release", "touch release; echo $COLOUR")

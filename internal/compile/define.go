@@ -17,6 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+	"github.com/toolcrib/toolcrib/internal/jq"
 )
 
 // Define returns a Tool as a revision would hold it: checked, and with every
@@ -144,6 +145,7 @@ func defineRun(spec *v1alpha1.Run) (*catalog.Run, error) {
 		Script:          spec.Script,
 		Builtin:         catalog.Builtin(spec.Builtin),
 		Stdin:           spec.Stdin,
+		JQ:              spec.JQ,
 		Timeout:         duration(spec.Timeout),
 		KillAfterOutput: byteCount(spec.KillAfterOutput),
 		KeepOutput:      byteCount(spec.KeepOutput),
@@ -169,6 +171,9 @@ func defineRun(spec *v1alpha1.Run) (*catalog.Run, error) {
 		return nil, catalog.InField("run.killAfterOutput", errNotPositive)
 	case spec.KeepOutput != nil && run.KeepOutput <= 0:
 		return nil, catalog.InField("run.keepOutput", errNotPositive)
+	case run.JQ != "":
+		_, err := jq.Compile(run.JQ)
+		return run, catalog.InField("run.jq", err)
 	}
 	return run, nil
 }

@@ -25,8 +25,8 @@ type gatewayTool struct {
 	size     tier.Size
 }
 
-// gatewayTools are discover_tools, call_tool and call_read_only_tool.
-type gatewayTools [3]gatewayTool
+// gatewayTools are discover_tools, call_tool, call_read_only_tool and read_result.
+type gatewayTools [4]gatewayTool
 
 func (g *gatewayTools) room() *tier.Gateway {
 	return &tier.Gateway{Discovery: g[0].size.Plus(g[1].size), ReadOnlyCall: g[2].size}
@@ -69,4 +69,10 @@ func renderGatewayTools(l layout, groups []string) (g gatewayTools, err error) {
 		g[i] = gatewayTool{tool, rendered, tier.Size{Tokens: tokens.Count(l.family, rendered), Tools: 1, Bytes: viewBytes(tool.Name, rendered)}}
 	}
 	return g, nil
+}
+
+// keepsResults reports whether read_result is of any use: a runner runs one of the tools, and none has its name.
+func keepsResults(tools []*preparedTool) bool {
+	return slices.ContainsFunc(tools, func(t *preparedTool) bool { return t.entry.Runner != "" }) &&
+		!slices.ContainsFunc(tools, func(t *preparedTool) bool { return t.entry.Name == catalog.ReadResult })
 }

@@ -35,12 +35,12 @@ func TestExplicitTiers(t *testing.T) {
 	}
 	// 4,096 is the window that Ollama gives on a small machine.
 	edge := publish(t, p, compile.ViewRequest{Model: "qwen3.5:2b", ContextWindow: 4096}, tools...).Views[0]
-	wantNames(t, advertised(edge), "read", "shell", catalog.DiscoverTools, catalog.CallTool)
+	wantNames(t, advertised(edge), "read", "shell", catalog.DiscoverTools, catalog.CallTool, catalog.ReadResult)
 	if edge.Manifest.Hidden != 3 || edge.Status.Demoted != 0 || levelOf(edge, "read") != catalog.Full || !edge.Plan.GatewayTools[2].ListedOverMCP {
 		t.Errorf("edge: %+v", edge.Plan)
 	}
 	overMCP := publish(t, p, compile.ViewRequest{Format: provider.MCP}, tools...).Views[0]
-	wantNames(t, advertised(overMCP), "read", "shell", catalog.DiscoverTools, catalog.CallTool, catalog.CallReadOnlyTool)
+	wantNames(t, advertised(overMCP), "read", "shell", catalog.DiscoverTools, catalog.CallTool, catalog.CallReadOnlyTool, catalog.ReadResult)
 
 	out := publish(t, p, compile.ViewRequest{ContextWindow: 16_384}, tools...)
 	if view := out.Views[0]; levelOf(view, "ls") != catalog.Full || levelOf(view, "test") != catalog.Compact || levelOf(view, "other") != catalog.Stub {
@@ -48,7 +48,7 @@ func TestExplicitTiers(t *testing.T) {
 	}
 	wantWarning(t, out, `tier "standard" names tools that the policy does not grant: gone`)
 	wantWarning(t, out, `there is no ToolRunner "r"`)
-	wantNames(t, advertised(publish(t, p, large, tools...).Views[0]), "ls", "other", "read", "shell", "test")
+	wantNames(t, advertised(publish(t, p, large, tools...).Views[0]), "ls", "other", "read", "shell", "test", catalog.ReadResult)
 }
 
 func TestTheGatewaysToolsStaySmall(t *testing.T) {

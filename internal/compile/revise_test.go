@@ -188,6 +188,9 @@ func TestAnInvalidToolNamesItsField(t *testing.T) {
 		"run: {runner: r, script: ls, cache: {ttl: 1s}}":                                           "run.cache.ttl",
 		"run: {runner: r, script: ls, cache: {prefixes: [{prefix: ls, ttl: 1s}]}}":                 "run.cache.prefixes",
 		"run: {runner: r, script: ls, keepOutput: 0}":                                              "run.keepOutput",
+		"run: {runner: r, script: ls, jq: '.['}":                                                   "run.jq",
+		"run: {runner: r, script: ls, jq: unknown}":                                                "run.jq",
+		"run: {runner: r, builtin: Read, jq: .a}":                                                  "run.jq",
 		"run: {runner: r, script: ls, timeout: -1s}":                                               "run.timeout",
 		"run: {runner: r, command: [ls, $(args.absent)]}":                                          "run",
 	} {

@@ -102,6 +102,9 @@ func (b *viewBuilder) measure() (err error) {
 	}
 	if GatewayEnabled(b.Policy) {
 		b.problem.Gateway = b.gateway.room()
+		if keepsResults(b.tools) {
+			b.problem.Gateway.ReadResult = b.gateway[3].size
+		}
 	}
 	forEach(len(b.tools), func(i int) {
 		entry, m := &b.tools[i].entry, b.tools[i].measure(l)
@@ -173,7 +176,11 @@ func (b *viewBuilder) plan(fitted tier.Result) snapshot.Plan {
 			plan.Tools[i].Reason = m.err.Error()
 		}
 	}
-	for i, listed := range []bool{fitted.Discovery, fitted.Discovery, fitted.ReadOnlyCall} {
+	own := []bool{fitted.Discovery, fitted.Discovery, fitted.ReadOnlyCall}
+	if keepsResults(b.tools) {
+		own = append(own, fitted.ReadResult)
+	}
+	for i, listed := range own {
 		plan.GatewayTools = append(plan.GatewayTools, snapshot.GatewayTool{Tool: b.gateway[i].tool, Tokens: b.gateway[i].size.Tokens, ListedOverMCP: listed})
 	}
 	return plan

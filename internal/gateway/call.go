@@ -28,12 +28,14 @@ type CallRequest struct {
 
 // CallReply is how a call ended, made to fit the model.
 type CallReply struct {
-	Text       string            `json:"text"`
-	IsError    bool              `json:"isError"`
-	Status     call.Status       `json:"status"`
-	ExitCode   *int              `json:"exitCode,omitempty"`
-	Job        string            `json:"job,omitempty"`
-	Truncated  bool              `json:"truncated"`
+	Text      string      `json:"text"`
+	IsError   bool        `json:"isError"`
+	Status    call.Status `json:"status"`
+	ExitCode  *int        `json:"exitCode,omitempty"`
+	Job       string      `json:"job,omitempty"`
+	Truncated bool        `json:"truncated"`
+	// Result is the ID with which read_result reads the whole of a result that was cut.
+	Result     string            `json:"result,omitempty"`
 	Cached     bool              `json:"cached"`
 	Structured json.RawMessage   `json:"structured,omitempty"`
 	Media      []json.RawMessage `json:"media,omitempty"`
@@ -147,12 +149,19 @@ func (c *pendingCall) resolve() error {
 	if err := c.admit(); err != nil || !call.IsCallTool(c.Name) {
 		return err
 	}
-	name, arguments, err := call.Unwrap(c.Name, c.Arguments, c.Catalogue.InputSchema)
+	name, arguments, err := call.Unwrap(c.Name, c.Arguments, c.inputSchema)
 	if err != nil {
 		return mistake(err.Error())
 	}
 	c.via, c.Name, c.Arguments = c.Name, name, arguments
 	return c.admit()
+}
+
+func (c *pendingCall) inputSchema(tool string) json.RawMessage {
+	if tool == catalog.ReadResult && c.entry(tool) == nil {
+		return catalog.ReadResultTool().InputSchema
+	}
+	return c.Catalogue.InputSchema(tool)
 }
 
 // admit checks that the tool may be called, and makes its arguments an object.
@@ -203,6 +212,13 @@ func (g *Gateway) run(ctx context.Context, c *pendingCall, events call.Events) (
 		return g.discoverTools(ctx, c)
 	}
 	entry := c.entry(c.Name)
+	if entry == nil {
+		result, err := c.readResult(ctx)
+		if err != nil && ctx.Err() != nil {
+			result, err = call.Result{Status: call.Cancelled}, nil
+		}
+		return c.fit(result), err
+	}
 	runner := c.runners[entry.Runner]
 	switch {
 	case entry.Runner == "":
@@ -222,7 +238,10 @@ func (g *Gateway) run(ctx context.Context, c *pendingCall, events call.Events) (
 	if result.Status.IsSuccess() && c.transfer == nil {
 		g.memory.Used(c.Name)
 	}
-	return c.fit(withStructure(result, entry.OutputSchema)), nil
+	if g.options.OneCall {
+		result.Kept = ""
+	}
+	return c.fitKept(withStructure(result, entry.OutputSchema), entry.Runner), nil
 }
 
 func (g *Gateway) discoverTools(ctx context.Context, c *pendingCall) (fitted, error) {

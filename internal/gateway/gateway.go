@@ -30,6 +30,8 @@ type Options struct {
 	Token string
 	// Session is logged for a call that names no session of its own.
 	Session string
+	// OneCall says that the runners end with the first call, so that no result can be read later.
+	OneCall bool
 	// KeyDir holds the keys of the services that rank tools.
 	KeyDir string
 	// CallLog gets one JSON line for each call.

@@ -88,7 +88,7 @@ func TestMCPListsTheViewAndCallsAsPlainHTTPDoes(t *testing.T) {
 	eachClient(t, func(t *testing.T, connect connect) {
 		f := start(t, echo)
 		session := connect(f, nil)
-		want := []string{"echo", "weather", "discover_tools (read-only)", "call_tool", "call_read_only_tool (read-only)"}
+		want := []string{"echo", "weather", "discover_tools (read-only)", "call_tool", "call_read_only_tool (read-only)", "read_result (read-only)"}
 		if diff := cmp.Diff(want, listed(t, session)); diff != "" {
 			t.Error(diff)
 		}

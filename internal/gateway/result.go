@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"encoding/json"
 	"fmt"
 	"strings"
 
@@ -19,12 +18,14 @@ const (
 type fitted struct {
 	call.Result
 	truncated bool
+	// id names the whole result, if that was kept.
+	id string
 }
 
 func (f fitted) forHTTP() CallReply {
 	reply := CallReply{
 		Text: call.TextOf(f.Content), IsError: !f.Status.IsSuccess(), Status: f.Status, ExitCode: f.ExitCode, Job: f.Job,
-		Truncated: f.truncated, Cached: f.Cached, Structured: f.Structured,
+		Truncated: f.truncated, Result: f.id, Cached: f.Cached, Structured: f.Structured,
 	}
 	for _, block := range f.Content {
 		if !block.IsText() {
@@ -46,7 +47,7 @@ func (c *pendingCall) fit(r call.Result) fitted {
 	r, room = c.fitAttachments(r, room)
 	content, truncated := r.Fit(max(room, 1))
 	r.Content = content
-	return fitted{r, truncated || len(r.Notes) > notes}
+	return fitted{Result: r, truncated: truncated || len(r.Notes) > notes}
 }
 
 // textCost is what a result's text would take of room, if it had all of it.
@@ -85,20 +86,10 @@ func (c *pendingCall) fitAttachments(r call.Result, room int) (_ call.Result, le
 
 // measure returns what an attachment costs, and its name and text if it is an embedded text file.
 func measure(block call.Block) (tokens int, file string) {
-	var embedded struct {
-		Resource struct {
-			URI      string  `json:"uri"`
-			MIMEType string  `json:"mimeType"`
-			Text     *string `json:"text"`
-		} `json:"resource"`
-	}
-	if block.Kind == call.Resource {
-		_ = json.Unmarshal(block.JSON, &embedded) // The runner has checked it.
-	}
-	switch resource := embedded.Resource; {
-	case resource.Text != nil:
-		file = "[" + resource.URI + "]\n" + *resource.Text
-	case block.Kind == call.Image || strings.HasPrefix(resource.MIMEType, "image/"):
+	file, mimeType := block.Embedded()
+	switch {
+	case file != "":
+	case block.Kind == call.Image || strings.HasPrefix(mimeType, "image/"):
 		return call.ImageTokens, ""
 	case block.Kind == call.Audio:
 		return len(block.JSON)/audioBytesPerToken + 1, ""

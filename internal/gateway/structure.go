@@ -25,7 +25,7 @@ func withStructure(r call.Result, outputSchema json.RawMessage) call.Result {
 	if stdout == (call.Output{}) {
 		stdout = call.Joined(r.Content, call.Text)
 	}
-	if output := jsontext.Value(strings.ToValidUTF8(stdout.String(), "\uFFFD")); stdout.Omitted > 0 {
+	if output := jsontext.Value(strings.ToValidUTF8(stdout.String(), "\uFFFD")); stdout.Omitted > 0 || r.Shape != "" {
 		return r.WithNote(tooLargeNote)
 	} else if output.Compact() == nil && output.Kind() == '{' {
 		r.Structured = json.RawMessage(output)
@@ -37,7 +37,7 @@ func withStructure(r call.Result, outputSchema json.RawMessage) call.Result {
 // withStructureInText adds the structured content to a text that lacks any of
 // its data, since many agents give the model only the text.
 func withStructureInText(r call.Result) call.Result {
-	if r.Structured == nil || slices.ContainsFunc(r.Content, func(b call.Block) bool { return b.Kind == call.Stdout }) {
+	if r.Structured == nil || r.Shape != "" || slices.ContainsFunc(r.Content, func(b call.Block) bool { return b.Kind == call.Stdout }) {
 		return r
 	}
 	text, data := call.Joined(r.Content, call.Text), valuesOf(string(r.Structured))
@@ -56,7 +56,7 @@ func withStructureInText(r call.Result) call.Result {
 		lacks = lacks || !said[word]
 	}
 	if lacks {
-		r.Content = append(slices.Clip(r.Content), call.TextBlock(string(r.Structured)))
+		r.Content, r.Tokens = append(slices.Clip(r.Content), call.TextBlock(string(r.Structured))), 0
 	}
 	return r
 }

@@ -88,7 +88,7 @@ func legalToolName(name string) string {
 	if unicode.IsDigit(rune(name[0])) {
 		return "_" + name
 	}
-	if catalog.IsGatewayTool(name) {
+	if catalog.IsReservedName(name) {
 		return name + "_"
 	}
 	return name

@@ -25,7 +25,7 @@ func (r *Runner) useCache(ctx context.Context, c *call.Invocation, events call.E
 		return next.Call(ctx, c, events)
 	}
 	entry := &cacheEntry{key: key, epoch: key.writes.Epoch(), expires: time.Now().Add(ttl)}
-	if result, hit := r.cache.get(key, time.Now()); hit {
+	if result, hit := r.cache.get(key, time.Now()); hit && r.isReadable(c, result) {
 		r.metrics.cacheLookups.WithLabelValues("hit").Inc()
 		if c.Granted.Run.Builtin == catalog.Read {
 			w.Reads.Note(key.stamp)

@@ -16,13 +16,13 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
-	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 func TestMain(m *testing.M) {
-	supervisor.RunIfRequested()
+	results.RunIfRequested()
 	if len(os.Args) > 1 && os.Args[1] == serveMCP {
 		serveMCPOverStdio()
 		return

@@ -20,6 +20,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner/backend/job"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/mcp"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
@@ -53,6 +54,7 @@ type Runner struct {
 	admission *admission
 	queue     *queue
 	cache     *cache
+	results   *results.Store
 	workspace *workspace.Manager
 	pool      *process.Pool
 	backends  map[catalog.Backend]backend
@@ -83,6 +85,9 @@ func New(config snapshot.RunnerConfig, o Options) (r *Runner, err error) {
 	}
 	r.SetLimits(config.Limits)
 	r.metrics = newMetrics(o.Metrics, r)
+	if r.results, err = results.NewStore(o.StateDir, results.DefaultLimits); err != nil {
+		return nil, fmt.Errorf("prepare to keep results: %w", err)
+	}
 	if r.pool, err = process.NewPool(); err != nil {
 		return nil, fmt.Errorf("prepare to run commands: %w", err)
 	}
@@ -112,17 +117,21 @@ func (r *Runner) SetLimits(limits snapshot.Limits) {
 // each step that can wait, since it may have been withdrawn meanwhile.
 func (r *Runner) chain() call.Handler {
 	return call.Chain(call.HandlerFunc(r.run),
+		r.answerQuery(),
 		r.metrics.observe,
 		r.checkGrant,
 		checkTransfer,
 		r.admission.admit,
 		r.sessions.enter,
+		r.keepUnfit,
 		bindArguments,
 		r.openWorkspace,
 		r.checkGrant,
 		unlessTransfer(r.useCache),
 		unlessTransfer(r.queue.takeTurn), // A slow client must not hold up the model's calls.
 		r.checkGrant,
+		r.keepOverflow,
+		r.applyFilter,
 		r.trackWrites,
 	)
 }
@@ -158,6 +167,7 @@ func (r *Runner) run(ctx context.Context, c *call.Invocation, events call.Events
 }
 
 func (r *Runner) releaseSession(id string) {
+	r.results.EndSession(id)
 	if r.mcp != nil {
 		r.mcp.EndSession(id)
 	}
@@ -191,4 +201,5 @@ func (r *Runner) Close() {
 	}
 	r.pool.Close()
 	r.jobs.Wait()
+	r.results.Close()
 }

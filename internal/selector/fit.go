@@ -7,6 +7,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // toolLevel is an index of Selector.tools with an index of levels.
@@ -95,13 +96,30 @@ func (s *Selector) fitPins() toolSet {
 			pinned = append(pinned, i)
 		}
 	}
-	return s.fitAll(pinned)
+	set := s.fitAll(pinned)
+	s.offerReadResult(&set)
+	return set
+}
+
+// offerReadResult adds read_result if the view has it, and the set has room left. It is never reported as omitted.
+func (s *Selector) offerReadResult(set *toolSet) {
+	if i := slices.IndexFunc(s.view.Plan.GatewayTools, isListedReadResult); i >= 0 {
+		omitted := set.omitted
+		s.admit(set, len(s.view.Plan.Tools)+i, full, full)
+		set.omitted = omitted
+	}
+}
+
+func isListedReadResult(own snapshot.GatewayTool) bool {
+	return own.Tool.Name == catalog.ReadResult && own.ListedOverMCP
 }
 
 // stableTools is the whole catalogue, as the stable transport sends it in every turn.
 type stableTools struct {
 	json   json.RawMessage
 	tokens int
+	// tools are those that the array holds.
+	tools []toolLevel
 }
 
 func (s *Selector) fitCatalogue() (stableTools, error) {
@@ -109,8 +127,9 @@ func (s *Selector) fitCatalogue() (stableTools, error) {
 	if len(set.omitted) > 0 {
 		return stableTools{}, s.refuseStable(&set)
 	}
+	s.offerReadResult(&set)
 	data, err := s.join(set.tools)
-	return stableTools{json: data, tokens: s.total(&set)}, err
+	return stableTools{json: data, tokens: s.total(&set), tools: set.tools}, err
 }
 
 func (s *Selector) refuseStable(set *toolSet) error {

@@ -97,6 +97,11 @@ func (s *Selector) Select(ctx context.Context, request SelectRequest) (Selection
 		}
 	}
 	set := s.choose(found, request)
+	if request.Transport == Stable { // The whole catalogue may have left no room for read_result.
+		set.tools = slices.DeleteFunc(set.tools, func(p toolLevel) bool {
+			return p.tool >= len(s.view.Plan.Tools) && !slices.ContainsFunc(stable.tools, func(held toolLevel) bool { return held.tool == p.tool })
+		})
+	}
 	selection.Names = make([]string, len(set.tools))
 	for i, p := range set.tools {
 		selection.Names[i] = s.tools[p.tool].Name

@@ -69,7 +69,7 @@ type Plan struct {
 	// Tools has one placement for each entry of the catalogue, in its order.
 	Tools []Placement `json:"tools"`
 	// GatewayTools always holds discover_tools, call_tool and its read-only
-	// twin, whether or not this view advertises them.
+	// twin, whether or not this view advertises them. read_result follows, if a runner runs any tool.
 	GatewayTools []GatewayTool `json:"gatewayTools"`
 }
 

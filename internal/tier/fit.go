@@ -35,14 +35,16 @@ type Request struct {
 type Gateway struct {
 	// Discovery is discover_tools and call_tool together. ReadOnlyCall is call_read_only_tool.
 	Discovery, ReadOnlyCall Size
+	// ReadResult is read_result, or zero if the view has no use for it.
+	ReadResult Size
 }
 
 // Result is a view that keeps within its limits.
 type Result struct {
 	// Placements are in the order of the request's tools.
 	Placements []Placement
-	// Discovery and ReadOnlyCall say which of the gateway's tools the view includes.
-	Discovery, ReadOnlyCall bool
+	// These say which of the gateway's tools the view includes.
+	Discovery, ReadOnlyCall, ReadResult bool
 	// ExhaustedLimit names the limit that left no room even for the gateway's tools, if one did.
 	ExhaustedLimit string
 }
@@ -67,6 +69,35 @@ type Placement struct {
 func Fit(r Request) Result {
 	f := newFitter(r)
 	room := r.Limits.minus(Size{Tokens: r.Overhead})
+	without := f.fit(room)
+	if r.Gateway == nil || r.Gateway.ReadResult == (Size{}) || r.Gateway.ReadResult.exceeds(room) != noLimit {
+		return without
+	}
+	with := f.fit(room.minus(r.Gateway.ReadResult))
+	// read_result is dropped before a protected tool is lowered, and before the first tool is hidden.
+	if with.ExhaustedLimit != "" || !f.protectsAsWell(with.outcomes(), without.outcomes()) || with.hidesAny() && !without.hidesAny() {
+		return without
+	}
+	with.ReadResult = true
+	return with
+}
+
+func (r Result) outcomes() []outcome {
+	outcomes := make([]outcome, len(r.Placements))
+	for i, p := range r.Placements {
+		outcomes[i].level = p.Level
+	}
+	return outcomes
+}
+
+// hidesAny reports whether a limit has hidden a tool.
+func (r Result) hidesAny() bool {
+	return slices.ContainsFunc(r.Placements, func(p Placement) bool { return p.Demoted && p.Level == catalog.Hidden })
+}
+
+// fit divides room between the tools and those for discovery.
+func (f *fitter) fit(room Size) Result {
+	r := f.Request
 	withoutGateway := f.fill(room, catalog.Stub)
 	if r.Gateway == nil || !f.withholds(withoutGateway, anyTool) {
 		return f.result(withoutGateway)

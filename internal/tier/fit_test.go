@@ -44,7 +44,31 @@ func outline(result tier.Result) string {
 	if result.ReadOnlyCall {
 		text.WriteString("+readOnlyCall")
 	}
+	if result.ReadResult {
+		text.WriteString("+readResult")
+	}
 	return text.String()
+}
+
+func TestReadResultIsDroppedBeforeAProtectedToolOrTheFirstHiddenOne(t *testing.T) {
+	critical, low := usual("a", "", catalog.Critical), usual("b", "", catalog.Low)
+	for _, c := range []struct {
+		tools  []tier.Tool
+		limits tier.Size
+		want   string
+	}{
+		{[]tier.Tool{critical, low}, tokens(230), "FF+readResult"},
+		{[]tier.Tool{critical, low}, tokens(200), "FC+readResult"},
+		{[]tier.Tool{critical}, tokens(129), "F"},
+		{[]tier.Tool{critical, low}, tokens(150), "FC"},
+		{[]tier.Tool{low, usual("c", "", catalog.Low)}, tier.Size{Tokens: unlimited, Tools: 2, Bytes: unlimited}, "FF"},
+	} {
+		own := *gateway
+		own.ReadResult = tier.Size{Tokens: 30, Tools: 1}
+		if got := outline(tier.Fit(tier.Request{Tier: allFull, Tools: c.tools, Limits: c.limits, Gateway: &own})); got != c.want {
+			t.Errorf("%+v: got %s, want %s", c.limits, got, c.want)
+		}
+	}
 }
 
 func TestFit(t *testing.T) {

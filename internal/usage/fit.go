@@ -46,12 +46,18 @@ func (s suggester) rooms(t tier.Tier, candidates []*candidate, views []compile.V
 	var rooms []*room
 	for _, view := range views {
 		r := &room{tokens: view.Manifest.Budget - view.Plan.Overhead, tools: cmp.Or(view.Plan.MaxTools, math.MaxInt), placements: view.Plan.Tools}
-		if compile.GatewayEnabled(s.Policy) && !r.showsAll(levels) {
-			for _, own := range view.Plan.GatewayTools {
-				// call_read_only_tool is dropped to make room for listed tools, but not for stubs.
-				if own.Tool.Name != catalog.CallReadOnlyTool || keepShown && own.ListedOverMCP {
-					r.tokens, r.tools = r.tokens-own.Tokens, r.tools-1
-				}
+		discovers := compile.GatewayEnabled(s.Policy) && !r.showsAll(levels)
+		for _, own := range view.Plan.GatewayTools {
+			takesRoom := discovers
+			// These two are dropped to make room for listed tools, but not for stubs.
+			switch own.Tool.Name {
+			case catalog.CallReadOnlyTool:
+				takesRoom = discovers && keepShown && own.ListedOverMCP
+			case catalog.ReadResult:
+				takesRoom = keepShown && own.ListedOverMCP
+			}
+			if takesRoom {
+				r.tokens, r.tools = r.tokens-own.Tokens, r.tools-1
 			}
 		}
 		r.keepShown = keepShown

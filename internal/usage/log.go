@@ -159,6 +159,8 @@ func (l *Log) addUse(used []int32, line *call.LogLine) []int32 {
 	case line.Tool == catalog.DiscoverTools:
 		l.totals.Discoveries++
 		return used
+	case !granted && line.Tool == catalog.ReadResult:
+		return used
 	case !granted || line.Status == string(call.UnknownTool):
 		l.totals.Unknown++
 		return used

@@ -67,7 +67,7 @@ for (const [version, connect] of Object.entries(clients)) {
       const session = await connect(t, server, () => changes++);
 
       await t.test("lists, discovers and calls", async () => {
-        assert.deepEqual(await session.names(), ["shell", "weather", "discover_tools", "call_tool", "call_read_only_tool"]);
+        assert.deepEqual(await session.names(), ["shell", "weather", "discover_tools", "call_tool", "call_read_only_tool", "read_result"]);
         assert.match((await session.call("discover_tools", { query: "say hello" })).content[0].text, /"greet"/);
         assert.equal((await session.call("call_tool", { name: "greet", arguments: { who: "世界" } })).content[0].text, "Hello, 世界\n");
         assert.ok((await session.call("shell", { command: "exit 3" })).isError);

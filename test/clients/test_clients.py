@@ -63,7 +63,7 @@ async def until(holds: Callable[[], bool]) -> None:
 async def test_lists_discovers_and_calls(tmp_path: Path, transport: str, mode: str) -> None:
     async with connect(tmp_path, transport, mode) as client:
         names = [tool.name for tool in (await client.list_tools()).tools]
-        assert names == ["shell", "weather", "discover_tools", "call_tool", "call_read_only_tool"]
+        assert names == ["shell", "weather", "discover_tools", "call_tool", "call_read_only_tool", "read_result"]
 
         found = json.loads(text(await client.call_tool("discover_tools", {"query": "say hello"})))
         call = {"name": found["matches"][0]["name"], "arguments": {"who": "世界"}}

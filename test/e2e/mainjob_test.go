@@ -58,7 +58,7 @@ func TestMainJob(t *testing.T) {
 	if !slices.ContainsFunc(edge.Tools, func(tool snapshot.AdvertisedTool) bool { return tool.Name == "shell" }) {
 		t.Errorf("the edge view lacks the Critical shell tool: %+v", edge.Tools)
 	}
-	ns.check("tools in the large view", equal(len(large.checkView("large", 50_000).Tools), tools))
+	ns.check("tools in the large view, and read_result", equal(len(large.checkView("large", 50_000).Tools), tools+1))
 
 	ns.check("where a command runs", small.shell("hostname").is(call.OK, runner.name))
 	ns.check("where another agent's runs", equal(large.shell("hostname").is(call.OK, runner.name) != nil, true))

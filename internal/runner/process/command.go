@@ -38,6 +38,8 @@ type Command struct {
 	// Sandbox is nil for a command that is not confined.
 	Sandbox *Sandbox
 	Limits  Limits
+	// Overflow gets the whole of a stream that KeepOutput cuts.
+	Overflow call.Overflow
 }
 
 // Limits bound a command together with everything that it starts.

@@ -2,6 +2,7 @@ package process
 
 import (
 	"cmp"
+	"io"
 	"slices"
 	"unicode/utf8"
 
@@ -43,9 +44,25 @@ type capture struct {
 	size  int64
 	// start holds the first limit bytes, and recent at least the last half limit of the rest.
 	start, recent []byte
+	// overflow, unless it is nil, gets the whole stream if any of it has to be left out.
+	overflow io.Writer
+}
+
+// spill passes on data, and the first time all that came before it. A failure is for the writer to remember.
+func (c *capture) spill(data []byte) {
+	if c.overflow == nil {
+		return
+	}
+	if c.size <= int64(c.limit) {
+		_, _ = c.overflow.Write(c.start)
+	}
+	_, _ = c.overflow.Write(data)
 }
 
 func (c *capture) write(data []byte) {
+	if c.size+int64(len(data)) > int64(c.limit) {
+		c.spill(data)
+	}
 	c.size += int64(len(data))
 	first := min(len(data), c.limit-len(c.start))
 	c.start, data = append(c.start, data[:first]...), data[first:]
@@ -63,6 +80,7 @@ func (c *capture) output(limit int64) call.Output {
 	if c.size <= limit {
 		return call.Output{Head: string(c.start)}
 	}
+	c.spill(nil)
 	end := c.recent
 	if c.size == int64(len(c.start)+len(c.recent)) {
 		end = slices.Concat(c.start, c.recent)

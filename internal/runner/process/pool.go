@@ -105,7 +105,7 @@ func (p *Pool) begin(c Command, stdio []int) (*run, error) {
 		return nil, err
 	}
 	c.Limits.KeepOutput = cmp.Or(c.Limits.KeepOutput, defaultKeepOutput)
-	c.Limits.Memory = cmp.Or(c.Limits.Memory, p.defaults.Memory)
+	c.Limits.Memory = p.MemoryLimit(c.Limits.Memory)
 	c.Limits.Processes = cmp.Or(c.Limits.Processes, p.defaults.Processes)
 	if !p.addBusy() {
 		return nil, errClosed
@@ -250,3 +250,6 @@ func (p *Pool) reapOrphans() {
 		}
 	}
 }
+
+// MemoryLimit returns the limit, or the pool's default if that is zero.
+func (p *Pool) MemoryLimit(limit int64) int64 { return cmp.Or(limit, p.defaults.Memory) }

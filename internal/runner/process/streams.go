@@ -46,6 +46,7 @@ func newStreams(c Command) streams {
 	output := outputPipe{ends: none, capture: capture{limit: int(c.Limits.KeepOutput)}}
 	s := streams{stdin: none, unsent: []byte(c.Stdin), stdout: output, stderr: output, console: c.Console, events: c.Output}
 	s.stdout.kind, s.stderr.kind = call.Stdout, call.Stderr
+	s.stdout.overflow, s.stderr.overflow = c.Overflow.Stdout, c.Overflow.Stderr
 	if c.Console != nil {
 		s.stdout.ends, s.stdout.limit = c.Console.output, 0
 	}

@@ -33,7 +33,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/runner"
-	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
 	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
@@ -42,7 +42,7 @@ import (
 )
 
 func TestMain(m *testing.M) {
-	supervisor.RunIfRequested()
+	results.RunIfRequested()
 	m.Run()
 }
 

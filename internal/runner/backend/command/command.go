@@ -39,6 +39,7 @@ func preferredShell(env []string) string {
 // Call is a call.Handler.
 func (b *Backend) Call(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {
 	command := b.Prepare(ctx, c)
+	command.Overflow = c.Overflow
 	if c.WantsOutput {
 		command.Output = events
 	}

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -48,7 +49,7 @@ func (s *server) try(ctx context.Context, invocation *call.Invocation, events ca
 	switch {
 	case err == nil:
 		c.served.Store(true)
-		return s.noteLostState(invocation.Caller.Session, c, resultOf(reply, limits.KeepOutput)), true
+		return s.noteLostState(invocation.Caller.Session, c, resultOf(reply, limits.KeepOutput, invocation.Overflow.Stdout)), true
 	case ctx.Err() != nil:
 		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
 			s.probe(c)
@@ -127,8 +128,8 @@ func failureOf(err error, limits call.Limits) call.Result {
 	return result
 }
 
-// resultOf passes a reply on as it came, unless its text is longer than keepOutput.
-func resultOf(reply mcpclient.Result, keepOutput int64) call.Result {
+// resultOf passes a reply on as it came, unless its text is longer than keepOutput. Then overflow, unless it is nil, gets the whole text.
+func resultOf(reply mcpclient.Result, keepOutput int64, overflow io.Writer) call.Result {
 	result := call.Result{Status: call.OK, Content: reply.Content, Structured: reply.Structured}
 	if reply.IsError {
 		result.Status = call.Failed
@@ -137,8 +138,12 @@ func resultOf(reply mcpclient.Result, keepOutput int64) call.Result {
 		result = result.WithNote(fmt.Sprintf("%d of the blocks in the MCP server's reply were malformed, and were left out.", reply.Dropped))
 	}
 	if int64(call.TextSize(reply.Content)) > keepOutput {
-		if kept := process.Keep(call.Joined(reply.Content, call.Text).Head, keepOutput); kept.Omitted > 0 {
+		text := call.Joined(reply.Content, call.Text).Head
+		if kept := process.Keep(text, keepOutput); kept.Omitted > 0 {
 			result.Content = call.ReplaceText(reply.Content, kept)
+			if overflow != nil {
+				_, _ = io.WriteString(overflow, text) // A failure is for the writer to remember.
+			}
 		}
 	}
 	return result

@@ -30,7 +30,7 @@ func Start() (*Client, error) {
 		// The copy would run the whole program again, which would start another copy.
 		return nil, errors.New("main or TestMain must call supervisor.RunIfRequested first")
 	}
-	executable, err := ownExecutable()
+	executable, err := OwnExecutable()
 	if err != nil {
 		return nil, fmt.Errorf("find this program: %w", err)
 	}
@@ -58,7 +58,8 @@ func Start() (*Client, error) {
 	return &Client{Process: process, socket: socket{fd: fd}, killPipe: killPipe}, nil
 }
 
-func ownExecutable() (string, error) {
+// OwnExecutable returns a path by which this program, or a supervisor, can start a copy of it.
+func OwnExecutable() (string, error) {
 	if runtime.GOOS == "linux" {
 		return "/proc/self/exe", nil // This works even once the file is replaced or removed.
 	}

@@ -1,0 +1,153 @@
+// Package results keeps the whole of results that were cut, in files, and reads parts of them.
+package results
+
+import (
+	"cmp"
+	"crypto/rand"
+	"encoding/hex"
+	"errors"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+)
+
+// Size is an amount of kept results.
+type Size struct {
+	Results int
+	Bytes   int64
+}
+
+func (s Size) exceeds(limit Size) bool { return s.Results > limit.Results || s.Bytes > limit.Bytes }
+
+// Limits bound a Store.
+type Limits struct {
+	// Result is the most bytes that are kept of one.
+	Result         int64
+	Session, Total Size
+}
+
+// DefaultLimits are those of a runner.
+var DefaultLimits = Limits{Result: 64 << 20, Session: Size{200, 256 << 20}, Total: Size{10_000, 1 << 30}}
+
+// Store holds each session's latest results. It is safe for concurrent use.
+type Store struct {
+	dir    string
+	limits Limits
+
+	mu       sync.Mutex
+	sessions map[string]*session
+	total    Size
+}
+
+type session struct {
+	// kept has the least recently used first.
+	kept []*Kept
+	size Size
+}
+
+// Kept is a result in a Store.
+type Kept struct {
+	// Tool is the tool that gave it.
+	Tool  string
+	Files Files
+	id    string
+	bytes int64
+}
+
+// NewStore makes a directory in parent, and removes those that earlier stores left there.
+func NewStore(parent string, limits Limits) (*Store, error) {
+	const prefix = "results-"
+	entries, err := os.ReadDir(parent)
+	for _, entry := range entries {
+		if stale, _ := filepath.Match(prefix+"*", entry.Name()); stale {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(parent, entry.Name())))
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	dir, err := os.MkdirTemp(parent, prefix)
+	return &Store{dir: dir, limits: limits, sessions: map[string]*session{}}, err
+}
+
+// Keep takes over a draft's files, and returns their ID. Older results are dropped to make room.
+func (s *Store) Keep(sessionID, tool string, d *Draft) (id string, err error) {
+	if err := d.Err(); err != nil {
+		return "", err
+	}
+	random := make([]byte, 5)
+	_, _ = rand.Read(random) // It never fails.
+	kept := &Kept{Tool: tool, Files: d.Files(), id: hex.EncodeToString(random), bytes: d.size}
+	d.kept = true
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	own := cmp.Or(s.sessions[sessionID], &session{})
+	s.sessions[sessionID], own.kept = own, append(own.kept, kept)
+	s.count(own, kept, +1)
+	for own.size.exceeds(s.limits.Session) {
+		s.dropOldest(sessionID)
+	}
+	for s.total.exceeds(s.limits.Total) {
+		s.dropOldest(s.largest())
+	}
+	return kept.id, nil
+}
+
+// largest returns the session that holds the most of whatever is short, so that it cannot push out the others' results.
+func (s *Store) largest() (id string) {
+	most := int64(-1)
+	for candidate, session := range s.sessions {
+		held := session.size.Bytes
+		if s.total.Results > s.limits.Total.Results {
+			held = int64(session.size.Results)
+		}
+		if held > most {
+			id, most = candidate, held
+		}
+	}
+	return id
+}
+
+func (s *Store) count(own *session, kept *Kept, sign int) {
+	for _, size := range []*Size{&own.size, &s.total} {
+		size.Results += sign
+		size.Bytes += int64(sign) * kept.bytes
+	}
+}
+
+func (s *Store) dropOldest(sessionID string) {
+	own := s.sessions[sessionID]
+	own.kept[0].Files.remove()
+	s.count(own, own.kept[0], -1)
+	if own.kept = slices.Delete(own.kept, 0, 1); len(own.kept) == 0 {
+		delete(s.sessions, sessionID)
+	}
+}
+
+// Find returns one of the session's own results, or nil. That counts as a use of it.
+func (s *Store) Find(sessionID, id string) *Kept {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	own := cmp.Or(s.sessions[sessionID], &session{})
+	i := slices.IndexFunc(own.kept, func(k *Kept) bool { return k.id == id })
+	if i < 0 {
+		return nil
+	}
+	kept := own.kept[i]
+	own.kept = append(slices.Delete(own.kept, i, i+1), kept)
+	return kept
+}
+
+// EndSession drops a session's results.
+func (s *Store) EndSession(sessionID string) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for s.sessions[sessionID] != nil {
+		s.dropOldest(sessionID)
+	}
+}
+
+// Close removes every file.
+func (s *Store) Close() { _ = os.RemoveAll(s.dir) }

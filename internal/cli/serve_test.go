@@ -122,6 +122,7 @@ func TestServeReadsTheRestOfAResultOverHTTPAndMCP(t *testing.T) {
 	for _, c := range [][3]string{
 		{"/v1/call?session=a", read, `"54321\n54322\n`},
 		{"/mcp?session=a", `{"jsonrpc":"2.0","id":1,"method":"tools/call","params":` + read + `}`, `"54321\n54322\n`},
+		{"/mcp?session=a", `{"jsonrpc":"2.0","id":2,"method":"tools/call","params":{"name":"count"}}`, `"toolcrib.dev/result":"main:`},
 		{"/v1/call?session=b", read, "has no result with that id"},
 	} {
 		if got := post(c[0], c[1]); !strings.Contains(got, c[2]) {

@@ -55,7 +55,7 @@ func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.R
 		reply = c.fit(explained(call.Failed, err.Error()))
 	}
 	return mcp.Result{
-		Content: reply.Content, Structured: reply.Structured, IsError: !succeededOverMCP(reply.Result), Job: reply.Job, Status: reply.Status,
+		Content: reply.Content, Structured: reply.Structured, IsError: !succeededOverMCP(reply.Result), Job: reply.Job, Kept: reply.id, Status: reply.Status,
 	}, nil
 }
 

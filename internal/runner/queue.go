@@ -61,7 +61,7 @@ func (q *queue) setConcurrency(concurrency int) {
 
 func (q *queue) takeTurn(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
 	// Jobs have a limit of their own, and a long wait for one must not keep other calls from running.
-	if c.Granted.Run.Backend() == catalog.JobBackend {
+	if c.Query == nil && c.Granted.Run.Backend() == catalog.JobBackend {
 		return next.Call(ctx, c, events)
 	}
 	t := q.join(c.Caller.Session)

@@ -44,10 +44,11 @@ func replaceOutput(blocks []call.Block, text call.Output) []call.Block {
 	return blocks
 }
 
-// keepUnfit keeps any other result that the gateway may have to cut.
+// keepUnfit keeps any other result that the gateway may have to cut, once it has all its notes.
+// A call that was cancelled has no reader, and its session may have ended.
 func (r *Runner) keepUnfit(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
 	result, err := next.Call(ctx, c, events)
-	if err != nil || result.Kept != "" || ctx.Err() != nil {
+	if err != nil || result.Kept != "" || result.Status == call.Cancelled {
 		return result, err
 	}
 	var fits bool

@@ -48,6 +48,8 @@ type Result struct {
 	// Job, if the result is about one, goes in _meta with Status.
 	Job    string
 	Status call.Status
+	// Kept, the ID of the whole of a result that was cut, goes in _meta too.
+	Kept string
 }
 
 type progressKey struct{}
@@ -115,6 +117,9 @@ func (s *Server) callResult(r *request, version string, result Result) *reply {
 	meta := sdk.Meta{}
 	if result.Job != "" {
 		meta["toolcrib.dev/job"], meta["toolcrib.dev/status"] = result.Job, result.Status
+	}
+	if result.Kept != "" {
+		meta["toolcrib.dev/result"] = result.Kept
 	}
 	return s.resultWithMeta(r, meta, members...)
 }

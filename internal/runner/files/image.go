@@ -10,7 +10,7 @@ import (
 	"io"
 	"os"
 
-	_ "golang.org/x/image/webp"
+	_ "golang.org/x/image/webp" // The standard library has no WebP.
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )

@@ -39,6 +39,13 @@ func (f *fixture) read(q call.Query) call.Result {
 	return result
 }
 
+func TestTheMiddleOfAJobsOutputIsKept(t *testing.T) {
+	f := withJobs(t, snapshot.Limits{KillAfterOutput: 1 << 20}, place{})
+	id := f.startJob("a", "read; seq 200000")
+	kept := f.forSmallModel("a", call.Invocation{Tool: "job", Arguments: []byte(`{"id":"` + id + `","input":"\n","wait":60}`)}).Kept
+	want(t, f.read(call.Query{ID: kept, Pattern: `^(100000|180000|200000)$|were kept`}), call.OK, "100000: 100000\n", "Of 1288895 bytes", ": 200000\n")
+}
+
 func TestAnyLineOfALongLogTakesOneMoreCall(t *testing.T) {
 	f := newFixture(t, snapshot.RunnerConfig{}, place{}, shellTool)
 	id := f.kept(`seq -f 'line %.0f of the log' 50000; printf '\033[31mbroken\033[0m\n' >&2`).Kept

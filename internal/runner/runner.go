@@ -147,7 +147,7 @@ func (r *Runner) newBackends() map[catalog.Backend]backend {
 	}
 	processes := command.New(r.pool, r.env)
 	r.jobs = job.New(job.Options{
-		Commands: processes, Granted: r.isGranted, Stopping: r.queue.stopping,
+		Commands: processes, Results: r.results, Granted: r.isGranted, Stopping: r.queue.stopping,
 		Session: func(ctx context.Context) *job.Session { return &ctx.Value(sessionKey{}).(*sessionState).jobs },
 		MaxJobs: func() int { return r.limits.Load().Jobs },
 	})

@@ -3,6 +3,7 @@ package process
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"syscall"
 
@@ -75,8 +76,10 @@ func (c *Console) Close() {
 // Buffer keeps the start and the end of what is added to it, in a fixed amount of memory.
 type Buffer struct{ kept capture }
 
-// NewBuffer returns a buffer that keeps limit bytes.
-func NewBuffer(limit int64) *Buffer { return &Buffer{capture{limit: int(limit)}} }
+// NewBuffer returns a buffer that keeps limit bytes. If it is given more, overflow gets all of them.
+func NewBuffer(limit int64, overflow io.Writer) *Buffer {
+	return &Buffer{capture{limit: int(limit), overflow: overflow}}
+}
 
 // Add appends text.
 func (b *Buffer) Add(text string) { b.kept.write([]byte(text)) }

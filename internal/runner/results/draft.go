@@ -32,7 +32,9 @@ type Draft struct {
 	store *Store
 	parts [partCount]part
 	size  int64
-	// Partial says that the result is over the store's limit, and its end was dropped.
+	// Limit is the most bytes that it takes, and starts as the store's.
+	Limit int64
+	// Partial says that the result is over that limit, and its end was dropped.
 	Partial bool
 	err     error
 	kept    bool
@@ -46,7 +48,7 @@ type part struct {
 
 // NewDraft returns an empty draft, which has to be closed.
 func (s *Store) NewDraft() *Draft {
-	d := &Draft{store: s}
+	d := &Draft{store: s, Limit: s.limits.Result}
 	for i := range d.parts {
 		d.parts[i].draft = d
 	}
@@ -56,7 +58,7 @@ func (s *Store) NewDraft() *Draft {
 // Write never fails, since a full disk must not fail a call. The draft's Err tells of it.
 func (p *part) Write(data []byte) (int, error) {
 	d := p.draft
-	taken := data[:min(int64(len(data)), d.store.limits.Result-d.size)]
+	taken := data[:min(int64(len(data)), d.Limit-d.size)]
 	d.Partial = d.Partial || len(taken) < len(data)
 	if d.err == nil && len(taken) > 0 && p.file == nil {
 		p.file, d.err = os.CreateTemp(d.store.dir, "")

@@ -14,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/command"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 )
 
 const (
@@ -27,6 +28,7 @@ const (
 // Options are what a Backend needs of its runner.
 type Options struct {
 	Commands *command.Backend
+	Results  *results.Store
 	// Session returns the session that a call is in.
 	Session func(context.Context) *Session
 	// MaxJobs returns how many jobs one session may have running.
@@ -91,7 +93,7 @@ func (b *Backend) Call(ctx context.Context, c *call.Invocation, events call.Even
 		}
 		w := j.watch(until, events)
 		// The job's own timeout ends this wait, so the ceiling must come after it.
-		return b.await(ctx, j, w, a.waitFor(minWait, c.Limits.Timeout+time.Minute)), nil
+		return b.await(ctx, c, j, w, a.waitFor(minWait, c.Limits.Timeout+time.Minute)), nil
 	}
 
 	if a.ID == "" && (a.Input != "" || a.Kill || a.Until != "") {
@@ -111,14 +113,14 @@ func (b *Backend) Call(ctx context.Context, c *call.Invocation, events call.Even
 func (b *Backend) look(ctx context.Context, c *call.Invocation, j *job, a arguments, until *regexp.Regexp, events call.Events) call.Result {
 	if a.Kill {
 		j.stop(errKilled)
-		return b.await(ctx, j, j.watch(nil, events), killWait)
+		return b.await(ctx, c, j, j.watch(nil, events), killWait)
 	}
 	w := j.watch(until, events)
 	if a.Input == "" {
-		return b.await(ctx, j, w, a.waitFor(minLook, c.Limits.Timeout))
+		return b.await(ctx, c, j, w, a.waitFor(minLook, c.Limits.Timeout))
 	}
 	note := j.send(a.Input)
-	result := b.await(ctx, j, w, a.waitFor(minWait, c.Limits.Timeout))
+	result := b.await(ctx, c, j, w, a.waitFor(minWait, c.Limits.Timeout))
 	if note != "" {
 		result = result.WithNote(note)
 	}
@@ -126,22 +128,22 @@ func (b *Backend) look(ctx context.Context, c *call.Invocation, j *job, a argume
 }
 
 // await waits, and returns what has happened to the job since the last look.
-func (b *Backend) await(ctx context.Context, j *job, w *watcher, wait time.Duration) call.Result {
+func (b *Backend) await(ctx context.Context, c *call.Invocation, j *job, w *watcher, wait time.Duration) call.Result {
 	why := w.wait(ctx, j.done, b.options.Stopping, wait)
 	if ctx.Err() != nil {
 		// Nobody will read this result, so the output stays for the next look.
-		j.unwatch(w, false)
+		j.unwatch(w)
 		b.introduce(j, true)
 		return call.Result{Status: call.Cancelled, Job: j.id}
 	}
 	// The end is checked first, so that the output of a job that has ended is whole.
 	ended := j.hasEnded()
-	output, current := j.unwatch(w, true)
-	result := call.Result{Status: call.Running, Job: j.id, Content: call.Streams(output, call.Output{})}
-	switch {
-	case !current:
+	result := call.Result{Status: call.Running, Job: j.id}
+	if !j.unwatch(w) {
 		return result.WithNote(fmt.Sprintf("A later call is now waiting for job %s, and gets its output.", j.id))
-	case !ended:
+	}
+	result.Content = call.Streams(j.takeUnread().take(c.Overflow.Stdout), call.Output{})
+	if !ended {
 		b.introduce(j, false)
 		return result.WithNote(fmt.Sprintf("Job %s is still running. %s", j.id, why))
 	}

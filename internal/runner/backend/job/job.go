@@ -13,6 +13,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/results"
 )
 
 const (
@@ -41,7 +42,8 @@ type job struct {
 	tool      string
 	started   time.Time
 	console   *process.Console
-	keep      int64
+	limits    call.Limits
+	store     *results.Store
 	open      context.Context
 	stop      context.CancelCauseFunc
 	// known says that the model has been given the ID. The back end's mutex guards it.
@@ -53,7 +55,7 @@ type job struct {
 	result call.Result
 
 	mu     sync.Mutex
-	unread *process.Buffer
+	unread unread
 	// watcher is the call that is waiting, if any.
 	watcher *watcher
 }
@@ -143,18 +145,23 @@ func (j *job) watch(until *regexp.Regexp, events call.Events) *watcher {
 	return w
 }
 
-// unwatch ends a wait. If no later call has replaced it, it can take the unread output.
-func (j *job) unwatch(w *watcher, take bool) (output call.Output, current bool) {
+// unwatch ends a wait. It reports false if a later call has replaced it.
+func (j *job) unwatch(w *watcher) (current bool) {
 	j.mu.Lock()
 	defer j.mu.Unlock()
 	if j.watcher != w {
-		return output, false
+		return false
 	}
 	j.watcher = nil
-	if take {
-		output, j.unread = j.unread.Output(), process.NewBuffer(j.keep)
-	}
-	return output, true
+	return true
+}
+
+// takeUnread returns the output since the last look, and starts afresh.
+func (j *job) takeUnread() (taken unread) {
+	j.mu.Lock()
+	defer j.mu.Unlock()
+	taken, j.unread = j.unread, newUnread(j.store, j.limits)
+	return taken
 }
 
 // send writes to the job's input, and returns a note if not all of it may have arrived.

@@ -108,7 +108,7 @@ func (b *Backend) add(c *call.Invocation, s *Session, a arguments) (*job, call.R
 	}
 	j := &job{
 		session: s, caller: c.Caller, tool: c.Tool, title: title(a.Command), started: time.Now(),
-		console: console, keep: c.Limits.KeepOutput, unread: process.NewBuffer(c.Limits.KeepOutput), done: make(chan struct{}),
+		console: console, limits: c.Limits, store: b.options.Results, unread: newUnread(b.options.Results, c.Limits), done: make(chan struct{}),
 	}
 	for j.id == "" || slices.ContainsFunc(b.jobs, func(other *job) bool { return other.id == j.id }) {
 		j.id = strings.ToLower(rand.Text()[:idLength])
@@ -140,6 +140,7 @@ func (b *Backend) trim(ended []*job, limit int) {
 }
 
 func (b *Backend) forget(j *job) {
+	j.takeUnread().whole.Close()
 	b.jobs = slices.DeleteFunc(b.jobs, func(other *job) bool { return other == j })
 }
 
@@ -220,6 +221,11 @@ func (b *Backend) WaitFor(s *Session) {
 	b.mu.Unlock()
 	for _, j := range jobs {
 		<-j.done
+	}
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	for _, j := range b.filter(s, true) {
+		b.forget(j)
 	}
 }
 

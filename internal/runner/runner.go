@@ -120,7 +120,7 @@ func (r *Runner) chain() call.Handler {
 		r.answerQuery(),
 		r.metrics.observe,
 		r.checkGrant,
-		checkTransfer,
+		r.checkTransfer,
 		r.admission.admit,
 		r.keepUnfit,
 		r.sessions.enter,

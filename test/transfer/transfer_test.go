@@ -145,6 +145,17 @@ func TestATransferKeepsItsSessionInUseAndEndsWithIt(t *testing.T) {
 	f.wantFile("a", "old")
 }
 
+func TestAnUploadEndsWithItsGrant(t *testing.T) {
+	f := start(t, setup{inCluster: true})
+	f.put("a", "old")
+	conn := f.beginUpload("a", "", "new")
+	f.grant(snapshot.Grants{Policies: f.grants.Policies})
+	if reply, err := io.ReadAll(conn); err != nil || bytes.HasPrefix(reply, []byte("HTTP/1.1 2")) {
+		t.Errorf("got %q, %v", reply, err)
+	}
+	f.wantFile("a", "old")
+}
+
 func TestADownloadThatIsCutOffIsVisiblySo(t *testing.T) {
 	inBothPlaces(t, setup{}, func(f *fixture) {
 		f.put("a", "")

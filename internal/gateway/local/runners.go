@@ -74,7 +74,7 @@ func New(dir string, log *slog.Logger) (*Runners, error) {
 }
 
 // Update sets the runners, and the policy under which calls are made. A runner
-// that is replaced or removed first finishes its calls.
+// that is replaced or removed first finishes the calls that are running.
 func (r *Runners) Update(policy string, specs map[string]Spec) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
@@ -93,6 +93,8 @@ func (r *Runners) Update(policy string, specs map[string]Spec) {
 	for name, old := range r.current {
 		if next[name] != old && old.runner != nil {
 			r.running.Go(func() {
+				// This ends any wait for a job, which could otherwise keep the old runner's jobs going for an hour.
+				old.runner.Drain()
 				old.calls.Wait()
 				old.runner.Close()
 			})

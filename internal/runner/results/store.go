@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 )
 
@@ -55,19 +56,21 @@ type Kept struct {
 	bytes int64
 }
 
-// NewStore makes a directory in parent, and removes those that earlier stores left there.
+// ownPrefix starts the directories of this process's stores, of which one may still be finishing its calls.
+var ownPrefix = "results-" + rand.Text()
+
+// NewStore makes a directory in parent, and removes those that earlier processes left there.
 func NewStore(parent string, limits Limits) (*Store, error) {
-	const prefix = "results-"
 	entries, err := os.ReadDir(parent)
 	for _, entry := range entries {
-		if stale, _ := filepath.Match(prefix+"*", entry.Name()); stale {
-			err = errors.Join(err, os.RemoveAll(filepath.Join(parent, entry.Name())))
+		if name := entry.Name(); strings.HasPrefix(name, "results-") && !strings.HasPrefix(name, ownPrefix) {
+			err = errors.Join(err, os.RemoveAll(filepath.Join(parent, name)))
 		}
 	}
 	if err != nil {
 		return nil, err
 	}
-	dir, err := os.MkdirTemp(parent, prefix)
+	dir, err := os.MkdirTemp(parent, ownPrefix)
 	return &Store{dir: dir, limits: limits, sessions: map[string]*session{}}, err
 }
 

@@ -87,6 +87,11 @@ func (b *Backend) Call(ctx context.Context, c *call.Invocation, events call.Even
 	}
 	s := b.options.Session(ctx)
 	if c.Granted.Run.Builtin == catalog.Start {
+		select {
+		case <-b.options.Stopping:
+			return call.Result{}, call.Errorf(call.Unavailable, "the runner is stopping")
+		default:
+		}
 		j, refusal := b.start(ctx, c, s, a)
 		if j == nil {
 			return refusal, nil
@@ -111,6 +116,10 @@ func (b *Backend) Call(ctx context.Context, c *call.Invocation, events call.Even
 
 // look is a call of the Job built-in for one job.
 func (b *Backend) look(ctx context.Context, c *call.Invocation, j *job, a arguments, until *regexp.Regexp, events call.Events) call.Result {
+	if !b.options.Granted(j.caller, j.tool) {
+		// The output of a tool that has been withdrawn cannot be read, as with a kept result.
+		j.takeUnread().whole.Close()
+	}
 	if a.Kill {
 		j.stop(errKilled)
 		return b.await(ctx, c, j, j.watch(nil, events), killWait)

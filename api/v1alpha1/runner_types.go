@@ -16,6 +16,7 @@ import (
 // +kubebuilder:printcolumn:name="Ready",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].status`
 // +kubebuilder:printcolumn:name="Replicas",type=integer,JSONPath=`.status.readyReplicas`,description="Ready replicas"
 // +kubebuilder:printcolumn:name="Tools",type=integer,JSONPath=`.status.tools`
+// +kubebuilder:printcolumn:name="Held",type=integer,JSONPath=`.status.import.held`,description="Changes that wait for review"
 // +kubebuilder:printcolumn:name="Image",type=string,JSONPath=`.spec.image`
 // +kubebuilder:printcolumn:name="Age",type=date,JSONPath=`.metadata.creationTimestamp`
 // +kubebuilder:printcolumn:name="Status",type=string,JSONPath=`.status.conditions[?(@.type=="Ready")].message`,priority=1
@@ -77,6 +78,10 @@ type ToolRunnerSpec struct {
 	// mcpServer makes this runner serve an MCP server's tools. With a url, it serves no others.
 	// +optional
 	MCPServer *MCPServer `json:"mcpServer,omitempty"`
+
+	// import makes a Tool of each of the server's tools, and keeps them up to date.
+	// +optional
+	Import *Import `json:"import,omitempty"`
 
 	// resources are the container's requests and limits. Without them, a pod that a session has to itself may use 4Gi of memory.
 	// +optional
@@ -391,6 +396,16 @@ type ToolRunnerStatus struct {
 	// tools is how many tools are granted on this runner.
 	// +optional
 	Tools int32 `json:"tools"`
+
+	// import is what came of spec.import.
+	// +optional
+	Import *ImportStatus `json:"import,omitempty"`
+
+	// missingTools are those that a Tool's run.mcp.tool names, and that the server does not list.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=2048
+	MissingTools []string `json:"missingTools,omitempty"`
 }
 
 // ToolRunnerList is a list of ToolRunners.

@@ -27,6 +27,10 @@ spec:
     - jsonPath: .status.tools
       name: Tools
       type: integer
+    - description: Changes that wait for review
+      jsonPath: .status.import.held
+      name: Held
+      type: integer
     - jsonPath: .spec.image
       name: Image
       type: string
@@ -512,6 +516,154 @@ spec:
                 maxItems: 16
                 type: array
                 x-kubernetes-list-type: atomic
+              import:
+                description: import makes a Tool of each of the server's tools, and
+                  keeps them up to date.
+                properties:
+                  accept:
+                    description: |-
+                      accept is the digest of the listing that a person has reviewed, as `toolcrib review` prints it.
+                      Setting it back to an earlier value brings back the definitions that were accepted then.
+                    maxLength: 71
+                    pattern: ^sha256:[0-9a-f]{64}$
+                    type: string
+                  exclude:
+                    description: exclude has patterns of the source's names to leave
+                      out, even if they are included.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  group:
+                    description: group is every tool's group. Without it a tool has
+                      the one that its source gives it, or else the prefix or the
+                      runner's name.
+                    maxLength: 128
+                    type: string
+                  include:
+                    description: include has patterns of the source's names, such
+                      as get_*. Without it, every tool is included.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 256
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  interval:
+                    description: interval is how often the source is listed. It defaults
+                      to 1m.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration of at least a second, such as 10m
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1s')
+                  labels:
+                    additionalProperties:
+                      type: string
+                    description: labels are put on every Tool, for policies to select.
+                    maxProperties: 32
+                    type: object
+                  overrides:
+                    description: overrides set fields of the Tools that they match.
+                      All that match apply, in order.
+                    items:
+                      description: ImportOverride sets fields of some imported Tools.
+                        Each is as in a Tool's spec, and one that is left out is not
+                        changed.
+                      properties:
+                        arguments:
+                          description: arguments can fix a parameter's value, and
+                            say how strictly a call is checked.
+                          properties:
+                            fixed:
+                              description: |-
+                                fixed maps parameters to values that every call gets. The model neither
+                                sees these parameters nor can set them.
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            validation:
+                              description: |-
+                                validation says what becomes of an argument that the schema does not name:
+                                Strict refuses the call, and Lenient drops the argument with a note. It
+                                defaults to Lenient for a read-only tool, and to Strict otherwise.
+                              enum:
+                              - Strict
+                              - Lenient
+                              type: string
+                          type: object
+                        description:
+                          description: description replaces the source's.
+                          maxLength: 65536
+                          type: string
+                        group:
+                          description: group replaces the tool's group.
+                          maxLength: 128
+                          type: string
+                        jq:
+                          description: jq is a filter that trims each successful result.
+                          maxLength: 4096
+                          type: string
+                        keywords:
+                          description: keywords help discovery find the tool.
+                          items:
+                            maxLength: 128
+                            type: string
+                          maxItems: 64
+                          type: array
+                          x-kubernetes-list-type: atomic
+                        labels:
+                          additionalProperties:
+                            type: string
+                          description: labels are added to the import's.
+                          maxProperties: 32
+                          type: object
+                        match:
+                          description: match is a pattern of the source's names, such
+                            as delete_*.
+                          maxLength: 256
+                          minLength: 1
+                          type: string
+                        priority:
+                          description: priority decides which tools a small model
+                            is shown.
+                          enum:
+                          - Critical
+                          - High
+                          - Medium
+                          - Low
+                          type: string
+                        readOnly:
+                          description: readOnly replaces what the source claims.
+                          type: boolean
+                        summary:
+                          description: summary is the description at the Compact and
+                            Stub levels.
+                          maxLength: 512
+                          type: string
+                      required:
+                      - match
+                      type: object
+                    maxItems: 128
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  prefix:
+                    description: 'prefix is put before every name, to keep two sources''
+                      tools apart: gh makes gh_create_issue of create_issue.'
+                    maxLength: 32
+                    pattern: ^[A-Za-z_][A-Za-z0-9_-]*$
+                    type: string
+                  updates:
+                    description: |-
+                      updates is Review, which holds whatever is new or changed after the first
+                      listing until accept names it, or Automatic. It defaults to Review.
+                    enum:
+                    - Review
+                    - Automatic
+                    type: string
+                type: object
               limits:
                 description: limits bound each call, and how many run at once. Pods
                   that sessions have follow an edit.
@@ -1247,6 +1399,50 @@ spec:
                 x-kubernetes-list-map-keys:
                 - type
                 x-kubernetes-list-type: map
+              import:
+                description: import is what came of spec.import.
+                properties:
+                  accepted:
+                    description: accepted is the digest of the listing that the Tools
+                      are made of.
+                    type: string
+                  held:
+                    description: held is how many changes wait for review.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                  instructions:
+                    description: instructions are the MCP server's, as they were accepted.
+                      Policies give them to agents.
+                    maxLength: 16384
+                    type: string
+                  listed:
+                    description: listed is the digest of the source's latest listing.
+                    type: string
+                  skipped:
+                    description: skipped names the first tools of which no Tool was
+                      made, each with the reason.
+                    items:
+                      type: string
+                    maxItems: 33
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  tools:
+                    description: tools is how many Tools the import has made.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: -2147483648
+                    type: integer
+                type: object
+              missingTools:
+                description: missingTools are those that a Tool's run.mcp.tool names,
+                  and that the server does not list.
+                items:
+                  type: string
+                maxItems: 2048
+                type: array
+                x-kubernetes-list-type: atomic
               observedGeneration:
                 description: |-
                   observedGeneration is the generation of the spec that this status describes.

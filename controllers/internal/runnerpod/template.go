@@ -112,6 +112,7 @@ func Template(runner *v1alpha1.ToolRunner, settings workload.Settings, namespace
 func PodFields(runner *v1alpha1.ToolRunner) *v1alpha1.ToolRunnerSpec {
 	spec := runner.Spec.DeepCopy()
 	spec.Replicas, spec.Egress, spec.Workspace.IdleTimeout, spec.Workspace.MaxSessions = nil, nil, nil, 0
+	spec.Import = nil
 	if spec.Workspace.Storage != nil {
 		spec.Workspace.Storage.Retain = nil
 	}

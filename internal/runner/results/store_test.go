@@ -1,6 +1,7 @@
 package results
 
 import (
+	"crypto/rand"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -58,7 +59,7 @@ func TestAThousandResultsStayWithinTheLimitsAndHarmNoOtherSession(t *testing.T) 
 		if size := onDisk(t, dir); size != (Size{1, 500}) {
 			t.Errorf("the sessions left %+v", size)
 		}
-	ownPrefix = "results-of-the-next-process"
+		ownPrefix = "results-" + rand.Text() // As in the next process.
 		if _, err := NewStore(dir, limits); err != nil || onDisk(t, dir) != (Size{}) {
 			t.Errorf("a restart left files: %v", err)
 		}

@@ -271,6 +271,7 @@ components:
           description: MCP content blocks, such as images, that fit.
           type: array
           items: {type: object}
+        meta: {type: object, description: "The _meta of an MCP server's result."}
     OutputEvent:
       type: object
       required: [stream, text]

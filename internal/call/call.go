@@ -58,6 +58,12 @@ type Invocation struct {
 	WantsOutput bool `json:"wantsOutput,omitzero"`
 	// Query, if it is set, asks for a part of a kept result, and no tool runs.
 	Query *Query `json:"query,omitzero"`
+	// Resource, if it is set, asks for a resource that a result of the tool linked to, and no tool runs.
+	Resource string `json:"resource,omitempty"`
+	// Modes are the ways in which the client can ask its user a question.
+	Modes []Mode `json:"modes,omitempty"`
+	// Resume, if it is set, continues an earlier call that waits for an answer.
+	Resume *Resumption `json:"resume,omitzero"`
 	// Session is the name that the agent gave, or empty for its pod's own session.
 	Session string `json:"-"`
 	// Arguments is a JSON object, or empty for none.
@@ -66,7 +72,9 @@ type Invocation struct {
 	Transfer *Transfer `json:"-"`
 
 	// The runner's steps fill these in, in this order.
-	Caller   Caller        `json:"-"`
+	Caller Caller `json:"-"`
+	// Ask is nil if the client takes no questions.
+	Ask      AskFunc       `json:"-"`
 	Granted  *Granted      `json:"-"`
 	Limits   Limits        `json:"-"`
 	Bound    catalog.Bound `json:"-"`

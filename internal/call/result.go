@@ -25,6 +25,8 @@ const (
 	InvalidArguments Status = "invalidArguments"
 	Busy             Status = "busy"
 	Cancelled        Status = "cancelled"
+	// InputRequired is not an end: the result has Waiting. Only a call with Modes gets it.
+	InputRequired Status = "inputRequired"
 )
 
 // IsSuccess reports whether the call did what was asked, as one that leaves a job running has.
@@ -36,6 +38,11 @@ type Result struct {
 	Content []Block `json:"-"`
 	// Structured is an MCP server's structuredContent.
 	Structured json.RawMessage `json:"-"`
+	// Meta is an MCP server's _meta, as an object.
+	Meta    json.RawMessage `json:"meta,omitzero"`
+	Waiting *Waiting        `json:"waiting,omitzero"`
+	// Asked says that a person's answer went into the result, so that it must not be cached.
+	Asked bool `json:"-"`
 	// ExitCode is set when a process exited by itself, and Signal when one was killed.
 	ExitCode *int   `json:"exitCode,omitempty"`
 	Signal   string `json:"signal,omitempty"`
@@ -69,14 +76,15 @@ func (r Result) WithNote(note string) Result {
 // Kind says what a Block holds.
 type Kind string
 
-// The first five kinds are MCP's types of content. The last two are a
-// process's streams, which were written for a terminal.
+// The first five kinds are MCP's types of content. UserText is text whose audience leaves out
+// the model. The last two are a process's streams, which were written for a terminal.
 const (
 	Text         Kind = "text"
 	Image        Kind = "image"
 	Audio        Kind = "audio"
 	Resource     Kind = "resource"
 	ResourceLink Kind = "resource_link"
+	UserText     Kind = "userText"
 	Stdout       Kind = "stdout"
 	Stderr       Kind = "stderr"
 )

@@ -39,7 +39,7 @@ func encodeLine(value any) []byte {
 func DecodeInvocation(body []byte) (*Invocation, error) {
 	line, arguments, _ := bytes.Cut(body, []byte("\n"))
 	call := &Invocation{Arguments: arguments}
-	return call, json.Unmarshal(line, call, json.RejectUnknownMembers(true))
+	return call, json.Unmarshal(line, call, json.RejectUnknownMembers(true), lenient)
 }
 
 // replyLine is one line of a reply, which has an event, an error or a result.
@@ -87,7 +87,7 @@ func ReadReply(reply io.Reader, events Events) (Result, error) {
 		var line replyLine
 		text, err := reader.ReadBytes('\n')
 		if err == nil {
-			err = json.Unmarshal(text, &line)
+			err = json.Unmarshal(text, &line, lenient)
 		}
 		switch {
 		case err != nil:

@@ -39,6 +39,8 @@ type CallReply struct {
 	Cached     bool              `json:"cached"`
 	Structured json.RawMessage   `json:"structured,omitempty"`
 	Media      []json.RawMessage `json:"media,omitempty"`
+	// Meta is an MCP server's _meta.
+	Meta json.RawMessage `json:"meta,omitempty"`
 }
 
 // Call calls a tool. Whatever the model should read is a reply; an error, a
@@ -68,6 +70,9 @@ type pendingCall struct {
 	transfer *call.Transfer
 	// wantsOutput says that the client takes a command's output as it comes.
 	wantsOutput bool
+	// modes are the questions that the client takes, and resume is its answer to one.
+	modes  []call.Mode
+	resume *call.Resumption
 }
 
 // mistake is a fault in what the model wrote, which it can fix once it is told.
@@ -100,6 +105,9 @@ func (g *Gateway) call(ctx context.Context, c *pendingCall, events call.Events) 
 	status := call.Outcome(reply.Status, err)
 	took := time.Since(started)
 	span.End(status)
+	if reply.Waiting != nil {
+		return reply, nil // The call is logged when it ends.
+	}
 	if c.transfer != nil {
 		c.via = call.ViaFiles
 	}
@@ -228,13 +236,17 @@ func (g *Gateway) run(ctx context.Context, c *pendingCall, events call.Events) (
 	}
 	result, err := runner.Call(ctx, &call.Invocation{
 		ID: c.id, Session: runnerSession(ctx), Tool: c.Name, Digest: entry.Digest, Arguments: c.Arguments, MaxTokens: c.Manifest.ResultTokens(),
-		Transfer: c.transfer, WantsOutput: c.wantsOutput,
+		Transfer: c.transfer, WantsOutput: c.wantsOutput, Modes: c.modes, Resume: c.resume,
 	}, events)
 	if err != nil && ctx.Err() != nil {
 		result = call.Result{Status: call.Cancelled}
 	} else if err != nil {
 		return fitted{}, err
 	}
+	if result.Waiting != nil && c.modes != nil {
+		return fitted{Result: result}, nil
+	}
+	g.links.Add(runnerSession(ctx), c.Name, result)
 	if result.Status.IsSuccess() && c.transfer == nil {
 		g.memory.Used(c.Name)
 	}

@@ -48,6 +48,7 @@ type Gateway struct {
 	metrics       *metrics
 	calls         *callLog
 	bodies        *bodyLimit
+	links         call.Links
 	callsInFlight atomic.Int64
 
 	loading sync.Mutex
@@ -58,9 +59,9 @@ type Gateway struct {
 // New returns a gateway that answers "unavailable" until its first Load.
 func New(o Options) *Gateway {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
-	g := &Gateway{options: o, memory: selector.NewMemory(), bodies: newBodyLimit(), calls: &callLog{out: o.CallLog}}
+	g := &Gateway{options: o, memory: selector.NewMemory(), bodies: newBodyLimit(), links: call.NewLinks(), calls: &callLog{out: o.CallLog}}
 	g.metrics = newMetrics(o.Metrics, &g.callsInFlight)
-	g.mcp = mcp.NewServer("toolcrib", version.String(), g.callOverMCP)
+	g.mcp = mcp.NewServer("toolcrib", version.String(), g.callOverMCP, g.readLink)
 	return g
 }
 

@@ -40,12 +40,16 @@ func (v *view) mcpTools() (listed [][]byte, err error) {
 	return listed, err
 }
 
-func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.RawMessage, events call.Events) (mcp.Result, error) {
+func (g *Gateway) callOverMCP(ctx context.Context, request mcp.Call, events call.Events) (mcp.Result, error) {
 	v, err := g.current()
 	if err != nil {
 		return mcp.Result{}, err
 	}
-	c := &pendingCall{view: v, CallRequest: CallRequest{Name: name, Arguments: arguments}, overMCP: true, wantsOutput: mcp.WantsProgress(ctx)}
+	name := request.Name
+	c := &pendingCall{
+		view: v, CallRequest: CallRequest{Name: name, Arguments: request.Arguments},
+		overMCP: true, wantsOutput: request.WantsProgress, modes: request.Modes, resume: request.Resume,
+	}
 	reply, err := g.call(ctx, c, events)
 	if err != nil {
 		if !catalog.IsGatewayTool(name) && v.entry(name) == nil {
@@ -56,6 +60,7 @@ func (g *Gateway) callOverMCP(ctx context.Context, name string, arguments json.R
 	}
 	return mcp.Result{
 		Content: reply.Content, Structured: reply.Structured, IsError: !succeededOverMCP(reply.Result), Job: reply.Job, Kept: reply.id, Status: reply.Status,
+		Meta: reply.Meta, Waiting: reply.Waiting,
 	}, nil
 }
 

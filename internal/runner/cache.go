@@ -37,7 +37,7 @@ type cacheEntry struct {
 }
 
 func (e *cacheEntry) size() int {
-	size := entryOverhead + len(e.result.Structured)
+	size := entryOverhead + len(e.result.Structured) + len(e.result.Meta)
 	for _, block := range e.result.Content {
 		size += block.Size()
 	}

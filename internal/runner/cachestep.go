@@ -35,7 +35,7 @@ func (r *Runner) useCache(ctx context.Context, c *call.Invocation, events call.E
 	}
 	r.metrics.cacheLookups.WithLabelValues("miss").Inc()
 	result, err := next.Call(ctx, c, events)
-	if err == nil && result.Status == call.OK {
+	if err == nil && result.Status == call.OK && !result.Asked {
 		entry.result = detached(result)
 		r.cache.put(entry)
 	}

@@ -55,6 +55,8 @@ type Runner struct {
 	queue     *queue
 	cache     *cache
 	results   *results.Store
+	links     call.Links
+	questions questions
 	workspace *workspace.Manager
 	pool      *process.Pool
 	backends  map[catalog.Backend]backend
@@ -83,6 +85,7 @@ func New(config snapshot.RunnerConfig, o Options) (r *Runner, err error) {
 		config: config, env: o.Env, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), workspace: o.Workspace,
 		cache: newCache(), admission: newAdmission(), queue: newQueue(config.Workspace.Shared || config.OnlyForwards()),
 	}
+	r.links, r.questions.open = call.NewLinks(), map[string]*question{}
 	r.SetLimits(config.Limits)
 	r.metrics = newMetrics(o.Metrics, r)
 	if r.results, err = results.NewStore(o.StateDir, results.DefaultLimits); err != nil {
@@ -118,11 +121,14 @@ func (r *Runner) SetLimits(limits snapshot.Limits) {
 func (r *Runner) chain() call.Handler {
 	return call.Chain(call.HandlerFunc(r.run),
 		r.answerQuery(),
+		r.readLink(),
+		r.allowQuestions,
 		r.metrics.observe,
 		r.checkGrant,
 		r.checkTransfer,
 		r.admission.admit,
 		r.keepUnfit,
+		r.rememberLinks,
 		r.sessions.enter,
 		bindArguments,
 		r.openWorkspace,

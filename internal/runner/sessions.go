@@ -83,8 +83,8 @@ func (t *sessions) enter(ctx context.Context, c *call.Invocation, events call.Ev
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	s.calls, s.lastUsed = s.calls-1, time.Now()
-	// No model reads the result of a transfer, and a page of a kept result has no room to spare.
-	if err == nil && ctx.Err() == nil && c.Transfer == nil && c.Query == nil {
+	// No model reads the result of a transfer or a resource, and a page of a kept result has no room to spare.
+	if err == nil && ctx.Err() == nil && c.Transfer == nil && c.Resource == "" && c.Query == nil {
 		result.Notes = t.addNews(s, result.Notes)
 	}
 	return result, err

@@ -34,9 +34,9 @@ func BenchmarkServer(b *testing.B) {
 		"small": []byte(`{"type":"text","text":"done"}`),
 		"large": fmt.Appendf(nil, `{"type":"text","text":%s}`, lines(1e6)),
 	}
-	ours := NewServer("ours", "1", func(_ context.Context, name string, _ json.RawMessage, _ call.Events) (Result, error) {
-		return Result{Content: []call.Block{{Kind: call.Text, JSON: blocks[name]}}}, nil
-	})
+	ours := NewServer("ours", "1", func(_ context.Context, c Call, _ call.Events) (Result, error) {
+		return Result{Content: []call.Block{{Kind: call.Text, JSON: blocks[c.Name]}}}, nil
+	}, nil)
 	ours.SetTools(list)
 
 	results := map[string]encodedResult{"": {Tools: fmt.Appendf(nil, "[%s]", bytes.Join(list, []byte(",")))}}

@@ -36,7 +36,18 @@ const (
 
 // CallFunc calls a tool. Its error is for a request that is at fault, such as
 // one for an unknown tool; whatever a model should read is a Result.
-type CallFunc func(ctx context.Context, name string, arguments json.RawMessage, events call.Events) (Result, error)
+type CallFunc func(ctx context.Context, c Call, events call.Events) (Result, error)
+
+// Call is a client's call of a tool.
+type Call struct {
+	Name      string
+	Arguments json.RawMessage
+	// WantsProgress says that the client has asked for the call's events.
+	WantsProgress bool
+	// Modes are the questions that the client takes, and Resume is its answer to one.
+	Modes  []call.Mode
+	Resume *call.Resumption
+}
 
 // Result is the outcome of a call. Its JSON is written as it is, so it must be
 // valid, in UTF-8 and on one line.
@@ -50,29 +61,38 @@ type Result struct {
 	Status call.Status
 	// Kept, the ID of the whole of a result that was cut, goes in _meta too.
 	Kept string
+	// Meta is an object with the tool's own members of _meta, or nil.
+	Meta json.RawMessage
+	// Waiting, if it is set, is all of the result: the call has a question.
+	Waiting *call.Waiting
 }
-
-type progressKey struct{}
-
-// WantsProgress reports whether the client of a CallFunc's call has asked for its events.
-func WantsProgress(ctx context.Context) bool { return ctx.Value(progressKey{}) != nil }
 
 func (s *Server) callTool(ctx context.Context, c client, r *request) *reply {
 	ctx, span := startSpan(ctx, c, r)
 	defer span.End()
-	events := call.NoEvents
+	tool, events := Call{Name: r.Params.Name, Arguments: r.Params.Arguments, Modes: c.modes}, call.NoEvents
 	if token := r.Params.Meta.ProgressToken; isID(token) {
 		var stop func()
 		events, stop = reportProgress(ctx, c, token)
 		defer stop()
-		ctx = context.WithValue(ctx, progressKey{}, true)
+		tool.WantsProgress = true
 	}
-	result, err := s.call(ctx, r.Params.Name, r.Params.Arguments, events)
+	var result Result
+	var err error
+	if r.modern() {
+		tool.Modes, tool.Resume = r.Params.Meta.Capabilities.modes(), r.resumption()
+		result, err = s.call(ctx, tool, events)
+	} else {
+		result, err = s.callAndAsk(ctx, c, tool, events)
+	}
 	if err != nil {
 		// The conventions count this as the caller's fault, and keep made-up names out of a span's name.
 		span.SetName(r.Method)
 		span.SetAttributes(attribute.String("rpc.status_code", strconv.Itoa(jsonrpc.CodeInvalidParams)))
 		return errorReply(r.ID, http.StatusOK, jsonrpc.Error{Code: jsonrpc.CodeInvalidParams, Message: err.Error()})
+	}
+	if result.Waiting != nil {
+		return inputRequired(r, result.Waiting)
 	}
 	if result.IsError {
 		span.SetAttributes(attribute.String("error.type", "tool_error"))
@@ -115,6 +135,14 @@ func (s *Server) callResult(r *request, version string, result Result) *reply {
 		members = append(members, []byte(`,"structuredContent":`), result.Structured)
 	}
 	meta := sdk.Meta{}
+	if result.Meta != nil {
+		// Values stay as they were written, so that no number loses digits.
+		var own map[string]json.RawMessage
+		_ = json.Unmarshal(result.Meta, &own)
+		for key, value := range own {
+			meta[key] = value
+		}
+	}
 	if result.Job != "" {
 		meta["toolcrib.dev/job"], meta["toolcrib.dev/status"] = result.Job, result.Status
 	}

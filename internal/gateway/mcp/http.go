@@ -16,6 +16,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 const (
@@ -34,6 +36,9 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A request that names no revision is of the last one that had no such header.
 	x.version = cmp.Or(r.Header.Get(versionHeader), audioVersion)
 	c := client{transport: x, network: "tcp", session: r.Header.Get(sessionHeader), version: x.version}
+	if x.acceptsEvents {
+		c.modes = modesIn(c.session)
+	}
 	switch {
 	case r.Method == http.MethodPost:
 		x.finish(s.post(c, w, r))
@@ -93,8 +98,8 @@ type exchange struct {
 	streaming bool
 }
 
-func (x *exchange) initialized(_ string, list *toolList) {
-	x.w.Header().Set(sessionHeader, newID(list.digest))
+func (x *exchange) initialized(_ string, modes []call.Mode, list *toolList) {
+	x.w.Header().Set(sessionHeader, withModes(newID(list.digest), modes))
 }
 
 // check requires a known revision, and that the headers which repeat a modern body for proxies agree with it.
@@ -115,6 +120,8 @@ func (x *exchange) check(r *request) *reply {
 		return mismatch(methodHeader, r.Method)
 	case r.Method == "tools/call" && decodeHeader(x.header.Get(nameHeader)) != r.Params.Name:
 		return mismatch(nameHeader, r.Params.Name)
+	case r.Method == "resources/read" && decodeHeader(x.header.Get(nameHeader)) != r.Params.URI:
+		return mismatch(nameHeader, r.Params.URI)
 	case r.Method == "subscriptions/listen" && !x.acceptsEvents:
 		return badRequest(r.ID, jsonrpc.CodeInvalidRequest, "a subscription needs the header Accept: %s", eventStream)
 	}

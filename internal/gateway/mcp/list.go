@@ -57,15 +57,12 @@ func (s *Server) SetTools(tools [][]byte) {
 
 func (s *Server) listTools(r *request) *reply {
 	page, ok := s.list.Load().pages[r.Params.Cursor]
-	switch {
-	case !ok:
+	if !ok {
 		return errorReply(r.ID, http.StatusOK, jsonrpc.Error{
 			Code: jsonrpc.CodeInvalidParams, Message: "the cursor is not of the current list of tools: list them again from the start",
 		})
-	case r.modern():
-		return s.result(r, members(uncached), []byte(","), page)
 	}
-	return s.result(r, page)
+	return s.uncachedResult(r, page)
 }
 
 // watch calls changed whenever the list's digest is not the one known, until

@@ -45,13 +45,17 @@ type request struct {
 	envelope
 	Params struct {
 		Meta struct {
-			Version       string          `json:"io.modelcontextprotocol/protocolVersion"`
-			Capabilities  *struct{}       `json:"io.modelcontextprotocol/clientCapabilities"`
-			ProgressToken json.RawMessage `json:"progressToken"`
-			Traceparent   string          `json:"traceparent"`
-			Tracestate    string          `json:"tracestate"`
+			Version       string              `json:"io.modelcontextprotocol/protocolVersion"`
+			Capabilities  *clientCapabilities `json:"io.modelcontextprotocol/clientCapabilities"`
+			ProgressToken json.RawMessage     `json:"progressToken"`
+			Traceparent   string              `json:"traceparent"`
+			Tracestate    string              `json:"tracestate"`
 		} `json:"_meta"`
 		ProtocolVersion string                        `json:"protocolVersion"`
+		Capabilities    *clientCapabilities           `json:"capabilities"`
+		URI             string                        `json:"uri"`
+		RequestState    string                        `json:"requestState"`
+		InputResponses  map[string]json.RawMessage    `json:"inputResponses"`
 		Cursor          string                        `json:"cursor"`
 		Name            string                        `json:"name"`
 		Arguments       json.RawMessage               `json:"arguments"`
@@ -140,6 +144,14 @@ func (r *reply) final() *reply {
 // result returns a successful reply with these members of a JSON object.
 func (s *Server) result(r *request, members ...[]byte) *reply {
 	return s.resultWithMeta(r, sdk.Meta{}, members...)
+}
+
+// uncachedResult is result for a method whose answers a modern client may otherwise cache.
+func (s *Server) uncachedResult(r *request, own ...[]byte) *reply {
+	if r.modern() {
+		own = append([][]byte{members(uncached), []byte(",")}, own...)
+	}
+	return s.result(r, own...)
 }
 
 // resultWithMeta is result with a _meta, to which it may add.

@@ -1,5 +1,5 @@
-// Package mcp is the server side of the Model Context Protocol, for tools
-// only, over streamable HTTP and stdio.
+// Package mcp is the server side of the Model Context Protocol, for tools and
+// the resources that their results link to, over streamable HTTP and stdio.
 //
 // It uses the official SDK's types but not its server, which decodes and
 // encodes every list, argument and result several times (see BenchmarkServer).
@@ -21,6 +21,8 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 const (
@@ -32,7 +34,7 @@ const (
 )
 
 var (
-	capabilities = &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}}
+	capabilities = &sdk.ServerCapabilities{Tools: &sdk.ToolCapabilities{ListChanged: true}, Resources: &sdk.ResourceCapabilities{}}
 	tooLarge     = errorReply(nil, http.StatusRequestEntityTooLarge,
 		jsonrpc.Error{Code: jsonrpc.CodeInvalidRequest, Message: fmt.Sprintf("the message is over %d MiB", MaxMessageBytes>>20)})
 	errCancelled = errors.New("cancelled by the client")
@@ -41,19 +43,22 @@ var (
 // Server serves one list of tools to any number of clients.
 type Server struct {
 	call     CallFunc
+	read     ReadFunc
 	info     *sdk.Implementation
 	infoJSON json.RawMessage
 	list     atomic.Pointer[toolList]
 	// cancels maps the requestKey of a request in flight to its *context.CancelCauseFunc.
 	cancels sync.Map
+	// questions maps the requestKey of a question to a legacy client to the channel for its result.
+	questions sync.Map
 	// stopping is ended by EndStreams.
 	stopping context.Context
 	stop     context.CancelFunc
 }
 
 // NewServer returns a server that has no tools yet.
-func NewServer(name, version string, call CallFunc) *Server {
-	s := &Server{call: call, info: &sdk.Implementation{Name: name, Version: version}}
+func NewServer(name, version string, call CallFunc, read ReadFunc) *Server {
+	s := &Server{call: call, read: read, info: &sdk.Implementation{Name: name, Version: version}}
 	s.infoJSON = encode(s.info)
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.list.Store(newToolList(nil))
@@ -89,13 +94,15 @@ type client struct {
 	session string
 	// version is the revision of a message that does not name its own.
 	version string
+	// modes are the questions that a legacy client takes.
+	modes []call.Mode
 }
 
 type transport interface {
 	// check returns the reply to a request that the transport refuses, or nil.
 	check(*request) *reply
-	// initialized records a legacy client's revision, and the list that it starts with.
-	initialized(version string, list *toolList)
+	// initialized records a legacy client's revision and modes, and the list that it starts with.
+	initialized(version string, modes []call.Mode, list *toolList)
 	// send writes a message ahead of the reply.
 	send(message)
 }
@@ -122,6 +129,8 @@ func (s *Server) dispatch(ctx context.Context, c client, r *request) *reply {
 		}
 		if r.Method == "notifications/cancelled" {
 			s.cancel(c.session, r.Params.RequestID)
+		} else if r.Method == "" {
+			s.receiveAnswer(c, r)
 		}
 		return &reply{status: http.StatusAccepted}
 	}
@@ -134,6 +143,10 @@ func (s *Server) dispatch(ctx context.Context, c client, r *request) *reply {
 		return s.cancellable(ctx, c.session, r.ID, func(ctx context.Context) *reply { return s.callTool(ctx, c, r) })
 	case r.Method == "tools/list":
 		return s.listTools(r)
+	case r.Method == "resources/read":
+		return s.cancellable(ctx, c.session, r.ID, func(ctx context.Context) *reply { return s.readResource(ctx, r) })
+	case emptyLists[r.Method] != "":
+		return s.uncachedResult(r, []byte(emptyLists[r.Method]))
 	case r.Method == "server/discover" && modern:
 		return s.result(r, members(sdk.DiscoverResult{SupportedVersions: versions, Capabilities: capabilities, Cacheable: uncached}))
 	case r.Method == "subscriptions/listen" && modern:
@@ -144,12 +157,12 @@ func (s *Server) dispatch(ctx context.Context, c client, r *request) *reply {
 		if version >= modernVersion || !slices.Contains(versions, version) {
 			version = newestLegacyVersion
 		}
-		c.initialized(version, s.list.Load())
+		c.initialized(version, r.Params.Capabilities.modes(), s.list.Load())
 		return s.result(r, members(sdk.InitializeResult{ProtocolVersion: version, Capabilities: capabilities, ServerInfo: s.info}))
 	case r.Method == "ping" && !modern:
 		return s.result(r)
 	}
-	unknown := badRequest(r.ID, jsonrpc.CodeMethodNotFound, "this server has tools only, and no method %.64q in this protocol version", r.Method)
+	unknown := badRequest(r.ID, jsonrpc.CodeMethodNotFound, "this server has no method %.64q in this protocol version", r.Method)
 	// To a legacy client, 404 would mean that its session has ended.
 	if unknown.status = http.StatusOK; r.modern() {
 		unknown.status = http.StatusNotFound

@@ -59,10 +59,10 @@ func text(s string) []call.Block { return []call.Block{{Output: call.Output{Head
 // newServer has the tools "echo", "media", and "wait", which tells started and lasts until it is cancelled.
 func newServer() (s *Server, started chan struct{}) {
 	started = make(chan struct{}, 2*maxInFlight)
-	s = NewServer("test", "1", func(ctx context.Context, name string, arguments json.RawMessage, _ call.Events) (Result, error) {
-		switch name {
+	s = NewServer("test", "1", func(ctx context.Context, c Call, _ call.Events) (Result, error) {
+		switch c.Name {
 		case "echo":
-			return Result{Content: text(string(arguments)), Structured: arguments}, nil
+			return Result{Content: text(string(c.Arguments)), Structured: c.Arguments}, nil
 		case "media":
 			return Result{Content: []call.Block{{Kind: call.Audio, JSON: []byte(audio)}, {Kind: call.ResourceLink, JSON: []byte(link)}}}, nil
 		case "wait":
@@ -71,7 +71,7 @@ func newServer() (s *Server, started chan struct{}) {
 			return Result{Content: text("cancelled"), IsError: true}, nil
 		}
 		return Result{}, errors.New("no such tool")
-	})
+	}, nil)
 	s.SetTools(tools(1))
 	return s, started
 }
@@ -335,10 +335,10 @@ func TestACallHasAServerSpanInTheTraceOfItsMeta(t *testing.T) {
 	otel.SetTracerProvider(sdktrace.NewTracerProvider(sdktrace.WithSpanProcessor(recorder)))
 	defer otel.SetTracerProvider(noop.NewTracerProvider())
 	var inner trace.SpanContext
-	s := NewServer("test", "1", func(ctx context.Context, _ string, _ json.RawMessage, _ call.Events) (Result, error) {
+	s := NewServer("test", "1", func(ctx context.Context, _ Call, _ call.Events) (Result, error) {
 		inner = trace.SpanContextFromContext(ctx)
 		return Result{IsError: true}, nil
-	})
+	}, nil)
 	post(s, rpc(1, "tools/list", ""))
 	post(s, rpc("r", "tools/call", `"name":"grep","_meta":{"traceparent":"00-11111111111111111111111111111111-2222222222222222-01"}`))
 	spans := recorder.Ended()

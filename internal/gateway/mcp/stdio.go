@@ -143,8 +143,8 @@ func (p *pipe) handle(ctx context.Context, line []byte) {
 	}
 }
 
-func (p *pipe) initialized(version string, list *toolList) {
-	p.client.version, p.firstList = version, list
+func (p *pipe) initialized(version string, modes []call.Mode, list *toolList) {
+	p.client.version, p.client.modes, p.firstList = version, modes, list
 }
 
 // check refuses the requests that take time while too much is in flight.
@@ -153,7 +153,7 @@ func (p *pipe) check(r *request) *reply {
 	switch {
 	case p.full && r.Method == "tools/call":
 		return p.server.callResult(r, p.client.version, Result{Content: []call.Block{{Output: call.Output{Head: busy}}}, IsError: true})
-	case p.full && r.Method == "subscriptions/listen":
+	case p.full && (r.Method == "subscriptions/listen" || r.Method == "resources/read"):
 		return badRequest(r.ID, jsonrpc.CodeInternalError, busy)
 	}
 	return nil

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"math"
@@ -138,10 +137,10 @@ func TestLimitsRefuseOneMessageNotThePipe(t *testing.T) {
 
 func TestStoppingWaitsForCallsWhileTheClientIsThere(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s := NewServer("test", "1", func(ctx context.Context, _ string, _ json.RawMessage, _ call.Events) (Result, error) {
+		s := NewServer("test", "1", func(ctx context.Context, _ Call, _ call.Events) (Result, error) {
 			time.Sleep(time.Minute)
 			return Result{Content: text("finished")}, ctx.Err()
-		})
+		}, nil)
 		in, client := io.Pipe()
 		defer client.Close()
 		go fmt.Fprintln(client, rpc(1, "tools/call", `"name":"slow"`))
@@ -175,7 +174,7 @@ func TestLargeCallsPastTheLimitAreBusyUntilOneEnds(t *testing.T) {
 func TestAClientThatDoesNotReadBlocksNeitherEventsNorStopping(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var sent, ended bool
-		s := NewServer("test", "1", func(ctx context.Context, _ string, _ json.RawMessage, events call.Events) (Result, error) {
+		s := NewServer("test", "1", func(ctx context.Context, _ Call, events call.Events) (Result, error) {
 			for range 10 * maxEvents {
 				events(call.Event{Message: "more"})
 			}
@@ -183,7 +182,7 @@ func TestAClientThatDoesNotReadBlocksNeitherEventsNorStopping(t *testing.T) {
 			<-ctx.Done()
 			ended = true
 			return Result{}, nil
-		})
+		}, nil)
 		in, client := io.Pipe()
 		defer client.Close()
 		unread, out := io.Pipe()
@@ -201,12 +200,12 @@ func TestAClientThatDoesNotReadBlocksNeitherEventsNorStopping(t *testing.T) {
 func TestEventsBecomeProgressThatAlwaysIncreases(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		steps := make(chan call.Event)
-		c := converse(t, NewServer("test", "1", func(_ context.Context, _ string, _ json.RawMessage, events call.Events) (Result, error) {
+		c := converse(t, NewServer("test", "1", func(_ context.Context, _ Call, events call.Events) (Result, error) {
 			for event := range steps {
 				events(event)
 			}
 			return Result{}, nil
-		}))
+		}, nil))
 		c.say(rpc(1, "tools/call", `"_meta":{"progressToken":"a"}`))
 		steps <- call.Event{Total: 8}
 		steps <- call.Event{Progress: 4, Total: 8, Message: "half"}

@@ -1,4 +1,4 @@
-// Package mcpclient lists and calls the tools of an MCP server, over stdio or
+// Package mcpclient lists and calls the tools of an MCP server, and reads its resources, over stdio or
 // streamable HTTP, in every protocol revision from 2024-11-05 to 2026-07-28.
 //
 // It uses the official SDK's types and codes, but not its client. That decodes
@@ -21,6 +21,7 @@ import (
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 	"go.opentelemetry.io/otel/attribute"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/version"
 )
 
@@ -63,13 +64,15 @@ type Client struct {
 	revision   string
 	serverName string
 	lastID     atomic.Int64
+	// modes are what the handshake of an earlier revision offers, for the whole session.
+	modes []call.Mode
 }
 
 var self = &mcp.Implementation{Name: "toolcrib", Version: version.String()}
 
 // connect tries the second handshake if the server refuses the first.
-func connect(ctx context.Context, t transport, first, second func(*Client, context.Context) error) (*Client, error) {
-	c := &Client{transport: t}
+func connect(ctx context.Context, t transport, modes []call.Mode, first, second func(*Client, context.Context) error) (*Client, error) {
+	c := &Client{transport: t, modes: modes}
 	err := first(c, ctx)
 	// An older server can fail in any way on discover, which it does not know.
 	if isRefusal(err) || err != nil && ctx.Err() == nil && c.revision == statelessRevision {
@@ -102,13 +105,15 @@ func (c *Client) discover(ctx context.Context) error {
 	if !slices.Contains(answer.Revisions, statelessRevision) {
 		return unsupportedRevision(answer.Revisions...)
 	}
-	c.serverName = answer.Meta.value.Server.value.Name
+	var server serverInfo
+	_ = json.Unmarshal(answer.Meta.value[mcp.MetaKeyServerInfo], &server, allowDuplicates) // A server need not name itself.
+	c.serverName = server.value.Name
 	return nil
 }
 
 func (c *Client) initialize(ctx context.Context) error {
 	c.revision = ""
-	hello := params{Revision: sessionRevisions[0], Capabilities: &struct{}{}, Client: self}
+	hello := params{Revision: sessionRevisions[0], Capabilities: offering(c.modes), Client: self}
 	answer, err := c.send(ctx, request{Method: methodInitialize, Params: hello, maxBytes: maxHandshakeBytes})
 	if err != nil {
 		return err
@@ -139,19 +144,19 @@ type reply struct {
 	// Type is empty before the stateless revision.
 	Type string `json:"resultType"`
 
-	Revision  string       `json:"protocolVersion"`
-	Revisions list[string] `json:"supportedVersions"`
-	Server    serverInfo   `json:"serverInfo"`
-	Meta      ifObject[struct {
-		Server serverInfo `json:"io.modelcontextprotocol/serverInfo"`
-	}] `json:"_meta"`
+	Revision  string                              `json:"protocolVersion"`
+	Revisions list[string]                        `json:"supportedVersions"`
+	Server    serverInfo                          `json:"serverInfo"`
+	Meta      ifObject[map[string]jsontext.Value] `json:"_meta"`
 
 	Tools      list[stdjson.RawMessage] `json:"tools"`
 	NextCursor *string                  `json:"nextCursor"`
 
-	IsError       bool           `json:"isError"`
-	InputRequests jsontext.Value `json:"inputRequests"`
-	State         jsontext.Value `json:"requestState"`
+	IsError       bool               `json:"isError"`
+	InputRequests map[string]message `json:"inputRequests"`
+	State         jsontext.Value     `json:"requestState"`
+
+	Contents list[jsontext.Value] `json:"contents"`
 }
 
 type serverInfo = ifObject[struct {
@@ -162,7 +167,7 @@ type serverInfo = ifObject[struct {
 func (c *Client) send(ctx context.Context, r request) (answer reply, err error) {
 	r.ID, r.revision = c.lastID.Add(1), c.revision
 	if r.revision == statelessRevision {
-		r.Params.Meta = meta{Revision: r.revision, Client: self, Capabilities: &struct{}{}}
+		r.Params.Meta = meta{Revision: r.revision, Client: self, Capabilities: offering(r.call.Modes)}
 	}
 	if r.call.Events != nil {
 		r.Params.Meta.ProgressToken = r.ID

@@ -30,6 +30,7 @@ func setProtocolHeaders(header http.Header, r request, session, lastEventID stri
 		return
 	}
 	setIfAny("Mcp-Method", r.Method)
+	setIfAny("Mcp-Name", headerValue(r.Params.URI))
 	if r.Params.Name == nil {
 		return
 	}

@@ -17,6 +17,8 @@ import (
 
 	"go.opentelemetry.io/otel/attribute"
 	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 const (
@@ -27,28 +29,40 @@ const (
 )
 
 // OverHTTP connects to a streamable HTTP server. addHeaders, if not nil,
-// is called for every request. ctx bounds the handshake alone.
-func OverHTTP(ctx context.Context, endpoint string, addHeaders func(http.Header) error) (*Client, error) {
+// is called for every request. ctx bounds the handshake alone. modes are the questions that calls may take.
+func OverHTTP(ctx context.Context, endpoint string, addHeaders func(http.Header) error, modes ...call.Mode) (*Client, error) {
 	address, err := url.Parse(endpoint)
 	if err != nil {
 		return nil, withoutURL(err)
 	}
 	s := &streamable{endpoint: address, addHeaders: addHeaders}
-	client, err := connect(ctx, s, (*Client).discover, (*Client).initialize)
+	s.open, s.end = context.WithCancel(context.Background())
+	client, err := connect(ctx, s, modes, (*Client).discover, (*Client).initialize)
 	// An older server refuses the first handshake, which does not mean that the connection is lost.
 	s.lost.Store(false)
 	return client, err
 }
 
 type streamable struct {
+	responder
 	endpoint   *url.URL
 	addHeaders func(http.Header) error
 	// session is written by the handshake only.
-	session string
-	lost    atomic.Bool
+	session   string
+	lost      atomic.Bool
+	listening atomic.Bool
+	// open ends when the client is closed.
+	open context.Context
+	end  context.CancelFunc
 }
 
 func (s *streamable) exchange(ctx context.Context, r request) (*result, error) {
+	if r.call.Ask != nil {
+		var leave func()
+		r.asker, leave = s.join(ctx, r.call)
+		defer leave()
+		s.listen(r.revision)
+	}
 	// The connection outlives ctx for a moment after a reply, so that it can be used again.
 	wire, hangUp := context.WithCancel(context.WithoutCancel(ctx))
 	defer context.AfterFunc(ctx, hangUp)()
@@ -66,7 +80,7 @@ func (s *streamable) exchange(ctx context.Context, r request) (*result, error) {
 		go s.sendNotice(context.WithoutCancel(ctx), http.MethodPost, notice, notice.encode())
 	}
 	if ctx.Err() != nil {
-		return nil, ctx.Err()
+		return nil, context.Cause(ctx)
 	}
 	return nil, err
 }
@@ -99,22 +113,24 @@ func (s *streamable) await(ctx context.Context, r request) (_ *result, rest io.R
 	} else if size > r.maxBytes {
 		return nil, nil, ErrTooLarge
 	}
-	if o, ok := s.receive(ctx, r, body.Bytes()); ok {
+	if o, ok := s.receive(r, body.Bytes()); ok {
 		return o.result, nil, o.err
 	}
 	return nil, nil, &ServerError{Message: fmt.Sprintf("the reply is not MCP, but %.60q with HTTP status %d", response.Header.Get("Content-Type"), response.StatusCode)}
 }
 
 // receive takes a body or an event that came for the request, and returns the request's outcome if that is in it.
-func (s *streamable) receive(ctx context.Context, r request, data []byte) (o outcome, found bool) {
+func (s *streamable) receive(r request, data []byte) (o outcome, found bool) {
 	messages, err := decodeMessages(data)
 	if err != nil {
 		return outcome{err: malformed(err)}, startsReply.Match(data) && mentionsVersion(data)
 	}
+	send := func(answer []byte) { s.sendNotice(s.open, http.MethodPost, request{revision: r.revision}, answer) }
 	for _, m := range messages {
-		if answer := m.answer(); answer != nil {
-			s.sendNotice(ctx, http.MethodPost, request{revision: r.revision}, answer)
-		} else if id, event := m.progress(); id == r.ID && r.call.Events != nil {
+		if s.respond(m, r.asker, send) {
+			continue
+		}
+		if id, event := m.progress(); id == r.ID && r.call.Events != nil {
 			r.call.Events(event)
 		} else if m.replyTo() == r.ID || m.Error != nil && m.replyTo() == 0 {
 			// A server that could not read the request has no ID to give its error.
@@ -135,7 +151,7 @@ func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCl
 			events.reader.Reset(stream)
 			continue
 		}
-		if o, ok := s.receive(ctx, r, data.Bytes()); ok {
+		if o, ok := s.receive(r, data.Bytes()); ok {
 			return o.result, stream, o.err
 		}
 	}
@@ -215,6 +231,7 @@ func (s *streamable) attributes() []attribute.KeyValue {
 func (s *streamable) broken() bool { return s.lost.Load() }
 
 func (s *streamable) close(revision string) {
+	s.end()
 	if s.session != "" && !s.broken() {
 		s.sendNotice(context.Background(), http.MethodDelete, request{revision: revision}, nil)
 	}

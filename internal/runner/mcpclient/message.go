@@ -49,24 +49,28 @@ type request struct {
 	revision string
 	call     Call
 	maxBytes int64
+	// asker takes the questions that come on the request's own stream.
+	asker *asker
 }
 
 // params has the parameters of every method that this client sends.
 type params struct {
-	Meta         meta                `json:"_meta,omitzero"`
-	Revision     string              `json:"protocolVersion,omitzero"`
-	Capabilities *struct{}           `json:"capabilities,omitzero"`
-	Client       *mcp.Implementation `json:"clientInfo,omitzero"`
-	Cursor       *string             `json:"cursor,omitzero"`
-	Name         *string             `json:"name,omitzero"`
-	State        jsontext.Value      `json:"requestState,omitzero"`
-	RequestID    int64               `json:"requestId,omitzero"`
+	Meta         meta                   `json:"_meta,omitzero"`
+	Revision     string                 `json:"protocolVersion,omitzero"`
+	Capabilities *capabilities          `json:"capabilities,omitzero"`
+	Client       *mcp.Implementation    `json:"clientInfo,omitzero"`
+	Cursor       *string                `json:"cursor,omitzero"`
+	Name         *string                `json:"name,omitzero"`
+	State        jsontext.Value         `json:"requestState,omitzero"`
+	Answers      map[string]call.Answer `json:"inputResponses,omitempty"`
+	URI          string                 `json:"uri,omitzero"`
+	RequestID    int64                  `json:"requestId,omitzero"`
 }
 
 type meta struct {
 	Revision      string              `json:"io.modelcontextprotocol/protocolVersion,omitzero"`
 	Client        *mcp.Implementation `json:"io.modelcontextprotocol/clientInfo,omitzero"`
-	Capabilities  *struct{}           `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
+	Capabilities  *capabilities       `json:"io.modelcontextprotocol/clientCapabilities,omitzero"`
 	ProgressToken int64               `json:"progressToken,omitzero"`
 	Traceparent   string              `json:"traceparent,omitzero"`
 	Tracestate    string              `json:"tracestate,omitzero"`
@@ -77,7 +81,7 @@ type meta struct {
 func (r request) encode() []byte {
 	r.Version = "2.0"
 	// With these options, no value of these types fails to encode.
-	line, _ := json.Marshal(&r, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
+	line, _ := json.Marshal(&r, allowDuplicates, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
 	if len(r.call.Arguments) == 0 {
 		return append(line, '\n')
 	}
@@ -234,19 +238,6 @@ func (m message) progress() (id int64, event call.Event) {
 		return 0, call.Event{}
 	}
 	return parseID(p.Token), p.Event
-}
-
-// answer returns the line that answers a server's own request, or nil if the
-// message is not one. This client offers nothing but ping.
-func (m message) answer() []byte {
-	if m.Version == "" || m.Method == "" || !m.hasID() || len(m.ID) > 256 {
-		return nil
-	}
-	outcome := `"error":{"code":-32601,"message":"Method not found"}`
-	if m.Method == methodPing {
-		outcome = `"result":{}`
-	}
-	return fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,%s}`+"\n", oneLine(m.ID), outcome)
 }
 
 // buffers hold messages while they are read. Without reuse, a large reply allocates three times its size.

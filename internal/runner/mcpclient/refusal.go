@@ -19,6 +19,10 @@ import (
 // added are the headers that the caller added to its request.
 func (s *streamable) refusal(response *http.Response, added http.Header) error {
 	status := response.StatusCode
+	if response.Request.Method == http.MethodGet {
+		// A server with no route for GET says 404, and has not forgotten the session.
+		return &ServerError{Message: response.Status}
+	}
 	body, _ := io.ReadAll(io.LimitReader(response.Body, 16<<10))
 	// The rule for a forgotten session is 404, but servers copied from the TypeScript SDK's example say 400.
 	forgotten := status == http.StatusNotFound || status == http.StatusBadRequest && bytes.Contains(bytes.ToLower(body), []byte("session"))

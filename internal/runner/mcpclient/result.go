@@ -2,6 +2,10 @@ package mcpclient
 
 import (
 	"bytes"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -23,6 +27,7 @@ type content struct {
 	blocks []call.Block
 	// offsets say where each block starts and ends in its message.
 	offsets [][2]int64
+	forUser []bool
 	dropped int
 }
 
@@ -36,6 +41,7 @@ func (c *content) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 		}
 		if kind, ok := block.value.kind(); ok {
 			c.blocks = append(c.blocks, call.Block{Kind: kind})
+			c.forUser = append(c.forUser, kind == call.Text && block.value.isForUser())
 			c.offsets = append(c.offsets, [2]int64{start, decoder.InputOffset()})
 		} else {
 			c.dropped++
@@ -51,6 +57,39 @@ func (c *content) copyFrom(message []byte) {
 	}
 }
 
+// byAudience returns the blocks, with text that is not for the model set apart so that
+// it is never merged with the rest. If that would leave the model no text, it gets all.
+func (c *content) byAudience() []call.Block {
+	blocks := slices.Clone(c.blocks)
+	for i := range blocks {
+		if c.forUser[i] {
+			blocks[i].Kind = call.UserText
+		}
+	}
+	if !slices.ContainsFunc(blocks, call.Block.IsText) {
+		return c.blocks
+	}
+	return blocks
+}
+
+// maxMetaBytes bounds a result's _meta, which no model reads and so is never cut.
+const maxMetaBytes = 1 << 20
+
+// ownMeta returns _meta without the keys that describe this connection or are Toolcrib's.
+func (r reply) ownMeta() []byte {
+	maps.DeleteFunc(r.Meta.value, func(key string, _ jsontext.Value) bool {
+		return strings.HasPrefix(key, "io.modelcontextprotocol/") || strings.HasPrefix(key, "toolcrib.dev/")
+	})
+	if len(r.Meta.value) == 0 {
+		return nil
+	}
+	meta, _ := json.Marshal(r.Meta.value, allowDuplicates, json.Deterministic(true)) // It has just been decoded.
+	if len(meta) > maxMetaBytes {
+		return fmt.Appendf(nil, `{"toolcrib.dev/omitted":"the server's _meta was over %d MiB"}`, maxMetaBytes>>20)
+	}
+	return meta
+}
+
 // blockShape is enough of a content block to tell whether it is well formed.
 // A block that is not would make an agent's client reject the whole result.
 type blockShape struct {
@@ -60,7 +99,7 @@ type blockShape struct {
 	MIMEType    jsonKind       `json:"mimeType"`
 	URI         jsonKind       `json:"uri"`
 	Name        jsonKind       `json:"name"`
-	Annotations jsonKind       `json:"annotations"`
+	Annotations jsontext.Value `json:"annotations"`
 	Meta        jsonKind       `json:"_meta"`
 	Resource    ifObject[struct {
 		URI  jsonKind `json:"uri"`
@@ -84,7 +123,15 @@ func (b *blockShape) kind() (kind call.Kind, wellFormed bool) {
 		wellFormed = r.URI == jsonString && (r.Text == jsonString || r.Blob == jsonString)
 	default:
 	}
-	return kind, wellFormed && b.Annotations.isOptionalObject() && b.Meta.isOptionalObject()
+	return kind, wellFormed && jsonKind(b.Annotations.Kind()).isOptionalObject() && b.Meta.isOptionalObject()
+}
+
+func (b *blockShape) isForUser() bool {
+	var annotations struct {
+		Audience []string `json:"audience"`
+	}
+	return b.Annotations != nil && json.Unmarshal(b.Annotations, &annotations, allowDuplicates) == nil &&
+		len(annotations.Audience) > 0 && !slices.Contains(annotations.Audience, "assistant")
 }
 
 // jsonKind records what kind of value a member has, and skips the value.

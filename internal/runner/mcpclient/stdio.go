@@ -20,8 +20,8 @@ import (
 var ErrClosed = errors.New("the server closed its output")
 
 // OverStdio connects to a server that reads stdin and writes stdout.
-// The caller owns the process. ctx bounds the handshake alone.
-func OverStdio(ctx context.Context, stdin io.WriteCloser, stdout io.Reader) (*Client, error) {
+// The caller owns the process. ctx bounds the handshake alone. modes are the questions that calls may take.
+func OverStdio(ctx context.Context, stdin io.WriteCloser, stdout io.Reader, modes ...call.Mode) (*Client, error) {
 	s := &stdio{
 		stdin:    stdin,
 		requests: make(chan outgoing),
@@ -32,10 +32,11 @@ func OverStdio(ctx context.Context, stdin io.WriteCloser, stdout io.Reader) (*Cl
 	go s.write()
 	go s.read(bufio.NewReaderSize(stdout, 64<<10))
 	// Some older servers exit when their first message is not initialize.
-	return connect(ctx, s, (*Client).initialize, (*Client).discover)
+	return connect(ctx, s, modes, (*Client).initialize, (*Client).discover)
 }
 
 type stdio struct {
+	responder
 	stdin io.WriteCloser
 	// requests is unbuffered, so a request that was not taken from it was never sent.
 	requests chan outgoing
@@ -69,6 +70,10 @@ func (s *stdio) exchange(ctx context.Context, r request) (*result, error) {
 	s.waiting[r.ID] = w
 	s.mu.Unlock()
 	defer s.forget(r.ID)
+	if r.call.Ask != nil {
+		_, leave := s.join(ctx, r.call)
+		defer leave()
+	}
 	garbled := s.garbled.Load()
 	if err := s.notify(ctx, r); err != nil {
 		return nil, err
@@ -89,9 +94,9 @@ func (s *stdio) exchange(ctx context.Context, r request) (*result, error) {
 			s.sendNotice(notice.encode())
 		}
 		if s.garbled.Load() > garbled {
-			return nil, fmt.Errorf("%w: %w", ctx.Err(), ErrGarbled)
+			return nil, fmt.Errorf("%w: %w", context.Cause(ctx), ErrGarbled)
 		}
-		return nil, ctx.Err()
+		return nil, context.Cause(ctx)
 	}
 }
 
@@ -102,7 +107,7 @@ func (s *stdio) notify(ctx context.Context, r request) error {
 	case <-s.done:
 		return notDelivered{s.cause}
 	case <-ctx.Done():
-		return ctx.Err()
+		return context.Cause(ctx)
 	}
 }
 
@@ -168,9 +173,10 @@ func (s *stdio) dispatch(line []byte) {
 		return
 	}
 	for _, m := range messages {
-		if answer := m.answer(); answer != nil {
-			s.sendNotice(answer)
-		} else if id, event := m.progress(); id != 0 {
+		if s.respond(m, nil, s.sendNotice) {
+			continue
+		}
+		if id, event := m.progress(); id != 0 {
 			s.report(id, event)
 		} else if m.Version != "" && m.Error != nil && !m.hasID() {
 			s.receiveNullID(m.Error)

@@ -104,6 +104,9 @@ type Call struct {
 	MaxBytes int64
 	// Events, if not nil, receives the server's progress until CallTool returns.
 	Events call.Events
+	// Ask, if not nil, takes the server's questions, in these Modes.
+	Ask   call.AskFunc
+	Modes []call.Mode
 }
 
 // Result is a tool's result. All of its JSON is valid, in valid UTF-8, and on one line.
@@ -111,7 +114,9 @@ type Result struct {
 	Content []call.Block
 	// Structured is nil if the server sent none, or null.
 	Structured json.RawMessage
-	IsError    bool
+	// Meta is the server's own part of _meta, or nil.
+	Meta    json.RawMessage
+	IsError bool
 	// Dropped counts the blocks that were left out for being malformed or of an unknown type.
 	Dropped int
 }
@@ -120,28 +125,32 @@ type Result struct {
 const maxPause = 2 * time.Second
 
 // CallTool sends the call once, and continues it for as long as the server
-// returns a state to continue from. When ctx ends first, it tells the server so.
+// asks questions or returns a state to continue from. When ctx ends first, it tells the server so.
 func (c *Client) CallTool(ctx context.Context, tool Call) (Result, error) {
 	r := request{Method: "tools/call", Params: params{Name: &tool.Name}, call: tool, maxBytes: tool.MaxBytes}
 	for pause := minRetry; ; pause = min(2*pause, maxPause) {
 		answer, err := c.send(ctx, r)
 		switch {
-		case r.Params.State != nil && errors.Is(err, ErrNotDelivered):
+		case pause > minRetry && errors.Is(err, ErrNotDelivered):
 			// The server did get the earlier rounds, so the call must not start again.
 			return Result{}, errors.New("the server deferred the call, and was then lost")
 		case err != nil:
 			return Result{}, err
 		case answer.Type != "input_required":
-			result := Result{Content: answer.Content.blocks, IsError: answer.IsError, Dropped: answer.Content.dropped}
+			result := Result{Content: answer.Content.byAudience(), Meta: answer.ownMeta(), IsError: answer.IsError, Dropped: answer.Content.dropped}
 			if answer.Structured.Kind() != 'n' {
 				result.Structured = oneLine(answer.Structured)
 			}
 			return result, answer.checkType()
-		case bytes.ContainsRune(answer.InputRequests, ':') || answer.State.Kind() != '"':
-			// Only an object with no members has no colon.
-			return Result{}, &ServerError{Message: `the result is "input_required", and a runner has no user to ask for more input`}
+		case len(answer.InputRequests) == 0 && answer.State.Kind() != '"':
+			return Result{}, &ServerError{Message: `the result is "input_required", and does not say what it requires`}
 		}
 		r.Params.State = answer.State
+		if r.Params.Answers, err = tool.askAll(ctx, answer.InputRequests); err != nil {
+			return Result{}, &ServerError{Message: fmt.Sprintf(`the result is "input_required", but %v`, err)}
+		} else if len(r.Params.Answers) > 0 {
+			continue
+		}
 		if err := sleep(ctx, pause); err != nil {
 			return Result{}, err
 		}

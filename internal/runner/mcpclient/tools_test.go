@@ -77,7 +77,7 @@ func TestACallThatIsDeferredContinuesFromItsState(t *testing.T) {
 	}
 
 	asks := must(t)(scripted(t, statelessRevision, answerWith(`{"resultType":"input_required","requestState":"s","inputRequests":{"a":{"method":"roots/list"}}}`)))
-	if _, err := asks.CallTool(t.Context(), newCall("x", `{}`)); err == nil || !strings.Contains(err.Error(), "no user to ask") {
+	if _, err := asks.CallTool(t.Context(), newCall("x", `{}`)); err == nil || !strings.Contains(err.Error(), "roots/list") {
 		t.Errorf("a request for input gave %v", err)
 	}
 }

@@ -54,10 +54,10 @@ func (b *Backend) WarmUp() { b.spare.current() }
 
 // Call is a call.Handler.
 func (b *Backend) Call(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {
-	return b.serverFor(ctx, c.Caller.Session).call(ctx, c, events), nil
+	return b.serverFor(ctx, c.Caller.Session, c.Modes).call(ctx, c, events), nil
 }
 
-func (b *Backend) serverFor(ctx context.Context, session string) *server {
+func (b *Backend) serverFor(ctx context.Context, session string, modes []call.Mode) *server {
 	b.serversMu.Lock()
 	defer b.serversMu.Unlock()
 	s := b.bySession[session]
@@ -65,6 +65,12 @@ func (b *Backend) serverFor(ctx context.Context, session string) *server {
 		s = b.spare
 		// A call whose session has just ended must not leave a server that nobody would close.
 		if !b.options.Shared && ctx.Err() == nil && s.open.Err() == nil {
+			if len(modes) > 0 {
+				// The spare has told its server that nobody can be asked, and servers act on that.
+				b.closing.Go(s.close)
+				s = newServer(b)
+				s.modes, s.replaces = modes, b.spare
+			}
 			b.bySession[session], b.spare = s, newServer(b)
 		}
 	}

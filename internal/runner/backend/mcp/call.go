@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"sync/atomic"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -20,18 +21,46 @@ func (s *server) call(ctx context.Context, invocation *call.Invocation, events c
 	if ctx.Err() != nil {
 		return abandoned(ctx, invocation.Limits, "It did not run.")
 	}
-	ctx, cancel := context.WithTimeout(ctx, invocation.Limits.Timeout)
-	defer cancel()
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	timeout := time.AfterFunc(invocation.Limits.Timeout, func() { cancel(context.DeadlineExceeded) })
+	defer timeout.Stop()
+	var asked atomic.Bool
+	if ask := invocation.Ask; ask != nil {
+		// A person's time is not the server's, whose limit starts again with the answer.
+		invocation.Ask = func(ctx context.Context, question call.Question) (call.Answer, error) {
+			asked.Store(true)
+			timeout.Stop()
+			defer timeout.Reset(invocation.Limits.Timeout)
+			return ask(ctx, question)
+		}
+	}
 	result, final := s.try(ctx, invocation, events)
 	if !final {
 		result, _ = s.try(ctx, invocation, events)
 	}
+	result.Asked = asked.Load()
 	return result
+}
+
+func (s *server) send(ctx context.Context, client *mcpclient.Client, c *call.Invocation, events call.Events) (mcpclient.Result, error) {
+	if c.Resource != "" {
+		return client.ReadResource(ctx, c.Resource, c.Limits.KillAfterOutput)
+	}
+	request := mcpclient.Call{
+		Name: c.Granted.Run.MCPTool, Arguments: c.Bound.JSON(), Mirrored: mcpclient.MirroredArguments(c.Granted.InputSchema),
+		MaxBytes: c.Limits.KillAfterOutput, Events: events,
+	}
+	// Where sessions share a connection, one's question could reach another's user.
+	if !s.options.Shared {
+		request.Ask, request.Modes = c.Ask, c.Modes
+	}
+	return client.CallTool(ctx, request)
 }
 
 // try makes the call on the current connection. Unless the result is final, the call did not run and a new connection may serve it.
 func (s *server) try(ctx context.Context, invocation *call.Invocation, events call.Events) (result call.Result, final bool) {
-	c, limits, tool := s.current(), invocation.Limits, invocation.Granted
+	c, limits := s.current(), invocation.Limits
 	if c == nil {
 		return call.Notef(call.Cancelled, "The session has ended, or the runner is shutting down."), true
 	}
@@ -42,16 +71,13 @@ func (s *server) try(ctx context.Context, invocation *call.Invocation, events ca
 		return c.report("The call did not run."), c.client == nil
 	}
 
-	reply, err := c.client.CallTool(ctx, mcpclient.Call{
-		Name: tool.Run.MCPTool, Arguments: invocation.Bound.JSON(), Mirrored: mcpclient.MirroredArguments(tool.InputSchema),
-		MaxBytes: limits.KillAfterOutput, Events: events,
-	})
+	reply, err := s.send(ctx, c.client, invocation, events)
 	switch {
 	case err == nil:
 		c.served.Store(true)
-		return s.noteLostState(invocation.Caller.Session, c, resultOf(reply, limits.KeepOutput, invocation.Overflow.Stdout)), true
+		return s.noteLostState(invocation, c, resultOf(reply, limits.KeepOutput, invocation.Overflow.Stdout)), true
 	case ctx.Err() != nil:
-		if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+		if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 			s.probe(c)
 		}
 		result = abandoned(ctx, limits, "The MCP server was asked to stop, and may have acted already.")
@@ -71,12 +97,15 @@ func (s *server) try(ctx context.Context, invocation *call.Invocation, events ca
 			return c.report("The call may have run in part, and was not repeated."), true
 		}
 	}
-	return s.noteLostState(invocation.Caller.Session, c, failureOf(err, limits)), true
+	return s.noteLostState(invocation, c, failureOf(err, limits)), true
 }
 
-// noteLostState tells each session once.
-func (s *server) noteLostState(session string, c *connection, result call.Result) call.Result {
-	if last, known := s.lastUsed.Swap(session, c); known && last != c {
+// noteLostState tells each session once, in a result that its model reads.
+func (s *server) noteLostState(invocation *call.Invocation, c *connection, result call.Result) call.Result {
+	if invocation.Resource != "" {
+		return result
+	}
+	if last, known := s.lastUsed.Swap(invocation.Caller.Session, c); known && last != c {
 		return result.WithNote(StateLostNote)
 	}
 	return result
@@ -101,7 +130,7 @@ func (c *connection) report(outcome string) call.Result {
 }
 
 func abandoned(ctx context.Context, limits call.Limits, detail string) call.Result {
-	if errors.Is(ctx.Err(), context.DeadlineExceeded) {
+	if errors.Is(context.Cause(ctx), context.DeadlineExceeded) {
 		return call.Notef(call.Timeout, "The call timed out after %s. %s", limits.Timeout, detail)
 	}
 	return call.Notef(call.Cancelled, "The call was cancelled. %s", detail)
@@ -130,7 +159,7 @@ func failureOf(err error, limits call.Limits) call.Result {
 
 // resultOf passes a reply on as it came, unless its text is longer than keepOutput. Then overflow, unless it is nil, gets the whole text.
 func resultOf(reply mcpclient.Result, keepOutput int64, overflow io.Writer) call.Result {
-	result := call.Result{Status: call.OK, Content: reply.Content, Structured: reply.Structured}
+	result := call.Result{Status: call.OK, Content: reply.Content, Structured: reply.Structured, Meta: reply.Meta}
 	if reply.IsError {
 		result.Status = call.Failed
 	}

@@ -44,7 +44,7 @@ func (s *server) handshake(ctx context.Context, c *connection, timeout time.Dura
 
 func (s *server) holdHTTP(ctx context.Context, c *connection) call.Result {
 	err := s.handshake(ctx, c, s.options.Limits().Timeout, func(ctx context.Context) (*mcpclient.Client, error) {
-		return mcpclient.OverHTTP(ctx, s.config.URL, s.addHeaders)
+		return mcpclient.OverHTTP(ctx, s.config.URL, s.addHeaders, s.modes...)
 	})
 	if err != nil {
 		return call.Notef(call.Failed, "The MCP server cannot be reached: %.1000v.", err)
@@ -80,7 +80,7 @@ func (s *server) holdProcess(ctx context.Context, c *connection) call.Result {
 		return call.Notef(call.Failed, "The MCP server cannot be started: %v.", err)
 	}
 	err = s.handshake(ctx, c, max(s.options.Limits().Timeout, minStartTimeout), func(ctx context.Context) (*mcpclient.Client, error) {
-		return mcpclient.OverStdio(ctx, server.Stdin, server.Stdout)
+		return mcpclient.OverStdio(ctx, server.Stdin, server.Stdout, s.modes...)
 	})
 	if err == nil {
 		select {

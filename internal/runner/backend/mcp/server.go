@@ -24,6 +24,10 @@ type server struct {
 	open   context.Context
 	cancel context.CancelFunc
 	tasks  sync.WaitGroup
+	// modes are the questions that the session's first call could take.
+	modes []call.Mode
+	// replaces, unless it is nil, has to end first, since it may hold a port or a lock.
+	replaces *server
 	// lastUsed maps each session to the connection that served its last call.
 	lastUsed sync.Map
 
@@ -96,6 +100,9 @@ func (s *server) current() *connection {
 // hold runs for as long as the connection lasts.
 func (s *server) hold(ctx context.Context, c *connection) {
 	defer c.drop(nil)
+	if s.replaces != nil {
+		s.replaces.close()
+	}
 	if s.config.URL != "" {
 		c.ending = s.holdHTTP(ctx, c)
 	} else {

@@ -1,0 +1,29 @@
+package runner
+
+import (
+	"context"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+)
+
+// rememberLinks records the resources that a result links to, which its caller may then read.
+func (r *Runner) rememberLinks(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
+	result, err := next.Call(ctx, c, events)
+	r.links.Add(c.Caller.Session, c.Tool, result)
+	return result, err
+}
+
+// readLink takes a call that reads a resource off the path of the tools. A policy
+// grants tools and not a server's resources, so only those that a tool gave can be read.
+func (r *Runner) readLink() call.Step {
+	read := call.Chain(call.HandlerFunc(r.run), r.checkGrant, r.admission.admit, r.sessions.enter, r.queue.takeTurn)
+	return func(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
+		if c.Resource == "" {
+			return next.Call(ctx, c, events)
+		}
+		if r.links.Tool(c.Caller.Session, c.Resource) != c.Tool {
+			return call.Result{}, call.ErrNotLinked
+		}
+		return read.Call(ctx, c, events)
+	}
+}

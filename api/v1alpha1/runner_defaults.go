@@ -14,7 +14,12 @@ func (s *ToolRunnerSpec) Scope() string {
 }
 
 // OnlyForwards reports whether the runner passes every call to a URL, and so has no files or processes.
-func (s *ToolRunnerSpec) OnlyForwards() bool { return s.MCPServer != nil && s.MCPServer.URL != "" }
+func (s *ToolRunnerSpec) OnlyForwards() bool {
+	if s.MCPServer != nil {
+		return s.MCPServer.URL != ""
+	}
+	return s.HTTP != nil && s.Image == ""
+}
 
 // SharesPods reports whether the runner's pods each serve many sessions.
 func (s *ToolRunnerSpec) SharesPods() bool { return s.Scope() == ScopeShared || s.OnlyForwards() }

@@ -36,7 +36,8 @@ type ToolRunner struct {
 
 // ToolRunnerSpec describes a runner's pods. They pass the restricted Pod Security level.
 //
-// +kubebuilder:validation:XValidation:rule="has(self.image) || (has(self.mcpServer) && has(self.mcpServer.url))",message="set image: only a runner with mcpServer.url needs none"
+// +kubebuilder:validation:XValidation:rule="has(self.image) || (has(self.mcpServer) ? has(self.mcpServer.url) : has(self.http))",message="set image: only a runner with mcpServer.url or http needs none"
+// +kubebuilder:validation:XValidation:rule="has(self.serviceAccountName) || !has(self.http) || !has(self.http.serviceAccountToken) || !self.http.serviceAccountToken",message="set serviceAccountName: http.serviceAccountToken sends its token"
 type ToolRunnerSpec struct {
 	// image holds the programs that the tools run. It needs nothing of
 	// Toolcrib's: an init container copies the static runner in.
@@ -57,7 +58,7 @@ type ToolRunnerSpec struct {
 	ImagePullSecrets []corev1.LocalObjectReference `json:"imagePullSecrets,omitempty"`
 
 	// replicas is the number of spare pods, kept ready for new sessions. With the
-	// scope Shared, or with mcpServer.url, it is the number of pods that serve.
+	// scope Shared, or if the runner only passes calls to URLs, it is the number of pods that serve.
 	// +optional
 	// +kubebuilder:validation:Minimum=0
 	// +kubebuilder:default=1
@@ -75,9 +76,13 @@ type ToolRunnerSpec struct {
 	// +optional
 	Workspace Workspace `json:"workspace,omitzero"`
 
-	// mcpServer makes this runner serve an MCP server's tools. With a url, it serves no others.
+	// mcpServer makes this runner serve an MCP server's tools. With a url, it runs no commands.
 	// +optional
 	MCPServer *MCPServer `json:"mcpServer,omitempty"`
+
+	// http makes this runner serve a REST API's tools. With no image, it runs no commands.
+	// +optional
+	HTTP *HTTPServer `json:"http,omitempty"`
 
 	// import makes a Tool of each of the server's tools, and keeps them up to date.
 	// +optional
@@ -265,6 +270,7 @@ type Storage struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.command) != has(self.url)",message="set command for a stdio server, or url for an HTTP one"
 // +kubebuilder:validation:XValidation:rule="!has(self.headers) || has(self.url)",message="headers need a url: give a stdio server its credentials in env"
+// +kubebuilder:validation:XValidation:rule="!(has(self.caBundle) || has(self.oauth)) || has(self.url)",message="caBundle and oauth need a url"
 type MCPServer struct {
 	// command starts a stdio server in the runner's image. It is started again when it dies.
 	// +optional
@@ -286,6 +292,8 @@ type MCPServer struct {
 	// +listMapKey=name
 	// +kubebuilder:validation:MaxItems=32
 	Headers []Header `json:"headers,omitempty"`
+
+	UpstreamAuth `json:",inline"`
 }
 
 // Header is an HTTP header: value, followed by the Secret's value if there is one.

@@ -104,7 +104,7 @@ type ToolSpec struct {
 	// readOnly states that the tool changes nothing. It is the source of MCP's
 	// readOnlyHint, admits the tool to read-only policies, allows caching, and
 	// keeps its command from writing to the workspace. The Read, List and Search
-	// builtins are always read-only.
+	// builtins, and a request with GET or HEAD, are always read-only.
 	// +optional
 	ReadOnly bool `json:"readOnly,omitempty"`
 
@@ -211,7 +211,7 @@ type LevelTokens struct {
 
 // Run says how a tool runs.
 //
-// +kubebuilder:validation:XValidation:rule="(has(self.command) ? 1 : 0) + (has(self.script) ? 1 : 0) + (has(self.builtin) ? 1 : 0) + (has(self.mcp) ? 1 : 0) == 1",message="set exactly one of command, script, builtin and mcp"
+// +kubebuilder:validation:XValidation:rule="(has(self.command) ? 1 : 0) + (has(self.script) ? 1 : 0) + (has(self.builtin) ? 1 : 0) + (has(self.mcp) ? 1 : 0) + (has(self.http) ? 1 : 0) == 1",message="set exactly one of command, script, builtin, mcp and http"
 // +kubebuilder:validation:XValidation:rule="!has(self.stdin) || has(self.command) || has(self.script)",message="stdin needs a command or a script"
 // +kubebuilder:validation:XValidation:rule="!has(self.cache) || !has(self.cache.prefixes) || (has(self.builtin) && self.builtin == 'Shell')",message="cache.prefixes is for the Shell builtin: use cache.ttl"
 type Run struct {
@@ -247,6 +247,10 @@ type Run struct {
 	// +optional
 	MCP *MCPTool `json:"mcp,omitempty"`
 
+	// http sends a request to the runner's REST API.
+	// +optional
+	HTTP *HTTPRequest `json:"http,omitempty"`
+
 	// stdin is the standard input, with $(args.NAME) as in command. Without it,
 	// the standard input is empty.
 	// +optional
@@ -261,8 +265,8 @@ type Run struct {
 	// +kubebuilder:validation:items:Maximum=255
 	SuccessExitCodes []int32 `json:"successExitCodes,omitempty"`
 
-	// jq is a filter that trims each successful result of a command, a script or
-	// an mcp tool. The model gets only its output.
+	// jq is a filter that trims each successful result of a command, a script, or
+	// an mcp or http tool. The model gets only its output.
 	// +optional
 	// +kubebuilder:validation:MinLength=1
 	// +kubebuilder:validation:MaxLength=4096

@@ -480,6 +480,228 @@ spec:
                 maxItems: 32
                 type: array
                 x-kubernetes-list-type: atomic
+              http:
+                description: http makes this runner serve a REST API's tools. With
+                  no image, it runs no commands.
+                properties:
+                  allowEncodedSlashes:
+                    description: |-
+                      allowEncodedSlashes lets a value in a path hold a slash, which is sent as
+                      %2F. Without it such a value is refused, because many servers decode
+                      the slash first, and would serve another route.
+                    type: boolean
+                  baseURL:
+                    description: baseURL is what each tool's path is added to. The
+                      credentials go to no other origin.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: 'write an http or https URL with no user, password,
+                        query or {variable}: put credentials in headers or query'
+                      rule: self.matches('^https?://[^/@?#{} ]+(/[^?#{} ]*)?$')
+                  caBundle:
+                    description: caBundle is PEM that the runner trusts, besides the
+                      public authorities.
+                    maxLength: 32768
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write the certificates as PEM, not in base64
+                      rule: self.contains('-----BEGIN CERTIFICATE-----')
+                  headers:
+                    description: headers are sent with each request, in place of a
+                      tool's own of the same name.
+                    items:
+                      description: 'Header is an HTTP header: value, followed by the
+                        Secret''s value if there is one.'
+                      properties:
+                        name:
+                          description: name is the header's name.
+                          maxLength: 128
+                          pattern: ^[A-Za-z0-9_-]+$
+                          type: string
+                        secretKeyRef:
+                          description: secretKeyRef holds the rest of the value, and
+                            is followed as it rotates.
+                          properties:
+                            key:
+                              description: key is the key within the Secret.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        value:
+                          description: value is the header's value, or its start,
+                            such as "Bearer ".
+                          maxLength: 4096
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set value, secretKeyRef or both
+                        rule: has(self.value) || has(self.secretKeyRef)
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  oauth:
+                    description: oauth gets an access token, which is sent as the
+                      Authorization header.
+                    properties:
+                      audience:
+                        description: audience is sent as the parameter of that name,
+                          for a server that wants one.
+                        maxLength: 2048
+                        type: string
+                      clientID:
+                        description: clientID is the client's name at the authorization
+                          server.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      clientSecret:
+                        description: clientSecret is followed as it rotates.
+                        properties:
+                          key:
+                            description: key is the key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      grant:
+                        description: 'grant is how the token is got. It defaults to
+                          ClientCredentials: one token for all callers.'
+                        enum:
+                        - ClientCredentials
+                        type: string
+                      scopes:
+                        description: scopes are asked for with each token.
+                        items:
+                          maxLength: 512
+                          type: string
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      tokenURL:
+                        description: tokenURL is the token endpoint.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an http or https URL with no user or password
+                          rule: self.matches('^https?://[^/@]+(/.*)?$')
+                    required:
+                    - clientID
+                    - clientSecret
+                    - tokenURL
+                    type: object
+                  openapi:
+                    description: openapi is the API's description, from which tools
+                      can be imported.
+                    properties:
+                      configMapKeyRef:
+                        description: configMapKeyRef holds the document.
+                        properties:
+                          key:
+                            description: key is the key within the ConfigMap.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the ConfigMap's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      url:
+                        description: url is a whole URL, or a path from the root of
+                          baseURL's host.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an http or https URL with no user or password,
+                            or a path that starts with /
+                          rule: self.matches('^(https?://[^/@]+(/.*)?|/[^/].*)$')
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set url or configMapKeyRef
+                      rule: has(self.url) != has(self.configMapKeyRef)
+                  query:
+                    description: query holds parameters that are sent in the same
+                      way, for an API that takes its key there.
+                    items:
+                      description: 'Header is an HTTP header: value, followed by the
+                        Secret''s value if there is one.'
+                      properties:
+                        name:
+                          description: name is the header's name.
+                          maxLength: 128
+                          pattern: ^[A-Za-z0-9_-]+$
+                          type: string
+                        secretKeyRef:
+                          description: secretKeyRef holds the rest of the value, and
+                            is followed as it rotates.
+                          properties:
+                            key:
+                              description: key is the key within the Secret.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                            name:
+                              description: name is the Secret's name.
+                              maxLength: 253
+                              minLength: 1
+                              type: string
+                          required:
+                          - key
+                          - name
+                          type: object
+                        value:
+                          description: value is the header's value, or its start,
+                            such as "Bearer ".
+                          maxLength: 4096
+                          type: string
+                      required:
+                      - name
+                      type: object
+                      x-kubernetes-validations:
+                      - message: set value, secretKeyRef or both
+                        rule: has(self.value) || has(self.secretKeyRef)
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-map-keys:
+                    - name
+                    x-kubernetes-list-type: map
+                  serviceAccountToken:
+                    description: |-
+                      serviceAccountToken sends the token of the runner's serviceAccountName, as
+                      it rotates, and trusts the cluster's CA. It is for the cluster's own API server.
+                    type: boolean
+                required:
+                - baseURL
+                type: object
+                x-kubernetes-validations:
+                - message: set oauth or serviceAccountToken, not both
+                  rule: '!(has(self.oauth) && has(self.serviceAccountToken) && self.serviceAccountToken)'
               image:
                 description: |-
                   image holds the programs that the tools run. It needs nothing of
@@ -751,8 +973,16 @@ spec:
                 type: object
               mcpServer:
                 description: mcpServer makes this runner serve an MCP server's tools.
-                  With a url, it serves no others.
+                  With a url, it runs no commands.
                 properties:
+                  caBundle:
+                    description: caBundle is PEM that the runner trusts, besides the
+                      public authorities.
+                    maxLength: 32768
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write the certificates as PEM, not in base64
+                      rule: self.contains('-----BEGIN CERTIFICATE-----')
                   command:
                     description: command starts a stdio server in the runner's image.
                       It is started again when it dies.
@@ -808,6 +1038,64 @@ spec:
                     x-kubernetes-list-map-keys:
                     - name
                     x-kubernetes-list-type: map
+                  oauth:
+                    description: oauth gets an access token, which is sent as the
+                      Authorization header.
+                    properties:
+                      audience:
+                        description: audience is sent as the parameter of that name,
+                          for a server that wants one.
+                        maxLength: 2048
+                        type: string
+                      clientID:
+                        description: clientID is the client's name at the authorization
+                          server.
+                        maxLength: 512
+                        minLength: 1
+                        type: string
+                      clientSecret:
+                        description: clientSecret is followed as it rotates.
+                        properties:
+                          key:
+                            description: key is the key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      grant:
+                        description: 'grant is how the token is got. It defaults to
+                          ClientCredentials: one token for all callers.'
+                        enum:
+                        - ClientCredentials
+                        type: string
+                      scopes:
+                        description: scopes are asked for with each token.
+                        items:
+                          maxLength: 512
+                          type: string
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      tokenURL:
+                        description: tokenURL is the token endpoint.
+                        maxLength: 2048
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write an http or https URL with no user or password
+                          rule: self.matches('^https?://[^/@]+(/.*)?$')
+                    required:
+                    - clientID
+                    - clientSecret
+                    - tokenURL
+                    type: object
                   url:
                     description: url is a streamable HTTP server's endpoint.
                     maxLength: 2048
@@ -823,6 +1111,8 @@ spec:
                 - message: 'headers need a url: give a stdio server its credentials
                     in env'
                   rule: '!has(self.headers) || has(self.url)'
+                - message: caBundle and oauth need a url
+                  rule: '!(has(self.caBundle) || has(self.oauth)) || has(self.url)'
               mounts:
                 description: mounts are Secrets and ConfigMaps that every command
                   can read.
@@ -1119,7 +1409,7 @@ spec:
                 default: 1
                 description: |-
                   replicas is the number of spare pods, kept ready for new sessions. With the
-                  scope Shared, or with mcpServer.url, it is the number of pods that serve.
+                  scope Shared, or if the runner only passes calls to URLs, it is the number of pods that serve.
                 format: int32
                 maximum: 2147483647
                 minimum: 0
@@ -1330,8 +1620,14 @@ spec:
                   rule: '!has(self.storage) || !has(self.scope) || self.scope != ''Shared'''
             type: object
             x-kubernetes-validations:
-            - message: 'set image: only a runner with mcpServer.url needs none'
-              rule: has(self.image) || (has(self.mcpServer) && has(self.mcpServer.url))
+            - message: 'set image: only a runner with mcpServer.url or http needs
+                none'
+              rule: 'has(self.image) || (has(self.mcpServer) ? has(self.mcpServer.url)
+                : has(self.http))'
+            - message: 'set serviceAccountName: http.serviceAccountToken sends its
+                token'
+              rule: has(self.serviceAccountName) || !has(self.http) || !has(self.http.serviceAccountToken)
+                || !self.http.serviceAccountToken
           status:
             default:
               observedGeneration: -1

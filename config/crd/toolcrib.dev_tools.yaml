@@ -201,7 +201,7 @@ spec:
                   readOnly states that the tool changes nothing. It is the source of MCP's
                   readOnlyHint, admits the tool to read-only policies, allows caching, and
                   keeps its command from writing to the workspace. The Read, List and Search
-                  builtins are always read-only.
+                  builtins, and a request with GET or HEAD, are always read-only.
                 type: boolean
               run:
                 description: run says where and how the tool runs. Without it, the
@@ -284,10 +284,66 @@ spec:
                     - message: 'the first element of command is literal: name the
                         program there'
                       rule: size(self) == 0 || !self[0].contains('$(args.')
+                  http:
+                    description: http sends a request to the runner's REST API.
+                    properties:
+                      body:
+                        description: body is any value. A string that is only $(args.NAME)
+                          becomes that argument, with its type.
+                        x-kubernetes-preserve-unknown-fields: true
+                      contentType:
+                        description: |-
+                          contentType says how the body is written: as JSON, which is the default, as a
+                          form, as multipart/form-data, or for any other type as text.
+                        maxLength: 256
+                        type: string
+                      cookies:
+                        additionalProperties:
+                          type: string
+                        description: cookies maps cookies to their values.
+                        maxProperties: 64
+                        type: object
+                      headers:
+                        additionalProperties:
+                          type: string
+                        description: headers maps headers to their values.
+                        maxProperties: 64
+                        type: object
+                      method:
+                        description: method defaults to GET. A tool with GET or HEAD
+                          is read-only.
+                        enum:
+                        - GET
+                        - HEAD
+                        - POST
+                        - PUT
+                        - PATCH
+                        - DELETE
+                        - OPTIONS
+                        type: string
+                      omitDefaults:
+                        description: |-
+                          omitDefaults leaves the schema's defaults for the server to apply, so that an
+                          update changes only what the model gave. path and contentType still get them.
+                        type: boolean
+                      path:
+                        description: path is added to the runner's baseURL. An argument
+                          stays within its segment.
+                        maxLength: 2048
+                        pattern: ^/
+                        type: string
+                      query:
+                        description: query maps parameters to their values. An array
+                          repeats its parameter, and an object is written as name[key].
+                        type: object
+                        x-kubernetes-preserve-unknown-fields: true
+                    required:
+                    - path
+                    type: object
                   jq:
                     description: |-
-                      jq is a filter that trims each successful result of a command, a script or
-                      an mcp tool. The model gets only its output.
+                      jq is a filter that trims each successful result of a command, a script, or
+                      an mcp or http tool. The model gets only its output.
                     maxLength: 4096
                     minLength: 1
                     type: string
@@ -371,9 +427,10 @@ spec:
                 - runner
                 type: object
                 x-kubernetes-validations:
-                - message: set exactly one of command, script, builtin and mcp
+                - message: set exactly one of command, script, builtin, mcp and http
                   rule: '(has(self.command) ? 1 : 0) + (has(self.script) ? 1 : 0)
-                    + (has(self.builtin) ? 1 : 0) + (has(self.mcp) ? 1 : 0) == 1'
+                    + (has(self.builtin) ? 1 : 0) + (has(self.mcp) ? 1 : 0) + (has(self.http)
+                    ? 1 : 0) == 1'
                 - message: stdin needs a command or a script
                   rule: '!has(self.stdin) || has(self.command) || has(self.script)'
                 - message: 'cache.prefixes is for the Shell builtin: use cache.ttl'

@@ -25,12 +25,15 @@ func endNotice(runner *v1alpha1.ToolRunner, reason string) string {
 	case runner.Spec.Scope() == v1alpha1.ScopeShared:
 		return ""
 	case runner.Spec.OnlyForwards():
-		return serverLost(reason)
+		return serverLost(runner, reason)
 	}
 	return filesLost(reason)
 }
 
-func serverLost(reason string) string {
+func serverLost(runner *v1alpha1.ToolRunner, reason string) string {
+	if runner.Spec.MCPServer == nil {
+		return "" // A REST API keeps nothing for a session.
+	}
 	return fmt.Sprintf("The connection to the MCP server is new, because %s: whatever the server remembered of earlier calls is gone.", reason)
 }
 
@@ -55,7 +58,7 @@ func (o *operator) releaseLost(ctx context.Context, runner *v1alpha1.ToolRunner,
 		// The pod never served a call, so only an earlier loss is still to be told.
 		notice = s.Status.Notice
 	case runner.Spec.OnlyForwards():
-		notice = serverLost(reason)
+		notice = serverLost(runner, reason)
 	case hasFiles(s) || s.Status.Shared && runner.Spec.Workspace.ClaimName != "":
 		notice = filesKept(reason)
 	}

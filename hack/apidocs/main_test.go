@@ -15,7 +15,7 @@ func TestTheReferenceHasFieldsLimitsAndWorkingLinks(t *testing.T) {
 		"| `priority` | string | default `Medium`; one of Critical, High, Medium, Low |",
 		"| `selector` | LabelSelector | required |",
 		"up to 262144 characters",
-		"- set exactly one of command, script, builtin and mcp",
+		"- set exactly one of command, script, builtin, mcp and http",
 	} {
 		if !strings.Contains(text, want) {
 			t.Errorf("the reference lacks %q", want)

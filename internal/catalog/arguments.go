@@ -23,8 +23,10 @@ type Binder struct {
 	validator *Validator
 	input     *shape
 	lenient   bool
-	// forServer is set for an MCP tool, whose server applies its own defaults.
+	// forServer is set for an MCP tool.
 	forServer bool
+	// omitDefaults is set where a server applies its own.
+	omitDefaults bool
 	// freeForm is set for an MCP tool whose schema says nothing of its parameters.
 	freeForm bool
 	// visible are the parameters that the model may set, sorted.
@@ -42,18 +44,21 @@ type Binder struct {
 	command []element
 	stdin   template
 	script  string
+	request *requestTemplate
 }
 
 // Bound is a call that is ready to run.
 type Bound struct {
 	// Arguments is an object with the fixed values, and with digits and key order as
-	// they came. It has the defaults too, unless the tool is an MCP server's.
+	// they came. It has the defaults too, unless a server applies those.
 	Arguments *schema.Node
 	// Command is Run.Command filled in.
 	Command []string
 	// Variables are a script's environment, as NAME=value.
 	Variables []string
 	Stdin     string
+	// Request is Run.HTTP filled in.
+	Request *BoundRequest
 	// Notes tell the model about its unknown arguments.
 	Notes []string
 
@@ -104,6 +109,7 @@ func newBinder(inputSchema json.RawMessage, fixed map[string]json.RawMessage, ru
 	b.input = shapeOf(b.validator.compiled)
 	b.parameters = b.input.properties()
 	b.forServer = run.MCPTool != ""
+	b.omitDefaults = b.forServer || run.HTTP != nil && run.HTTP.OmitDefaults
 	b.freeForm = b.forServer && len(b.parameters) == 0 && root.Get("properties") == nil
 	if !b.forServer {
 		b.validator.unicode = nil // No server will check the value again, and the author may rely on ASCII.
@@ -121,6 +127,9 @@ func newBinder(inputSchema json.RawMessage, fixed map[string]json.RawMessage, ru
 	}
 	if b.stdin, err = parseStdin(run.Stdin); err != nil {
 		return nil, fmt.Errorf("stdin: %w", err)
+	}
+	if b.request, err = parseRequest(run.HTTP); err != nil {
+		return nil, err
 	}
 	b.command, err = parseCommand(run.Command)
 	return b, err
@@ -282,7 +291,7 @@ func (b *binding) validateAndCorrect() (*schema.Node, error) {
 	fixer := corrector{arguments: b.given, declared: b.declared, valuesLeft: &b.valuesLeft}
 	for round := 0; ; round++ {
 		arguments := b.given
-		if !b.forServer {
+		if !b.omitDefaults {
 			arguments = b.WithDefaults(b.given)
 		}
 		err := b.validate(arguments)

@@ -11,6 +11,7 @@ const (
 	JobBackend     Backend = "job"
 	FileBackend    Backend = "file"
 	MCPBackend     Backend = "mcp"
+	HTTPBackend    Backend = "http"
 )
 
 // Backend returns the back end that runs the tool, or "" if this program knows of none.
@@ -18,6 +19,8 @@ func (r *Run) Backend() Backend {
 	switch {
 	case r.MCPTool != "":
 		return MCPBackend
+	case r.HTTP != nil:
+		return HTTPBackend
 	case r.Builtin == Shell:
 		return ShellBackend
 	case r.Builtin == Start || r.Builtin == Job:
@@ -56,7 +59,7 @@ func TransferBuiltin(upload bool) Builtin {
 
 // Understood lists every need that this program meets. A change that an older
 // runner would get wrong, without failing, adds a name here and in Needs.
-var Understood = []string{string(CommandBackend), string(ScriptBackend), string(ShellBackend), string(JobBackend), string(FileBackend), string(MCPBackend), needsJQ}
+var Understood = []string{string(CommandBackend), string(ScriptBackend), string(ShellBackend), string(JobBackend), string(FileBackend), string(MCPBackend), string(HTTPBackend), needsJQ}
 
 const needsJQ = "jq"
 

@@ -77,12 +77,12 @@ func (d Definition) checkRun() error {
 	if r == nil {
 		return nil
 	}
-	ways := slices.DeleteFunc([]bool{len(r.Command) > 0, r.Script != "", r.Builtin != "", r.MCPTool != ""}, func(set bool) bool { return !set })
+	ways := slices.DeleteFunc([]bool{len(r.Command) > 0, r.Script != "", r.Builtin != "", r.MCPTool != "", r.HTTP != nil}, func(set bool) bool { return !set })
 	switch {
 	case r.Runner == "":
 		return fieldErrorf("run.runner", "name the ToolRunner that runs the tool")
 	case len(ways) != 1:
-		return fieldErrorf("run", "set exactly one of command, script, builtin and mcp")
+		return fieldErrorf("run", "set exactly one of command, script, builtin, mcp and http")
 	case r.Builtin != "" && r.Builtin.Tool().InputSchema == nil:
 		return fieldErrorf("run.builtin", "%.40q is not one of Shell, Start, Job, Read, Write, Edit, List and Search", r.Builtin)
 	case r.Builtin != "" && d.InputSchema != nil:
@@ -96,7 +96,7 @@ func (d Definition) checkRun() error {
 	case r.Stdin != "" && len(r.Command) == 0 && r.Script == "":
 		return fieldErrorf("run.stdin", "stdin needs a command or a script")
 	case r.JQ != "" && r.Builtin != "":
-		return fieldErrorf("run.jq", "jq needs a command, a script or an mcp tool")
+		return fieldErrorf("run.jq", "jq needs a command, a script, or an mcp or http tool")
 	case r.Cache.TTL != 0 && !d.withBuiltin().ReadOnly:
 		return fieldErrorf("run.cache.ttl", "only a read-only tool can be cached: set readOnly, or remove the cache")
 	case len(r.Cache.Prefixes) > 0 && r.Builtin != Shell:
@@ -142,11 +142,14 @@ func (d Definition) StrayFixed() []string {
 		return nil
 	}
 	parameters, templates := shapeOf(compiled).properties(), ""
+	var request *requestTemplate
 	if r := d.Run; r != nil {
 		templates = strings.Join(r.Command, " ") + r.Stdin + r.Script
+		request, _ = parseRequest(r.HTTP) // Check reports a fault.
 	}
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(d.Arguments.Fixed)), func(name string) bool {
 		uses := []string{placeholderOpen + name + ")", placeholderOpen + name + jsonSuffix, allArguments, argumentVariable(name)}
-		return parameters[name] != nil || slices.ContainsFunc(uses, func(use string) bool { return strings.Contains(templates, use) })
+		return parameters[name] != nil || request != nil && request.sends(name) ||
+			slices.ContainsFunc(uses, func(use string) bool { return strings.Contains(templates, use) })
 	})
 }

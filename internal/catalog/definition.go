@@ -28,14 +28,15 @@ type ArgumentRules struct {
 	Fixed map[string]json.RawMessage `json:"fixed,omitempty"`
 }
 
-// Run says where and how a tool runs. Exactly one of Command, Script, Builtin
-// and MCPTool is set. A zero limit means the runner's own.
+// Run says where and how a tool runs. Exactly one of Command, Script, Builtin,
+// MCPTool and HTTP is set. A zero limit means the runner's own.
 type Run struct {
-	Runner  string   `json:"runner"`
-	Command []string `json:"command,omitempty"`
-	Script  string   `json:"script,omitempty"`
-	Builtin Builtin  `json:"builtin,omitempty"`
-	MCPTool string   `json:"mcpTool,omitempty"`
+	Runner  string       `json:"runner"`
+	Command []string     `json:"command,omitempty"`
+	Script  string       `json:"script,omitempty"`
+	Builtin Builtin      `json:"builtin,omitempty"`
+	MCPTool string       `json:"mcpTool,omitempty"`
+	HTTP    *HTTPRequest `json:"http,omitempty"`
 	// Stdin is a template like an element of Command.
 	Stdin string `json:"stdin,omitempty"`
 	// SuccessExitCodes is empty when only 0 counts as success.

@@ -29,6 +29,8 @@ type placeholder struct {
 	asJSON bool
 	// inString escapes the text, because it stands inside a JSON string.
 	inString bool
+	// style is set only in a request.
+	style Style
 }
 
 func (t template) is(literal string) bool {

@@ -13,7 +13,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// checkTemplates reports what is wrong with the command, script, standard
+// checkTemplates reports what is wrong with the command, script, request, standard
 // input or cached prefixes. inputSchema still has the fixed parameters.
 func (r *Run) checkTemplates(inputSchema json.RawMessage, fixed map[string]json.RawMessage) error {
 	for _, cached := range r.Cache.Prefixes {
@@ -21,7 +21,7 @@ func (r *Run) checkTemplates(inputSchema json.RawMessage, fixed map[string]json.
 			return fmt.Errorf("cache prefix %q is not the start of one simple command: write plain words, such as \"git status\"", cached.Prefix)
 		}
 	}
-	if len(r.Command) == 0 && r.Script == "" {
+	if len(r.Command) == 0 && r.Script == "" && r.HTTP == nil {
 		return nil
 	}
 	binder, err := newBinder(inputSchema, fixed, r)
@@ -32,6 +32,9 @@ func (r *Run) checkTemplates(inputSchema json.RawMessage, fixed map[string]json.
 	slices.Sort(c.names)
 	if err := c.checkNames(c.stdin); err != nil {
 		return fmt.Errorf("stdin: %w", err)
+	}
+	if r.HTTP != nil {
+		return c.checkRequest()
 	}
 	if r.Script != "" {
 		return c.checkScript(r.Script)
@@ -52,6 +55,11 @@ func (c templateChecker) checkNames(t template) error {
 		}
 	}
 	return nil
+}
+
+func (c templateChecker) isAlwaysGiven(name string) bool {
+	hasDefault := slices.ContainsFunc(c.defaults, func(m schema.Member) bool { return m.Key == name })
+	return name == "" || c.isFixed(name) || hasDefault || c.input.requires(name)
 }
 
 func (c templateChecker) checkCommand(elements []element) error {
@@ -75,8 +83,7 @@ func (c templateChecker) checkElement(e element) error {
 	for i, p := range e.placeholders {
 		name := p.name
 		parameter, isFixed := cmp.Or(c.parameters[name], &shape{}), c.isFixed(name)
-		hasDefault := slices.ContainsFunc(c.defaults, func(m schema.Member) bool { return m.Key == name })
-		if e.positional && name != "" && !isFixed && !hasDefault && !c.input.requires(name) {
+		if e.positional && !c.isAlwaysGiven(name) {
 			return fmt.Errorf("%q is optional, and dropping this element would change the meaning of the next: "+
 				"require it, give it a default, put it last, or join it to its option as in --option=$(args.%s)", name, name)
 		}

@@ -18,8 +18,12 @@ const (
 	maxFilledBytes = 32 << 20
 )
 
-// fill puts the arguments in the command, the script's variables and the standard input.
+// fill puts the arguments in the request, or in the command, the script's variables and the standard input.
 func (b *Binder) fill(bound *Bound) (err error) {
+	if b.request != nil {
+		bound.Request, err = b.fillRequest(bound.Arguments)
+		return err
+	}
 	if bound.Stdin, err = b.stdin.fill(b.stdin.values(bound.Arguments)); err != nil {
 		return err
 	}

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"os"
 	"strings"
 
@@ -15,6 +14,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/upstream"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // shownStderr is how much of a failed server's standard error is kept.
@@ -55,16 +56,19 @@ func readDefinitions(cmd *cobra.Command, path string) ([]importer.Definition, er
 }
 
 func (im *importing) fromURL(ctx context.Context, cmd *cobra.Command, url string) ([]importer.Definition, error) {
-	client, err := mcpclient.OverHTTP(ctx, url, func(header http.Header) error {
-		for _, line := range im.headers {
-			name, value, found := strings.Cut(line, ":")
-			if !found {
-				return errors.New(`write --header as "Name: value"`) // The line may be a secret.
-			}
-			header.Add(strings.TrimSpace(name), strings.TrimSpace(value))
+	config := snapshot.Upstream{URL: url}
+	for _, line := range im.headers {
+		name, value, found := strings.Cut(line, ":")
+		if !found {
+			return nil, errors.New(`write --header as "Name: value"`) // The line may be a secret.
 		}
-		return nil
-	})
+		config.Headers = append(config.Headers, snapshot.Header{Name: strings.TrimSpace(name), Value: strings.TrimSpace(value)})
+	}
+	server, err := upstream.New(config)
+	if err != nil {
+		return nil, err
+	}
+	client, err := mcpclient.OverHTTP(ctx, server)
 	if err != nil {
 		return nil, err
 	}

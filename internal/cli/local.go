@@ -81,7 +81,7 @@ func (l *localGateway) load(cmd *cobra.Command, c *compiled) error {
 
 func isReadOnlyCommand(m *compile.Member) bool {
 	run := m.Definition.Run
-	return m.Definition.ReadOnly && run != nil && run.Backend() != catalog.FileBackend && run.Backend() != catalog.MCPBackend
+	return m.Definition.ReadOnly && run != nil && run.HTTP == nil && run.Backend() != catalog.FileBackend && run.Backend() != catalog.MCPBackend
 }
 
 // localSpec returns a runner with what a cluster would give it from Secrets taken from this process's environment.
@@ -116,12 +116,17 @@ func localSpec(warnings io.Writer, c *compiled, name string) local.Spec {
 	if len(declared.EnvFrom) > 0 {
 		warn(warnings, fmt.Sprintf("runner %q: envFrom is ignored outside a cluster; list the variables under env", name))
 	}
-	if declared.MCPServer != nil {
-		for i, header := range declared.MCPServer.Headers {
-			if header.SecretKeyRef != nil {
-				secret, _ := lookUp(secretVariable(header.SecretKeyRef))
-				spec.Config.MCPServer.Headers[i].Value, spec.Config.MCPServer.Headers[i].File = header.Value+secret, ""
-			}
+	secrets := map[string]string{}
+	for _, file := range compile.SecretFiles(&declared) {
+		secrets[file.Path], _ = lookUp(secretVariable(&file.SecretKey))
+	}
+	if server := spec.Config.MCPServer; server != nil {
+		server.Auth.Secrets = secrets
+	}
+	if server := spec.Config.HTTP; server != nil {
+		server.Auth.Secrets, server.Auth.CAFile = secrets, ""
+		if file := server.Auth.TokenFile; file != "" {
+			secrets[file], _ = lookUp("TOOLCRIB_SERVICE_ACCOUNT_TOKEN")
 		}
 	}
 	return spec

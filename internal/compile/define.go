@@ -89,7 +89,7 @@ func asWritten(err error, spec *v1alpha1.ToolSpec) error {
 }
 
 func isReadOnly(spec *v1alpha1.ToolSpec) bool {
-	return spec.ReadOnly || spec.Run != nil && catalog.Builtin(spec.Run.Builtin).Tool().ReadOnly
+	return spec.ReadOnly || spec.Run != nil && (catalog.Builtin(spec.Run.Builtin).Tool().ReadOnly || onlyReads(spec.Run.HTTP))
 }
 
 func defineSchema(field string, structured *runtime.RawExtension, text string) (json.RawMessage, error) {
@@ -139,7 +139,12 @@ func defineRun(spec *v1alpha1.Run) (*catalog.Run, error) {
 	if spec == nil {
 		return nil, nil
 	}
+	request, err := defineRequest(spec.HTTP)
+	if err != nil {
+		return nil, err
+	}
 	run := &catalog.Run{
+		HTTP:            request,
 		Runner:          spec.Runner,
 		Command:         spec.Command,
 		Script:          spec.Script,

@@ -2,18 +2,13 @@ package compile
 
 import (
 	"fmt"
-	"strconv"
 
 	"k8s.io/apimachinery/pkg/api/resource"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
-
-// HeaderFile is where a runner's pod mounts the Secret of its MCP server's header number index.
-func HeaderFile(index int) string { return podspec.SecretsDir + "/headers/" + strconv.Itoa(index) }
 
 // RunnerConfig returns what the runner's program needs of a ToolRunner. It
 // leaves defaults to that program, so that changing one restarts no pod.
@@ -37,16 +32,7 @@ func RunnerConfig(spec *v1alpha1.ToolRunnerSpec) snapshot.RunnerConfig {
 			SetupAhead: workspace.SetupAhead,
 		},
 	}
-	if server := spec.MCPServer; server != nil {
-		config.MCPServer = &snapshot.MCPServer{Command: server.Command, URL: server.URL}
-		for i, h := range server.Headers {
-			header := snapshot.Header{Name: h.Name, Value: h.Value}
-			if h.SecretKeyRef != nil {
-				header.File = HeaderFile(i)
-			}
-			config.MCPServer.Headers = append(config.MCPServer.Headers, header)
-		}
-	}
+	config.MCPServer, config.HTTP = new(secretFiles).servers(spec)
 	return config
 }
 
@@ -55,8 +41,13 @@ func Mismatch(run *catalog.Run, spec *v1alpha1.ToolRunnerSpec) string {
 	switch {
 	case run.MCPTool != "" && spec.MCPServer == nil:
 		return fmt.Sprintf("runner %q has no mcpServer to pass the call to", run.Runner)
-	case run.MCPTool == "" && spec.OnlyForwards():
-		return fmt.Sprintf("runner %q has an mcpServer.url, and serves only mcp tools", run.Runner)
+	case run.HTTP != nil && spec.HTTP == nil:
+		return fmt.Sprintf("runner %q has no http.baseURL to send the request to", run.Runner)
+	case run.MCPTool != "" || run.HTTP != nil || !spec.OnlyForwards():
+	case spec.MCPServer != nil:
+		return fmt.Sprintf("runner %q has an mcpServer.url, and serves only mcp and http tools", run.Runner)
+	default:
+		return fmt.Sprintf("runner %q has no image, and serves only http tools", run.Runner)
 	}
 	return ""
 }

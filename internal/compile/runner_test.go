@@ -64,14 +64,14 @@ func TestRunnerConfig(t *testing.T) {
 	want := snapshot.RunnerConfig{
 		Limits:    snapshot.Limits{Timeout: 10 * time.Minute, KeepOutput: 1024, Memory: 1 << 30},
 		Workspace: snapshot.Workspace{Shared: true, Claimed: true},
-		MCPServer: &snapshot.MCPServer{URL: "http://mcp", Headers: []snapshot.Header{{Name: "A", Value: "a"}, {Name: "B", Value: "Bearer ", File: compile.HeaderFile(1)}}},
+		MCPServer: &snapshot.MCPServer{URL: "http://mcp", Headers: []snapshot.Header{{Name: "A", Value: "a"}, {Name: "B", Value: "Bearer ", File: "/var/run/toolcrib-secrets/headers/1"}}},
 	}
 	if diff := cmp.Diff(want, compile.RunnerConfig(&spec)); diff != "" {
 		t.Error(diff)
 	}
 	wantNames(t, compile.Exceeds(&catalog.Run{Runner: "r", MCPTool: "a", Timeout: 10 * time.Minute}, &spec))
 	wantNames(t, compile.Exceeds(&catalog.Run{Runner: "r", Script: "ls", KillAfterOutput: 32 << 20}, &spec),
-		`runner "r" has an mcpServer.url, and serves only mcp tools`,
+		`runner "r" has an mcpServer.url, and serves only mcp and http tools`,
 		`killAfterOutput is 32Mi, but runner "r" allows only 16Mi: raise its limits.killAfterOutput`)
 }
 

@@ -111,6 +111,9 @@ func (c *compilation) warnOfLikelyMistakes(tool *v1alpha1.Tool, d catalog.Defini
 	for _, name := range d.StrayFixed() {
 		warn("arguments.fixed."+name, "the tool has no such parameter: check the spelling, or declare it")
 	}
+	for _, name := range d.UnsentParameters() {
+		warn("run.http", fmt.Sprintf("the parameter %.80q is never sent: write $(args.%.80s) in the path, query, headers or body", name, name))
+	}
 	if d.Run == nil || d.Run.MCPTool == "" { // An MCP tool's schema is its server's to fix.
 		field := "inputSchema"
 		if tool.Spec.InputSchemaJSON != "" {

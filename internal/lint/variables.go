@@ -2,6 +2,7 @@ package lint
 
 import (
 	"fmt"
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -50,17 +51,29 @@ func (c *compilation) warnOfToolVariables(tool *v1alpha1.Tool) {
 		c.warnOfCommandVariables(manifest.ToolKind, tool.Name, "run.command", run.Command, fix)
 		// The standard input may be a script, for a shell that reads it.
 		c.warnOfVariable(manifest.ToolKind, tool.Name, "run.stdin", run.Stdin, fix, true)
+		if run.HTTP != nil {
+			for _, name := range slices.Sorted(maps.Keys(run.HTTP.Headers)) {
+				c.warnOfVariable(manifest.ToolKind, tool.Name, "run.http.headers."+name, run.HTTP.Headers[name], "put a credential in the runner's http.headers", false)
+			}
+		}
 	}
 }
 
 func (c *compilation) warnOfRunnerVariables(runner *v1alpha1.ToolRunner) {
-	server := runner.Spec.MCPServer
-	if server == nil {
-		return
+	const writeValue = "write the value itself"
+	checkHeaders := func(field string, headers []v1alpha1.Header) {
+		for i, header := range headers {
+			c.warnOfVariable(manifest.RunnerKind, runner.Name, fmt.Sprintf("%s[%d].value", field, i), header.Value, "use secretKeyRef", false)
+		}
 	}
-	c.warnOfCommandVariables(manifest.RunnerKind, runner.Name, "mcpServer.command", server.Command, `write [sh, -c, 'exec PROGRAM "$NAME"']`)
-	c.warnOfVariable(manifest.RunnerKind, runner.Name, "mcpServer.url", server.URL, "write the value itself", false)
-	for i, header := range server.Headers {
-		c.warnOfVariable(manifest.RunnerKind, runner.Name, fmt.Sprintf("mcpServer.headers[%d].value", i), header.Value, "use secretKeyRef", false)
+	if server := runner.Spec.MCPServer; server != nil {
+		c.warnOfCommandVariables(manifest.RunnerKind, runner.Name, "mcpServer.command", server.Command, `write [sh, -c, 'exec PROGRAM "$NAME"']`)
+		c.warnOfVariable(manifest.RunnerKind, runner.Name, "mcpServer.url", server.URL, writeValue, false)
+		checkHeaders("mcpServer.headers", server.Headers)
+	}
+	if server := runner.Spec.HTTP; server != nil {
+		c.warnOfVariable(manifest.RunnerKind, runner.Name, "http.baseURL", server.BaseURL, writeValue, false)
+		checkHeaders("http.headers", server.Headers)
+		checkHeaders("http.query", server.Query)
 	}
 }

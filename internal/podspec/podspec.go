@@ -19,6 +19,13 @@ const (
 	GrantsDir  = "/var/run/toolcrib-runner"
 	// SecretsDir holds the runner's own Secrets, as opposed to those mounted for commands.
 	SecretsDir = "/var/run/toolcrib-secrets"
+	// UpstreamSecretsDir holds the credentials of the servers that it calls.
+	UpstreamSecretsDir = SecretsDir + "/headers"
+	// OpenAPIFile is the document that a ConfigMap holds.
+	OpenAPIFile = "/var/run/toolcrib-openapi/document"
+	// ServiceAccountToken and ClusterCA are there only when the ToolRunner names an account.
+	ServiceAccountToken = "/var/run/secrets/kubernetes.io/serviceaccount/token"
+	ClusterCA           = "/var/run/secrets/kubernetes.io/serviceaccount/ca.crt"
 	// StateDir holds the pod's key, and what must outlast a restart of its container.
 	StateDir     = "/var/run/toolcrib-state"
 	HomesDir     = "/var/run/toolcrib-homes"

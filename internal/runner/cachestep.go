@@ -92,7 +92,7 @@ func (r *Runner) cacheKey(c *call.Invocation, w *workspace.View) (key cacheKey, 
 	text := arguments.Marshal()
 	key = cacheKey{tool: c.Digest, arguments: sha256.Sum256(text), writes: r.writesIn(w)}
 	run := c.Granted.Run
-	if run.Backend() == catalog.MCPBackend && !r.config.Workspace.Shared {
+	if (run.Backend() == catalog.MCPBackend || run.Backend() == catalog.HTTPBackend) && !r.config.Workspace.Shared {
 		key.session = c.Caller.Session
 	}
 	switch {

@@ -5,18 +5,16 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 )
-
-// serviceAccountToken is there only when the ToolRunner names an account.
-const serviceAccountToken = "/var/run/secrets/kubernetes.io/serviceaccount/token"
 
 // UserName is what a runner's pod calls its user, whose number the image may not know.
 const UserName = "toolcrib"
 
 // PodEnvironment is what commands start from in a runner's pod.
 func PodEnvironment() []string {
-	_, err := os.Stat(serviceAccountToken)
+	_, err := os.Stat(podspec.ServiceAccountToken)
 	return append(environment(func(name string) bool { return passesInPod(name, err == nil) }), "USER="+UserName, "LOGNAME="+UserName)
 }
 

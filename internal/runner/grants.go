@@ -96,7 +96,7 @@ func (r *Runner) checkGrant(ctx context.Context, c *call.Invocation, events call
 	}
 	if backend := granted.Run.Backend(); r.backends[backend].Handler == nil {
 		return call.Result{}, call.Errorf(call.NotRunnable,
-			"%q needs the back end %q, which this runner lacks: mcp tools need an mcpServer, and a runner with mcpServer.url runs no others", c.Tool, backend)
+			"%q needs the back end %q, which this runner lacks: mcp tools need an mcpServer, http tools an http.baseURL, and others an image and no mcpServer.url", c.Tool, backend)
 	}
 	c.Digest, c.Granted, c.Limits = g.digest, granted, r.limitsFor(granted.Run)
 	return next.Call(ctx, c, events)

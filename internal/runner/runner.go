@@ -17,6 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/command"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/file"
+	"github.com/toolcrib/toolcrib/internal/runner/backend/httpapi"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/job"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/mcp"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
@@ -62,7 +63,7 @@ type Runner struct {
 	backends  map[catalog.Backend]backend
 	mcp       *mcp.Backend
 	jobs      *job.Backend
-	// serverWrites tracks the calls that may change the state of an MCP server at a URL.
+	// serverWrites tracks the calls that may change the state of a server at a URL.
 	serverWrites workspace.Writes
 	// open ends the runner's background work when it is closed.
 	open   context.Context
@@ -94,7 +95,11 @@ func New(config snapshot.RunnerConfig, o Options) (r *Runner, err error) {
 	if r.pool, err = process.NewPool(); err != nil {
 		return nil, fmt.Errorf("prepare to run commands: %w", err)
 	}
-	r.backends = r.newBackends()
+	if r.backends, err = r.newBackends(); err != nil {
+		r.pool.Close()
+		r.results.Close()
+		return nil, err
+	}
 	r.sessions = &sessions{
 		markers: o.StateDir, max: o.MaxSessions, idleTimeout: o.IdleTimeout, hasServer: r.mcp != nil,
 		jobs: r.jobs, release: r.releaseSession, byID: map[string]*sessionState{},
@@ -142,13 +147,23 @@ func (r *Runner) chain() call.Handler {
 	)
 }
 
-func (r *Runner) newBackends() map[catalog.Backend]backend {
-	backends := map[catalog.Backend]backend{}
+func (r *Runner) newBackends() (backends map[catalog.Backend]backend, err error) {
+	backends = map[catalog.Backend]backend{}
+	if server := r.config.HTTP; server != nil {
+		api, err := httpapi.New(*server)
+		if err != nil {
+			return nil, fmt.Errorf("http: %w", err)
+		}
+		backends[catalog.HTTPBackend] = backend{api, false}
+	}
 	if server := r.config.MCPServer; server != nil {
-		r.mcp = mcp.New(*server, mcp.Options{
+		r.mcp, err = mcp.New(*server, mcp.Options{
 			Shared: r.config.Workspace.Shared, Pool: r.pool, Env: r.env, Workspace: r.awaitWorkspace, Dir: r.workspace.ServerDir,
 			Limits: func() call.Limits { return r.limitsFor(&catalog.Run{}) }, Logger: r.log, Connections: r.metrics.mcpConnections,
 		})
+		if err != nil {
+			return nil, fmt.Errorf("mcpServer: %w", err)
+		}
 		backends[catalog.MCPBackend] = backend{r.mcp, !r.config.OnlyForwards()}
 	}
 	processes := command.New(r.pool, r.env)
@@ -163,7 +178,7 @@ func (r *Runner) newBackends() map[catalog.Backend]backend {
 		backends[catalog.CommandBackend], backends[catalog.ScriptBackend], backends[catalog.ShellBackend] = commands, commands, commands
 		backends[catalog.FileBackend] = backend{call.HandlerFunc(file.Call), true}
 	}
-	return backends
+	return backends, nil
 }
 
 func (r *Runner) run(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {

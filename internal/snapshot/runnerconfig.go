@@ -22,9 +22,10 @@ const (
 // the pod's spec, so a new field must be omitted when unset, or upgrading the
 // operator would restart every runner.
 type RunnerConfig struct {
-	Limits    Limits     `json:"limits,omitzero"`
-	Workspace Workspace  `json:"workspace,omitzero"`
-	MCPServer *MCPServer `json:"mcpServer,omitempty"`
+	Limits    Limits      `json:"limits,omitzero"`
+	Workspace Workspace   `json:"workspace,omitzero"`
+	MCPServer *MCPServer  `json:"mcpServer,omitempty"`
+	HTTP      *HTTPServer `json:"http,omitempty"`
 }
 
 // Limits bound each call, and how many run at once. Zero means the default.
@@ -80,9 +81,10 @@ type MCPServer struct {
 	Command []string `json:"command,omitempty"`
 	URL     string   `json:"url,omitempty"`
 	Headers []Header `json:"headers,omitempty"`
+	Auth    Auth     `json:"auth,omitzero"`
 }
 
-// Header is sent with each request to an MCP server: Value, followed by the
+// Header is sent with each request to a server: Value, followed by the
 // content of File if that is set.
 type Header struct {
 	Name  string `json:"name"`
@@ -103,4 +105,6 @@ func (c RunnerConfig) Check() error {
 }
 
 // OnlyForwards reports whether the runner passes every call to a URL, and so has no files or processes.
-func (c RunnerConfig) OnlyForwards() bool { return c.MCPServer != nil && c.MCPServer.URL != "" }
+func (c RunnerConfig) OnlyForwards() bool {
+	return c.MCPServer != nil && c.MCPServer.URL != "" || c.HTTP != nil && c.HTTP.Alone
+}

@@ -230,9 +230,7 @@ func mounts(name string, spec *v1alpha1.ToolRunnerSpec) []mount {
 	if spec.Workspace.ClaimName != "" {
 		all = append(all, mount{Volume: emptyDir("homes", nil), path: podspec.HomesDir, writable: true})
 	}
-	if files := headerFiles(spec.MCPServer); len(files) > 0 {
-		all = append(all, mount{Volume: workload.Projected("headers", files...), path: path.Dir(compile.HeaderFile(0))})
-	}
+	all = append(all, upstreamMounts(spec)...)
 	if spec.TLS != nil {
 		all = append(all, mount{path: tlsDir, Volume: workload.Projected("tls",
 			workload.SecretFile(v1alpha1.SecretKey{Name: spec.TLS.SecretName, Key: corev1.TLSCertKey}, corev1.TLSCertKey),
@@ -254,15 +252,20 @@ func emptyDir(name string, sizeLimit *resource.Quantity) corev1.Volume {
 	return corev1.Volume{Name: name, VolumeSource: corev1.VolumeSource{EmptyDir: &corev1.EmptyDirVolumeSource{SizeLimit: sizeLimit}}}
 }
 
-func headerFiles(server *v1alpha1.MCPServer) []corev1.VolumeProjection {
-	if server == nil {
-		return nil
-	}
+// upstreamMounts hold the credentials of the runner's servers, and an API's description.
+func upstreamMounts(spec *v1alpha1.ToolRunnerSpec) (all []mount) {
 	var files []corev1.VolumeProjection
-	for i, header := range server.Headers {
-		if header.SecretKeyRef != nil {
-			files = append(files, workload.SecretFile(*header.SecretKeyRef, path.Base(compile.HeaderFile(i))))
-		}
+	for _, file := range compile.SecretFiles(spec) {
+		files = append(files, workload.SecretFile(file.SecretKey, path.Base(file.Path)))
 	}
-	return files
+	if len(files) > 0 {
+		all = append(all, mount{Volume: workload.Projected("headers", files...), path: podspec.UpstreamSecretsDir})
+	}
+	if api := spec.HTTP; api != nil && api.OpenAPI != nil && api.OpenAPI.ConfigMapKeyRef != nil {
+		key := api.OpenAPI.ConfigMapKeyRef
+		document := workload.Optional(key.Name)
+		document[0].ConfigMap.Items = []corev1.KeyToPath{{Key: key.Key, Path: path.Base(podspec.OpenAPIFile)}}
+		all = append(all, mount{Volume: workload.Projected("openapi", document...), path: path.Dir(podspec.OpenAPIFile)})
+	}
+	return all
 }

@@ -51,8 +51,26 @@ func (j *job) readImage(file *os.File, size int64) (isImage bool, _ error) {
 	if _, err := data.ReadFrom(io.NewSectionReader(file, 0, size)); err != nil {
 		return true, err
 	}
-	block, _ := json.Marshal(imageBlock{call.Image, mimeType, data.Bytes()}) // Strings and bytes always encode.
-	j.images = []call.Block{{Kind: call.Image, JSON: block}}
+	j.images = []call.Block{newImage(mimeType, data.Bytes())}
 	_ = j.printf(about+".", facts...)
 	return true, nil
+}
+
+func newImage(mimeType string, data []byte) call.Block {
+	block, _ := json.Marshal(imageBlock{call.Image, mimeType, data}) // Strings and bytes always encode.
+	return call.Block{Kind: call.Image, JSON: block}
+}
+
+// ImageFrom reads a stream to its end. The block is empty unless that is an image which providers take.
+func ImageFrom(stream io.Reader) (block call.Block, size int64, err error) {
+	data, err := io.ReadAll(io.LimitReader(stream, maxImageBytes))
+	var rest int64
+	if err == nil {
+		rest, err = io.Copy(io.Discard, stream)
+	}
+	config, format, notImage := image.DecodeConfig(bytes.NewReader(data))
+	if err == nil && notImage == nil && rest == 0 && max(config.Width, config.Height) <= maxImageSide {
+		block = newImage("image/"+format, data)
+	}
+	return block, int64(len(data)) + rest, err
 }

@@ -88,7 +88,7 @@ func benchmarkOwn(b *testing.B, over string, arguments json.RawMessage, result [
 		stdin, stdout := cannedStdio(result)
 		client = must(b)(OverStdio(b.Context(), stdin, stdout))
 	} else {
-		client = must(b)(OverHTTP(b.Context(), cannedHTTP(b, over, result), nil))
+		client = must(b)(OverHTTP(b.Context(), serverAt(b, cannedHTTP(b, over, result))))
 	}
 	b.ReportAllocs()
 	for b.Loop() {

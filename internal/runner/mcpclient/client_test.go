@@ -16,6 +16,9 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolcrib/toolcrib/internal/runner/upstream"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 const (
@@ -71,7 +74,7 @@ func (s *sdkServer) handler(o mcp.StreamableHTTPOptions) http.Handler {
 func dial(t testing.TB, handler http.Handler) (*Client, error) {
 	server := httptest.NewServer(handler)
 	t.Cleanup(server.Close)
-	return OverHTTP(t.Context(), server.URL+"/mcp?key=hush", nil)
+	return OverHTTP(t.Context(), serverAt(t, server.URL+"/mcp?key=hush"))
 }
 
 func must(t testing.TB) func(*Client, error) *Client {
@@ -198,11 +201,19 @@ func TestIdleClientsHoldNoConnectionOrGoroutine(t *testing.T) {
 	const clients = 200
 	before := runtime.NumGoroutine()
 	for range clients {
-		if _, err := must(t)(OverHTTP(t.Context(), server.URL, nil)).CallTool(t.Context(), newCall("echo", `{}`)); err != nil {
+		if _, err := must(t)(OverHTTP(t.Context(), serverAt(t, server.URL))).CallTool(t.Context(), newCall("echo", `{}`)); err != nil {
 			t.Fatal(err)
 		}
 	}
 	if goroutines := runtime.NumGoroutine() - before; connections.Load() > clients/10 || goroutines > clients/4 {
 		t.Errorf("%d clients took %d connections and %d goroutines", clients, connections.Load(), goroutines)
 	}
+}
+
+func serverAt(t testing.TB, url string, headers ...snapshot.Header) *upstream.Client {
+	server, err := upstream.New(snapshot.Upstream{URL: url, Headers: headers})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return server
 }

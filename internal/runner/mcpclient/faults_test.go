@@ -17,6 +17,8 @@ import (
 	"time"
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // received is a message as a server sees it.
@@ -431,11 +433,8 @@ func TestARefusalsReasonIsQuotedWithoutCredentials(t *testing.T) {
 	for _, status := range []int{http.StatusUnauthorized, http.StatusForbidden, http.StatusBadGateway} {
 		for _, body := range []string{echo, `{"detail":"` + echo + ` s3cr\/et"}`, `{"error":{"code":-32000,"message":"` + echo + `"}}`} {
 			server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, status) }))
-			_, err := OverHTTP(t.Context(), server.URL+"?key=qu3ry&v=2", func(header http.Header) error {
-				header.Set("Authorization", "Bearer s3cr/et")
-				header.Set("Cookie", "a=b; login=c00kie")
-				return nil
-			})
+			_, err := OverHTTP(t.Context(), serverAt(t, server.URL+"?key=qu3ry&v=2",
+				snapshot.Header{Name: "Authorization", Value: "Bearer s3cr/et"}, snapshot.Header{Name: "Cookie", Value: "a=b; login=c00kie"}))
 			server.Close()
 			const want = "no repo scope: [redacted], [redacted], [redacted], [redacted], [redacted] (v2)"
 			if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "s3cr") || strings.Contains(text, "check the") != (status == http.StatusUnauthorized) {
@@ -454,5 +453,5 @@ func TestAHostHeaderIsSent(t *testing.T) {
 		healthy.ServeHTTP(w, r)
 	}))
 	t.Cleanup(server.Close)
-	must(t)(OverHTTP(t.Context(), server.URL, func(header http.Header) error { header.Set("host", "tools.test"); return nil }))
+	must(t)(OverHTTP(t.Context(), serverAt(t, server.URL, snapshot.Header{Name: "host", Value: "tools.test"})))
 }

@@ -7,18 +7,15 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"maps"
 	"net/http"
-	"net/url"
-	"strconv"
 	"strings"
 	"sync/atomic"
 	"time"
 
 	"go.opentelemetry.io/otel/attribute"
-	semconv "go.opentelemetry.io/otel/semconv/v1.45.0"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/upstream"
 )
 
 const (
@@ -28,14 +25,9 @@ const (
 	noticeTimeout = 2 * time.Second
 )
 
-// OverHTTP connects to a streamable HTTP server. addHeaders, if not nil,
-// is called for every request. ctx bounds the handshake alone. modes are the questions that calls may take.
-func OverHTTP(ctx context.Context, endpoint string, addHeaders func(http.Header) error, modes ...call.Mode) (*Client, error) {
-	address, err := url.Parse(endpoint)
-	if err != nil {
-		return nil, withoutURL(err)
-	}
-	s := &streamable{endpoint: address, addHeaders: addHeaders}
+// OverHTTP connects to a streamable HTTP server. ctx bounds the handshake alone. modes are the questions that calls may take.
+func OverHTTP(ctx context.Context, server *upstream.Client, modes ...call.Mode) (*Client, error) {
+	s := &streamable{server: server}
 	s.open, s.end = context.WithCancel(context.Background())
 	client, err := connect(ctx, s, modes, (*Client).discover, (*Client).initialize)
 	// An older server refuses the first handshake, which does not mean that the connection is lost.
@@ -45,8 +37,7 @@ func OverHTTP(ctx context.Context, endpoint string, addHeaders func(http.Header)
 
 type streamable struct {
 	responder
-	endpoint   *url.URL
-	addHeaders func(http.Header) error
+	server *upstream.Client
 	// session is written by the handshake only.
 	session   string
 	lost      atomic.Bool
@@ -193,40 +184,25 @@ func (s *streamable) sendNotice(ctx context.Context, method string, r request, b
 
 // send returns a response whose status is a success.
 func (s *streamable) send(ctx context.Context, method string, r request, body []byte, lastEventID string) (*http.Response, error) {
-	outgoing, err := http.NewRequestWithContext(ctx, method, s.endpoint.String(), bytes.NewReader(body))
+	outgoing, err := http.NewRequestWithContext(ctx, method, s.server.URL(), bytes.NewReader(body))
 	if err != nil {
-		return nil, withoutURL(err)
+		return nil, err
 	}
-	added := http.Header{}
-	if s.addHeaders != nil {
-		if err := s.addHeaders(added); err != nil {
-			return nil, err
-		}
-	}
-	maps.Copy(outgoing.Header, added)
-	// net/http ignores a Host among the headers.
-	outgoing.Host = added.Get("Host")
 	setProtocolHeaders(outgoing.Header, r, s.session, lastEventID)
-	response, err := httpClient.Do(outgoing)
-	if wasNotSent(err) {
-		return nil, notDelivered{withoutURL(err)}
+	response, err := s.server.Do(outgoing)
+	if errors.Is(err, upstream.ErrNotSent) {
+		return nil, notDelivered{err}
 	} else if err != nil {
-		return nil, withoutURL(err)
+		return nil, err
 	}
 	if response.StatusCode >= http.StatusMultipleChoices {
 		defer response.Body.Close()
-		return nil, s.refusal(response, added)
+		return nil, s.refusal(response)
 	}
 	return response, nil
 }
 
-func (s *streamable) attributes() []attribute.KeyValue {
-	port, err := strconv.Atoi(s.endpoint.Port())
-	if err != nil {
-		port = map[string]int{"http": 80, "https": 443}[s.endpoint.Scheme]
-	}
-	return []attribute.KeyValue{semconv.NetworkTransportTCP, semconv.NetworkProtocolName("http"), semconv.ServerAddress(s.endpoint.Hostname()), semconv.ServerPort(port)}
-}
+func (s *streamable) attributes() []attribute.KeyValue { return s.server.Attributes() }
 
 func (s *streamable) broken() bool { return s.lost.Load() }
 

@@ -2,22 +2,17 @@ package mcpclient
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
 
 // refusal returns the error of a response whose status is not a success.
-// added are the headers that the caller added to its request.
-func (s *streamable) refusal(response *http.Response, added http.Header) error {
+func (s *streamable) refusal(response *http.Response) error {
 	status := response.StatusCode
 	if response.Request.Method == http.MethodGet {
 		// A server with no route for GET says 404, and has not forgotten the session.
@@ -33,11 +28,8 @@ func (s *streamable) refusal(response *http.Response, added http.Header) error {
 	var m struct {
 		Error ServerError `json:"error"`
 	}
-	redactor := newRedactor(response.Request, added)
 	if json.Unmarshal(body, &m) != nil || m.Error.Message == "" {
-		m.Error = ServerError{Message: fmt.Sprintf("HTTP %d %s: %.300q", status, http.StatusText(status), redactor.Replace(string(bytes.TrimSpace(body))))}
-	} else {
-		m.Error.Message = redactor.Replace(m.Error.Message)
+		m.Error = ServerError{Message: fmt.Sprintf("HTTP %d %s: %.300q", status, http.StatusText(status), bytes.TrimSpace(body))}
 	}
 	switch code := m.Error.Code; {
 	case status == http.StatusUnauthorized:
@@ -58,40 +50,4 @@ func (s *streamable) refusal(response *http.Response, added http.Header) error {
 		s.lost.Store(true)
 	}
 	return &m.Error
-}
-
-// minSecretLength keeps a value such as the 2 of "?v=2" from being removed all over a message.
-const minSecretLength = 4
-
-// newRedactor removes whatever in a request may be a credential. Some servers
-// quote those when they refuse it, and a model reads the refusal.
-func newRedactor(request *http.Request, added http.Header) *strings.Replacer {
-	user, password, _ := request.BasicAuth()
-	values := []string{cmp.Or(password, user)}
-	for _, list := range request.URL.Query() {
-		values = append(values, list...)
-	}
-	for name := range added {
-		if name != "Host" {
-			values = append(values, added[name]...)
-		}
-	}
-	if request.URL.User != nil {
-		values = append(values, request.Header.Get("Authorization"))
-	}
-	var secrets []string
-	for _, value := range values {
-		// A server may quote only the token of "Bearer token", or the value of "name=value".
-		secrets = append(secrets, value)
-		secrets = append(secrets, strings.FieldsFunc(value, func(r rune) bool { return strings.ContainsRune(` ,;="`, r) })...)
-	}
-	// The longest goes first, so that one which starts with another is removed whole.
-	slices.SortFunc(secrets, func(a, b string) int { return len(b) - len(a) })
-	var pairs []string
-	for _, secret := range secrets {
-		if len(secret) >= minSecretLength {
-			pairs = append(pairs, secret, "[redacted]", url.QueryEscape(secret), "[redacted]", strings.ReplaceAll(secret, "/", `\/`), "[redacted]")
-		}
-	}
-	return strings.NewReplacer(pairs...)
 }

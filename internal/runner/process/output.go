@@ -19,6 +19,20 @@ func Keep(text string, limit int64) call.Output {
 	return headAndTail(text, text, int64(len(text)), limit)
 }
 
+// KeepFrom is Keep for a stream, in a fixed amount of memory. If it leaves any of it out, overflow, unless it is nil, gets the whole.
+func KeepFrom(stream io.Reader, limit int64, overflow io.Writer) (call.Output, error) {
+	c := &capture{limit: int(cmp.Or(limit, defaultKeepOutput)), overflow: overflow}
+	_, err := io.Copy(captureWriter{c}, stream)
+	return c.output(int64(c.limit)), err
+}
+
+type captureWriter struct{ *capture }
+
+func (w captureWriter) Write(data []byte) (int, error) {
+	w.write(data)
+	return len(data), nil
+}
+
 // headAndTail shortens a stream of size bytes to limit. Start and end each hold more than half of limit.
 func headAndTail[T string | []byte](start, end T, size, limit int64) call.Output {
 	head, tail := int(limit/2), len(end)-int(limit-limit/2)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/upstream"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
@@ -32,9 +33,10 @@ type Options struct {
 
 // Backend gives each session its own state in the server: a process, or an MCP session over HTTP.
 type Backend struct {
-	options Options
-	config  snapshot.MCPServer
-	closing sync.WaitGroup
+	options  Options
+	config   snapshot.MCPServer
+	upstream *upstream.Client
+	closing  sync.WaitGroup
 
 	serversMu sync.Mutex
 	bySession map[string]*server
@@ -43,10 +45,13 @@ type Backend struct {
 }
 
 // New returns a back end that has not connected yet.
-func New(config snapshot.MCPServer, options Options) *Backend {
-	b := &Backend{options: options, config: config, bySession: map[string]*server{}}
+func New(config snapshot.MCPServer, options Options) (b *Backend, err error) {
+	b = &Backend{options: options, config: config, bySession: map[string]*server{}}
+	if b.upstream, err = upstream.New(config.Upstream()); err != nil {
+		return nil, err
+	}
 	b.spare = newServer(b)
-	return b
+	return b, nil
 }
 
 // WarmUp starts the first session's connection, without waiting for it.

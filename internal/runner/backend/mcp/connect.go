@@ -4,10 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
-	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -44,7 +41,7 @@ func (s *server) handshake(ctx context.Context, c *connection, timeout time.Dura
 
 func (s *server) holdHTTP(ctx context.Context, c *connection) call.Result {
 	err := s.handshake(ctx, c, s.options.Limits().Timeout, func(ctx context.Context) (*mcpclient.Client, error) {
-		return mcpclient.OverHTTP(ctx, s.config.URL, s.addHeaders, s.modes...)
+		return mcpclient.OverHTTP(ctx, s.upstream, s.modes...)
 	})
 	if err != nil {
 		return call.Notef(call.Failed, "The MCP server cannot be reached: %.1000v.", err)
@@ -52,23 +49,6 @@ func (s *server) holdHTTP(ctx context.Context, c *connection) call.Result {
 	defer c.client.Close()
 	<-ctx.Done()
 	return call.Notef(call.Failed, "The MCP server's session ended: %v.", context.Cause(ctx))
-}
-
-// addHeaders reads the files each time, which is how it follows a Secret's rotation.
-func (s *server) addHeaders(header http.Header) error {
-	for _, h := range s.config.Headers {
-		value := h.Value
-		if h.File != "" {
-			secret, err := os.ReadFile(h.File)
-			if err != nil {
-				return fmt.Errorf("the Secret for the header %s: %w", h.Name, err)
-			}
-			// A Secret made from a file usually ends in a newline.
-			value += strings.TrimSpace(string(secret))
-		}
-		header.Set(h.Name, value)
-	}
-	return nil
 }
 
 func (s *server) holdProcess(ctx context.Context, c *connection) call.Result {

@@ -1,0 +1,65 @@
+package upstream
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"net/url"
+	"sync/atomic"
+
+	"golang.org/x/oauth2"
+	"golang.org/x/oauth2/clientcredentials"
+
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// oauthClient holds the one token that the client credentials grant gives for all callers.
+type oauthClient struct {
+	auth    snapshot.Auth
+	http    *http.Client
+	current atomic.Pointer[oauth2.Token]
+	// turn lets one request fetch a token while the others wait, each no longer than its own context lasts.
+	turn chan struct{}
+}
+
+// token returns the token for the request whose context is ctx.
+func (o *oauthClient) token(ctx context.Context) (token *oauth2.Token, reused bool, err error) {
+	select {
+	case o.turn <- struct{}{}:
+		defer func() { <-o.turn }()
+	case <-ctx.Done():
+		return nil, false, fmt.Errorf("waiting for an OAuth token: %w", ctx.Err())
+	}
+	if token = o.current.Load(); token.Valid() {
+		return token, true, nil
+	}
+	if token, err = o.fetch(ctx); err != nil {
+		return nil, false, fmt.Errorf("no OAuth token: %w", err)
+	}
+	o.current.Store(token)
+	return token, false, nil
+}
+
+// forget drops a token that the server has refused, unless another request already has.
+func (o *oauthClient) forget(token *oauth2.Token) { o.current.CompareAndSwap(token, nil) }
+
+func (o *oauthClient) fetch(ctx context.Context) (*oauth2.Token, error) {
+	client := o.auth.OAuth
+	secret, err := readSecret(o.auth, client.ClientSecretFile)
+	if err != nil {
+		return nil, err
+	}
+	config := clientcredentials.Config{ClientID: client.ClientID, ClientSecret: secret, TokenURL: client.TokenURL, Scopes: client.Scopes}
+	if client.Audience != "" {
+		config.EndpointParams = url.Values{"audience": {client.Audience}}
+	}
+	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, o.http))
+	redactor := credentials{secrets: []string{secret}}.redactor(true)
+	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
+		return nil, fmt.Errorf("the token endpoint answered %s: %.300q", Status(refusal.Response), redactor.replace(refusal.Body))
+	} else if err != nil {
+		return nil, redactor.error(withoutURL(err))
+	}
+	return token, nil
+}

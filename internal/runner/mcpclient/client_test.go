@@ -200,8 +200,9 @@ func TestIdleClientsHoldNoConnectionOrGoroutine(t *testing.T) {
 	defer server.Close()
 	const clients = 200
 	before := runtime.NumGoroutine()
+	shared := serverAt(t, server.URL)
 	for range clients {
-		if _, err := must(t)(OverHTTP(t.Context(), serverAt(t, server.URL))).CallTool(t.Context(), newCall("echo", `{}`)); err != nil {
+		if _, err := must(t)(OverHTTP(t.Context(), shared)).CallTool(t.Context(), newCall("echo", `{}`)); err != nil {
 			t.Fatal(err)
 		}
 	}

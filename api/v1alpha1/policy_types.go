@@ -147,10 +147,11 @@ type Tier struct {
 	// +kubebuilder:validation:MaxItems=128
 	Compact []ToolName `json:"compact,omitempty"`
 
-	// others is the level of every other tool. Hidden tools stay reachable through discovery.
+	// others is the level of every other tool. A Listed tool is only named, in discover_tools' description.
+	// Listed and Hidden tools stay reachable through discovery.
 	// ByPriority gives each the level that it has in the default tier for minContextWindow.
 	// +optional
-	// +kubebuilder:validation:Enum=Full;Compact;Stub;Hidden;ByPriority
+	// +kubebuilder:validation:Enum=Full;Compact;Stub;Listed;Hidden;ByPriority
 	// +kubebuilder:default=Stub
 	Others string `json:"others,omitempty"`
 }
@@ -243,6 +244,9 @@ type ViewStatus struct {
 	// hidden is how many tools can be reached only through discovery.
 	// +optional
 	Hidden int32 `json:"hidden,omitempty"`
+	// listed is how many of the hidden tools the model sees by name.
+	// +optional
+	Listed int32 `json:"listed,omitempty"`
 	// demoted is how many tools the budget took below their tier's level.
 	// +optional
 	Demoted int32 `json:"demoted,omitempty"`

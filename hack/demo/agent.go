@@ -38,8 +38,11 @@ func (a *agent) printView() error {
 			fmt.Printf("  %-8s %s\n", level, strings.Join(names[level], " "))
 		}
 	}
-	if m.Hidden > 0 {
-		fmt.Printf("  %-8s %d more, found with discover_tools\n", catalog.Hidden, m.Hidden)
+	if m.Listed > 0 {
+		fmt.Printf("  %-8s %d more, named in discover_tools\n", catalog.Listed, m.Listed)
+	}
+	if m.Hidden > m.Listed {
+		fmt.Printf("  %-8s %d more, found with discover_tools\n", catalog.Hidden, m.Hidden-m.Listed)
 	}
 	return nil
 }

@@ -48,3 +48,13 @@ func GatewayTools(groups []string) []Tool {
 func ReadResultTool() Tool {
 	return Tool{Name: ReadResult, Description: "Read more of a result that was cut.", InputSchema: json.RawMessage(readSchema), Priority: Critical, ReadOnly: true}
 }
+
+// NameSeparator comes between the names of Listed tools.
+const NameSeparator = ", "
+
+// WithListed returns discover_tools with the names of the Listed tools. They come last, so that a client which
+// shortens long descriptions loses only names.
+func WithListed(discover Tool, names []string) Tool {
+	discover.Description += "\nThese tools exist. Search for one by name to get it: " + strings.Join(names, NameSeparator)
+	return discover
+}

@@ -53,11 +53,12 @@ func Priorities() []Priority { return []Priority{Critical, High, Medium, Low} }
 // Level is how much of a tool a model is shown. It never limits what may be called.
 type Level string
 
-// The levels. Only Full, Compact and Stub are advertised.
+// The levels. Only Full, Compact and Stub are advertised. A Listed tool is named in discover_tools' description.
 const (
 	Full    Level = "Full"
 	Compact Level = "Compact"
 	Stub    Level = "Stub"
+	Listed  Level = "Listed"
 	Hidden  Level = "Hidden"
 	Folded  Level = "Folded"
 )
@@ -66,3 +67,6 @@ const (
 func (l Level) Advertised() bool {
 	return l == Full || l == Compact || l == Stub
 }
+
+// NeedsDiscovery reports whether a model has to search for the definition of a tool at this level.
+func (l Level) NeedsDiscovery() bool { return l == Listed || l == Hidden }

@@ -21,6 +21,9 @@ func printDiff(w io.Writer, report diff.Report) error {
 	printField(&text, colours, "Changes", changesIn(report).String())
 	printField(&text, colours, "Tokens", fmt.Sprintf("%s, of a budget of %s", growth(from.Tokens, to.Tokens), thousands(to.Budget)))
 	printField(&text, colours, "At Full", growth(from.FullTokens, to.FullTokens))
+	if from.Listed+to.Listed > 0 {
+		printField(&text, colours, "Listed", growth(from.Listed, to.Listed))
+	}
 	if len(report.Rules)+len(report.Tools) > 0 {
 		fmt.Fprintln(&text)
 	}

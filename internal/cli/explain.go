@@ -70,6 +70,7 @@ type viewExplanation struct {
 	// Overhead is the part of Tokens that is the provider's own.
 	Overhead int          `json:"overhead"`
 	Hidden   int          `json:"hidden"`
+	Listed   int          `json:"listed"`
 	Tools    []placedTool `json:"tools"`
 	Warnings []string     `json:"warnings,omitempty"`
 }
@@ -85,7 +86,7 @@ type placedTool struct {
 	Gateway bool      `json:"gateway,omitempty"`
 }
 
-var levelOrder = []catalog.Level{catalog.Full, catalog.Compact, catalog.Stub, catalog.Folded, catalog.Hidden}
+var levelOrder = []catalog.Level{catalog.Full, catalog.Compact, catalog.Stub, catalog.Listed, catalog.Folded, catalog.Hidden}
 
 // placedTools returns a view's tools by level, with the gateway's own after the others at Full.
 func placedTools(view snapshot.View) []placedTool {
@@ -93,7 +94,7 @@ func placedTools(view snapshot.View) []placedTool {
 	for _, p := range view.Plan.Tools {
 		tools = append(tools, placedTool{Name: p.Name, Level: p.Level, Tokens: p.Tokens.At(p.Level), Costs: p.Tokens, Reason: p.Reason})
 	}
-	for _, g := range view.Plan.GatewayTools {
+	for _, g := range view.Plan.ShownGatewayTools() {
 		if !g.ListedOverMCP {
 			continue
 		}
@@ -104,9 +105,12 @@ func placedTools(view snapshot.View) []placedTool {
 		if row.Name == catalog.ReadResult {
 			row.Reason = "the gateway's own, for results that are cut"
 		}
+		if row.Name == catalog.DiscoverTools && view.Plan.Listing != nil {
+			row.Reason = fmt.Sprintf("the gateway's own, with %s tokens for the names of Listed tools", thousands(g.Tokens-view.Plan.GatewayTools[0].Tokens))
+		}
 		if !slices.ContainsFunc(view.Manifest.Tools, func(t snapshot.AdvertisedTool) bool { return t.Name == row.Name }) {
 			row.Level, row.Tokens = catalog.Hidden, 0
-			row.Reason = fmt.Sprintf("the gateway's own, listed only over MCP: %d tokens are set aside for it", g.Tokens)
+			row.Reason = fmt.Sprintf("the gateway's own, offered only over MCP: %d tokens are set aside for it", g.Tokens)
 		}
 		tools = append(tools, row)
 	}
@@ -120,7 +124,7 @@ func explainView(w io.Writer, out output, c *compiled) error {
 	m := c.Snapshot.Manifest
 	e := viewExplanation{
 		Policy: m.Policy, Revision: m.Revision, Digest: m.Digest, Model: m.Model, ContextWindow: m.ContextWindow, Format: m.Format,
-		Tier: m.Tier, Budget: m.Budget, Tokens: m.Tokens, Hidden: m.Hidden, Tools: placedTools(c.Snapshot.View), Warnings: c.Warnings,
+		Tier: m.Tier, Budget: m.Budget, Tokens: m.Tokens, Hidden: m.Hidden, Listed: m.Listed, Tools: placedTools(c.Snapshot.View), Warnings: c.Warnings,
 	}
 	if len(m.Tools) > 0 {
 		e.Overhead = c.Snapshot.Plan.Overhead
@@ -132,8 +136,8 @@ func explainView(w io.Writer, out output, c *compiled) error {
 	colours := newPalette(w)
 	printViewHead(&text, colours, m)
 	printField(&text, colours, "Tools", countByLevel(e.Tools))
-	if c.View.Status.Demoted > 0 && len(m.Tools) > 0 && m.Tools[0].Name == catalog.DiscoverTools {
-		printField(&text, colours, "Note", "No group fits whole, so the model must search for every tool. Split a large group, or raise some tools' priority.")
+	if m.Listed > 0 || m.Hidden > 0 && c.View.Status.Demoted > 0 {
+		printField(&text, colours, "Note", c.howToRaise("a tool")+" toolcrib suggest chooses the tools from call logs.")
 	}
 	// A pipe gets every row, for grep.
 	if len(e.Tools) > screenRows && isTerminal(w) {
@@ -144,6 +148,14 @@ func explainView(w io.Writer, out output, c *compiled) error {
 	}
 	_, err := io.WriteString(w, text.String())
 	return err
+}
+
+// howToRaise says how to bring a tool to Full in this view.
+func (c *compiled) howToRaise(tool string) string {
+	if len(c.Revision.Rules.Tiers) == 0 {
+		return fmt.Sprintf("To show %s at Full, give its Tool priority: Critical.", tool)
+	}
+	return fmt.Sprintf("To show %s at Full, add its name to full in tier %s.", tool, printable(c.Snapshot.Manifest.Tier))
 }
 
 func printViewHead(w io.Writer, colours palette, m snapshot.Manifest) {

@@ -10,7 +10,7 @@ import (
 )
 
 var levelColours = map[catalog.Level]string{
-	catalog.Full: green, catalog.Compact: cyan, catalog.Stub: yellow, catalog.Folded: faint, catalog.Hidden: faint,
+	catalog.Full: green, catalog.Compact: cyan, catalog.Stub: yellow, catalog.Listed: yellow, catalog.Folded: faint, catalog.Hidden: faint,
 }
 
 // screenRows is about how many rows of a table are read at a glance.

@@ -14,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/spelling"
+	"github.com/toolcrib/toolcrib/internal/tier"
 )
 
 // toolExplanation is the output of explain for one tool.
@@ -24,6 +25,8 @@ type toolExplanation struct {
 	Group    string           `json:"group,omitempty"`
 	ReadOnly bool             `json:"readOnly"`
 	Runner   string           `json:"runner,omitempty"`
+	// Note says how to bring the tool to Full, if an edit can.
+	Note string `json:"note,omitempty"`
 	// Definition is the tool's element of tools.json, if it has one.
 	Definition json.RawMessage `json:"definition,omitempty"`
 }
@@ -42,6 +45,9 @@ func explainTool(w io.Writer, out output, c *compiled, name string) error {
 	if i := slices.IndexFunc(tools, func(t placedTool) bool { return t.Name == entry.Name }); i >= 0 {
 		e.placedTool = tools[i]
 	}
+	if slices.ContainsFunc(c.Snapshot.Plan.Tools, func(p snapshot.Placement) bool { return p.Name == entry.Name && c.canRaise(p) }) {
+		e.Note = c.howToRaise("it")
+	}
 	if e.Level.Advertised() {
 		rendered, err := m.Format.Render(entry.Tool, e.Level)
 		if err != nil {
@@ -55,6 +61,13 @@ func explainTool(w io.Writer, out output, c *compiled, name string) error {
 	colours := newPalette(w)
 	printViewHead(w, colours, m)
 	return e.print(w, colours)
+}
+
+// canRaise reports whether the advice of howToRaise is new for a tool, and can work.
+func (c *compiled) canRaise(p snapshot.Placement) bool {
+	tiers := c.Revision.Rules.Tiers
+	followed := p.Pinned && len(tiers) == 0 || slices.Contains(tier.Choose(tiers, c.Snapshot.Manifest.ContextWindow).Full, p.Name)
+	return p.Level != catalog.Full && p.Level != catalog.Folded && !p.Unsupported && !followed
 }
 
 func (e toolExplanation) print(w io.Writer, colours palette) error {
@@ -78,6 +91,9 @@ func (e toolExplanation) print(w io.Writer, colours palette) error {
 	printField(w, colours, "Reason", printable(e.Reason))
 	if e.Costs.Full > 0 {
 		printField(w, colours, "Tokens", fmt.Sprintf("%s at Full, %s at Compact, %s as a Stub", thousands(e.Costs.Full), thousands(e.Costs.Compact), thousands(e.Costs.Stub)))
+	}
+	if e.Note != "" {
+		printField(w, colours, "Note", e.Note)
 	}
 	if e.Definition == nil {
 		return nil
@@ -103,7 +119,7 @@ func (c *compiled) findEntry(name string) (snapshot.Entry, bool) {
 	if i >= 0 {
 		return entries[i], true
 	}
-	for _, g := range c.Snapshot.Plan.GatewayTools {
+	for _, g := range c.Snapshot.Plan.ShownGatewayTools() {
 		if g.Tool.Name == name {
 			return snapshot.Entry{Tool: g.Tool}, true
 		}

@@ -43,17 +43,20 @@ func printEvidence(w io.Writer, totals usage.Totals, tiers []usage.Evidence, min
 		}
 		printChoices(w, e)
 		fmt.Fprintf(w, "  Hidden tools that these sessions had to find: %s\n", growth(e.HiddenUses, e.SuggestedHiddenUses))
+		if e.ListedUses+e.SuggestedListedUses > 0 {
+			fmt.Fprintf(w, "  Of those, Listed by name: %s\n", growth(e.ListedUses, e.SuggestedListedUses))
+		}
 	}
 	fmt.Fprintln(w)
 }
 
 func printChoices(w io.Writer, e usage.Evidence) {
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "  TOOL\tSESSIONS\tLISTED")
+	fmt.Fprintln(table, "  TOOL\tSESSIONS\tNAMED UNDER")
 	for _, c := range e.Tools {
-		listed := cmp.Or(string(c.To), "unlisted")
+		listed := cmp.Or(string(c.To), "others")
 		if c.From != c.To {
-			listed = cmp.Or(string(c.From), "unlisted") + " → " + listed
+			listed = cmp.Or(string(c.From), "others") + " → " + listed
 		}
 		if c.Note != "" {
 			listed += " (" + c.Note + ")"

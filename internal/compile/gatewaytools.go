@@ -62,13 +62,19 @@ func fitGatewayTools(l layout, groups []string) (gatewayTools, error) {
 
 func renderGatewayTools(l layout, groups []string) (g gatewayTools, err error) {
 	for i, tool := range catalog.GatewayTools(groups) {
-		rendered, err := l.format.Render(tool, catalog.Full)
-		if err != nil {
+		if g[i], err = renderGatewayTool(l, tool); err != nil {
 			return g, err
 		}
-		g[i] = gatewayTool{tool, rendered, tier.Size{Tokens: tokens.Count(l.family, rendered), Tools: 1, Bytes: viewBytes(tool.Name, rendered)}}
 	}
 	return g, nil
+}
+
+func renderGatewayTool(l layout, tool catalog.Tool) (gatewayTool, error) {
+	rendered, err := l.format.Render(tool, catalog.Full)
+	if err != nil {
+		return gatewayTool{}, err
+	}
+	return gatewayTool{tool, rendered, tier.Size{Tokens: tokens.Count(l.family, rendered), Tools: 1, Bytes: viewBytes(tool.Name, rendered)}}, nil
 }
 
 // keepsResults reports whether read_result is of any use: a runner runs one of the tools, and none has its name.

@@ -33,6 +33,7 @@ type layout struct {
 type measure struct {
 	layout
 	tokens, bytes tier.Cost
+	nameTokens    int
 	err           error
 	// rendered has only the levels that some view advertised, which in a large catalogue is few.
 	rendered map[catalog.Level]*provider.Rendered
@@ -145,7 +146,7 @@ func measureTool(tool catalog.Tool, l layout) measure {
 		sizes[i], above = viewBytes(tool.Name, rendered), rendered.JSON
 	}
 	return measure{
-		layout: l, rendered: map[catalog.Level]*provider.Rendered{},
+		layout: l, rendered: map[catalog.Level]*provider.Rendered{}, nameTokens: tokens.Words(l.family, catalog.NameSeparator+tool.Name),
 		tokens: tier.Cost{Full: counts[0], Compact: counts[1], Stub: counts[2]},
 		bytes:  tier.Cost{Full: sizes[0], Compact: sizes[1], Stub: sizes[2]},
 	}

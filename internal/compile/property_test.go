@@ -6,7 +6,9 @@ import (
 	"maps"
 	"reflect"
 	"slices"
+	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"pgregory.net/rapid"
 
@@ -18,6 +20,13 @@ import (
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
+
+func listedNames(discover catalog.Tool) []string {
+	if _, names, found := strings.Cut(discover.Description, catalog.WithListed(catalog.Tool{}, nil).Description); found {
+		return strings.Split(names, catalog.NameSeparator)
+	}
+	return nil
+}
 
 // checkView verifies a view from its files alone, as a pod would get them.
 func checkView(t failer, p *v1alpha1.ToolTierPolicy, revision *compile.Revision, out *compile.Output, view compile.View) {
@@ -33,7 +42,7 @@ func checkView(t failer, p *v1alpha1.ToolTierPolicy, revision *compile.Revision,
 	for _, entry := range s.Catalogue.Tools {
 		known[entry.Name] = entry.Tool
 	}
-	for _, own := range s.Plan.GatewayTools {
+	for _, own := range s.Plan.ShownGatewayTools() {
 		known[own.Tool.Name] = own.Tool
 	}
 	var definitions []json.RawMessage
@@ -42,6 +51,9 @@ func checkView(t failer, p *v1alpha1.ToolTierPolicy, revision *compile.Revision,
 		rendered, err := m.Format.Render(known[shown.Name], shown.Level)
 		if err != nil {
 			t.Fatal(err)
+		}
+		if m.Format == provider.Azure && utf8.RuneCountInString(rendered.Tool.Description) > 1024 {
+			t.Fatalf("Azure would refuse the description of %s", shown.Name)
 		}
 		definitions, cost = append(definitions, rendered.JSON), cost+tokens.Count(model.Family, rendered)
 		places[shown.Name]++
@@ -59,6 +71,9 @@ func checkView(t failer, p *v1alpha1.ToolTierPolicy, revision *compile.Revision,
 		if placed.Level == catalog.Hidden || placed.Level == catalog.Folded {
 			places[placed.Name]++
 		}
+	}
+	for _, name := range listedNames(known[catalog.DiscoverTools]) {
+		places[name]++
 	}
 	for _, name := range memberNames(revision) {
 		if places[name] != 1 {
@@ -82,7 +97,8 @@ func drawResources(t *rapid.T) (*v1alpha1.ToolTierPolicy, []v1alpha1.Tool) {
 		101-rapid.IntRange(1, 100).Draw(t, "percent"), rapid.IntRange(0, 500).Draw(t, "reserved"), rapid.IntRange(0, 20).Draw(t, "maxTools"),
 		rapid.Bool().Draw(t, "readOnly"), !rapid.Bool().Draw(t, "noGateway")))
 	if rapid.Bool().Draw(t, "tiers") {
-		p.Spec.Tiers = []v1alpha1.Tier{{Name: "small", Full: rapid.SliceOfN(name, 0, 4).Draw(t, "full"), Others: "Hidden"}, {Name: "big", MinContextWindow: 4096, Others: "Full"}}
+		others := rapid.SampledFrom([]string{"Hidden", "Listed"}).Draw(t, "others")
+		p.Spec.Tiers = []v1alpha1.Tier{{Name: "small", Full: rapid.SliceOfN(name, 0, 4).Draw(t, "full"), Others: others}, {Name: "big", MinContextWindow: 4096, Others: "Full"}}
 	}
 	return p, tools
 }

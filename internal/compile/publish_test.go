@@ -153,7 +153,7 @@ func TestFolds(t *testing.T) {
 	if entries := out.Catalogue.Tools; entries[1].FoldInto.Tool != "shell" || entries[2].FoldInto != (catalog.Fold{}) || out.Views[0].Manifest.Hidden != 0 {
 		t.Errorf("got %+v", entries)
 	}
-	stubs := publish(t, policy(t, ""), compile.ViewRequest{}, tools...).Views[0].Tools
+	stubs := publish(t, policy(t, "tiers: [{name: all, minContextWindow: 0, others: Stub}]"), compile.ViewRequest{}, tools...).Views[0].Tools
 	if !bytes.Contains(stubs, []byte(`"Run a command. Use it for git. Use it for history."`)) {
 		t.Errorf("got %s", stubs)
 	}
@@ -182,7 +182,7 @@ func TestToolsJSONChangesOnlyWithWhatTheModelSees(t *testing.T) {
 		return publishRevision(t, c, p, revise(t, c, p, tools...), compile.ViewRequest{}).Views[0]
 	}
 	before := build()
-	hidden := slices.IndexFunc(tools, func(t v1alpha1.Tool) bool { return levelOf(before, t.Name) == catalog.Hidden })
+	hidden := slices.IndexFunc(tools, func(t v1alpha1.Tool) bool { return levelOf(before, t.Name) == catalog.Listed })
 	tools[40].Spec.Run.Script, tools[40].Spec.Keywords = "pwd", []string{"where"}
 	tools[hidden].Spec.Description += " An edit to a hidden tool."
 	if after := build(); !bytes.Equal(after.Tools, before.Tools) || after.Manifest.Digest == before.Manifest.Digest {

@@ -43,8 +43,8 @@ func defineRules(spec *v1alpha1.ToolTierPolicySpec) (Rules, error) {
 
 func defineTier(spec v1alpha1.Tier) (tier.Tier, error) {
 	t := tier.Tier{Name: spec.Name, MinContextWindow: int(spec.MinContextWindow), Others: cmp.Or(catalog.Level(spec.Others), catalog.Stub)}
-	if !t.Others.Advertised() && t.Others != catalog.Hidden && t.Others != tier.ByPriority {
-		return t, fmt.Errorf("others is %.40q: write Full, Compact, Stub, Hidden or ByPriority", t.Others)
+	if !t.Others.Advertised() && !t.Others.NeedsDiscovery() && t.Others != tier.ByPriority {
+		return t, fmt.Errorf("others is %.40q: write Full, Compact, Stub, Listed, Hidden or ByPriority", t.Others)
 	}
 	for _, name := range sortedSet(spec.Full) {
 		t.Full = append(t.Full, string(name))

@@ -15,7 +15,7 @@ func (b *viewBuilder) summarize(view *View, fitted tier.Result) {
 	view.Status = v1alpha1.ViewStatus{
 		ConfigMap: v1alpha1.ViewConfigMapName(m.Policy, view.Name),
 		Model:     m.Model, ContextWindow: int32(m.ContextWindow), Format: string(m.Format), Tier: m.Tier,
-		Budget: int32(m.Budget), Tokens: int32(m.Tokens), Advertised: int32(len(m.Tools)), Hidden: int32(m.Hidden),
+		Budget: int32(m.Budget), Tokens: int32(m.Tokens), Advertised: int32(len(m.Tools)), Hidden: int32(m.Hidden), Listed: int32(m.Listed),
 	}
 	demoted := map[catalog.Level][]string{}
 	for i, p := range fitted.Placements {
@@ -30,7 +30,7 @@ func (b *viewBuilder) summarize(view *View, fitted tier.Result) {
 		}
 	}
 	var steps []string
-	for _, level := range []catalog.Level{catalog.Compact, catalog.Stub, catalog.Hidden} {
+	for _, level := range []catalog.Level{catalog.Compact, catalog.Stub, catalog.Listed, catalog.Hidden} {
 		if names := demoted[level]; len(names) > 0 {
 			steps = append(steps, fmt.Sprintf("%d lowered to %s (%s)", len(names), level, listNames(names)))
 		}

@@ -62,8 +62,11 @@ func (in *viewInput) build(request ViewRequest) (View, []Notice, error) {
 		return View{}, nil, err
 	}
 	for {
-		fitted := tier.Fit(b.problem)
-		view, err := b.assemble(fitted)
+		fitted, discover, err := b.fit()
+		if err != nil {
+			return View{}, nil, err
+		}
+		view, err := b.assemble(fitted, discover)
 		if err != nil {
 			return View{}, nil, err
 		}
@@ -82,9 +85,13 @@ func (in *viewInput) build(request ViewRequest) (View, []Notice, error) {
 	}
 }
 
+func (b *viewBuilder) layout() layout {
+	return layout{format: b.target.Format, family: b.target.Model.Family}
+}
+
 // measure counts the tools, and states the problem that tier.Fit solves.
 func (b *viewBuilder) measure() (err error) {
-	l := layout{format: b.target.Format, family: b.target.Model.Family}
+	l := b.layout()
 	if b.gateway, err = fitGatewayTools(l, b.groups); err != nil {
 		return err
 	}
@@ -102,13 +109,19 @@ func (b *viewBuilder) measure() (err error) {
 	}
 	if GatewayEnabled(b.Policy) {
 		b.problem.Gateway = b.gateway.room()
+		if b.problem.Gateway.Listing, err = b.listingFrame(); err != nil {
+			return err
+		}
 		if keepsResults(b.tools) {
 			b.problem.Gateway.ReadResult = b.gateway[3].size
 		}
 	}
 	forEach(len(b.tools), func(i int) {
 		entry, m := &b.tools[i].entry, b.tools[i].measure(l)
-		tool := tier.Tool{Name: entry.Name, Group: entry.Group, Priority: entry.Priority, ReadOnly: entry.ReadOnly, Tokens: m.tokens, Bytes: m.bytes}
+		tool := tier.Tool{
+			Name: entry.Name, Group: entry.Group, Priority: entry.Priority, ReadOnly: entry.ReadOnly,
+			Tokens: m.tokens, Bytes: m.bytes, NameTokens: m.nameTokens,
+		}
 		if entry.FoldInto.Tool != "" {
 			tool.Excluded = catalog.Folded
 		} else if m.err != nil {
@@ -121,7 +134,7 @@ func (b *viewBuilder) measure() (err error) {
 
 const noToolLimit = math.MaxInt32
 
-func (b *viewBuilder) assemble(fitted tier.Result) (View, error) {
+func (b *viewBuilder) assemble(fitted tier.Result, discover gatewayTool) (View, error) {
 	view := View{Name: b.request.Name(), Request: b.request}
 	view.Plan = b.plan(fitted)
 	view.Manifest = snapshot.Manifest{
@@ -135,8 +148,11 @@ func (b *viewBuilder) assemble(fitted tier.Result) (View, error) {
 		view.Manifest.Tokens += tool.Tokens
 	}
 	for i, p := range view.Plan.Tools {
-		if p.Level == catalog.Hidden {
+		if p.Level.NeedsDiscovery() {
 			view.Manifest.Hidden++
+		}
+		if p.Level == catalog.Listed {
+			view.Manifest.Listed++
 		}
 		if !p.Level.Advertised() {
 			continue
@@ -147,10 +163,15 @@ func (b *viewBuilder) assemble(fitted tier.Result) (View, error) {
 		}
 		advertise(rendered.JSON, snapshot.AdvertisedTool{Name: p.Name, Level: p.Level, Tokens: p.Tokens.At(p.Level), Renamed: rendered.Renamed})
 	}
-	for i, g := range view.Plan.GatewayTools {
+	if view.Manifest.Listed > 0 {
+		view.Plan.Listing = &snapshot.GatewayTool{Tool: discover.tool, Tokens: discover.size.Tokens, ListedOverMCP: true}
+	}
+	shown := b.gateway
+	shown[0] = discover
+	for i, g := range view.Plan.ShownGatewayTools() {
 		// Only MCP clients ask for approval by a tool's hints.
 		if g.ListedOverMCP && (g.Tool.Name != catalog.CallReadOnlyTool || b.target.Format == provider.MCP) {
-			advertise(b.gateway[i].rendered.JSON, snapshot.AdvertisedTool{Name: g.Tool.Name, Level: catalog.Full, Tokens: g.Tokens})
+			advertise(shown[i].rendered.JSON, snapshot.AdvertisedTool{Name: g.Tool.Name, Level: catalog.Full, Tokens: g.Tokens})
 		}
 	}
 	if len(definitions) > 0 {

@@ -32,6 +32,8 @@ type Totals struct {
 	Revision int64  `json:"revision"`
 	Digest   string `json:"digest"`
 	Tools    int    `json:"tools"`
+	// Listed is how many of them the model sees only by name. The names are part of Tokens.
+	Listed int `json:"listed"`
 	// Tokens is what the view costs, and FullTokens what every tool would at Full.
 	Tokens     int `json:"tokens"`
 	Budget     int `json:"budget"`
@@ -113,7 +115,7 @@ func (s Side) totals() Totals {
 		return Totals{}
 	}
 	m := s.View.Manifest
-	totals := Totals{Revision: m.Revision, Digest: s.Revision.Digest, Tools: len(s.Revision.Tools), Tokens: m.Tokens, Budget: m.Budget}
+	totals := Totals{Revision: m.Revision, Digest: s.Revision.Digest, Tools: len(s.Revision.Tools), Listed: m.Listed, Tokens: m.Tokens, Budget: m.Budget}
 	for _, placement := range s.View.Plan.Tools {
 		totals.FullTokens += placement.Tokens.Full
 	}

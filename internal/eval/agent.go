@@ -39,10 +39,12 @@ type Task struct {
 	Query    string   `json:"query"`
 	Strategy Strategy `json:"strategy"`
 	// Withheld says that the first turn's tools included no relevant one.
-	Withheld bool    `json:"withheld"`
-	Outcome  Outcome `json:"outcome"`
-	Error    string  `json:"error,omitempty"`
-	Turns    int     `json:"turns"`
+	Withheld bool `json:"withheld"`
+	// Found says that the model called a relevant tool, with any arguments, or that one of its searches returned one.
+	Found   bool    `json:"found"`
+	Outcome Outcome `json:"outcome"`
+	Error   string  `json:"error,omitempty"`
+	Turns   int     `json:"turns"`
 	// Calls names the tools that the model called, in order.
 	Calls []string `json:"calls,omitempty"`
 	// These are the endpoint's own counts, summed over the turns.
@@ -198,7 +200,8 @@ func (a *agent) toolTokens(ctx context.Context) *int {
 // answer returns the result that the model gets for a call. It accepts the same calls as the gateway.
 func (a *agent) answer(ctx context.Context, c toolCall) (string, error) {
 	name := c.Function.Name
-	if !slices.Contains(a.tools.Names, name) {
+	// An agent that sends tools.json gives the gateway no active list, so any tool can be called by its name.
+	if a.task.Strategy != Fixed && !slices.Contains(a.tools.Names, name) {
 		return "", fmt.Errorf("%s cannot be called now", name)
 	}
 	arguments, err := call.AsObject(c.Function.Arguments)
@@ -213,6 +216,7 @@ func (a *agent) answer(ctx context.Context, c toolCall) (string, error) {
 	case name == catalog.DiscoverTools:
 		return a.discover(ctx, arguments)
 	}
+	a.task.Found = a.task.Found || a.query.Grades[name] > 0
 	if err := a.checkCall(name, arguments); err != nil {
 		return "", err
 	}
@@ -230,10 +234,12 @@ func (a *agent) discover(ctx context.Context, arguments json.RawMessage) (string
 		return "", err
 	}
 	a.discovered = append(a.discovered, found.Names...)
+	a.task.Found = a.task.Found || a.query.recall(found.Names) > 0
 	return found.Text(), nil
 }
 
-// checkCall refuses a tool that is not relevant, and arguments that its schema does not take.
+// checkCall refuses a tool that is not relevant, and arguments that its schema does not take. As in the
+// gateway, a model that was not given the tool's definition gets it with the refusal.
 func (a *agent) checkCall(name string, arguments json.RawMessage) error {
 	tools := a.Snapshot.Catalogue.Tools
 	at := slices.IndexFunc(tools, func(e snapshot.Entry) bool { return e.Name == name })
@@ -244,6 +250,9 @@ func (a *agent) checkCall(name string, arguments json.RawMessage) error {
 	binder, err := catalog.Definition{Tool: tools[at].Tool, Arguments: catalog.ArgumentRules{Lenient: tools[at].ReadOnly}}.Binder()
 	if err == nil {
 		_, err = binder.Bind(arguments)
+	}
+	if err != nil && !slices.Contains(a.tools.Names, name) {
+		return fmt.Errorf("%w\n%s", err, a.selector.Define(name, a.Snapshot.Manifest.ResultTokens()-call.EstimateTokens(err.Error())))
 	}
 	return err
 }

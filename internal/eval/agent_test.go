@@ -67,7 +67,7 @@ func TestTasks(t *testing.T) {
 		want string
 	}{
 		"competent":     {scripted(t, competent), "succeeded/2 succeeded/2 succeeded/1 succeeded/2 succeeded/1 succeeded/2"},
-		"guessing":      {always("get_weather", `{}`), "outOfTurns/4 outOfTurns/4 succeeded/1 outOfTurns/4 succeeded/1 outOfTurns/4"},
+		"guessing":      {always("get_weather", `{}`), "succeeded/1 succeeded/1 succeeded/1 outOfTurns/4 succeeded/1 outOfTurns/4"},
 		"bad arguments": {always("get_weather", `{"town":1}`), strings.Repeat("outOfTurns/4 ", 6)},
 		"wrong tool":    {always("read_file", `{}`), strings.Repeat("outOfTurns/4 ", 6)},
 		"only talks":    {always("", ""), strings.Repeat("gaveUp/1 ", 6)},

@@ -101,6 +101,9 @@ func (g *Gateway) call(ctx context.Context, c *pendingCall, events call.Events) 
 	if m, ok := errors.AsType[mistake](err); ok {
 		reply, err = c.fit(explained(call.InvalidArguments, string(m))), nil
 	}
+	if reply.Status == call.InvalidArguments {
+		reply = c.withDefinition(reply)
+	}
 
 	status := call.Outcome(reply.Status, err)
 	took := time.Since(started)

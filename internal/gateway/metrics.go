@@ -66,7 +66,7 @@ func (m *metrics) observeView(s *snapshot.Snapshot) {
 	m.revision.Set(float64(s.Manifest.Revision))
 	m.viewTokens.Set(float64(s.Manifest.Tokens))
 	m.budgetTokens.Set(float64(s.Manifest.Budget))
-	counts := map[catalog.Level]int{catalog.Full: 0, catalog.Compact: 0, catalog.Stub: 0, catalog.Hidden: 0, catalog.Folded: 0}
+	counts := map[catalog.Level]int{catalog.Full: 0, catalog.Compact: 0, catalog.Stub: 0, catalog.Listed: 0, catalog.Hidden: 0, catalog.Folded: 0}
 	for _, placement := range s.Plan.Tools {
 		counts[placement.Level]++
 	}

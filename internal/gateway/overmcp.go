@@ -32,7 +32,7 @@ func (v *view) mcpTools() (listed [][]byte, err error) {
 			list(tool, placement.Level)
 		}
 	}
-	for _, own := range v.Plan.GatewayTools {
+	for _, own := range v.Plan.ShownGatewayTools() {
 		if own.ListedOverMCP {
 			list(own.Tool, catalog.Full)
 		}

@@ -144,7 +144,7 @@ func TestThePageInChromium(t *testing.T) {
 	b.press(strings.Split("/onerror", "")...)
 	b.press("Tab", "Tab", "Tab", "Enter")
 	b.want(`document.querySelector(".detail p").textContent`, markup)
-	b.want(`document.querySelectorAll(".detail dd")[1].textContent`, "tier <b>small</b> lists it under full")
+	b.want(`document.querySelectorAll(".detail dd")[1].textContent`, "tier <b>small</b> names it under full")
 	b.want(`document.title + document.images.length`, "team · Toolcrib report0")
 	b.press("Enter")
 	b.want(rows+".length", "1")

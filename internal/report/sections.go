@@ -18,6 +18,8 @@ type budget struct {
 	Name     string
 	Segments []segment
 	Demoted  int
+	// Unnamed is how many tools are at the level Hidden.
+	Unnamed int
 	// ToolLimit is set when the view has reached its limit on the number of tools, even if tokens are left.
 	ToolLimit int
 }
@@ -45,7 +47,12 @@ func budgetOf(view compile.View) budget {
 		tokens[kind] += tool.Tokens
 		tokens[overheadKind] -= tool.Tokens
 	}
-	b := budget{Manifest: m, Name: modelName(m), Demoted: int(view.Status.Demoted)}
+	if listing := view.Plan.Listing; listing != nil {
+		names := listing.Tokens - view.Plan.GatewayTools[0].Tokens
+		tools[string(catalog.Listed)], tokens[string(catalog.Listed)] = m.Listed, names
+		tokens[gatewayKind] -= names
+	}
+	b := budget{Manifest: m, Name: modelName(m), Demoted: int(view.Status.Demoted), Unnamed: m.Hidden - m.Listed}
 	listed := len(m.Tools) - tools[gatewayKind]
 	for _, own := range view.Plan.GatewayTools {
 		if own.ListedOverMCP {
@@ -56,7 +63,7 @@ func budgetOf(view compile.View) budget {
 		b.ToolLimit = listed
 	}
 	start := 0
-	for _, kind := range []string{string(catalog.Full), string(catalog.Compact), string(catalog.Stub), gatewayKind, overheadKind} {
+	for _, kind := range []string{string(catalog.Full), string(catalog.Compact), string(catalog.Stub), string(catalog.Listed), gatewayKind, overheadKind} {
 		if tokens[kind] > 0 {
 			b.Segments = append(b.Segments, segment{Kind: kind, Tools: tools[kind], Start: start, Tokens: tokens[kind]})
 			start += tokens[kind]

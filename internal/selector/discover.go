@@ -114,7 +114,7 @@ func (s *Selector) describe(found *Discovery, hits []hit) error {
 		}
 		if d == nil && place == 0 {
 			var cost int
-			if outline, cost = t.outline(tokens); outline != "" {
+			if outline, cost = t.outline("The best match", tokens); outline != "" {
 				tokens, bytes, nameTokens = tokens-cost, bytes-maxOutline, nameTokens-t.nameTokens
 				continue
 			}

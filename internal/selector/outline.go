@@ -16,12 +16,25 @@ const (
 	maxChoices = 400
 )
 
-// outline is a one-line signature for a best match whose definition is too large, since no other query would show
-// the model more. It lists as many parameters as fit in tokens, the required ones first. It is empty if not even
-// the name fits.
-func (t *tool) outline(tokens int) (text string, cost int) {
+// Define returns the most that a model can be told of a tool within tokens, which may be nothing.
+func (s *Selector) Define(name string, tokens int) string {
+	const lead = "The tool's definition: "
+	i, known := s.byName[name]
+	if !known {
+		return ""
+	}
+	if d, _ := s.tools[i].largestDefinition(tokens-call.EstimateTokens(lead), maxDiscovery); d != nil {
+		return lead + string(encode(d))
+	}
+	outline, _ := s.tools[i].outline("The tool", tokens)
+	return strings.TrimSpace(outline)
+}
+
+// outline is a one-line signature for a tool whose definition is too large, since no query would show the model
+// more. It lists as many parameters as fit in tokens, the required ones first. It is empty if not even the name fits.
+func (t *tool) outline(subject string, tokens int) (text string, cost int) {
 	const more = "...). "
-	text = "The best match is too large to define here. Call it as " + t.Name + "("
+	text = subject + " is too large to define here. Call it as " + t.Name + "("
 	cost = escapedTokens(text) + escapedTokens(more)
 	if cost > tokens {
 		return "", 0

@@ -31,18 +31,20 @@ type View struct {
 
 // Manifest describes a view, and names by digest every file that belongs to it.
 type Manifest struct {
-	FormatVersion int              `json:"formatVersion"`
-	Policy        string           `json:"policy"`
-	Revision      int64            `json:"revision"`
-	Digest        string           `json:"digest"`
-	Model         string           `json:"model"`
-	ContextWindow int              `json:"contextWindow"`
-	Tier          string           `json:"tier"`
-	Format        provider.Format  `json:"format"`
-	Budget        int              `json:"budget"`
-	Tokens        int              `json:"tokens"`
-	Hidden        int              `json:"hidden"`
-	Tools         []AdvertisedTool `json:"tools"`
+	FormatVersion int             `json:"formatVersion"`
+	Policy        string          `json:"policy"`
+	Revision      int64           `json:"revision"`
+	Digest        string          `json:"digest"`
+	Model         string          `json:"model"`
+	ContextWindow int             `json:"contextWindow"`
+	Tier          string          `json:"tier"`
+	Format        provider.Format `json:"format"`
+	Budget        int             `json:"budget"`
+	Tokens        int             `json:"tokens"`
+	// Hidden counts the Listed tools too.
+	Hidden int              `json:"hidden"`
+	Listed int              `json:"listed"`
+	Tools  []AdvertisedTool `json:"tools"`
 	// Parts maps each file's name to the digest of its bytes.
 	Parts map[string]string `json:"parts"`
 }
@@ -71,6 +73,17 @@ type Plan struct {
 	// GatewayTools always holds discover_tools, call_tool and its read-only
 	// twin, whether or not this view advertises them. read_result follows, if a runner runs any tool.
 	GatewayTools []GatewayTool `json:"gatewayTools"`
+	// Listing is discover_tools with the names of the Listed tools, if there are any. The one in GatewayTools has
+	// none, since a selection spends its budget on definitions instead.
+	Listing *GatewayTool `json:"listing,omitempty"`
+}
+
+// ShownGatewayTools returns the gateway's tools as tools.json and MCP give them.
+func (p *Plan) ShownGatewayTools() []GatewayTool {
+	if p.Listing == nil {
+		return p.GatewayTools
+	}
+	return append([]GatewayTool{*p.Listing}, p.GatewayTools[1:]...)
 }
 
 // Placement is where a tool ended up in a view, and why.

@@ -11,7 +11,7 @@ type Cost struct {
 	Stub    int `json:"stub"`
 }
 
-// At returns the cost at a level; a tool that is not advertised costs nothing.
+// At returns the cost at a level; a tool that is not advertised has no definition to pay for.
 func (c Cost) At(level catalog.Level) int {
 	switch level {
 	case catalog.Full:

@@ -12,9 +12,9 @@ import (
 type fitter struct {
 	Request
 	rules []rule
-	// protected holds the Critical tools and those that the tier names. Both lists have the highest priority
-	// first.
-	protected, others []rank
+	// protected holds the Critical tools and those that the tier names, and listed those that the tier gives
+	// Listed. Each list has the highest priority first.
+	protected, others, listed []rank
 }
 
 // rank is the tools of one priority.
@@ -26,7 +26,7 @@ type rank struct {
 	units []*unit
 }
 
-// unit is the tools that are hidden together.
+// unit is the tools that are listed or hidden together.
 type unit struct {
 	tools  []int
 	tokens int
@@ -36,8 +36,8 @@ type unit struct {
 type outcome struct {
 	level catalog.Level
 	limit limit
-	// hiddenWith is set for a tool that was hidden along with the rest of its group.
-	hiddenWith *unit
+	// group is set for a tool that was listed or hidden along with the rest of its group.
+	group *unit
 }
 
 func (o outcome) hiddenByLimit() bool { return o.level == catalog.Hidden && o.limit != noLimit }
@@ -54,13 +54,15 @@ func height(level catalog.Level) int {
 
 func newFitter(r Request) *fitter {
 	f := &fitter{Request: r, rules: make([]rule, len(r.Tools))}
-	protected, others := map[catalog.Priority][]int{}, map[catalog.Priority][]int{}
+	protected, others, listed := map[catalog.Priority][]int{}, map[catalog.Priority][]int{}, map[catalog.Priority][]int{}
 	for i := range r.Tools {
 		tool := &r.Tools[i]
 		f.rules[i] = r.Tier.ruleFor(tool)
 		switch {
 		case tool.Excluded != "":
 			f.rules[i] = rule{level: tool.Excluded}
+		case f.rules[i].level == catalog.Listed:
+			listed[tool.Priority] = append(listed[tool.Priority], i)
 		case !f.rules[i].level.Advertised():
 		case f.rules[i].named || tool.Priority == catalog.Critical:
 			protected[tool.Priority] = append(protected[tool.Priority], i)
@@ -71,6 +73,7 @@ func newFitter(r Request) *fitter {
 	for _, priority := range catalog.Priorities() {
 		f.protected = append(f.protected, f.newRank(protected[priority]))
 		f.others = append(f.others, f.newRank(others[priority]))
+		f.listed = append(f.listed, f.newRank(listed[priority]))
 	}
 	return f
 }
@@ -124,21 +127,26 @@ func (f *fitter) hideAll(exceeded limit) []outcome {
 	outcomes := make([]outcome, len(f.Tools))
 	for i, rule := range f.rules {
 		outcomes[i].level = rule.level
-		if rule.level.Advertised() {
+		if rule.level.Advertised() || rule.level == catalog.Listed {
 			outcomes[i] = outcome{level: catalog.Hidden, limit: exceeded}
 		}
 	}
 	return outcomes
 }
 
-// fill fits the tools into room, lowering none below floor.
+// fill fits the tools into room, lowering none below floor. It lists none.
 func (f *fitter) fill(room Size, floor catalog.Level) []outcome {
-	s := attempt{fitter: f, room: room, floor: floor, outcomes: f.hideAll(tokenLimit)}
-	reached := s.admit(f.protected, noLimit)
-	reached = cmp.Or(reached, s.raise(f.protected, room))
-	s.admit(f.others, reached)
+	s, reached := f.fillProtected(room, floor)
+	s.admit(f.others, reached, s.room)
 	s.raise(f.others, room)
 	return s.outcomes
+}
+
+// fillProtected begins an attempt. It returns the limit, if any, that keeps the other tools from being advertised.
+func (f *fitter) fillProtected(room Size, floor catalog.Level) (*attempt, limit) {
+	s := &attempt{fitter: f, room: room, floor: floor, outcomes: f.hideAll(tokenLimit)}
+	reached := s.admit(f.protected, noLimit, room)
+	return s, cmp.Or(reached, s.raise(f.protected, room))
 }
 
 // attempt is one attempt to fit the tools.
@@ -149,17 +157,19 @@ type attempt struct {
 	outcomes []outcome
 }
 
-// admit advertises units at their cheapest level. Once a unit does not fit, the lower ranks stay hidden, and admit
-// returns the limit that it met. A unit that would not fit even alone blocks nothing, since hiding others cannot
-// help it.
-func (s *attempt) admit(ranks []rank, reached limit) limit {
-	total := s.room
+// admit advertises units at their cheapest level. Once a unit does not fit, the lower ranks stay as they are, and
+// admit returns the limit that it met. A unit that would not fit even alone in total blocks nothing, since hiding
+// others cannot help it.
+func (s *attempt) admit(ranks []rank, reached limit, total Size) limit {
 	for _, rank := range ranks {
 		blocked := reached
 		for _, u := range rank.units {
 			var size Size
 			for _, i := range u.tools {
 				size = size.Plus(s.size(i, s.cheapest(i, s.floor)))
+			}
+			if s.levelOf(u) == catalog.Listed {
+				size = size.minus(s.names(u))
 			}
 			exceeded := cmp.Or(blocked, size.exceeds(s.room))
 			if exceeded == noLimit {
@@ -173,15 +183,19 @@ func (s *attempt) admit(ranks []rank, reached limit) limit {
 	return reached
 }
 
+// levelOf is for a unit that is not advertised, whose tools all have one level.
+func (s *attempt) levelOf(u *unit) catalog.Level { return s.outcomes[u.tools[0]].level }
+
+// place advertises a unit, or records the limit that keeps it at its level.
 func (s *attempt) place(u *unit, exceeded limit) {
 	for _, i := range u.tools {
 		switch {
 		case exceeded == noLimit:
 			s.outcomes[i] = outcome{level: s.cheapest(i, s.floor)}
 		case len(u.tools) > 1:
-			s.outcomes[i] = outcome{level: catalog.Hidden, limit: exceeded, hiddenWith: u}
+			s.outcomes[i].limit, s.outcomes[i].group = exceeded, u
 		default:
-			s.outcomes[i] = outcome{level: catalog.Hidden, limit: exceeded}
+			s.outcomes[i].limit = exceeded
 		}
 	}
 }
@@ -194,7 +208,7 @@ func (s *attempt) raise(ranks []rank, total Size) limit {
 		for _, step := range []catalog.Level{catalog.Compact, catalog.Full} {
 			for _, i := range rank.tools {
 				o := &s.outcomes[i]
-				if o.level == catalog.Hidden || height(step) > height(s.rules[i].level) {
+				if !o.level.Advertised() || height(step) > height(s.rules[i].level) {
 					continue
 				}
 				level := s.cheapest(i, step)

@@ -15,6 +15,8 @@ type Tool struct {
 	ReadOnly bool
 	Tokens   Cost
 	Bytes    Cost
+	// NameTokens is what the tool costs when it is Listed.
+	NameTokens int
 	// Excluded is Folded or Hidden for a tool that no tier can advertise.
 	Excluded catalog.Level
 }
@@ -35,6 +37,8 @@ type Request struct {
 type Gateway struct {
 	// Discovery is discover_tools and call_tool together. ReadOnlyCall is call_read_only_tool.
 	Discovery, ReadOnlyCall Size
+	// Listing is what discover_tools gains, besides the names, once any tool is Listed.
+	Listing Size
 	// ReadResult is read_result, or zero if the view has no use for it.
 	ReadResult Size
 }
@@ -63,19 +67,20 @@ type Placement struct {
 // Fit gives each tool the best level that the tier and the limits allow.
 //
 // Tools step down from their tier's level, lowest priority first, and then are
-// hidden by groups, lowest priority first. Critical tools and those that the
+// listed or hidden by groups, lowest priority first. Critical tools and those that the
 // tier names are touched only when every other is hidden. Room that is left
 // goes back to the tools that remain.
 func Fit(r Request) Result {
 	f := newFitter(r)
 	room := r.Limits.minus(Size{Tokens: r.Overhead})
-	without := f.fit(room)
+	without := f.fitOrShowWhole(room)
 	if r.Gateway == nil || r.Gateway.ReadResult == (Size{}) || r.Gateway.ReadResult.exceeds(room) != noLimit {
 		return without
 	}
-	with := f.fit(room.minus(r.Gateway.ReadResult))
-	// read_result is dropped before a protected tool is lowered, and before the first tool is hidden.
-	if with.ExhaustedLimit != "" || !f.protectsAsWell(with.outcomes(), without.outcomes()) || with.hidesAny() && !without.hidesAny() {
+	with := f.fitOrShowWhole(room.minus(r.Gateway.ReadResult))
+	// read_result is dropped before a protected tool is lowered, and before the first tool is listed or hidden.
+	begins := func(levels ...catalog.Level) bool { return with.demotesTo(levels...) && !without.demotesTo(levels...) }
+	if with.ExhaustedLimit != "" || !f.protectsAsWell(with.outcomes(), without.outcomes()) || begins(catalog.Listed, catalog.Hidden) || begins(catalog.Hidden) {
 		return without
 	}
 	with.ReadResult = true
@@ -90,9 +95,9 @@ func (r Result) outcomes() []outcome {
 	return outcomes
 }
 
-// hidesAny reports whether a limit has hidden a tool.
-func (r Result) hidesAny() bool {
-	return slices.ContainsFunc(r.Placements, func(p Placement) bool { return p.Demoted && p.Level == catalog.Hidden })
+// demotesTo reports whether a limit has taken a tool to one of the levels.
+func (r Result) demotesTo(levels ...catalog.Level) bool {
+	return slices.ContainsFunc(r.Placements, func(p Placement) bool { return p.Demoted && slices.Contains(levels, p.Level) })
 }
 
 // fit divides room between the tools and those for discovery.
@@ -103,8 +108,8 @@ func (f *fitter) fit(room Size) Result {
 		return f.result(withoutGateway)
 	}
 
-	withDiscovery := f.fill(room.minus(r.Gateway.Discovery), catalog.Stub)
-	if slices.ContainsFunc(withDiscovery, outcome.hiddenByLimit) {
+	withDiscovery := f.fillAndList(room.minus(r.Gateway.Discovery))
+	if slices.ContainsFunc(withDiscovery, func(o outcome) bool { return o.level.NeedsDiscovery() }) {
 		// If every tool fits at Compact without the gateway's tools, that is better than hiding some.
 		allCompact := f.fill(room, catalog.Compact)
 		if !f.withholds(allCompact, anyTool) && f.protectsAsWell(allCompact, withDiscovery) {
@@ -120,8 +125,10 @@ func (f *fitter) fit(room Size) Result {
 	chosen, readOnlyCall := withDiscovery, false
 	room = room.minus(r.Gateway.Discovery)
 	if f.withholds(withDiscovery, readOnlyTool) && r.Gateway.ReadOnlyCall.exceeds(room) == noLimit {
-		// call_read_only_tool only saves approvals, so no protected tool is lowered to make room for it.
-		if withReadOnlyCall := f.fill(room.minus(r.Gateway.ReadOnlyCall), catalog.Stub); f.protectsAsWell(withReadOnlyCall, withDiscovery) {
+		// call_read_only_tool only saves approvals, so it neither lowers a protected tool nor hides the first one.
+		withReadOnlyCall := f.fillAndList(room.minus(r.Gateway.ReadOnlyCall))
+		hidesFirst := slices.ContainsFunc(withReadOnlyCall, outcome.hiddenByLimit) && !slices.ContainsFunc(withDiscovery, outcome.hiddenByLimit)
+		if f.protectsAsWell(withReadOnlyCall, withDiscovery) && !hidesFirst {
 			chosen, readOnlyCall = withReadOnlyCall, true
 		}
 	}
@@ -134,10 +141,10 @@ func (f *fitter) fit(room Size) Result {
 func anyTool(*Tool) bool        { return true }
 func readOnlyTool(t *Tool) bool { return t.ReadOnly }
 
-// withholds reports whether a matching tool is hidden or a stub.
+// withholds reports whether a matching tool is hidden, listed or a stub.
 func (f *fitter) withholds(outcomes []outcome, matches func(*Tool) bool) bool {
 	for i, o := range outcomes {
-		if (o.level == catalog.Hidden || o.level == catalog.Stub) && matches(&f.Tools[i]) {
+		if (o.level.NeedsDiscovery() || o.level == catalog.Stub) && matches(&f.Tools[i]) {
 			return true
 		}
 	}
@@ -168,21 +175,26 @@ func (f *fitter) result(outcomes []outcome) Result {
 		placements[i].Reason = rule.reason
 		if o.level != rule.level {
 			placements[i].Demoted = true
-			placements[i].Reason += "; " + f.explain(o)
+			placements[i].Reason += "; " + f.explain(o, rule)
 		}
 	}
 	return Result{Placements: placements}
 }
 
-func (f *fitter) explain(o outcome) string {
-	limit := o.limit.describe(f.Limits)
+func (f *fitter) explain(o outcome, r rule) string {
+	limit, done := o.limit.describe(f.Limits), "hidden"
+	if o.level == catalog.Listed {
+		done = "listed by name"
+	}
 	switch {
-	case o.level != catalog.Hidden:
+	case o.level.Advertised():
 		return fmt.Sprintf("lowered to %s to fit %s", o.level, limit)
-	case o.hiddenWith != nil:
-		first := f.Tools[o.hiddenWith.tools[0]]
-		return fmt.Sprintf("hidden with group %s (%d %s tools) to fit %s", first.Group, len(o.hiddenWith.tools), first.Priority, limit)
+	case r.level == catalog.Listed && f.Gateway == nil:
+		return "hidden, since only a gateway can list it"
+	case o.group != nil:
+		first := f.Tools[o.group.tools[0]]
+		return fmt.Sprintf("%s with group %s (%d %s tools) to fit %s", done, first.Group, len(o.group.tools), first.Priority, limit)
 	default:
-		return "hidden to fit " + limit
+		return done + " to fit " + limit
 	}
 }

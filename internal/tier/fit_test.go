@@ -1,6 +1,7 @@
 package tier_test
 
 import (
+	"slices"
 	"strings"
 	"testing"
 
@@ -20,6 +21,15 @@ func costing(tool tier.Tool, full, compact, stub int) tier.Tool {
 	return tool
 }
 
+// listable gives each tool a name of 3 tokens.
+func listable(tools ...tier.Tool) []tier.Tool {
+	tools = slices.Clone(tools)
+	for i := range tools {
+		tools[i].NameTokens = 3
+	}
+	return tools
+}
+
 func readOnly(tool tier.Tool) tier.Tool {
 	tool.ReadOnly = true
 	return tool
@@ -29,7 +39,11 @@ func tokens(n int) tier.Size { return tier.Size{Tokens: n, Tools: unlimited, Byt
 
 var (
 	allFull = tier.Tier{Name: "large", Others: catalog.Full}
-	gateway = &tier.Gateway{Discovery: tier.Size{Tokens: 10, Tools: 2, Bytes: 40}, ReadOnlyCall: tier.Size{Tokens: 5, Tools: 1, Bytes: 20}}
+	// gateway never has room to list a tool, and lister does.
+	gateway = &tier.Gateway{Discovery: lister.Discovery, ReadOnlyCall: lister.ReadOnlyCall, Listing: tier.Size{Tokens: 2 * unlimited}}
+	lister  = &tier.Gateway{
+		Discovery: tier.Size{Tokens: 10, Tools: 2, Bytes: 40}, ReadOnlyCall: tier.Size{Tokens: 5, Tools: 1, Bytes: 20}, Listing: tier.Size{Tokens: 4, Bytes: 16},
+	}
 )
 
 // outline gives each tool's level by its initial, and then the gateway's tools.
@@ -114,6 +128,52 @@ func TestFit(t *testing.T) {
 	}
 }
 
+func TestListing(t *testing.T) {
+	ranked := listable(usual("c", "", catalog.Critical), usual("h", "", catalog.High), usual("m", "", catalog.Medium), usual("l", "", catalog.Low))
+	var grouped []tier.Tool
+	for name := range strings.FieldsSeq("a1 a2 a3 a4 a5 a6 a7 a8 b1 b2 c1") {
+		grouped = append(grouped, listable(usual(name, name[:1], catalog.Medium))...)
+	}
+	listed, hidden := tier.Tier{Full: []string{"h"}, Others: catalog.Listed}, tier.Tier{Full: []string{"h"}, Others: catalog.Hidden}
+	for _, c := range []struct {
+		name   string
+		tier   tier.Tier
+		tools  []tier.Tool
+		budget int
+		want   string
+	}{
+		{"all are stubs before one is listed", allFull, ranked, 170, "FSSS"},
+		{"Low is listed first", allFull, ranked, 169, "FSSL"},
+		{"a Medium stub makes room for every name", allFull, ranked, 150, "FSLL"},
+		{"a High stub does not", allFull, ranked, 137, "FSLH"},
+		{"nor does a Critical tool", allFull, ranked, 110, "FHHH"},
+		{"names come before longer descriptions", allFull, grouped, 128, "LLLLLLLLCSS"},
+		{"a group is listed whole or not at all", allFull, grouped, 46, "HHHHHHHHLLS"},
+		{"a tier can list its other tools", listed, ranked, unlimited, "LFLL"},
+		{"the highest priorities are listed first", listed, ranked, 120, "LFLH"},
+		{"a tier that hides lists nothing", hidden, ranked, unlimited, "HFHH"},
+	} {
+		if got := outline(tier.Fit(tier.Request{Tier: c.tier, Tools: c.tools, Limits: tokens(c.budget), Gateway: lister})); got != c.want+"+discovery" {
+			t.Errorf("%s: got %s, want %s", c.name, got, c.want)
+		}
+	}
+	alone := tier.Fit(tier.Request{Tier: listed, Tools: ranked, Limits: tokens(unlimited)})
+	if outline(alone) != "HFHH" || !strings.HasSuffix(alone.Placements[0].Reason, "only a gateway can list it") {
+		t.Errorf("with no gateway: %+v", alone)
+	}
+}
+
+func TestTheGatewaysOptionalToolsCostNoToolItsName(t *testing.T) {
+	own := *lister
+	own.ReadResult = tier.Size{Tokens: 2, Tools: 1}
+	tools := listable(readOnly(usual("a", "g", catalog.Low)), usual("b", "g", catalog.Low))
+	for budget, want := range map[int]string{20: "LL+discovery", 27: "LL+discovery+readOnlyCall+readResult"} {
+		if got := outline(tier.Fit(tier.Request{Tier: allFull, Tools: tools, Limits: tokens(budget), Gateway: &own})); got != want {
+			t.Errorf("%d: got %s, want %s", budget, got, want)
+		}
+	}
+}
+
 func TestReasonsNameTheTierAndTheLimit(t *testing.T) {
 	tools := []tier.Tool{usual("a1", "a", catalog.Low), usual("a2", "a", catalog.Low), usual("b", "", catalog.High), usual("c", "", catalog.Medium)}
 	result := tier.Fit(tier.Request{
@@ -124,7 +184,7 @@ func TestReasonsNameTheTierAndTheLimit(t *testing.T) {
 		"tier edge gives other tools Full; hidden with group a (2 Low tools) to fit the limit of 5 tools",
 		"tier edge gives other tools Full; hidden with group a (2 Low tools) to fit the limit of 5 tools",
 		"tier edge gives other tools Full; lowered to Compact to fit the budget of 120 tokens",
-		"tier edge lists it under compact",
+		"tier edge names it under compact",
 	} {
 		if got := result.Placements[i].Reason; got != want {
 			t.Errorf("%s: got %q, want %q", tools[i].Name, got, want)

@@ -80,9 +80,9 @@ func (t Tier) ruleFor(tool *Tool) rule {
 	subject := "other tools"
 	switch {
 	case slices.Contains(t.Full, tool.Name):
-		return rule{catalog.Full, true, fmt.Sprintf("tier %s lists it under full", t.Name)}
+		return rule{catalog.Full, true, fmt.Sprintf("tier %s names it under full", t.Name)}
 	case slices.Contains(t.Compact, tool.Name):
-		return rule{catalog.Compact, true, fmt.Sprintf("tier %s lists it under compact", t.Name)}
+		return rule{catalog.Compact, true, fmt.Sprintf("tier %s names it under compact", t.Name)}
 	case t.Others == ByPriority:
 		subject = string(tool.Priority) + " priority"
 	case len(t.Full)+len(t.Compact) == 0:

@@ -47,7 +47,7 @@ func (s suggester) rooms(t tier.Tier, candidates []*candidate, views []compile.V
 	for _, view := range views {
 		r := &room{tokens: view.Manifest.Budget - view.Plan.Overhead, tools: cmp.Or(view.Plan.MaxTools, math.MaxInt), placements: view.Plan.Tools}
 		discovers := compile.GatewayEnabled(s.Policy) && !r.showsAll(levels)
-		for _, own := range view.Plan.GatewayTools {
+		for _, own := range gatewayTools(&view.Plan, keepShown) {
 			takesRoom := discovers
 			// These two are dropped to make room for listed tools, but not for stubs.
 			switch own.Tool.Name {
@@ -69,6 +69,14 @@ func (s suggester) rooms(t tier.Tier, candidates []*candidate, views []compile.V
 		rooms = append(rooms, r)
 	}
 	return rooms
+}
+
+// gatewayTools counts the names of Listed tools only if stubs are to be kept, since they take room from stubs alone.
+func gatewayTools(plan *snapshot.Plan, keepShown bool) []snapshot.GatewayTool {
+	if keepShown {
+		return plan.ShownGatewayTools()
+	}
+	return plan.GatewayTools
 }
 
 // showsAll reports whether the levels fit and leave nothing to discover, so that the gateway's tools need no room.

@@ -55,6 +55,10 @@ type Evidence struct {
 	// SuggestedHiddenUses is the same count for the suggested tier.
 	HiddenUses          int `json:"hiddenUses"`
 	SuggestedHiddenUses int `json:"suggestedHiddenUses"`
+	// ListedUses and SuggestedListedUses are the parts of those counts in which the tool is Listed, so that the
+	// model knows its name.
+	ListedUses          int `json:"listedUses"`
+	SuggestedListedUses int `json:"suggestedListedUses"`
 }
 
 // Choice is where one tool is listed: under Full, under Compact, or nowhere.
@@ -158,14 +162,15 @@ func (s suggester) suggestTier(t tier.Tier, views []compile.ViewRequest) (tier.T
 	e.Changed = !slices.Equal(t.Full, best.tier.Full) || !slices.Equal(t.Compact, best.tier.Compact)
 	e.Window, e.Tools = views[0].ContextWindow, best.choices
 	e.HiddenUses, e.SuggestedHiddenUses = s.hiddenUses(present), best.hiddenUses
+	e.ListedUses, e.SuggestedListedUses = s.usesAt(catalog.Listed, present), best.listedUses
 	return best.tier, e, err
 }
 
 // proposal is a tier with new lists.
 type proposal struct {
-	tier       tier.Tier
-	choices    []Choice
-	hiddenUses int
+	tier                   tier.Tier
+	choices                []Choice
+	hiddenUses, listedUses int
 }
 
 // propose first lets the used tools take the whole budget. If the tools that this hides would cost more searches
@@ -181,7 +186,7 @@ func (s suggester) propose(t tier.Tier, use useCounts, views []compile.ViewReque
 		candidates := s.candidates(t, use)
 		p := s.list(t, candidates, s.rooms(t, candidates, unlisted, keepShown))
 		published, err := s.publish(p.tier, views)
-		p.hiddenUses = s.hiddenUses(published)
+		p.hiddenUses, p.listedUses = s.hiddenUses(published), s.usesAt(catalog.Listed, published)
 		return p, err
 	}
 	whole, err := try(false)
@@ -241,10 +246,14 @@ func (s suggester) publish(t tier.Tier, requests []compile.ViewRequest) ([]compi
 	return out.Views, nil
 }
 
-func (s suggester) hiddenUses(views []compile.View) (uses int) {
+func (s suggester) hiddenUses(views []compile.View) int {
+	return s.usesAt(catalog.Listed, views) + s.usesAt(catalog.Hidden, views)
+}
+
+func (s suggester) usesAt(level catalog.Level, views []compile.View) (uses int) {
 	for _, view := range views {
 		for i, sessions := range s.count(view.Request).byTool {
-			if view.Plan.Tools[i].Level == catalog.Hidden {
+			if view.Plan.Tools[i].Level == level {
 				uses += sessions
 			}
 		}
@@ -266,7 +275,7 @@ func (s suggester) candidates(t tier.Tier, use useCounts) (candidates []*candida
 		case entry.Runner == "" && c.From != "" && !s.Log.includesAgentCalls:
 			c.To, c.wanted, c.Note = c.From, c.From, "the agent runs it, so the log misses its calls"
 		case c.wanted == catalog.Compact && t.Unnamed(entry.Priority) == catalog.Full:
-			c.wanted, c.Note = catalog.Full, "it would be Full unlisted"
+			c.wanted, c.Note = catalog.Full, "the tier gives other tools Full"
 		}
 		if c.wanted != "" || c.From != "" {
 			candidates = append(candidates, c)

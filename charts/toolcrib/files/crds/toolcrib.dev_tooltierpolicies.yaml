@@ -550,12 +550,14 @@ spec:
                     others:
                       default: Stub
                       description: |-
-                        others is the level of every other tool. Hidden tools stay reachable through discovery.
+                        others is the level of every other tool. A Listed tool is only named, in discover_tools' description.
+                        Listed and Hidden tools stay reachable through discovery.
                         ByPriority gives each the level that it has in the default tier for minContextWindow.
                       enum:
                       - Full
                       - Compact
                       - Stub
+                      - Listed
                       - Hidden
                       - ByPriority
                       type: string
@@ -712,6 +714,13 @@ spec:
                     hidden:
                       description: hidden is how many tools can be reached only through
                         discovery.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: -2147483648
+                      type: integer
+                    listed:
+                      description: listed is how many of the hidden tools the model
+                        sees by name.
                       format: int32
                       maximum: 2147483647
                       minimum: -2147483648

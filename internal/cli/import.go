@@ -29,6 +29,7 @@ func newImportCommand() *cobra.Command {
 		Use:   "import FILE | URL | -- COMMAND...",
 		Short: "Print Tools for an MCP server, or for a file of MCP, OpenAI or Anthropic definitions",
 		Long: `Print Tools for an MCP server, or for a file of MCP, OpenAI or Anthropic definitions.
+Of an MCP client's mcp.json, or a registry's server.json, print ToolRunners.
 
 What was fixed or had to be skipped is said on the standard error. With -f,
 --check and --merge compare the source with an earlier import.`,
@@ -72,7 +73,9 @@ func (im *importing) run(cmd *cobra.Command, args []string) error {
 		return im.update(cmd, args)
 	}
 	definitions, err := im.fetch(cmd, args)
-	if err != nil {
+	if found, ok := errors.AsType[serverFile](err); ok {
+		return im.printRunners(cmd, found)
+	} else if err != nil {
 		return err
 	}
 	result := importer.Convert(definitions, im.Options)

@@ -11,6 +11,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/importer"
+	"github.com/toolcrib/toolcrib/internal/importer/servers"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
@@ -50,6 +51,9 @@ func readDefinitions(cmd *cobra.Command, path string) ([]importer.Definition, er
 	}
 	definitions, err := importer.Read(data)
 	if err != nil {
+		if found := servers.Read(data); len(found) > 0 {
+			err = serverFile(found)
+		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}
 	return definitions, nil

@@ -1,5 +1,5 @@
 // The official conformance suite against `toolcrib serve`, with a real MCP server behind it.
-// Its scenarios for logging, sampling and elicitation are left out: the gateway offers none of those.
+// Its scenarios for logging, sampling, prompts and listed resources are left out: the gateway offers none of those.
 import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
 import { mkdtempSync, rmSync, writeFileSync } from "node:fs";
@@ -21,6 +21,7 @@ const scenarios = [
   "tools-call-mixed-content",
   "tools-call-error",
   "tools-call-with-progress",
+  "tools-call-elicitation",
   "json-schema-2020-12",
   "server-sse-multiple-streams",
   "dns-rebinding-protection",

@@ -33,10 +33,15 @@ SCHEMA = {
 
 
 async def list_tools(_: ServerRequestContext[Any], __: types.PaginatedRequestParams | None) -> types.ListToolsResult:
-    return types.ListToolsResult(tools=[types.Tool(name=name, description=name, input_schema=SCHEMA) for name in CONTENT])
+    tools = [types.Tool(name=name, description=name, input_schema=SCHEMA) for name in CONTENT]
+    return types.ListToolsResult(tools=[*tools, types.Tool(name="test_elicitation", input_schema={"type": "object"})])
 
 
-async def call_tool(_: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
+async def call_tool(context: ServerRequestContext[Any], call: types.CallToolRequestParams) -> types.CallToolResult:
+    if call.name == "test_elicitation":
+        form = {"type": "object", "properties": {"username": {"type": "string"}, "email": {"type": "string"}}}
+        answer = await context.session.elicit_form("Who are you?", form)
+        return types.CallToolResult(content=[types.TextContent(type="text", text=f"{answer.action}: {answer.content}")])
     if call.name == "test_tool_with_progress":
         # The suite wants three reports, and the gateway makes one a second.
         await anyio.sleep(4.5)

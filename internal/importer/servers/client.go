@@ -1,0 +1,119 @@
+package servers
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+)
+
+// lenient reads registry_type as registryType, and takes the last of a repeated key, as clients do.
+var lenient = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.AllowDuplicateNames(true))
+
+// clientServer has the fields of Claude, Cursor, VS Code, Windsurf, Gemini CLI, Zed and OpenCode.
+type clientServer struct {
+	Type, Transport string
+	// Command is a program, or for OpenCode an array with its arguments, or for Zed an object with them.
+	Command                   jsontext.Value
+	Path                      string
+	Args                      []scalar
+	Env, Environment, Headers map[string]scalar
+	URL, ServerURL, HTTPURL   string
+	Disabled                  bool
+	Enabled                   *bool
+}
+
+// scalar is text that people also write as a number or a boolean.
+type scalar string
+
+func (s *scalar) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
+	switch token, err := decoder.ReadToken(); {
+	case err != nil:
+		return err
+	case token.Kind() == '{' || token.Kind() == '[':
+		return errors.New("text is needed")
+	case token.Kind() != 'n':
+		*s = scalar(token.String())
+	}
+	return nil
+}
+
+// withDefault is Claude Code's ${NAME:-default}.
+var withDefault = regexp.MustCompile(`\$\{\w+:-([^}]*)\}`)
+
+func (s scalar) text() string { return withDefault.ReplaceAllString(string(s), "$1") }
+
+func texts(values ...map[string]scalar) map[string]string {
+	all := map[string]string{}
+	for _, some := range values {
+		for name, value := range some {
+			all[name] = value.text()
+		}
+	}
+	return all
+}
+
+func fromClient(text []byte) (servers []Server) {
+	var file struct{ MCPServers, Servers, ContextServers, MCP jsontext.Value }
+	var settings struct{ Servers jsontext.Value }
+	_ = json.Unmarshal(text, &file, lenient) // What is not an object has no servers.
+	if json.Unmarshal(file.MCP, &settings, lenient) == nil && settings.Servers != nil {
+		file.MCP = settings.Servers
+	}
+	for _, list := range []jsontext.Value{file.MCPServers, file.Servers, file.ContextServers, file.MCP} {
+		var entries map[string]jsontext.Value
+		_ = json.Unmarshal(list, &entries, lenient)
+		for _, name := range slices.Sorted(maps.Keys(entries)) {
+			server := readClientServer(entries[name])
+			server.Name = name
+			servers = append(servers, server)
+		}
+	}
+	return servers
+}
+
+func readClientServer(entry jsontext.Value) (s Server) {
+	var c clientServer
+	err := json.Unmarshal(entry, &c, lenient)
+	switch kind := c.Command.Kind(); {
+	case err != nil:
+	case kind == '[':
+		err = json.Unmarshal(c.Command, &s.command)
+	case kind == '{':
+		err = json.Unmarshal(c.Command, &c, lenient)
+	case kind == '"':
+		err = json.Unmarshal(c.Command, &c.Path)
+	}
+	switch {
+	case err != nil:
+		return Server{refusal: malformed(err)}
+	case c.Disabled || c.Enabled != nil && !*c.Enabled:
+		return Server{refusal: errors.New("it is disabled")}
+	case cmp.Or(c.Type, c.Transport) == "sse":
+		return Server{refusal: errSSE}
+	case len(c.Args) == 0 && c.Path != "":
+		// Cursor takes a whole command line here.
+		s.command = strings.Fields(c.Path)
+	case c.Path != "":
+		s.command = []string{c.Path}
+	}
+	for _, argument := range c.Args {
+		s.command = append(s.command, argument.text())
+	}
+	s.url, s.env, s.headers = scalar(cmp.Or(c.HTTPURL, c.ServerURL, c.URL)).text(), texts(c.Env, c.Environment), texts(c.Headers)
+	return s
+}
+
+// malformed says where a value has the wrong type, without quoting it.
+func malformed(err error) error {
+	if mistyped, ok := errors.AsType[*json.SemanticError](err); ok && mistyped.JSONPointer != "" {
+		return fmt.Errorf("%.128s has the wrong type", mistyped.JSONPointer)
+	}
+	return errors.New("it is not a server's description")
+}

@@ -29,7 +29,7 @@ func serveExample(t testing.TB) *localServer {
 	}
 	s := serveFiles(t, strings.Join(documents, "---\n"))
 	go func() {
-		for s.log.Scan() { //nolint:revive // A full pipe would stop the server.
+		for s.log.Scan() { // A full pipe would stop the server.
 		}
 	}()
 	return s

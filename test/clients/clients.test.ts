@@ -70,7 +70,9 @@ for (const [version, connect] of Object.entries(clients)) {
         assert.deepEqual(await session.names(), ["shell", "weather", "discover_tools", "call_tool", "call_read_only_tool", "read_result"]);
         assert.match((await session.call("discover_tools", { query: "say hello" })).content[0].text, /"greet"/);
         assert.equal((await session.call("call_tool", { name: "greet", arguments: { who: "世界" } })).content[0].text, "Hello, 世界\n");
-        assert.ok((await session.call("shell", { command: "exit 3" })).isError);
+        const exited = await session.call("shell", { command: "exit 3" });
+        assert.match(exited.content[0].text, /exit code 3/);
+        assert.ok(!exited.isError);
         await assert.rejects(session.call("absent", {}), /no tool/);
       });
 
@@ -79,10 +81,11 @@ for (const [version, connect] of Object.entries(clients)) {
         const large = await session.call("weather", { report: JSON.stringify({ sky: "1 2 3 ".repeat(5000) }) });
         assert.match(JSON.stringify(large.structuredContent), /bytes omitted/);
         const many = await session.call("weather", { report: JSON.stringify({ sky: "grey", hours: Array(15000).fill(1) }) });
-        assert.match(many.content[0].text, /too large/);
+        assert.match(JSON.stringify(many.structuredContent), /"sky":"grey".*"_truncated"/);
+        assert.ok(!many.isError);
         const wrong = await session.call("weather", { report: '{"sky": 7}' });
         assert.match(wrong.content[0].text, /not what the tool declares/);
-        assert.ok(wrong.isError);
+        assert.ok(!wrong.isError);
       });
 
       await t.test("reports progress and cancels", async () => {

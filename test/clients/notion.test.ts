@@ -65,7 +65,7 @@ test("Notion's server", { timeout: 300_000 }, async (t) => {
 
   await t.test("its tools cost about 8,000 tokens for Claude", async () => {
     const view = JSON.parse(await toolcrib("explain", "-f", home, "--model", "claude-sonnet-4-5", "-o", "json"));
-    const full = (view.tools as { level: string }[]).filter((tool) => tool.level === "Full");
+    const full = (view.tools as { name: string; level: string }[]).filter((tool) => tool.level === "Full" && tool.name !== "read_result");
     assert.equal(full.length, (await direct.listTools()).tools.length);
     assert.ok(view.tokens < 8200, `${view.tokens} tokens`);
   });

@@ -68,7 +68,8 @@ async def test_lists_discovers_and_calls(tmp_path: Path, transport: str, mode: s
         found = json.loads(text(await client.call_tool("discover_tools", {"query": "say hello"})))
         call = {"name": found["matches"][0]["name"], "arguments": {"who": "世界"}}
         assert text(await client.call_tool("call_read_only_tool", call)) == "Hello, 世界\n"
-        assert (await client.call_tool("shell", {"command": "exit 3"})).is_error
+        exited = await client.call_tool("shell", {"command": "exit 3"})
+        assert not exited.is_error and "exit code 3" in text(exited)
         with pytest.raises(MCPError, match="no tool"):
             await client.call_tool("absent")
 
@@ -81,9 +82,9 @@ async def test_accepts_results_of_a_tool_with_an_output_schema(tmp_path: Path, t
         large = await client.call_tool("weather", {"report": json.dumps({"sky": "1 2 3 " * 5000})})
         assert "bytes omitted" in large.structured_content["sky"] and not large.is_error
         many = await client.call_tool("weather", {"report": json.dumps({"sky": "grey", "hours": [1] * 15000})})
-        assert many.structured_content is None and "too large" in text(many)
+        assert not many.is_error and many.structured_content["sky"] == "grey" and "_truncated" in many.structured_content
         wrong = await client.call_tool("weather", {"report": '{"sky": 7}'})
-        assert wrong.is_error and "not what the tool declares" in text(wrong)
+        assert not wrong.is_error and "not what the tool declares" in text(wrong)
 
 
 async def test_reports_progress_and_cancels(tmp_path: Path, transport: str, mode: str) -> None:

@@ -127,9 +127,10 @@ func (s *Server) dispatch(ctx context.Context, c client, r *request) *reply {
 		if !slices.Contains(versions, c.version) {
 			return unsupportedVersion(nil, c.version)
 		}
-		if r.Method == "notifications/cancelled" {
+		switch r.Method {
+		case "notifications/cancelled":
 			s.cancel(c.session, r.Params.RequestID)
-		} else if r.Method == "" {
+		case "":
 			s.receiveAnswer(c, r)
 		}
 		return &reply{status: http.StatusAccepted}

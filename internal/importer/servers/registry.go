@@ -16,7 +16,7 @@ const askUser = "${}"
 
 // input is an argument, a variable or a header of a server.json.
 type input struct {
-	Type, Name           string
+	Type, Name, Format   string
 	Value, Default       scalar
 	IsRequired, IsSecret bool
 	Variables            map[string]input
@@ -36,14 +36,15 @@ func (in input) text() string {
 
 func arguments(inputs []input) (words []string) {
 	for _, in := range inputs {
-		value := in.text()
-		if value == "" || in.IsSecret && !in.IsRequired && in.Value == "" {
-			continue
-		}
-		if in.Type == "named" {
+		switch value := in.text(); {
+		case value == "" || in.IsSecret && !in.IsRequired && in.Value == "":
+		case in.Type != "named":
+			words = append(words, value)
+		case in.Format != "boolean":
+			words = append(words, in.Name, value)
+		case value == "true":
 			words = append(words, in.Name)
 		}
-		words = append(words, value)
 	}
 	return words
 }
@@ -92,7 +93,9 @@ func (p registryPackage) server() Server {
 		for variable := range s.env {
 			s.command = append(s.command, "-e", variable)
 		}
-		s.command = slices.Concat(s.command, slices.DeleteFunc(runtime, func(word string) bool { return word == "run" }), []string{name})
+		// Some files repeat "run" and the image among the runtime's arguments.
+		flags := slices.DeleteFunc(slices.Clone(p.RuntimeArguments), func(in input) bool { return in.Type != "named" })
+		s.command = slices.Concat(s.command, arguments(flags), []string{name})
 	default:
 		return s
 	}

@@ -99,6 +99,10 @@ var files = map[string]string{
 	`{"name":"io.x/t","packages":[{"registry_type":"oci","identifier":"example/tracker","version":"3","environment_variables":[{"name":"A","default":"b"}]}]}`: "t example/tracker:3 /tracker stdio A=b",
 	`{"name":"io.x/t","packages":[{"registryType":"npm","identifier":"a","transport":{"type":"streamable-http"}}]}`:                                            "skipped io.x/t: it has no streamable HTT",
 
+	`{"server":{"name":"io.x/t","packages":[{"registryType":"oci","identifier":"example/tracker:4","runtimeArguments":[{"type":"positional","value":"run"},
+		{"type":"named","name":"-i","value":"true","format":"boolean"},{"type":"named","name":"-e","value":"T={t}","variables":{"t":{"isSecret":true}}},
+		{"type":"positional","value":"example/tracker"}]}]}}`: "t example/tracker:4 /tracker stdio T=<T>",
+
 	`{"openapi":"3.0.0","servers":[{"url":"https://a.test"}]}`: "",
 	`[{"name":"tool"}]`: "",
 }

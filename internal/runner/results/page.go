@@ -109,11 +109,11 @@ func (p *page) String() string {
 	case p.pattern == nil && !p.filtered:
 		place = fmt.Sprintf("lines %d to %d, the last", p.offset, p.lines)
 	}
-	text := p.text.String()
+	parts := []string{p.text.String()}
 	for _, note := range []string{p.note, place} {
 		if note != "" {
-			text += "[" + note + "]\n"
+			parts = append(parts, "["+note+"]\n")
 		}
 	}
-	return text
+	return strings.Join(parts, "")
 }

@@ -70,13 +70,16 @@ test: ## Run the unit tests, and the controllers on envtest
 	$(WITH_ENVTEST) go test $(RACE) ./...
 
 .PHONY: e2e
-e2e: build image $(RELEASED)/bin/image.tar $(if $(NODE_IMAGE),$(AGENTS)/installed) ## Test on the cluster that KUBECONFIG names; LOAD_IMAGE puts an archive on its nodes
+e2e: build image released $(if $(NODE_IMAGE),$(AGENTS)/installed) ## Test on the cluster that KUBECONFIG names; LOAD_IMAGE puts an archive on its nodes
 	$(STATIC) go run ./hack/image -name '$(IMAGE)-next' -architectures '$(ARCH)' -archive bin/image-next.tar
 	$(LOAD_IMAGE) bin/image.tar
 	$(LOAD_IMAGE) bin/image-next.tar
 	$(LOAD_IMAGE) '$(RELEASED)/bin/image.tar'
 	IMAGE='$(IMAGE)' NEXT_IMAGE='$(IMAGE)-next' RELEASED_DIR='$(RELEASED)' RELEASED_IMAGE=toolcrib:released \
 		AGENT_PYTHON='$(AGENTS)/bin/python' $(STATIC) go test -tags e2e ./test/e2e -count 1 -timeout 25m -v $(E2E_FLAGS)
+
+.PHONY: released
+released: $(RELEASED)/bin/image.tar ## Build the last release, from which the end-to-end tests upgrade
 
 .PHONY: test-agents
 test-agents: export PATH := $(CURDIR)/bin:$(AGENTS)/bin:$(PATH)

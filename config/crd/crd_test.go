@@ -58,6 +58,10 @@ func try(t *testing.T, env *testenv.Env, kind, name, spec string) (*unstructured
 
 func run(fields string) string { return "description: d, run: {runner: r, " + fields + "}" }
 
+func api(fields string) string { return "http: {baseURL: 'http://h', " + fields + "}" }
+
+const oauth = "oauth: {tokenURL: 'https://h/token', clientID: c, clientSecret: {name: s, key: k}}"
+
 func expression(fields string) string { return "selector: {matchExpressions: [{" + fields + "}]}" }
 
 func prefixed(length int) string { return strings.Repeat("p", length) + "/a" }
@@ -110,6 +114,15 @@ var rules = []struct{ kind, message, bad, good, badName string }{
 	{runner, "headers need a url", "image: i, mcpServer: {command: [c], headers: [{name: h, value: v}]}", "mcpServer: {url: 'http://h', headers: [{name: h, value: v}]}", ""},
 	{runner, "put credentials in headers", "mcpServer: {url: 'ftp://h'}", "mcpServer: {url: 'http://h'}", ""},
 	{runner, "secretKeyRef or both", "mcpServer: {url: 'http://h', headers: [{name: h}]}", "mcpServer: {url: 'http://h', headers: [{name: h, secretKeyRef: {name: s, key: k}}]}", ""},
+	{runner, "query or {variable}", "http: {baseURL: 'https://h/v1?key=k'}", "http: {baseURL: 'https://h:8443/v1/'}", ""},
+	{runner, "set image", "http: {baseURL: 'http://h'}, mcpServer: {command: [c]}", "http: {baseURL: 'http://h'}, mcpServer: {url: 'http://h'}", ""},
+	{runner, "as PEM", api("caBundle: LS0t"), api("caBundle: '-----BEGIN CERTIFICATE-----'"), ""},
+	{runner, "a path that starts with /", api("openapi: {url: openapi.json}"), api("openapi: {url: /openapi.json}"), ""},
+	{runner, "url or configMapKeyRef", api("openapi: {}"), api("openapi: {configMapKeyRef: {name: c, key: k}}"), ""},
+	{runner, "set serviceAccountName", api("serviceAccountToken: true"), "serviceAccountName: a, " + api("serviceAccountToken: true"), ""},
+	{runner, "oauth or serviceAccountToken", "serviceAccountName: a, " + api("serviceAccountToken: true, "+oauth), api(oauth), ""},
+	{runner, "oauth need a url", "image: i, mcpServer: {command: [c], " + oauth + "}", "mcpServer: {url: 'http://h', " + oauth + "}", ""},
+	{tool, "exactly one of", run("mcp: {tool: t}, http: {path: /}"), run("http: {path: /, query: {page: 1}, body: '$(args.body)'}"), ""},
 	{runner, "secretName or configMapName", "image: i, mounts: [{mountPath: /m}]", "image: i, mounts: [{mountPath: /m, configMapName: c}]", ""},
 	{runner, "the runner's own", "image: i, mounts: [{mountPath: /var/run/toolcrib-runner/x, secretName: s}]", "image: i, mounts: [{mountPath: /var/run/secrets/x, secretName: s}]", ""},
 	{runner, "the runner's own", "image: i, mounts: [{mountPath: /workspace, secretName: s}]", "image: i, mounts: [{mountPath: /workspace-data, secretName: s}]", ""},

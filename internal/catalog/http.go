@@ -78,8 +78,7 @@ func IsJSONType(mediaType string) bool {
 	return strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
 }
 
-// IsTransportHeader reports whether a header is about the connection or the
-// route, so that setting it could send a request elsewhere, or as another one.
+// IsTransportHeader reports whether a header is about the connection, and so is not a tool's to set.
 func IsTransportHeader(name string) bool {
 	return slices.Contains([]string{
 		"Host", "Connection", "Upgrade", "Content-Length", "Transfer-Encoding", "Accept-Encoding", "Te", "Trailer", "Expect", "Proxy-Authorization",
@@ -123,6 +122,12 @@ var (
 	token = regexp.MustCompile("^[-!#$%&'*+.^_`|~0-9A-Za-z]+$")
 )
 
+// Check says what is wrong with the request, apart from the arguments that it names.
+func (r *HTTPRequest) Check() error {
+	_, err := parseRequest(r)
+	return err
+}
+
 func parseRequest(r *HTTPRequest) (*requestTemplate, error) {
 	if r == nil {
 		return nil, nil
@@ -151,7 +156,7 @@ func parseRequest(r *HTTPRequest) (*requestTemplate, error) {
 		return data
 	}
 	t.path, t.contentType = parse("path", encode(r.Path), Segments), parse("contentType", encode(r.ContentType))
-	t.query, t.body = parse("query", r.Query, Brackets, Spread), parse("body", r.Body, Brackets, File)
+	t.query, t.body = parse("query", r.Query, Brackets, Spread), parse("body", r.Body, Brackets, Spread, File)
 	t.headers, t.cookies = parse("headers", encode(r.Headers)), parse("cookies", encode(r.Cookies))
 	if failure != nil {
 		return nil, failure

@@ -27,8 +27,8 @@ func newImportCommand() *cobra.Command {
 	var im importing
 	cmd := &cobra.Command{
 		Use:   "import FILE | URL | -- COMMAND...",
-		Short: "Print Tools for an MCP server, or for a file of MCP, OpenAI or Anthropic definitions",
-		Long: `Print Tools for an MCP server, or for a file of MCP, OpenAI or Anthropic definitions.
+		Short: "Print Tools for an MCP server, an OpenAPI document, or a file of MCP, OpenAI or Anthropic definitions",
+		Long: `Print Tools for an MCP server, an OpenAPI document, or a file of MCP, OpenAI or Anthropic definitions.
 Of an MCP client's mcp.json, or a registry's server.json, print ToolRunners.
 
 What was fixed or had to be skipped is said on the standard error. With -f,
@@ -39,7 +39,7 @@ What was fixed or had to be skipped is said on the standard error. With -f,
 		RunE: im.run,
 	}
 	flags := cmd.Flags()
-	flags.StringVar(&im.Runner, "runner", "", "the ToolRunner whose MCP server runs the tools; without it, the agent implements them")
+	flags.StringVar(&im.Runner, "runner", "", "the ToolRunner whose server runs the tools; without it, the agent implements all but an OpenAPI document's")
 	flags.StringToStringVarP(&im.Labels, "label", "l", nil, "a label for every Tool, as key=value; repeatable")
 	flags.StringVar(&im.Prefix, "prefix", "", "put this before every name, to keep two servers' tools apart")
 	flags.StringVar(&im.Group, "group", "", "the group of every tool")
@@ -90,6 +90,7 @@ func (im *importing) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "Imported %s, and skipped %s.\n", counted(len(result.Tools), "tool"), thousands(len(result.Skipped)))
+	im.suggestRunner(cmd.ErrOrStderr(), definitions, args[0])
 	return nil
 }
 

@@ -4,15 +4,20 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/url"
 	"os"
+	"regexp"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/importer"
+	"github.com/toolcrib/toolcrib/internal/importer/openapi"
 	"github.com/toolcrib/toolcrib/internal/importer/servers"
 	"github.com/toolcrib/toolcrib/internal/manifest"
+	"github.com/toolcrib/toolcrib/internal/runner/backend/httpapi"
 	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/upstream"
@@ -33,7 +38,7 @@ func (im *importing) fetch(cmd *cobra.Command, args []string) ([]importer.Defini
 		definitions, err = im.fromCommand(ctx, cmd, args)
 	case len(args) != 1:
 		return nil, errors.New("name one file, one URL, or a command after --")
-	case strings.HasPrefix(args[0], "http://") || strings.HasPrefix(args[0], "https://"):
+	case isURL(args[0]):
 		definitions, err = im.fromURL(ctx, cmd, args[0])
 	default:
 		return readDefinitions(cmd, args[0])
@@ -59,8 +64,8 @@ func readDefinitions(cmd *cobra.Command, path string) ([]importer.Definition, er
 	return definitions, nil
 }
 
-func (im *importing) fromURL(ctx context.Context, cmd *cobra.Command, url string) ([]importer.Definition, error) {
-	config := snapshot.Upstream{URL: url}
+func (im *importing) fromURL(ctx context.Context, cmd *cobra.Command, address string) ([]importer.Definition, error) {
+	config := snapshot.Upstream{URL: address}
 	for _, line := range im.headers {
 		name, value, found := strings.Cut(line, ":")
 		if !found {
@@ -72,11 +77,46 @@ func (im *importing) fromURL(ctx context.Context, cmd *cobra.Command, url string
 	if err != nil {
 		return nil, err
 	}
-	client, err := mcpclient.OverHTTP(ctx, server)
-	if err != nil {
-		return nil, err
+	var notMCP error
+	if !documentURL.MatchString(address) {
+		var client *mcpclient.Client
+		if client, notMCP = mcpclient.OverHTTP(ctx, server); notMCP == nil {
+			return im.list(ctx, cmd, client)
+		}
 	}
-	return im.list(ctx, cmd, client)
+	var definitions []importer.Definition
+	data, err := server.Get(ctx, address, httpapi.MaxDocumentBytes)
+	if err == nil {
+		definitions, err = importer.Read(data)
+	}
+	// What an MCP endpoint answers to a GET says less than its refusal did.
+	if notMCP != nil && (err != nil || len(definitions) == 0 || definitions[0].Operation == nil) && !errors.As(err, new(openapi.Error)) {
+		return nil, notMCP
+	}
+	return definitions, err
+}
+
+// documentURL matches one that is surely not an MCP server's.
+var documentURL = regexp.MustCompile(`^[^?#]*\.(json|ya?ml)($|[?#])`)
+
+// suggestRunner says what the Tools of an OpenAPI document still need.
+func (im *importing) suggestRunner(w io.Writer, definitions []importer.Definition, source string) {
+	if im.Runner != "" || len(definitions) == 0 || definitions[0].Operation == nil {
+		return
+	}
+	api := definitions[0].Operation.API
+	baseURL := api.BaseURL
+	if !isURL(baseURL) {
+		baseURL = "https://HOST" + baseURL
+		if from, err := url.Parse(source); err == nil && isURL(source) {
+			baseURL = from.Scheme + "://" + from.Host + api.BaseURL
+		}
+	}
+	fmt.Fprintf(w, "They run on the ToolRunner %q, which --runner can change. Give it spec.http: {baseURL: %q}\n", importer.RunnerFor(api), baseURL)
+}
+
+func isURL(text string) bool {
+	return strings.HasPrefix(text, "http://") || strings.HasPrefix(text, "https://")
 }
 
 // fromCommand runs the server as the user's shell would, but leaves none of its processes behind.

@@ -128,3 +128,12 @@ func checkKeys(n *schema.Node) (err error) {
 	}
 	return err
 }
+
+// CheckRequest says what is wrong with a request, apart from the arguments that it names.
+func CheckRequest(spec *v1alpha1.HTTPRequest) error {
+	request, err := defineRequest(spec)
+	if err != nil {
+		return err
+	}
+	return request.Check()
+}

@@ -1,5 +1,5 @@
-// Package importer makes Tools of MCP, OpenAI and Anthropic definitions, and
-// keeps them up to date with their source. It reads no file and no network.
+// Package importer makes Tools of MCP, OpenAI and Anthropic definitions and OpenAPI
+// documents, and keeps them up to date with their source. It reads no file and no network.
 package importer
 
 import (
@@ -20,6 +20,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
+	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 )
 
@@ -36,7 +37,8 @@ const (
 
 // Options are what the user adds to the definitions.
 type Options struct {
-	// Runner serves the tools from its MCP server. Without one, the agent implements them.
+	// Runner serves the tools from its server. Without one, the agent implements them,
+	// but for an OpenAPI document's, which get the runner that RunnerFor names.
 	Runner    string
 	Prefix    string
 	Namespace string
@@ -170,7 +172,13 @@ func (c *converter) convert(d Definition) error {
 	c.describe(tool)
 	c.hint(tool.Get("annotations"))
 	spec.Group = cut(c.group(tool.Get("_meta"), d.Namespace), maxGroup)
-	if c.Runner != "" {
+	if o := d.Operation; o != nil {
+		spec.Run = &v1alpha1.Run{Runner: cmp.Or(c.Runner, RunnerFor(o.API)), HTTP: o.Request}
+		c.notes = append(c.notes, o.Notes...)
+		if err := compile.CheckRequest(o.Request); err != nil {
+			return err
+		}
+	} else if c.Runner != "" {
 		spec.Run = &v1alpha1.Run{Runner: c.Runner, MCP: &v1alpha1.MCPTool{Tool: c.source}}
 	}
 	c.tool.TypeMeta = metav1.TypeMeta{APIVersion: v1alpha1.GroupVersion.String(), Kind: manifest.ToolKind}

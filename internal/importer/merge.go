@@ -114,8 +114,8 @@ func importedTools(files []*File, runner string) ([]existingTool, *names, error)
 			for i := range d.tools {
 				t := &d.tools[i]
 				taken.take(t)
-				if SourceName(t) != "" && (runner == "" || runner == mcpRunner(t)) {
-					imported, runners[mcpRunner(t)] = append(imported, existingTool{t, d}), true
+				if SourceName(t) != "" && (runner == "" || runner == serverRunner(t)) {
+					imported, runners[serverRunner(t)] = append(imported, existingTool{t, d}), true
 				}
 			}
 		}
@@ -127,8 +127,8 @@ func importedTools(files []*File, runner string) ([]existingTool, *names, error)
 	return imported, taken, nil
 }
 
-func mcpRunner(t *v1alpha1.Tool) string {
-	if t.Spec.Run == nil || t.Spec.Run.MCP == nil {
+func serverRunner(t *v1alpha1.Tool) string {
+	if t.Spec.Run == nil || t.Spec.Run.MCP == nil && t.Spec.Run.HTTP == nil {
 		return ""
 	}
 	return t.Spec.Run.Runner
@@ -148,7 +148,7 @@ func (o Options) like(siblings []existingTool) Options {
 				o.Prefix = cmp.Or(o.Prefix, prefix)
 			}
 		}
-		o.Runner, o.Namespace = cmp.Or(o.Runner, mcpRunner(s.Tool)), cmp.Or(o.Namespace, s.Namespace)
+		o.Runner, o.Namespace = cmp.Or(o.Runner, serverRunner(s.Tool)), cmp.Or(o.Namespace, s.Namespace)
 	}
 	if len(o.Labels) == 0 {
 		o.Labels = labels
@@ -208,6 +208,10 @@ func (c Change) apply(tool *yaml.Node) {
 	}
 	for _, f := range fields {
 		if !slices.Contains(c.Fields, f.name) {
+			continue
+		}
+		if f.name == requestField.name {
+			manifest.SetMember(child(spec, "run"), f.key, f.node(&c.incoming.Spec))
 			continue
 		}
 		if i := manifest.KeyIndex(spec, f.name); i >= 0 {

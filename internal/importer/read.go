@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/importer/openapi"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 )
 
@@ -19,6 +20,8 @@ type Definition struct {
 	Namespace string
 	// Refusal is a reason, known only to whoever fetched the tool, to skip it.
 	Refusal error
+	// Operation is set for a tool of an OpenAPI document.
+	Operation *openapi.Operation
 }
 
 const (
@@ -38,13 +41,19 @@ var (
 )
 
 // Read finds the definitions in a file of one or more JSON values: a tool, an
-// array of tools, or a reply or request that holds them.
+// array of tools, or a reply or request that holds them. It also reads an OpenAPI document.
 func Read(data []byte) ([]Definition, error) {
 	text, err := manifest.DecodeText(data)
 	if err != nil {
 		return nil, err
 	}
 	var definitions []Definition
+	if operations, err := openapi.Read(text); !errors.Is(err, openapi.ErrNotOpenAPI) {
+		for i, o := range operations {
+			definitions = append(definitions, Definition{JSON: o.Tool, Refusal: o.Refusal, Operation: &operations[i]})
+		}
+		return definitions, err
+	}
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
 		var value json.RawMessage
 		switch err := decoder.Decode(&value); {

@@ -58,6 +58,7 @@ var fields = []field{
 	}),
 	schemaField("inputSchema", func(s *v1alpha1.ToolSpec) (string, *runtime.RawExtension) { return s.InputSchemaJSON, s.InputSchema }),
 	schemaField("outputSchema", func(s *v1alpha1.ToolSpec) (string, *runtime.RawExtension) { return s.OutputSchemaJSON, s.OutputSchema }),
+	requestField,
 }
 
 func textField(name string, get func(*v1alpha1.ToolSpec) string) field {

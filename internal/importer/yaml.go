@@ -44,12 +44,16 @@ func encode(node *yaml.Node) ([]byte, error) {
 func toolNode(t *v1alpha1.Tool) *yaml.Node {
 	spec := []entry{{"name", textNode(t.ToolName())}, {"group", optionalText(t.Spec.Group)}}
 	for _, f := range fields {
-		spec = append(spec, entry{f.key, f.node(&t.Spec)})
+		if f.name != requestField.name {
+			spec = append(spec, entry{f.key, f.node(&t.Spec)})
+		}
 	}
 	if run := t.Spec.Run; run != nil {
-		spec = append(spec, entry{"run", mapping(
-			entry{"runner", textNode(run.Runner)},
-			entry{"mcp", mapping(entry{"tool", textNode(run.MCP.Tool)})})})
+		way := entry{requestField.key, requestField.node(&t.Spec)}
+		if run.MCP != nil {
+			way = entry{"mcp", mapping(entry{"tool", textNode(run.MCP.Tool)})}
+		}
+		spec = append(spec, entry{"run", mapping(entry{"runner", textNode(run.Runner)}, way)})
 	}
 	return mapping(
 		entry{"apiVersion", textNode(t.APIVersion)},

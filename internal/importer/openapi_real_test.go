@@ -33,6 +33,8 @@ import (
 // tries is how many calls are drawn. A tool's schema is looser than its document's, which may also have rules that no drawn value meets.
 const tries = 20
 
+const awkward = "a &é="
+
 // TestEveryOperationOfARealDocument gives a validator two calls of each operation: one with only what is required, and one with all that can be given.
 func TestEveryOperationOfARealDocument(t *testing.T) {
 	if os.Getenv("TEST_OPENAPI") == "" {
@@ -67,9 +69,14 @@ func TestEveryOperationOfARealDocument(t *testing.T) {
 func drawCall(d catalog.Definition, all bool, validate validator) (try int, err error) {
 	input, _ := schema.Parse(d.InputSchema)
 	for try = range tries {
-		arguments := drawer{rand.New(rand.NewPCG(uint64(try), 0)), all, try}.value(input).Marshal()
+		arguments := drawer{rand.New(rand.NewPCG(uint64(try), 0)), all, try}.value(input)
+		for _, m := range arguments.Members {
+			if m.Value.Text == awkward && strings.Contains(d.Run.HTTP.Path, "$(args."+m.Key) {
+				m.Value.Text = "id_1" // Stripe's mock routes only such IDs.
+			}
+		}
 		var request *http.Request
-		if request, err = requestOf(d, arguments); err == nil {
+		if request, err = requestOf(d, arguments.Marshal()); err == nil {
 			if err = validate(d.Name, d.Run.HTTP, request); err == nil {
 				return try, nil
 			}
@@ -89,8 +96,8 @@ var (
 func validatorOf(t *testing.T, data []byte) validator {
 	var old openapi2.T
 	var document *openapi3.T
-	err := json.Unmarshal(data, &old)
-	if old.Swagger != "" {
+	var err error
+	if json.Unmarshal(data, &old) == nil && old.Swagger != "" {
 		document, err = openapi2conv.ToV3(&old)
 	} else {
 		document, err = openapi3.NewLoader().LoadFromData(data)
@@ -179,7 +186,7 @@ func (d drawer) value(s *schema.Node) *schema.Node {
 		return schema.NewString(rapid.StringMatching(s.Get("pattern").Text).Example(d.try))
 	}
 	formats := map[string]string{"date-time": "2027-01-02T03:04:05Z", "date": "2027-01-02", "byte": "AAE=", "uri": "https://example.com/", "email": "a@example.com"}
-	text := "a &é=" + strings.Repeat("x", atLeast("minLength", 0))
+	text := awkward + strings.Repeat("x", atLeast("minLength", 0))
 	if s.Get("maxLength").Float() < float64(len(text)) {
 		text = strings.Repeat("x", atLeast("minLength", 1))
 	}
@@ -217,6 +224,11 @@ func (d drawer) object(s *schema.Node) *schema.Node {
 		if required[p.Key] || wanted {
 			value.Set(p.Key, d.value(p.Value))
 		}
+	}
+	// A form has no way to write an empty object.
+	if properties := s.Get("properties").Fields(); len(value.Members) == 0 && len(properties) > 0 && d.try >= tries/2 {
+		p := properties[d.IntN(len(properties))]
+		value.Set(p.Key, d.value(p.Value))
 	}
 	if more := s.Get("additionalProperties"); more.Is(schema.Object) && s.Get("properties") == nil {
 		value.Set("key", d.value(more))

@@ -200,7 +200,7 @@ func TestASchemaThatExpandsWithoutEndIsCutShort(t *testing.T) {
 func TestABadDocumentSaysWhy(t *testing.T) {
 	bomb := "openapi: 3.0.0\na0: &a0 [x]\n"
 	for i := range 30 {
-		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i) //nolint:modernize // It is short.
+		bomb += fmt.Sprintf("a%d: &a%[1]d [*a%d, *a%[2]d, *a%[2]d]\n", i+1, i)
 	}
 	for document, want := range map[string]string{
 		`{"swagger":"1.2"}`:               "only 2.0, 3.0 and 3.1",

@@ -243,6 +243,7 @@ func allowNull(s *schema.Node) {
 // dropReadOnly removes the properties that only a response has.
 func dropReadOnly(root *schema.Node) {
 	root.Walk(func(s *schema.Node) {
+		s.Delete("readOnly") // A parameter may share its schema with such a property.
 		dropped := schema.NewObject(s.Get("properties").Take(func(m schema.Member) bool { return m.Value.Get("readOnly").IsTrue() })...).Index()
 		if required := s.Get("required"); required.Is(schema.Array) {
 			s.Set("required", schema.NewArray(slices.DeleteFunc(slices.Clone(required.Items), func(name *schema.Node) bool { return dropped.Get(name.Text) != nil })...))

@@ -83,6 +83,7 @@ func (b *builder) addArgument(name, in string, s *schema.Node, required bool, st
 		b.spend(len(given))
 	}
 	b.taken[strings.ToLower(given)] = true
+	dropReadOnly(s)
 	b.properties.Members = append(b.properties.Members, schema.Member{Key: given, Value: s})
 	if required {
 		b.required.Items = append(b.required.Items, schema.NewString(given))
@@ -226,7 +227,6 @@ func (b *builder) definition(route route) []byte {
 	if input.Set("properties", b.properties); len(b.required.Items) > 0 {
 		input.Set("required", b.required)
 	}
-	dropReadOnly(input)
 	tool, yes := object("name", schema.NewString(route.name)), &schema.Node{Kind: schema.Bool, Text: "true"}
 	tool.Set("description", schema.NewString(description(route)))
 	switch route.method {

@@ -76,7 +76,7 @@ components:
   securitySchemes:
     key: {type: apiKey, in: header, name: x-api-key}
   parameters:
-    name: {name: name, in: path, required: true, schema: {type: string}}
+    name: {name: name, in: path, required: true, schema: {type: string, readOnly: true}}
     loop: {$ref: "#/components/parameters/loop"}
   requestBodies:
     Pet:

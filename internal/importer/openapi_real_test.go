@@ -116,7 +116,7 @@ func validatorOf(t *testing.T, data []byte) validator {
 	}
 	return func(_ string, template *catalog.HTTPRequest, r *http.Request) error {
 		path := paths[r.Method+placeholder.ReplaceAllString(template.Path, "{}")]
-		match := regexp.MustCompile("^" + pathName.ReplaceAllString(path, "([^/]+)") + "$").FindStringSubmatch(r.URL.EscapedPath())
+		match := regexp.MustCompile("^" + pathName.ReplaceAllString(strings.ReplaceAll(path, ".", `\.`), "([^/]+)") + "$").FindStringSubmatch(r.URL.EscapedPath())
 		if match == nil {
 			return fmt.Errorf("%s is not the path %s", r.URL, path)
 		}

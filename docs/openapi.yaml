@@ -17,6 +17,8 @@ paths:
       operationId: listTools
       summary: The view's tools.json
       parameters:
+      - $ref: "#/components/parameters/ModelHeader"
+      - $ref: "#/components/parameters/ModelQuery"
       - {name: If-None-Match, in: header, schema: {type: string}}
       responses:
         "200":
@@ -38,6 +40,8 @@ paths:
       summary: Call a tool
       description: Hanging up cancels the call.
       parameters:
+      - $ref: "#/components/parameters/ModelHeader"
+      - $ref: "#/components/parameters/ModelQuery"
       - $ref: "#/components/parameters/SessionHeader"
       - $ref: "#/components/parameters/SessionQuery"
       - {name: traceparent, in: header, description: The W3C trace to join., schema: {type: string}}
@@ -66,6 +70,9 @@ paths:
     post:
       operationId: discoverTools
       summary: Find tools for a task
+      parameters:
+      - $ref: "#/components/parameters/ModelHeader"
+      - $ref: "#/components/parameters/ModelQuery"
       requestBody:
         required: true
         content:
@@ -85,6 +92,9 @@ paths:
     post:
       operationId: selectTools
       summary: Choose the tools for the next turn
+      parameters:
+      - $ref: "#/components/parameters/ModelHeader"
+      - $ref: "#/components/parameters/ModelQuery"
       requestBody:
         content:
           application/json:
@@ -151,6 +161,8 @@ paths:
       summary: MCP over streamable HTTP
       description: MCP's specification describes the messages, their headers and the GET stream of older revisions.
       parameters:
+      - $ref: "#/components/parameters/ModelHeader"
+      - $ref: "#/components/parameters/ModelQuery"
       - $ref: "#/components/parameters/SessionHeader"
       - $ref: "#/components/parameters/SessionQuery"
       requestBody:
@@ -207,6 +219,16 @@ components:
       in: query
       description: The ToolRunner, if the policy grants the built-in on several.
       schema: {type: string}
+    ModelHeader:
+      name: Toolcrib-Model
+      in: header
+      description: Chooses the view, and the size of results, of one of the pod's models. The default is its own.
+      schema: {type: string, minLength: 1, maxLength: 253}
+    ModelQuery:
+      name: model
+      in: query
+      description: The same, for a client that cannot set a header.
+      schema: {type: string, minLength: 1, maxLength: 253}
     SessionHeader:
       name: Toolcrib-Session
       in: header

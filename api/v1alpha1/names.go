@@ -6,6 +6,8 @@ const (
 	ModelAnnotation         = "toolcrib.dev/model"
 	ContextWindowAnnotation = "toolcrib.dev/context-window"
 	FormatAnnotation        = "toolcrib.dev/format"
+	// OtherModelsAnnotation names, with commas between them, the further models that a pod uses.
+	OtherModelsAnnotation = "toolcrib.dev/other-models"
 )
 
 // What the operator puts on the objects that it makes or touches.
@@ -18,6 +20,8 @@ const (
 	SessionLabel = "toolcrib.dev/session"
 	// ViewAnnotation names the view that the webhook mounted in a pod.
 	ViewAnnotation = "toolcrib.dev/view"
+	// OtherViewsAnnotation names, with commas between them, the views that it mounted for the pod's other models.
+	OtherViewsAnnotation = "toolcrib.dev/other-views"
 	// ToolsAnnotation is how many tools a runner's grants hold.
 	ToolsAnnotation = "toolcrib.dev/tools"
 	// RefreshAnnotation is changed to make the kubelet refresh a pod's mounts at once.

@@ -21,6 +21,7 @@ import (
 
 func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Logger) error {
 	dir := flags.String("snapshot", podspec.SnapshotDir, "the `directory` of the mounted snapshot")
+	otherModels := otherModelsFlag(flags)
 	address := flags.String("listen", podspec.GatewayAddress, "the `address` to serve; beyond loopback it needs a token")
 	stdio := flags.Bool("stdio", false, "serve MCP on standard input and output instead")
 	tokenFile := flags.String("token-file", "", "a `file` with the bearer token that clients must send (default $"+gateway.TokenVariable+")")
@@ -40,7 +41,7 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 	host, _ := os.Hostname() // It only labels log lines.
 	g := gateway.New(gateway.Options{
 		Dial:  func(name string, e snapshot.Endpoint) gateway.Runner { return remote.New(name, e, *identity) },
-		Token: token, Session: cmp.Or(os.Getenv("POD_NAME"), host), KeyDir: *keys,
+		Token: token, Session: cmp.Or(os.Getenv("POD_NAME"), host), KeyDir: *keys, OtherModels: *otherModels,
 		CallLog: os.Stderr, Logger: log, Metrics: registry,
 	})
 	stopMetrics, err := telemetry.ServeMetrics(*metricsAddress, registry)
@@ -64,6 +65,15 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 	log.Info("listening", "address", listener.Addr().String())
 	watch(ctx, g, *dir)
 	return g.Serve(ctx, listener)
+}
+
+func otherModelsFlag(flags *flag.FlagSet) *[]string {
+	var models []string
+	flags.Func("other-model", "a further `model`, whose view is in the snapshot's folder models/NAME; repeatable", func(model string) error {
+		models = append(models, model)
+		return snapshot.CheckModelFolder(model)
+	})
+	return &models
 }
 
 // watch keeps the gateway on the snapshot in dir. The channel is closed once it has one.

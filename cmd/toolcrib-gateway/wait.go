@@ -21,6 +21,7 @@ const pollEvery = 10 * time.Millisecond
 func wait(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Logger) error {
 	files := flags.Bool("files", false, "wait for the mounted files, not for a gateway")
 	dir := flags.String("snapshot", podspec.SnapshotDir, "the `directory` of the mounted snapshot, with --files")
+	otherModels := otherModelsFlag(flags)
 	address := flags.String("listen", podspec.GatewayAddress, "the gateway's `address`")
 	timeout := flags.Duration("timeout", 0, "give up after this long (default never)")
 	if err := cmdline.Parse(flags, args); err != nil {
@@ -32,20 +33,19 @@ func wait(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Log
 		defer cancel()
 	}
 	if *files {
-		return waitForFiles(ctx, *dir, log)
+		return waitForFiles(ctx, *dir, *otherModels, log)
 	}
 	return waitForGateway(ctx, *address)
 }
 
-func waitForFiles(ctx context.Context, dir string, log *slog.Logger) error {
+func waitForFiles(ctx context.Context, dir string, otherModels []string, log *slog.Logger) error {
 	ctx, stop := context.WithCancel(ctx)
 	defer stop()
 	var problem error
-	snapshot.Watch(ctx, dir, snapshot.ManifestFile, func(read snapshot.Source) error {
-		if _, problem = snapshot.Decode(read); problem == nil {
-			stop()
-		}
-		return problem
+	snapshot.WatchViews(ctx, dir, otherModels, func(*snapshot.Snapshot) error {
+		problem = nil
+		stop()
+		return nil
 	}, func(err error) {
 		log.Info("waiting for a snapshot", "dir", dir, "error", err)
 		problem = err

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"iter"
 	"maps"
 	"slices"
 	"strconv"
@@ -54,15 +55,15 @@ func (r *reconciliation) planViews(ctx context.Context) error {
 	slices.SortFunc(running, func(a, b corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	// A pod's annotations can change, but the view that it mounts cannot, so an existing view's own request counts.
-	for i := range running {
-		if name, _ := viewOf(&running[i]); existing[name] != nil && !admit(*existing[name]) {
-			plan.waiting = append(plan.waiting, running[i].Name)
-		}
-	}
-	for i := range running {
-		if name, request := viewOf(&running[i]); existing[name] == nil && request != nil && !admit(*request) {
-			plan.waiting = append(plan.waiting, running[i].Name)
+	// A pod's annotations can change, but the views that it mounts cannot, so an existing view's own request counts.
+	waits := make([]bool, len(running))
+	for _, isNew := range []bool{false, true} {
+		for i := range running {
+			for name, asked := range viewsOf(&running[i]) {
+				if request := cmp.Or(existing[name], asked); isNew == (existing[name] == nil) && request != nil && !admit(*request) && !waits[i] {
+					waits[i], plan.waiting = true, append(plan.waiting, running[i].Name)
+				}
+			}
 		}
 	}
 	for _, name := range slices.Sorted(maps.Keys(existing)) {
@@ -105,6 +106,26 @@ func viewOf(object client.Object) (string, *compile.ViewRequest) {
 		return name, nil
 	}
 	return name, &request
+}
+
+// viewsOf is viewOf for each view that a pod mounts, its own first.
+func viewsOf(pod *corev1.Pod) iter.Seq2[string, *compile.ViewRequest] {
+	return func(yield func(string, *compile.ViewRequest) bool) {
+		if !yield(viewOf(pod)) {
+			return
+		}
+		// An annotation that has become invalid describes no view.
+		others, _ := compile.OtherRequests("", pod.Annotations[v1alpha1.OtherModelsAnnotation])
+		requests := map[string]*compile.ViewRequest{}
+		for _, request := range others {
+			requests[request.Name()] = &request
+		}
+		for _, name := range owned.OtherViews(pod) {
+			if !yield(name, requests[name]) {
+				return
+			}
+		}
+	}
 }
 
 // viewAnnotations let a view be kept up to date when no pod describes it any more.

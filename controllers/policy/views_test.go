@@ -116,3 +116,23 @@ func TestAToolIsGrantedBeforeItIsOfferedAndPartsPrecedeManifests(t *testing.T) {
 	defer mu.Unlock()
 	f.Must(want("the order of writes", strings.Join(order, " "), "box.grants-0 box.grants agents.catalogue-0 agents.view.default"))
 }
+
+func TestAPodsOtherModelsGetViewsWhileItRuns(t *testing.T) {
+	t.Parallel()
+	f := prepare(t, "grep")
+	f.options.UnusedViewLifetime = time.Millisecond
+	f.start()
+	view := compile.ViewRequest{Model: "claude-haiku-4-5"}.Name()
+	pod := newPod("agent", map[string]string{v1alpha1.PolicyLabel: f.policy.Name}, map[string]string{
+		v1alpha1.ViewAnnotation: "default", v1alpha1.OtherModelsAnnotation: "claude-haiku-4-5", v1alpha1.OtherViewsAnnotation: view,
+	})
+	f.Create(pod)
+	f.waitMount(view, func(s *snapshot.Snapshot) error { return want("the format", s.Manifest.Format, "anthropic") })
+
+	// The pod still mounts the view.
+	f.Edit(pod, func() { delete(pod.Annotations, v1alpha1.OtherModelsAnnotation) })
+	f.describe("grep", "Edited.")
+	f.waitMount(view, describes("Edited."))
+	f.finish(pod)
+	f.waitViews(1)
+}

@@ -117,14 +117,17 @@ func (o *operator) runnerChanged(ctx context.Context, runner *v1alpha1.ToolRunne
 	return err
 }
 
-// podChanged wakes a policy for a pod that lacks its view, and for one that has finished with it.
+// podChanged wakes a policy for a pod that lacks a view, and for one that has finished with its views.
 func (o *operator) podChanged(ctx context.Context, pod *corev1.Pod, q queue) error {
 	policy := pod.Labels[v1alpha1.PolicyLabel]
-	view, _ := viewOf(pod)
 	if owned.Finished(pod) {
 		q.AddAfter(requestIn(pod, policy), podEndDelay)
-	} else if o.client.Get(ctx, requestIn(pod, v1alpha1.ViewConfigMapName(policy, view)).NamespacedName, &corev1.ConfigMap{}) != nil {
-		q.Add(requestIn(pod, policy))
+		return nil
+	}
+	for view := range viewsOf(pod) {
+		if o.client.Get(ctx, requestIn(pod, v1alpha1.ViewConfigMapName(policy, view)).NamespacedName, &corev1.ConfigMap{}) != nil {
+			q.Add(requestIn(pod, policy))
+		}
 	}
 	return nil
 }

@@ -61,10 +61,13 @@ func (add injection) listensOn(port corev1.ContainerPort) bool {
 }
 
 // warnings say what will probably not go as the pod's author expects.
-func warnings(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view compile.ViewRequest) []string {
-	_, found := compile.Resolve(policy, view)
+func warnings(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, views []compile.ViewRequest) (found []string) {
+	for _, view := range views {
+		_, guesses := compile.Resolve(policy, view)
+		found = append(found, guesses...)
+	}
 	found = append(found, strayKeys(pod)...)
-	if reason := whyItWaits(policy, view); reason != "" {
+	if reason := whyItWaits(policy, views); reason != "" {
 		found = append(found, fmt.Sprintf("the pod may not start, as ToolTierPolicy %q %s", policy.Name, reason))
 	}
 	if !compile.GatewayEnabled(policy) {
@@ -80,12 +83,19 @@ func warnings(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view compile.Vie
 	return found
 }
 
-func whyItWaits(policy *v1alpha1.ToolTierPolicy, view compile.ViewRequest) string {
-	s, configMap := policy.Status, v1alpha1.ViewConfigMapName(policy.Name, view.Name())
+func whyItWaits(policy *v1alpha1.ToolTierPolicy, views []compile.ViewRequest) string {
+	s := policy.Status
+	missing := map[string]bool{}
+	for _, view := range views {
+		missing[v1alpha1.ViewConfigMapName(policy.Name, view.Name())] = true
+	}
+	for _, view := range s.Views {
+		delete(missing, view.ConfigMap)
+	}
 	if stalled := meta.FindStatusCondition(s.Conditions, v1alpha1.ConditionStalled); stalled != nil && s.Revision == 0 {
 		return fmt.Sprintf("has published nothing: %q", stalled.Message)
 	}
-	if len(s.Views) >= v1alpha1.MaxViews && !slices.ContainsFunc(s.Views, func(v v1alpha1.ViewStatus) bool { return v.ConfigMap == configMap }) {
+	if len(s.Views)+len(missing) > v1alpha1.MaxViews {
 		return fmt.Sprintf("is at its limit of %d views: use a model, window and format that other pods use", v1alpha1.MaxViews)
 	}
 	return ""
@@ -93,8 +103,8 @@ func whyItWaits(policy *v1alpha1.ToolTierPolicy, view compile.ViewRequest) strin
 
 // strayKeys finds settings that would silently have no effect.
 func strayKeys(pod *corev1.Pod) []string {
-	settings := []string{v1alpha1.ModelAnnotation, v1alpha1.ContextWindowAnnotation, v1alpha1.FormatAnnotation}
-	known := append([]string{v1alpha1.ViewAnnotation, v1alpha1.RefreshAnnotation, injectedAnnotation}, settings...)
+	settings := []string{v1alpha1.ModelAnnotation, v1alpha1.ContextWindowAnnotation, v1alpha1.FormatAnnotation, v1alpha1.OtherModelsAnnotation}
+	known := append([]string{v1alpha1.ViewAnnotation, v1alpha1.OtherViewsAnnotation, v1alpha1.RefreshAnnotation, injectedAnnotation}, settings...)
 	var found []string
 	for _, key := range slices.Sorted(maps.Keys(pod.Annotations)) {
 		if strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") && !slices.Contains(known, key) {

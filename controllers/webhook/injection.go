@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"encoding/json"
+	"strings"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
@@ -41,7 +42,8 @@ var (
 
 // injection is what one pod gets.
 type injection struct {
-	view string
+	view       string
+	otherViews []string
 	// container goes first among the init containers, and holds back all the others until the snapshot is there.
 	container corev1.Container
 	volumes   []corev1.Volume
@@ -70,6 +72,20 @@ func newInjection(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view string,
 		add.container.SecurityContext.RunAsUser = new(int64(workload.User))
 	}
 	return add
+}
+
+// addModels mounts the views of the pod's other models, and has our container wait for them too.
+func (add *injection) addModels(policy string, others []compile.ViewRequest) {
+	mount := add.volumes[0].Projected
+	for _, other := range others {
+		source := workload.Optional(v1alpha1.ViewConfigMapName(policy, other.Name()))[0]
+		for _, file := range snapshot.ViewFiles() {
+			source.ConfigMap.Items = append(source.ConfigMap.Items, corev1.KeyToPath{Key: file, Path: snapshot.ModelFile(other.Model, file)})
+		}
+		mount.Sources, add.otherViews = append(mount.Sources, source), append(add.otherViews, other.Name())
+		// Kubernetes would expand $(NAME) in an argument.
+		add.container.Args = append(add.container.Args, "--other-model="+strings.ReplaceAll(other.Model, "$", "$$"))
+	}
 }
 
 func (add injection) hasGateway() bool { return add.container.Name == gatewayContainer }

@@ -52,6 +52,7 @@ func (add injection) patch(pod *corev1.Pod) patch {
 		p.add("/metadata/annotations", struct{}{})
 	}
 	p.annotate(pod, v1alpha1.ViewAnnotation, add.view)
+	p.annotate(pod, v1alpha1.OtherViewsAnnotation, strings.Join(add.otherViews, ","))
 	p.annotate(pod, injectedAnnotation, digest)
 	p.annotate(pod, workload.ProtocolAnnotation, workload.Protocol)
 	return p

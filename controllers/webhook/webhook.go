@@ -2,6 +2,7 @@
 package webhook
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -57,7 +58,8 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 		return admission.Errored(http.StatusInternalServerError, fmt.Errorf("read ToolTierPolicy %q: %w", name, err))
 	}
 	view, err := compile.RequestFromAnnotations(pod.Annotations)
-	if err != nil {
+	others, badOthers := compile.OtherRequests(v1alpha1.OtherModelsAnnotation, pod.Annotations[v1alpha1.OtherModelsAnnotation])
+	if err := cmp.Or(err, badOthers); err != nil {
 		return admission.Denied("the annotation " + err.Error())
 	}
 	limits, err := workload.ReadLimits(ctx, i.Live, request.Namespace)
@@ -65,10 +67,11 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
 	add := newInjection(&pod, policy, view.Name(), i.Settings, limits)
+	add.addModels(policy.Name, others)
 	if err := add.fits(&pod); err != nil {
 		return admission.Denied(err.Error())
 	}
-	response := admission.Allowed("").WithWarnings(warnings(&pod, policy, view)...)
+	response := admission.Allowed("").WithWarnings(warnings(&pod, policy, append(others, view))...)
 	if steps := add.patch(&pod); len(steps) > 0 {
 		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 		if response.Patch, err = json.Marshal(steps); err != nil {

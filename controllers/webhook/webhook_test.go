@@ -278,7 +278,7 @@ func TestAPodIsToldWhenItWouldWaitForItsView(t *testing.T) {
 		{v1alpha1.ToolTierPolicyStatus{CommonStatus: stalled, Revision: 1, Views: withItsView}, ""},
 	} {
 		policy := &v1alpha1.ToolTierPolicy{ObjectMeta: metav1.ObjectMeta{Name: "coding"}, Status: c.status}
-		if got := strings.Join(warnings(agent("coding"), policy, compile.ViewRequest{}), ""); !strings.Contains(got, c.want) || c.want == "" && got != "" {
+		if got := strings.Join(warnings(agent("coding"), policy, []compile.ViewRequest{{}}), ""); !strings.Contains(got, c.want) || c.want == "" && got != "" {
 			t.Errorf("the warning is %q, want %q", got, c.want)
 		}
 	}

@@ -28,7 +28,7 @@ const kubeletRefresh = 2 * time.Minute
 // compileForPod returns the snapshot that the operator published for a pod, and
 // warns of anything that may keep the pod from seeing it.
 func (s *source) compileForPod(cmd *cobra.Command, name string) (*compiled, error) {
-	for _, flag := range []string{"filename", "policy", "model", "context-window", "format"} {
+	for _, flag := range []string{"filename", "policy", "context-window", "format"} {
 		if cmd.Flags().Changed(flag) {
 			return nil, fmt.Errorf("leave out --%s: the pod decides what it gets", flag)
 		}
@@ -44,20 +44,27 @@ func (s *source) compileForPod(cmd *cobra.Command, name string) (*compiled, erro
 	if s.policyName = pod.Labels[v1alpha1.PolicyLabel]; s.policyName == "" {
 		return nil, fmt.Errorf("pod %s gets no tools: it lacks the label %s", name, v1alpha1.PolicyLabel)
 	}
-	if s.request, err = compile.RequestFromAnnotations(pod.Annotations); err != nil {
+	own, err := compile.RequestFromAnnotations(pod.Annotations)
+	if err != nil {
 		return nil, fmt.Errorf("pod %s: %w", name, err)
+	}
+	mounted := s.request.Name()
+	if model := s.request.Model; model == "" || model == own.Model {
+		s.request, mounted = own, cmp.Or(pod.Annotations[v1alpha1.ViewAnnotation], own.Name())
+	} else if !slices.Contains(owned.OtherViews(&pod), mounted) {
+		return nil, fmt.Errorf("pod %s has no view for the model %q: add it to the pod's annotation %s", name, model, v1alpha1.OtherModelsAnnotation)
 	}
 	c, err := s.compile(cmd)
 	if err != nil {
 		return nil, err
 	}
 	view := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: namespace, Name: v1alpha1.ViewConfigMapName(s.policyName, cmp.Or(pod.Annotations[v1alpha1.ViewAnnotation], s.request.Name())),
+		Namespace: namespace, Name: v1alpha1.ViewConfigMapName(s.policyName, mounted),
 	}}
 	if c.Snapshot, err = readMount(cmd.Context(), kube, c.Policy, &view); err != nil {
 		return nil, fmt.Errorf("pod %s has no tools to mount: %w", name, err)
 	}
-	for _, warning := range slices.Concat(podWarnings(&pod, s.request, c.Policy), mountWarnings(&pod, &view, c.Snapshot.Manifest)) {
+	for _, warning := range slices.Concat(podWarnings(&pod, own, c.Policy), mountWarnings(&pod, &view, c.Snapshot.Manifest)) {
 		c.Warnings = append(c.Warnings, warning)
 		warn(cmd.ErrOrStderr(), warning)
 	}

@@ -61,6 +61,9 @@ func (l *localGateway) load(cmd *cobra.Command, c *compiled) error {
 			manifest.Revision++
 		}
 	}
+	for i := range c.Snapshot.Others {
+		c.Snapshot.Others[i].Manifest.Revision = manifest.Revision
+	}
 	// A runner that the files leave to the cluster gets the defaults.
 	specs, endpoints := map[string]local.Spec{}, map[string]snapshot.Endpoint{}
 	for _, entry := range c.Snapshot.Catalogue.Tools {

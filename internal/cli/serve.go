@@ -17,6 +17,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/spf13/cobra"
 
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/manifest"
@@ -38,7 +39,8 @@ func newServeCommand() *cobra.Command {
 		Short: "Run a gateway and its runners on this machine",
 		Long: `Serve the tools in some files over HTTP and MCP, as an agent's pod would get
 them. Their commands run on this machine, as you, in --workspace; images and
-setup are ignored. An edit to the files is served at once, unless it is faulty.`,
+setup are ignored. An edit to the files is served at once, unless it is faulty.
+A request can name any of the policy's models, with ?model= or Toolcrib-Model.`,
 		Example: `  toolcrib serve -f examples/coding --workspace ~/src/app --model claude-haiku-4-5
   toolcrib serve -f examples/coding --workspace ~/src/app --context-window 200000 --stdio`,
 		Args: filesNeedTheirFlag,
@@ -116,7 +118,7 @@ func (s *serveCommand) run(cmd *cobra.Command) error {
 
 // load serves the files as they are now, unless that would lose a tool to a mistake.
 func (s *serveCommand) load(cmd *cobra.Command, l *localGateway, log *slog.Logger) error {
-	c, err := s.src.compile(cmd)
+	c, err := s.src.compileWith(cmd, func(p *v1alpha1.ToolTierPolicy) []compile.ViewRequest { return compile.PolicyRequests(p)[1:] })
 	if err != nil {
 		return err
 	}

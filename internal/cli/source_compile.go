@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -30,6 +31,11 @@ type compiled struct {
 
 // compile returns the view that the flags choose, and prints its warnings on the standard error.
 func (s *source) compile(cmd *cobra.Command) (*compiled, error) {
+	return s.compileWith(cmd, func(*v1alpha1.ToolTierPolicy) []compile.ViewRequest { return nil })
+}
+
+// compileWith is compile, with the views of the other models that it chooses for the policy.
+func (s *source) compileWith(cmd *cobra.Command, otherModels func(*v1alpha1.ToolTierPolicy) []compile.ViewRequest) (*compiled, error) {
 	if err := s.checkRequest(); err != nil {
 		return nil, err
 	}
@@ -45,8 +51,9 @@ func (s *source) compile(cmd *cobra.Command) (*compiled, error) {
 	if err != nil {
 		return nil, err
 	}
+	others := otherModels(c.Policy)
 	out, err := s.compiler().Publish(compile.Input{
-		Policy: c.Policy, Revision: c.Revision, Number: number, Requests: []compile.ViewRequest{s.request}, Runners: c.Runners,
+		Policy: c.Policy, Revision: c.Revision, Number: number, Requests: append([]compile.ViewRequest{s.request}, others...), Runners: c.Runners,
 	})
 	if err != nil {
 		return nil, err
@@ -54,6 +61,15 @@ func (s *source) compile(cmd *cobra.Command) (*compiled, error) {
 	c.View, c.Files = out.Views[0], maps.Clone(out.Parts)
 	c.Snapshot = &snapshot.Snapshot{View: c.View.View, Catalogue: out.Catalogue}
 	maps.Copy(c.Files, c.View.Files)
+	for _, view := range out.Views {
+		if !slices.Contains(others, view.Request) {
+			continue
+		}
+		c.Snapshot.Others = append(c.Snapshot.Others, view.View)
+		for file, data := range view.Files {
+			c.Files[snapshot.ModelFile(view.Request.Model, file)] = data
+		}
+	}
 	for _, notice := range out.Notices {
 		// Files often leave the runner to the cluster. Only lint warns of that.
 		if notice.Field != compile.RunnerField || len(s.paths) == 0 {

@@ -13,12 +13,14 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/provider"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 const (
 	defaultContextWindow = 8192
 	minContextWindow     = 256
 	maxModelName         = 253
+	maxOtherModels       = 16
 )
 
 // ViewRequest is a view as a pod asks for it, before the policy and the model
@@ -43,6 +45,27 @@ func RequestFromAnnotations(annotations map[string]string) (ViewRequest, error) 
 		return ViewRequest{}, err
 	}
 	return r, nil
+}
+
+// OtherRequests returns a view for each of the comma-separated models, without repeats. Their windows and formats
+// come from the policy or the table. Its errors call the list by the name under which the user set it.
+func OtherRequests(field, models string) (requests []ViewRequest, err error) {
+	for name := range strings.SplitSeq(models, ",") {
+		r := ViewRequest{Model: strings.TrimSpace(name)}
+		if r.Model == "" || slices.Contains(requests, r) {
+			continue
+		}
+		if err := r.Check(field, "", ""); err != nil {
+			return nil, err
+		}
+		if err := snapshot.CheckModelFolder(r.Model); err != nil {
+			return nil, fmt.Errorf("%s has the model %.40q, but %w: give it another name in the policy's models", field, r.Model, err)
+		}
+		if requests = append(requests, r); len(requests) > maxOtherModels {
+			return nil, fmt.Errorf("%s names more than %d models", field, maxOtherModels)
+		}
+	}
+	return requests, nil
 }
 
 // Check refuses a request that no view can meet. Its errors call the three

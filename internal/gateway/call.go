@@ -46,7 +46,7 @@ type CallReply struct {
 // Call calls a tool. Whatever the model should read is a reply; an error, a
 // *call.Error, is for the agent's author.
 func (g *Gateway) Call(ctx context.Context, request CallRequest) (CallReply, error) {
-	v, err := g.current()
+	v, err := g.current("")
 	if err != nil {
 		return CallReply{}, err
 	}
@@ -148,7 +148,11 @@ func (g *Gateway) runWhenAgreed(ctx context.Context, c *pendingCall, request Cal
 			return c.fit(call.Result{Status: call.Cancelled}), nil
 		case <-time.After(pause):
 		}
-		c.view, c.CallRequest, c.via = g.view.Load(), request, ""
+		latest, err := g.current(c.model)
+		if err != nil {
+			return fitted{}, err
+		}
+		c.view, c.CallRequest, c.via = latest, request, ""
 		if err := c.resolve(); err != nil {
 			return fitted{}, err
 		}

@@ -1,4 +1,4 @@
-// Package gateway is what an agent talks to: it serves one view of a policy's
+// Package gateway is what an agent talks to: it serves each model's view of a policy's
 // tools over HTTP and MCP, and passes calls on to the runners.
 package gateway
 
@@ -8,14 +8,14 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
-	"strconv"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/toolcrib/toolcrib/internal/call"
-	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
 	"github.com/toolcrib/toolcrib/internal/selector"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -32,6 +32,8 @@ type Options struct {
 	Session string
 	// OneCall says that the runners end with the first call, so that no result can be read later.
 	OneCall bool
+	// OtherModels are those whose views Watch finds beside the pod's own.
+	OtherModels []string
 	// KeyDir holds the keys of the services that rank tools.
 	KeyDir string
 	// CallLog gets one JSON line for each call.
@@ -61,8 +63,14 @@ func New(o Options) *Gateway {
 	o.Logger = cmp.Or(o.Logger, slog.New(slog.DiscardHandler))
 	g := &Gateway{options: o, memory: selector.NewMemory(), bodies: newBodyLimit(), links: call.NewLinks(), calls: &callLog{out: o.CallLog}}
 	g.metrics = newMetrics(o.Metrics, &g.callsInFlight)
-	g.mcp = mcp.NewServer("toolcrib", version.String(), g.callOverMCP, g.readLink)
+	g.mcp = g.newMCPServer("")
 	return g
+}
+
+func (g *Gateway) newMCPServer(model string) *mcp.Server {
+	return mcp.NewServer("toolcrib", version.String(), func(ctx context.Context, request mcp.Call, events call.Events) (mcp.Result, error) {
+		return g.callOverMCP(ctx, model, request, events)
+	}, g.readLink)
 }
 
 // Load makes the gateway serve s. Requests in flight finish on the snapshot
@@ -76,20 +84,23 @@ func (g *Gateway) Load(s *snapshot.Snapshot) error {
 	if err != nil {
 		return fmt.Errorf("revision %d: %w", s.Manifest.Revision, err)
 	}
-	next := &view{
-		Snapshot: s,
-		selector: ranker,
-		runners:  g.dial(s.Catalogue.Settings.Runners),
-		etag:     strconv.Quote(catalog.Digest(s.Tools)),
-		revision: strconv.FormatInt(s.Manifest.Revision, 10),
-	}
-	listed, err := next.mcpTools()
-	if err != nil {
+	next := newView(s, ranker, g.dial(s.Catalogue.Settings.Runners))
+	next.mcp = g.mcp
+	if err := g.addOthers(next); err != nil {
 		return fmt.Errorf("revision %d: %w", s.Manifest.Revision, err)
 	}
+	views := append(slices.Collect(maps.Values(next.others)), next)
+	listed := make([][][]byte, len(views))
+	for i, v := range views {
+		if listed[i], err = v.mcpTools(); err != nil {
+			return fmt.Errorf("revision %d: %w", s.Manifest.Revision, err)
+		}
+	}
 	// A tool is callable before any client hears of it.
-	g.view.Store(next)
-	g.mcp.SetTools(listed)
+	g.view.Swap(next).endStreams(next)
+	for i, v := range views {
+		v.mcp.SetTools(listed[i])
+	}
 	g.metrics.observeView(s)
 	return nil
 }
@@ -98,11 +109,7 @@ func (g *Gateway) Load(s *snapshot.Snapshot) error {
 // ends. It calls loaded after each.
 func (g *Gateway) Watch(ctx context.Context, dir string, loaded func()) {
 	log := g.options.Logger
-	snapshot.Watch(ctx, dir, snapshot.ManifestFile, func(read snapshot.Source) error {
-		s, err := snapshot.Decode(read)
-		if err != nil {
-			return err
-		}
+	snapshot.WatchViews(ctx, dir, g.options.OtherModels, func(s *snapshot.Snapshot) error {
 		if err := g.Load(s); err != nil {
 			return err
 		}
@@ -123,11 +130,4 @@ func (g *Gateway) Watch(ctx context.Context, dir string, loaded func()) {
 // ServeStdio serves MCP to one client, until its input or ctx ends.
 func (g *Gateway) ServeStdio(ctx context.Context, in io.Reader, out io.Writer) error {
 	return g.mcp.ServeStdio(ctx, in, out)
-}
-
-func (g *Gateway) current() (*view, error) {
-	if v := g.view.Load(); v != nil {
-		return v, nil
-	}
-	return nil, call.Errorf(call.Unavailable, "the gateway has no snapshot yet")
 }

@@ -67,6 +67,8 @@ type revision struct {
 	tools     []v1alpha1.Tool
 	tiers     []v1alpha1.Tier
 	discovery *v1alpha1.Discovery
+	// others are the pod's other models.
+	others []v1alpha1.Model
 }
 
 var compiler = compile.New()
@@ -86,10 +88,10 @@ func (r revision) files(t testing.TB) snapshot.Files {
 		t.Fatal(err, problems)
 	}
 	runners := make([]v1alpha1.ToolRunner, 1)
-	runners[0].Name = "main"
+	runners[0].Name, policy.Spec.Models = "main", r.others
 	out, err := compiler.Publish(compile.Input{
 		Policy: &policy, Revision: compiled, Number: cmp.Or(r.number, 1), Runners: runners,
-		Requests: []compile.ViewRequest{{Model: "gpt-4o", ContextWindow: cmp.Or(r.window, 8192)}},
+		Requests: append([]compile.ViewRequest{{Model: "gpt-4o", ContextWindow: cmp.Or(r.window, 8192)}}, compile.PolicyRequests(&policy)[1:]...),
 	})
 	if err != nil {
 		t.Fatal(err)
@@ -97,12 +99,21 @@ func (r revision) files(t testing.TB) snapshot.Files {
 	files := snapshot.Files{}
 	maps.Copy(files, out.Parts)
 	maps.Copy(files, out.Views[0].Files)
+	for _, view := range out.Views[1:] {
+		for file, data := range view.Files {
+			files[snapshot.ModelFile(view.Request.Model, file)] = data
+		}
+	}
 	return files
 }
 
 func (r revision) snapshot(t testing.TB) *snapshot.Snapshot {
 	t.Helper()
-	s, err := snapshot.Decode(r.files(t).Read)
+	var others []string
+	for _, model := range r.others {
+		others = append(others, model.Name)
+	}
+	s, err := snapshot.Decode(r.files(t).Read, others...)
 	if err != nil {
 		t.Fatal(err)
 	}

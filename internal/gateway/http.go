@@ -56,6 +56,7 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		ErrorLog:          slog.NewLogLogger(g.options.Logger.Handler(), slog.LevelWarn),
 	}
 	server.RegisterOnShutdown(g.mcp.EndStreams)
+	server.RegisterOnShutdown(func() { g.view.Load().endStreams(nil) })
 	failed := make(chan error, 1)
 	go func() { failed <- server.Serve(listener) }()
 	select {
@@ -80,7 +81,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		name = filesRoute
 	}
 	route, found := routes[name]
-	v, err := g.current()
+	v, err := g.viewFor(r)
 	ctx, badSession := withSession(telemetry.Extract(r.Context(), r.Header), r)
 	switch {
 	case !found:
@@ -104,8 +105,8 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 // serveMCP does not pass its view on, which a stream would keep in memory.
-func (g *Gateway) serveMCP(_ *view, w http.ResponseWriter, r *http.Request) error {
-	g.mcp.ServeHTTP(w, r)
+func (*Gateway) serveMCP(v *view, w http.ResponseWriter, r *http.Request) error {
+	v.mcp.ServeHTTP(w, r)
 	return nil
 }
 
@@ -116,6 +117,7 @@ func (*Gateway) serveReady(v *view, w http.ResponseWriter, _ *http.Request) erro
 
 func (*Gateway) serveTools(v *view, w http.ResponseWriter, r *http.Request) error {
 	w.Header().Set("ETag", v.etag)
+	w.Header().Set("Vary", ModelHeader)
 	if strings.Contains(r.Header.Get("If-None-Match"), v.etag) {
 		w.Header().Set(revisionHeader, v.revision)
 		w.WriteHeader(http.StatusNotModified)

@@ -9,7 +9,7 @@ import (
 
 // readLink reads a resource from the server of the tool that linked to it. It is for the agent, and is not fitted to the model.
 func (g *Gateway) readLink(ctx context.Context, uri string) ([]call.Block, error) {
-	v, err := g.current()
+	v, err := g.current("")
 	if err != nil {
 		return nil, err
 	}

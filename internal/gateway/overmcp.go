@@ -40,8 +40,8 @@ func (v *view) mcpTools() (listed [][]byte, err error) {
 	return listed, err
 }
 
-func (g *Gateway) callOverMCP(ctx context.Context, request mcp.Call, events call.Events) (mcp.Result, error) {
-	v, err := g.current()
+func (g *Gateway) callOverMCP(ctx context.Context, model string, request mcp.Call, events call.Events) (mcp.Result, error) {
+	v, err := g.current(model)
 	if err != nil {
 		return mcp.Result{}, err
 	}

@@ -3,8 +3,11 @@ package gateway
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"sync"
 
+	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
 	"github.com/toolcrib/toolcrib/internal/selector"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
@@ -16,8 +19,19 @@ type view struct {
 	runners  map[string]Runner
 	etag     string
 	revision string
+	mcp      *mcp.Server
+	// model is empty in the pod's own view, which alone has others, by their models' names.
+	model  string
+	others map[string]*view
 	// outputValidators maps a tool's index to the *catalog.Validator of its listed output schema, from its first call on.
 	outputValidators sync.Map
+}
+
+func newView(s *snapshot.Snapshot, ranker *selector.Selector, runners map[string]Runner) *view {
+	return &view{
+		Snapshot: s, selector: ranker, runners: runners,
+		etag: strconv.Quote(catalog.Digest(s.Tools)), revision: strconv.FormatInt(s.Manifest.Revision, 10),
+	}
 }
 
 // find returns a tool's index in the catalogue, which is also its index in the plan.

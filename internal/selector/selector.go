@@ -45,9 +45,10 @@ type Options struct {
 	Observe func(Observation)
 }
 
-// Selector answers for one snapshot, and is safe for concurrent use.
+// Selector answers for one view, and is safe for concurrent use.
 type Selector struct {
 	view      *snapshot.View
+	catalogue []snapshot.Entry
 	discovery snapshot.Discovery
 	options   Options
 
@@ -84,16 +85,22 @@ type tool struct {
 // New indexes a snapshot, which must not change afterwards.
 func New(snap *snapshot.Snapshot, o Options) (*Selector, error) {
 	entries := snap.Catalogue.Tools
-	if len(entries) != len(snap.Plan.Tools) {
-		return nil, errors.New("the snapshot's plan and catalogue list different tools")
-	}
-	s := &Selector{view: &snap.View, discovery: snap.Catalogue.Settings.Discovery, options: o.withDefaults()}
-	s.loadTools(entries)
-	s.loadGroups(len(entries))
+	s := &Selector{catalogue: entries, discovery: snap.Catalogue.Settings.Discovery, options: o.withDefaults()}
 	s.index = keyword.NewIndex(len(entries), func(i int) keyword.Document { return document(entries[i].Tool) })
 	if s.discovery.Embeddings != nil {
 		s.vectors = loadVectors(*s.discovery.Embeddings, &snap.Catalogue)
 	}
+	return s.ForView(&snap.View)
+}
+
+// ForView returns a selector for another view of the same catalogue. The two share their index.
+func (s *Selector) ForView(view *snapshot.View) (*Selector, error) {
+	if len(s.catalogue) != len(view.Plan.Tools) {
+		return nil, errors.New("the snapshot's plan and catalogue list different tools")
+	}
+	s = &Selector{view: view, catalogue: s.catalogue, discovery: s.discovery, options: s.options, index: s.index, vectors: s.vectors}
+	s.loadTools(s.catalogue)
+	s.loadGroups(len(s.catalogue))
 	s.pins = s.fitPins()
 	s.stable = sync.OnceValues(s.fitCatalogue)
 	return s, nil

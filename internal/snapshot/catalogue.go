@@ -114,4 +114,6 @@ const (
 type Snapshot struct {
 	View
 	Catalogue Catalogue
+	// Others are the views of the pod's other models.
+	Others []View
 }

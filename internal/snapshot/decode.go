@@ -28,8 +28,8 @@ func (f Files) Read(name string) ([]byte, error) {
 	return data, nil
 }
 
-// Decode reads and verifies an agent pod's mount.
-func Decode(read Source) (*Snapshot, error) {
+// Decode reads and verifies an agent pod's mount, with the views of its other models.
+func Decode(read Source, otherModels ...string) (*Snapshot, error) {
 	var s Snapshot
 	files, err := readVerified(read, ManifestFile, &s.Manifest)
 	if err != nil {
@@ -45,13 +45,27 @@ func Decode(read Source) (*Snapshot, error) {
 		return nil, err
 	}
 	slices.SortFunc(s.Catalogue.Tools, func(a, b Entry) int { return cmp.Compare(a.Name, b.Name) })
-	if !slices.EqualFunc(s.Catalogue.Tools, s.Plan.Tools, func(e Entry, p Placement) bool { return e.Name == p.Name }) {
-		return nil, fmt.Errorf("%s and the catalogue list different tools", PlanFile)
+	if err := s.Catalogue.check(&s.Plan); err != nil {
+		return nil, err
+	}
+	for _, model := range otherModels {
+		view, err := s.decodeOther(read, files, model)
+		if err != nil {
+			return nil, fmt.Errorf("the view of model %q: %w", model, err)
+		}
+		s.Others = append(s.Others, view)
 	}
 	if s.Catalogue.Vectors, err = DecodeVectors(files); err != nil {
 		return nil, err
 	}
 	return &s, nil
+}
+
+func (c *Catalogue) check(plan *Plan) error {
+	if !slices.EqualFunc(c.Tools, plan.Tools, func(e Entry, p Placement) bool { return e.Name == p.Name }) {
+		return fmt.Errorf("%s and the catalogue list different tools", PlanFile)
+	}
+	return nil
 }
 
 func decodePlan(data []byte) (planFile, error) {

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"time"
@@ -18,28 +19,39 @@ func Dir(path string) Source {
 	return func(name string) ([]byte, error) { return fs.ReadFile(os.DirFS(path), name) }
 }
 
-// with returns a Source in which one file has the given content.
-func (read Source) with(file string, content []byte) Source {
+// with returns a Source in which some files have the given content.
+func (read Source) with(files Files) Source {
 	return func(name string) ([]byte, error) {
-		if name == file {
+		if content, given := files[name]; given {
 			return content, nil
 		}
 		return read(name)
 	}
 }
 
+func readAll(read Source, names []string) (files Files, err error) {
+	files = Files{}
+	for _, name := range names {
+		if files[name], err = readPresent(read, name); err != nil {
+			return nil, err
+		}
+	}
+	return files, nil
+}
+
 // Write puts files in a directory, each one atomically, and the files that
 // vouch for others last.
 func (f Files) Write(dir string) error {
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return err
-	}
 	for _, writeIndexes := range []bool{false, true} {
 		for name, data := range f {
-			if isIndex := name == ManifestFile || name == GrantsFile; isIndex != writeIndexes {
+			folder, base := filepath.Split(filepath.Join(dir, name))
+			if isIndex := base == ManifestFile || base == GrantsFile; isIndex != writeIndexes {
 				continue
 			}
-			temporary := filepath.Join(dir, "."+name+".tmp")
+			if err := os.MkdirAll(filepath.Clean(folder), 0o755); err != nil {
+				return err
+			}
+			temporary := filepath.Join(folder, "."+base+".tmp")
 			if err := os.WriteFile(temporary, data, 0o644); err != nil {
 				return err
 			}
@@ -54,11 +66,11 @@ func (f Files) Write(dir string) error {
 // pollInterval covers a node that has run out of inotify instances.
 const pollInterval = time.Second
 
-// Watch calls load whenever the file indexFile in dir differs from the one
+// Watch calls load whenever the file indexFile in dir, or one of moreIndexes, differs from the one
 // last loaded, starting at once, until ctx ends. When load fails, Watch tries
 // again at the next change and every second, and reports each new error once.
 // A missing index is reported as ErrIncomplete.
-func Watch(ctx context.Context, dir, indexFile string, load func(Source) error, report func(error)) {
+func Watch(ctx context.Context, dir, indexFile string, load func(Source) error, report func(error), moreIndexes ...string) {
 	var changes <-chan fsnotify.Event
 	var overflows <-chan error
 	// The kubelet swaps a symlink to update a mount, so only the directory can be watched.
@@ -74,13 +86,14 @@ func Watch(ctx context.Context, dir, indexFile string, load func(Source) error, 
 	defer ticker.Stop()
 
 	read := Dir(dir)
-	var loaded []byte
+	indexes := append([]string{indexFile}, moreIndexes...)
+	var loaded Files
 	var reported string
 	for {
-		current, err := readPresent(read, indexFile)
-		if err == nil && !bytes.Equal(current, loaded) {
+		current, err := readAll(read, indexes)
+		if err == nil && !maps.EqualFunc(current, loaded, bytes.Equal) {
 			// Were the index read again, a newer one could be loaded and this one remembered.
-			err = load(read.with(indexFile, current))
+			err = load(read.with(current))
 		}
 		if err == nil {
 			loaded, reported = current, ""

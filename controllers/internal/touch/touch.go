@@ -120,7 +120,7 @@ func (t *toucher) enqueuePods(ctx context.Context, configMap *corev1.ConfigMap, 
 // that the webhook never saw may have any view mounted by hand.
 func mounts(pod *corev1.Pod, configMap *corev1.ConfigMap) bool {
 	mounted, offered := pod.Annotations[v1alpha1.ViewAnnotation], configMap.Annotations[v1alpha1.ViewAnnotation]
-	return mounted == "" || offered == "" || mounted == offered
+	return mounted == "" || offered == "" || mounted == offered || slices.Contains(owned.OtherViews(pod), offered)
 }
 
 // Reconcile touches a pod if a ConfigMap that it mounts was written lately.

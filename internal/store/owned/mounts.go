@@ -21,6 +21,11 @@ func SlotNames(owner string, series ...snapshot.Series) []string {
 	return names
 }
 
+// OtherViews names the views that the webhook mounted for a pod's other models.
+func OtherViews(pod *corev1.Pod) []string {
+	return strings.FieldsFunc(pod.Annotations[v1alpha1.OtherViewsAnnotation], func(r rune) bool { return r == ',' })
+}
+
 // TouchStamp is a pod's RefreshAnnotation, some time after a write.
 func TouchStamp(written time.Time, after time.Duration) string {
 	return written.UTC().Format(time.RFC3339Nano) + "+" + after.String()

@@ -308,6 +308,9 @@ components:
         query: {type: string, maxLength: 512}
         group: {type: string, description: "With no query, the group is listed."}
         limit: {$ref: "#/components/schemas/Limit"}
+        transport: {enum: [subset, stable, deferred], description: Only deferred changes the reply.}
+        callId: {type: string, maxLength: 256, description: "With deferred, the provider's ID for the model's search."}
+        discovered: {$ref: "#/components/schemas/Names", description: "With deferred, the tools that are loaded already."}
     Discovery:
       type: object
       required: [names, matches]
@@ -328,6 +331,7 @@ components:
               level: {enum: [Compact, Stub], description: Set when the definition was shortened.}
               score: {type: number}
         notice: {type: string}
+        providerResult: {type: object, description: "With deferred, the answer to the model's search, which loads the tools in names."}
         degraded: {type: boolean, description: A ranking service that the policy names took no part.}
         degradedReason: {type: string}
         usage: {$ref: "#/components/schemas/Usage"}
@@ -339,9 +343,9 @@ components:
         group: {type: string, description: "With no query, the group is selected."}
         limit: {$ref: "#/components/schemas/Limit"}
         active: {$ref: "#/components/schemas/Names", description: The last selection's names.}
-        discovered: {$ref: "#/components/schemas/Names", description: "A discovery's names, in place of a query."}
+        discovered: {$ref: "#/components/schemas/Names", description: "A discovery's names, in place of a query. With deferred, those of all the conversation's discoveries."}
         mode: {enum: [replace, add], default: replace}
-        transport: {enum: [subset, stable], default: subset}
+        transport: {enum: [subset, stable, deferred], default: subset}
     Selection:
       type: object
       required: [names, tools, tokens, budget, revision]

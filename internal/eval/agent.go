@@ -229,6 +229,7 @@ func (a *agent) discover(ctx context.Context, arguments json.RawMessage) (string
 	if json.Unmarshal(arguments, &request) != nil {
 		return "", errors.New("give a query")
 	}
+	request.Transport = ""
 	found, err := a.selector.Discover(ctx, request)
 	if err != nil {
 		return "", err

@@ -268,6 +268,8 @@ func (g *Gateway) discoverTools(ctx context.Context, c *pendingCall) (fitted, er
 	if json.Unmarshal(c.Arguments, &request) != nil {
 		return fitted{}, mistakef(`%s takes {"query": "the task, in a few words"}, and may take a "group"`, c.Name)
 	}
+	// The transport is the agent's choice, and these arguments are the model's.
+	request.Transport = ""
 	found, err := g.discover(ctx, c.view, request)
 	switch {
 	case err == nil:

@@ -3,6 +3,7 @@ package selector
 import (
 	"cmp"
 	"context"
+	"encoding/json"
 	"maps"
 	"slices"
 	"strings"
@@ -44,6 +45,20 @@ type DiscoverRequest struct {
 	Group string `json:"group,omitempty"`
 	// Limit defaults to DefaultLimit.
 	Limit int `json:"limit,omitempty"`
+	// Transport is that of the conversation's selections. Only Deferred changes the reply, and reads the other two.
+	Transport Transport `json:"transport,omitempty"`
+	// CallID is the provider's ID for the model's search.
+	CallID string `json:"callId,omitempty"`
+	// Discovered names the tools that the conversation has loaded, which are not loaded again.
+	Discovered []string `json:"discovered,omitempty"`
+}
+
+func (r *DiscoverRequest) search() (search, error) {
+	q, err := newSearch(r.Query, r.Group, r.Limit, maxDiscoverQuery)
+	if err == nil && q.isEmpty() {
+		err = call.Errorf(call.BadRequest, "query is empty: say what the tool should do")
+	}
+	return q, err
 }
 
 // Discovery is the tools that match a query, best first.
@@ -53,6 +68,8 @@ type Discovery struct {
 	Matches []Match  `json:"matches"`
 	// Notice tells the model what was left out, or why nothing matched.
 	Notice string `json:"notice,omitempty"`
+	// ProviderResult is for Deferred. It answers the model's search, and loads the tools that Names then holds.
+	ProviderResult json.RawMessage `json:"providerResult,omitempty"`
 	Report
 }
 
@@ -67,29 +84,37 @@ type Match struct {
 
 // Discover finds the tools that match a query. Its errors are *call.Error.
 func (s *Selector) Discover(ctx context.Context, request DiscoverRequest) (Discovery, error) {
-	q, err := newSearch(request.Query, request.Group, request.Limit, maxDiscoverQuery)
-	if err != nil {
+	if err := request.Transport.check(len(request.Discovered)); err != nil {
 		return Discovery{}, err
 	}
-	if q.isEmpty() {
-		return Discovery{}, call.Errorf(call.BadRequest, "query is empty: say what the tool should do")
+	if request.Transport == Deferred {
+		return s.discoverDeferred(ctx, request)
+	}
+	q, err := request.search()
+	if err != nil {
+		return Discovery{}, err
 	}
 	hits, report, err := s.rank(ctx, q)
 	if err != nil {
 		return Discovery{}, err
 	}
 	found := Discovery{Names: s.namesOf(hits), Matches: []Match{}, Report: report}
-	switch {
-	case len(hits) > 0:
+	if len(hits) > 0 {
 		err = s.describe(&found, hits)
-	case q.group != "" && len(s.members(q.group)) == 0:
-		found.Notice = s.suggestGroups()
-	case q.group != "":
-		found.Notice = noneInGroup
-	default:
-		found.Notice = noMatch
+	} else {
+		found.Notice = s.whyNothingMatches(q)
 	}
 	return found, err
+}
+
+func (s *Selector) whyNothingMatches(q search) string {
+	switch {
+	case q.group == "":
+		return noMatch
+	case len(s.members(q.group)) == 0:
+		return s.suggestGroups()
+	}
+	return noneInGroup
 }
 
 // describe gives each hit the largest definition that still fits. The notice names the hits that get none, and

@@ -38,6 +38,10 @@ type fixture struct {
 }
 
 func drawWorld(t *rapid.T) fixture {
+	return drawWorldIn(t, rapid.SampledFrom(provider.Formats()).Draw(t, "format"))
+}
+
+func drawWorldIn(t *rapid.T, format provider.Format) fixture {
 	tools := make([]v1alpha1.ToolSpec, rapid.IntRange(0, 12).Draw(t, "tools"))
 	for i := range tools {
 		tools[i] = wide(fmt.Sprint("t", i), anyText.Draw(t, "description"), rapid.IntRange(0, 12).Draw(t, "parameters"))
@@ -49,7 +53,7 @@ func drawWorld(t *rapid.T) fixture {
 	}
 	policy := v1alpha1.ToolTierPolicySpec{MaxTools: rapid.SampledFrom([]int32{0, 0, 3, 6}).Draw(t, "maxTools")}
 	view := compile.ViewRequest{
-		Model: "gpt-4o", Format: rapid.SampledFrom(provider.Formats()).Draw(t, "format"),
+		Model: "gpt-4o", Format: format,
 		ContextWindow: rapid.SampledFrom([]int{512, 1024, 2048, 4096, 8192, 32768}).Draw(t, "window"),
 	}
 	w := fixture{Snapshot: selectortest.Compile(t, policy, view, tools), showable: map[string]catalog.Tool{}}

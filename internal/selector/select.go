@@ -35,7 +35,20 @@ const (
 	Subset Transport = "subset"
 	// Stable sends every tool in the same bytes each turn, and names the callable ones apart.
 	Stable Transport = "stable"
+	// Deferred sends the pins, and has the provider load each tool that a discovery finds.
+	Deferred Transport = "deferred"
 )
+
+// check also bounds the longest of a request's lists of names.
+func (t Transport) check(names int) error {
+	switch {
+	case t != "" && t != Subset && t != Stable && t != Deferred:
+		return call.Errorf(call.BadRequest, "transport is %.40q, and must be subset, stable or deferred", t)
+	case names > maxNames:
+		return call.Errorf(call.BadRequest, "active and discovered may each hold %d names", maxNames)
+	}
+	return nil
+}
 
 // SelectRequest asks for the tools of the next turn.
 type SelectRequest struct {
@@ -47,6 +60,7 @@ type SelectRequest struct {
 	// Active is the last selection's names.
 	Active []string `json:"active,omitempty"`
 	// Discovered is a discovery's names, best first. It takes the place of Query and Group.
+	// For Deferred, it is the names of all the conversation's discoveries.
 	Discovered []string `json:"discovered,omitempty"`
 	// Mode defaults to Replace, and Transport to Subset.
 	Mode      Mode      `json:"mode,omitempty"`
@@ -78,6 +92,9 @@ func (s *Selector) Select(ctx context.Context, request SelectRequest) (Selection
 	q, err := request.check()
 	if err != nil {
 		return Selection{}, err
+	}
+	if request.Transport == Deferred {
+		return s.selectDeferred(request)
 	}
 	var stable stableTools
 	if request.Transport == Stable { // A catalogue that is too large is refused before any service is called.
@@ -127,10 +144,11 @@ func (r *SelectRequest) check() (search, error) {
 	switch {
 	case r.Mode != "" && r.Mode != Replace && r.Mode != Add:
 		return search{}, call.Errorf(call.BadRequest, "mode is %.40q, and must be replace or add", r.Mode)
-	case r.Transport != "" && r.Transport != Subset && r.Transport != Stable:
-		return search{}, call.Errorf(call.BadRequest, "transport is %.40q, and must be subset or stable", r.Transport)
-	case max(len(r.Active), len(r.Discovered)) > maxNames:
-		return search{}, call.Errorf(call.BadRequest, "active and discovered may each hold %d names", maxNames)
+	case r.Transport == Deferred && r.Query+r.Group != "":
+		return search{}, call.Errorf(call.BadRequest, "transport deferred loads tools only when the model searches: send its query to /v1/discover")
+	}
+	if err := r.Transport.check(max(len(r.Active), len(r.Discovered))); err != nil {
+		return search{}, err
 	}
 	return newSearch(r.Query, r.Group, r.Limit, maxSelectQuery)
 }

@@ -126,7 +126,7 @@ func TestBadSelectionsNameTheCause(t *testing.T) {
 	s := over(t, selectortest.Office()...)
 	for want, request := range map[string]turn{
 		"replace or add":   {Mode: "merge"},
-		"subset or stable": {Transport: "all"},
+		"subset, stable or deferred": {Transport: "all"},
 		"20000 names":      {Active: make([]string, 20_001)},
 		"limit is 32768":   {Query: strings.Repeat("a", 40_000)},
 	} {

@@ -66,8 +66,9 @@ type Selector struct {
 	index   *keyword.Index
 	vectors vectors
 
-	pins   toolSet
-	stable func() (stableTools, error)
+	pins     toolSet
+	stable   func() (stableTools, error)
+	deferred func() (*deferredTools, error)
 }
 
 type tool struct {
@@ -102,7 +103,7 @@ func (s *Selector) ForView(view *snapshot.View) (*Selector, error) {
 	s.loadTools(s.catalogue)
 	s.loadGroups(len(s.catalogue))
 	s.pins = s.fitPins()
-	s.stable = sync.OnceValues(s.fitCatalogue)
+	s.stable, s.deferred = sync.OnceValues(s.fitCatalogue), sync.OnceValues(s.fitDeferred)
 	return s, nil
 }
 

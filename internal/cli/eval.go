@@ -73,6 +73,8 @@ Each line of the queries is {"query": "...", "relevant": ["tool_name"]}.`,
 	flags.StringVar(&e.chat.Model, "chat-model", "", "the model's name at that endpoint, if it is not --model")
 	flags.IntVar(&e.tasks, "tasks", 6, "how many queries become agent tasks")
 	flags.IntVar(&e.chat.MaxTokens, "chat-max-tokens", 1024, "the most tokens in one reply")
+	flags.IntVar(&e.chat.MaxTurns, "chat-turns", eval.DefaultTurns, "the most turns in one task")
+	flags.StringVar((*string)(&e.chat.Only), "selection", "", "give the tasks under only this one of fixed, ranked and stable")
 	flags.DurationVar(&e.chat.Timeout, "chat-timeout", 2*time.Minute, "how long one reply may take")
 	_ = cmd.MarkFlagRequired("queries")
 	cmd.MarkFlagsMutuallyExclusive("tools", "filename")
@@ -86,8 +88,10 @@ func (e *evalCommand) check() error {
 		return fmt.Errorf("--top is %d: write a number from 1 to %d", e.k, selector.MaxLimit)
 	case e.queriesFile == manifest.Stdin && (e.toolsFile == manifest.Stdin || slices.Contains(e.src.paths, manifest.Stdin)):
 		return errors.New("the standard input can hold the queries or the tools, and not both")
-	case e.sample < 0 || e.tasks < 1 || e.chat.MaxTokens < 1 || e.chat.Timeout <= 0:
-		return errors.New("--sample, --tasks, --chat-max-tokens and --chat-timeout must be positive")
+	case e.sample < 0 || e.tasks < 1 || e.chat.MaxTokens < 1 || e.chat.MaxTurns < 1 || e.chat.Timeout <= 0:
+		return errors.New("--sample, --tasks, --chat-max-tokens, --chat-turns and --chat-timeout must be positive")
+	case e.chat.Only != "" && !slices.Contains(eval.Strategies(), e.chat.Only):
+		return fmt.Errorf("--selection is %.40q: write one of %v", e.chat.Only, eval.Strategies())
 	}
 	return checkServiceURL("--chat-url", e.chat.URL)
 }

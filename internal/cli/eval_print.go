@@ -64,7 +64,7 @@ func (e evaluation) printSequences(w io.Writer) {
 }
 
 func (e evaluation) printTasks(w io.Writer) {
-	fmt.Fprintln(w, "\nSELECTION\tNEEDED TOOL\tSUCCEEDED\tTURNS\tPROMPT\tCACHED\tCOMPLETION\tFAILURES")
+	fmt.Fprintln(w, "\nSELECTION\tNEEDED TOOL\tFOUND\tSUCCEEDED\tTURNS\tPROMPT\tCACHED\tCOMPLETION\tFAILURES")
 	for _, strategy := range eval.Strategies() {
 		for _, needed := range []string{"offered", "withheld"} {
 			tasks := slices.DeleteFunc(slices.Clone(e.Tasks), func(t eval.Task) bool {
@@ -82,11 +82,14 @@ func (e evaluation) printTasks(w io.Writer) {
 
 // sumUpTasks returns the cells of a row: mean turns and total tokens, failures included.
 func sumUpTasks(tasks []eval.Task) string {
-	var turns, prompt, cached, completion int
+	var found, turns, prompt, cached, completion int
 	outcomes := map[eval.Outcome]int{}
 	for _, t := range tasks {
 		turns, prompt, cached, completion = turns+t.Turns, prompt+t.PromptTokens, cached+t.CachedTokens, completion+t.CompletionTokens
 		outcomes[t.Outcome]++
+		if t.Found {
+			found++
+		}
 	}
 	var failures []string
 	for _, outcome := range []eval.Outcome{eval.GaveUp, eval.OutOfTurns, eval.Errored} {
@@ -94,7 +97,7 @@ func sumUpTasks(tasks []eval.Task) string {
 			failures = append(failures, fmt.Sprint(outcomes[outcome], " ", outcome))
 		}
 	}
-	return fmt.Sprintf("%d of %d\t%.1f\t%s\t%s\t%s\t%s", outcomes[eval.Succeeded], len(tasks), float64(turns)/float64(len(tasks)),
+	return fmt.Sprintf("%d\t%d of %d\t%.1f\t%s\t%s\t%s\t%s", found, outcomes[eval.Succeeded], len(tasks), float64(turns)/float64(len(tasks)),
 		thousands(prompt), thousands(cached), thousands(completion), cmp.Or(strings.Join(failures, ", "), "-"))
 }
 

@@ -1,6 +1,7 @@
 package eval
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -15,7 +16,8 @@ import (
 )
 
 const (
-	maxTurns     = 4
+	// DefaultTurns is how many turns a task may take.
+	DefaultTurns = 4
 	systemPrompt = "You do what the user asks by calling a tool. Make up any argument that the user left out. " +
 		"If none of your tools fits, search for one with discover_tools."
 )
@@ -68,7 +70,7 @@ func (s Subject) Tasks(ctx context.Context, chat Chat, queries []Query) ([]Task,
 		return nil, err
 	}
 	var agents []*agent
-	for _, strategy := range Strategies() {
+	for _, strategy := range chat.strategies() {
 		_, err := s.next(ctx, sel, strategy, selector.SelectRequest{})
 		if refused, _ := refusal(err); refused != "" {
 			continue
@@ -85,9 +87,13 @@ func (s Subject) Tasks(ctx context.Context, chat Chat, queries []Query) ([]Task,
 	}
 	// These requests come last, so that they evict no task's prompt from the endpoint's cache.
 	tasks := make([]Task, len(agents))
+	reported := map[string]*int{}
 	for i, a := range agents {
+		if reported[a.firstTools] == nil {
+			reported[a.firstTools] = a.toolTokens(ctx)
+		}
 		tasks[i] = a.task
-		tasks[i].ReportedToolTokens = a.toolTokens(ctx)
+		tasks[i].ReportedToolTokens = reported[a.firstTools]
 	}
 	return tasks, ctx.Err()
 }
@@ -106,6 +112,7 @@ type agent struct {
 	discovered []string
 
 	firstPrompt []json.RawMessage
+	firstTools  string
 	firstTokens int
 }
 
@@ -123,7 +130,7 @@ func (a *agent) run(ctx context.Context, withhold bool) error {
 		if err := a.turn(ctx); err != nil {
 			return err
 		}
-		if a.task.Outcome == "" && a.task.Turns == maxTurns {
+		if a.task.Outcome == "" && a.task.Turns == cmp.Or(a.chat.MaxTurns, DefaultTurns) {
 			a.task.Outcome = OutOfTurns
 		}
 	}
@@ -153,7 +160,7 @@ func (a *agent) turn(ctx context.Context) (err error) {
 	a.task.CachedTokens += reply.usage.Details.Cached
 	a.task.CompletionTokens += reply.usage.Completion
 	if a.task.Turns == 1 {
-		a.firstPrompt, a.firstTokens = a.messages, reply.usage.Prompt
+		a.firstPrompt, a.firstTools, a.firstTokens = a.messages, string(a.tools.Tools), reply.usage.Prompt
 	}
 	if len(reply.calls) == 0 {
 		if reply.cut { // The model may have spent its tokens on reasoning, which is not giving up.

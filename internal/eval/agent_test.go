@@ -87,6 +87,18 @@ func TestTasks(t *testing.T) {
 	}
 }
 
+func TestATaskThatFindsItsToolButRunsOutOfTurnsCountsAsFound(t *testing.T) {
+	query := Query{Text: "Is it raining?", Grades: map[string]float64{"get_weather": 1}}
+	for words, want := range map[string]bool{"weather": true, "email": false} {
+		chat := scripted(t, func(chatRequest) (string, string) { return "discover_tools", `{"query":"` + words + `"}` })
+		chat.Only, chat.MaxTurns = Fixed, 1
+		tasks, err := office(t).Tasks(t.Context(), chat, []Query{query})
+		if err != nil || len(tasks) != 1 || tasks[0].Found != want || tasks[0].Outcome != OutOfTurns || tasks[0].Turns != 1 {
+			t.Errorf("%s: got %+v, %v", words, tasks, err)
+		}
+	}
+}
+
 // fixedTask runs a task under the fixed view, which has call_tool.
 func fixedTask(t *testing.T, chat Chat) Task {
 	t.Helper()

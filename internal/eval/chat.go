@@ -19,6 +19,17 @@ type Chat struct {
 	Model string
 	// MaxTokens bounds each reply.
 	MaxTokens int
+	// MaxTurns bounds each task, and defaults to DefaultTurns.
+	MaxTurns int
+	// Only is the one strategy to try, or empty for all.
+	Only Strategy
+}
+
+func (c Chat) strategies() []Strategy {
+	if c.Only != "" {
+		return []Strategy{c.Only}
+	}
+	return Strategies()
 }
 
 // message is a chat message from the agent's side.

@@ -125,10 +125,10 @@ func TestSelectionOnTheWire(t *testing.T) {
 func TestBadSelectionsNameTheCause(t *testing.T) {
 	s := over(t, selectortest.Office()...)
 	for want, request := range map[string]turn{
-		"replace or add":   {Mode: "merge"},
+		"replace or add":             {Mode: "merge"},
 		"subset, stable or deferred": {Transport: "all"},
-		"20000 names":      {Active: make([]string, 20_001)},
-		"limit is 32768":   {Query: strings.Repeat("a", 40_000)},
+		"20000 names":                {Active: make([]string, 20_001)},
+		"limit is 32768":             {Query: strings.Repeat("a", 40_000)},
 	} {
 		_, err := s.Select(t.Context(), request)
 		wantError(t, err, call.BadRequest, want)

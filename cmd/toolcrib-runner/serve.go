@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
+	"os"
 	"path/filepath"
 	"time"
 
@@ -50,6 +51,10 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	layout, err := workspace.InPod(*workspaces, *homes, config.Workspace)
 	if err != nil {
 		return err
+	}
+	if server := config.MCPServer; server != nil {
+		imageDir, _ := os.Getwd() // One that cannot be named is not the root.
+		layout = layout.WithServer(server.Command, imageDir)
 	}
 	if layout.Hidden, err = absolute(podspec.SecretsDir, *grants, *tlsDir, *state); err != nil {
 		return err

@@ -20,6 +20,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner/backend/httpapi"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/job"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/mcp"
+	"github.com/toolcrib/toolcrib/internal/runner/listing"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
@@ -63,6 +64,9 @@ type Runner struct {
 	backends  map[catalog.Backend]backend
 	mcp       *mcp.Backend
 	jobs      *job.Backend
+	api       *httpapi.Lister
+	// listed is set once the server has been listed in a workspace that was made only for that.
+	listed *listing.Listing
 	// serverWrites tracks the calls that may change the state of a server at a URL.
 	serverWrites workspace.Writes
 	// open ends the runner's background work when it is closed.
@@ -154,7 +158,7 @@ func (r *Runner) newBackends() (backends map[catalog.Backend]backend, err error)
 		if err != nil {
 			return nil, fmt.Errorf("http: %w", err)
 		}
-		backends[catalog.HTTPBackend] = backend{api, false}
+		backends[catalog.HTTPBackend], r.api = backend{api, false}, &httpapi.Lister{Backend: api}
 	}
 	if server := r.config.MCPServer; server != nil {
 		r.mcp, err = mcp.New(*server, mcp.Options{

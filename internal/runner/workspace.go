@@ -48,6 +48,8 @@ const (
 	minSetupTimeout = 10 * time.Minute
 	// logTokens is how much of a failed setup's output goes in the log.
 	logTokens = 500
+
+	setupFailedNote = "The tool did not run: this is the output of the workspace's setup, which failed. The next call tries it again."
 )
 
 func (r *Runner) runSetup(ctx context.Context, w *workspace.Workspace) error {
@@ -64,5 +66,5 @@ func (r *Runner) runSetup(ctx context.Context, w *workspace.Workspace) error {
 	r.log.Error("the workspace's setup failed", "workspace", w.Work, "status", result.Status, "output", text)
 	// The exit code is left out of its field, where it would pass for the tool's.
 	result.Status, result.ExitCode, result.Signal = call.Failed, nil, ""
-	return &workspace.SetupError{Result: result.WithNote("The tool did not run: this is the output of the workspace's setup, which failed. The next call tries it again.")}
+	return &workspace.SetupError{Result: result.WithNote(setupFailedNote)}
 }

@@ -50,6 +50,9 @@ func ServerTLS(key ed25519.PrivateKey) (*tls.Config, error) {
 	return &tls.Config{MinVersion: tls.VersionTLS13, Certificates: []tls.Certificate{{Certificate: [][]byte{certificate}, PrivateKey: key}}}, err
 }
 
+// OwnKeyName is the server name by which a client asks a pod for its own key, even if it has been given a certificate.
+const OwnKeyName = "own-key.toolcrib.invalid"
+
 // ErrWrongKey means that another server has taken the address.
 var ErrWrongKey = errors.New("another server answers at its address")
 

@@ -23,6 +23,8 @@ type Ticket struct {
 	// Ended makes the ticket an order to end the session, and to remove Directory if that is set.
 	Ended     bool   `json:"ended,omitempty"`
 	Directory string `json:"directory,omitempty"`
+	// Listing makes the ticket the operator's own, for asking what the pod's server offers.
+	Listing bool `json:"listing,omitempty"`
 }
 
 // Sign returns the ticket as a JWS.

@@ -66,6 +66,8 @@ type Client struct {
 	lastID     atomic.Int64
 	// modes are what the handshake of an earlier revision offers, for the whole session.
 	modes []call.Mode
+
+	instructions string
 }
 
 var self = &mcp.Implementation{Name: "toolcrib", Version: version.String()}
@@ -108,6 +110,7 @@ func (c *Client) discover(ctx context.Context) error {
 	var server serverInfo
 	_ = json.Unmarshal(answer.Meta.value[mcp.MetaKeyServerInfo], &server, allowDuplicates) // A server need not name itself.
 	c.serverName = server.value.Name
+	c.instructions, _ = answer.Instructions.(string)
 	return nil
 }
 
@@ -122,6 +125,7 @@ func (c *Client) initialize(ctx context.Context) error {
 		return unsupportedRevision(answer.Revision)
 	}
 	c.revision, c.serverName = answer.Revision, answer.Server.value.Name
+	c.instructions, _ = answer.Instructions.(string)
 	return c.transport.notify(ctx, request{Method: "notifications/initialized", revision: c.revision})
 }
 
@@ -148,6 +152,8 @@ type reply struct {
 	Revisions list[string]                        `json:"supportedVersions"`
 	Server    serverInfo                          `json:"serverInfo"`
 	Meta      ifObject[map[string]jsontext.Value] `json:"_meta"`
+	// Instructions of the wrong type must not fail a handshake.
+	Instructions any `json:"instructions"`
 
 	Tools      list[stdjson.RawMessage] `json:"tools"`
 	NextCursor *string                  `json:"nextCursor"`
@@ -185,6 +191,9 @@ func (c *Client) send(ctx context.Context, r request) (answer reply, err error) 
 
 // ServerName is what the server calls itself, if anything.
 func (c *Client) ServerName() string { return c.serverName }
+
+// Instructions are the server's advice to a model on using its tools, as its handshake gave them.
+func (c *Client) Instructions() string { return c.instructions }
 
 // Ping returns nil if the server answers at all, even with an error.
 func (c *Client) Ping(ctx context.Context) error {

@@ -20,6 +20,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/runner"
+	"github.com/toolcrib/toolcrib/internal/runner/listing"
 	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
@@ -48,6 +49,9 @@ type server struct {
 	callers   atomic.Pointer[callers]
 	hasGrants atomic.Bool
 	stopping  atomic.Bool
+	// isListing is set from the start of a listing until its outcome is taken from listings.
+	isListing atomic.Bool
+	listings  chan listingOutcome
 
 	refusals, reloads *prometheus.CounterVec
 }
@@ -82,6 +86,7 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 	mux.HandleFunc("PUT "+call.TransferPath, s.serveTransfer)
 	mux.HandleFunc("GET "+session.StatePath+"{key}", s.serveState)
 	mux.HandleFunc("POST "+session.StatePath+"{key}", s.serveEnd)
+	mux.HandleFunc("GET "+listing.Path, s.serveListing)
 	mux.HandleFunc("/", s.refuseRoute)
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
@@ -113,7 +118,7 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 func newServer(r *runner.Runner, o Options) *server {
 	add := promauto.With(o.Metrics)
 	return &server{
-		runner: r, log: o.Logger, options: o, tickets: newTickets(session.PublicKeyOf(o.Key)),
+		runner: r, log: o.Logger, options: o, tickets: newTickets(session.PublicKeyOf(o.Key)), listings: make(chan listingOutcome, 1),
 		refusals: add.NewCounterVec(prometheus.CounterOpts{Name: runner.MetricPrefix + "refusals_total", Help: "Requests that were answered with an error."}, []string{"code"}),
 		reloads: add.NewCounterVec(prometheus.CounterOpts{
 			Name: runner.MetricPrefix + "reloads_total", Help: "Changes to the mounted files, by whether they could be loaded.",

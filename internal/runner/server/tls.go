@@ -14,12 +14,18 @@ import (
 )
 
 func tlsConfig(o Options) (*tls.Config, error) {
-	if o.TLSDir == "" {
-		return session.ServerTLS(o.Key)
+	own, err := session.ServerTLS(o.Key)
+	if err != nil || o.TLSDir == "" {
+		return own, err
 	}
 	certificate := &certificateFiles{dir: o.TLSDir, log: o.Logger}
-	_, err := certificate.get(nil)
-	return &tls.Config{GetCertificate: certificate.get, MinVersion: tls.VersionTLS13}, err
+	_, err = certificate.get(nil)
+	return &tls.Config{MinVersion: tls.VersionTLS13, GetCertificate: func(hello *tls.ClientHelloInfo) (*tls.Certificate, error) {
+		if hello.ServerName == session.OwnKeyName {
+			return &own.Certificates[0], nil
+		}
+		return certificate.get(hello)
+	}}, err
 }
 
 // certificateFiles is a mounted TLS Secret. Handshakes are rare, as gateways

@@ -120,3 +120,24 @@ func (l Layout) Remove(directory string) error {
 	}
 	return removeTree(trash)
 }
+
+// Exists reports whether the workspace has been made.
+func (l Layout) Exists() bool { return isDir(l.Work) }
+
+// Discard removes a workspace that nothing is using, so that the next call sets it up afresh.
+func (l Layout) Discard() error {
+	return errors.Join(removeTree(l.Work), removeTree(l.Home), removeTree(l.Temp))
+}
+
+// WithServer starts a stdio server in the workspace, unless its command may depend on
+// imageDir, the image's working directory. An image that sets none has the root.
+func (l Layout) WithServer(command []string, imageDir string) Layout {
+	isInImageDir := func(word string) bool {
+		info, err := os.Stat(filepath.Join(imageDir, word))
+		return err == nil && !filepath.IsAbs(word) && info.Mode().IsRegular()
+	}
+	if imageDir == "/" && !slices.ContainsFunc(command, isInImageDir) {
+		l.ServerDir = l.Work
+	}
+	return l
+}

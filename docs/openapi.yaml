@@ -34,6 +34,24 @@ paths:
           headers:
             Toolcrib-Revision: {$ref: "#/components/headers/Revision"}
         default: {$ref: "#/components/responses/Error"}
+  /v1/instructions:
+    get:
+      operationId: getInstructions
+      summary: What the tools' MCP servers want the model to know
+      responses:
+        "200":
+          description: Text for the system prompt, which is empty if there is none. The view's budget includes its tokens.
+          headers:
+            Toolcrib-Revision: {$ref: "#/components/headers/Revision"}
+          content:
+            application/json:
+              schema:
+                type: object
+                required: [instructions, tokens]
+                properties:
+                  instructions: {type: string}
+                  tokens: {type: integer}
+        default: {$ref: "#/components/responses/Error"}
   /v1/call:
     post:
       operationId: callTool

@@ -34,6 +34,8 @@ type Rules struct {
 	BudgetPercent  int         `json:"budgetPercent"`
 	ReservedTokens int         `json:"reservedTokens,omitempty"`
 	MaxTools       int         `json:"maxTools,omitempty"`
+	// Instructions are those of the tools' MCP servers, by runner.
+	Instructions map[string]string `json:"instructions,omitempty"`
 }
 
 // Member is one tool of a revision. Revisions share their members.

@@ -44,6 +44,8 @@ type viewBuilder struct {
 	measures []*measure
 	gateway  gatewayTools
 	problem  tier.Request
+
+	instructions instructions
 }
 
 // These bytes are reserved for a view's plan and the head of its manifest, before their size is known.
@@ -61,6 +63,7 @@ func (in *viewInput) build(request ViewRequest) (View, []Notice, error) {
 	if err := b.measure(); err != nil {
 		return View{}, nil, err
 	}
+	b.reserveInstructions()
 	for {
 		fitted, discover, err := b.fit()
 		if err != nil {
@@ -141,6 +144,7 @@ func (b *viewBuilder) assemble(fitted tier.Result, discover gatewayTool) (View, 
 		Policy: b.Policy.Name, Revision: b.Number, Digest: b.Revision.Digest,
 		Model: b.request.Model, ContextWindow: b.target.ContextWindow, Format: b.target.Format,
 		Tier: b.problem.Tier.Name, Budget: b.problem.Limits.Tokens,
+		Instructions: b.instructions.text, InstructionTokens: b.instructions.tokens,
 	}
 	var definitions []json.RawMessage
 	advertise := func(definition json.RawMessage, tool snapshot.AdvertisedTool) {

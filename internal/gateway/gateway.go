@@ -100,6 +100,7 @@ func (g *Gateway) Load(s *snapshot.Snapshot) error {
 	g.view.Swap(next).endStreams(next)
 	for i, v := range views {
 		v.mcp.SetTools(listed[i])
+		v.mcp.SetInstructions(v.Manifest.Instructions)
 	}
 	g.metrics.observeView(s)
 	return nil

@@ -45,6 +45,8 @@ var routes = map[string]route{
 	"/v1/session":  {http.MethodDelete, (*Gateway).serveEndSession},
 	filesRoute:     {"", (*Gateway).serveFile},
 	ReadyPath:      {http.MethodGet, (*Gateway).serveReady},
+
+	"/v1/instructions": {http.MethodGet, (*Gateway).serveInstructions},
 }
 
 // Serve answers HTTP until ctx ends, and then until the calls in flight have.
@@ -85,7 +87,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	ctx, badSession := withSession(telemetry.Extract(r.Context(), r.Header), r)
 	switch {
 	case !found:
-		err = call.Errorf(call.NotFound, "no such route: there are /mcp, /v1/tools, /v1/call, /v1/discover, /v1/select, /v1/files/PATH and /v1/session")
+		err = call.Errorf(call.NotFound, "no such route: there are /mcp, /v1/tools, /v1/instructions, /v1/call, /v1/discover, /v1/select, /v1/files/PATH and /v1/session")
 	case route.method != "" && r.Method != route.method && (r.Method != http.MethodHead || route.method != http.MethodGet):
 		w.Header().Set("Allow", route.method)
 		err = call.Errorf(call.MethodNotAllowed, "%s takes %s", r.URL.Path, route.method)

@@ -45,6 +45,9 @@ type Manifest struct {
 	Hidden int              `json:"hidden"`
 	Listed int              `json:"listed"`
 	Tools  []AdvertisedTool `json:"tools"`
+	// Instructions are what the tools' MCP servers want the model to know. Tokens includes InstructionTokens.
+	Instructions      string `json:"instructions,omitempty"`
+	InstructionTokens int    `json:"instructionTokens,omitempty"`
 	// Parts maps each file's name to the digest of its bytes.
 	Parts map[string]string `json:"parts"`
 }
@@ -64,7 +67,7 @@ type AdvertisedTool struct {
 // Plan is everything that was worked out for a view, so that a gateway can
 // choose other tools within the same budget without counting a token.
 type Plan struct {
-	// Overhead is the provider's fixed cost for a request that has any tool.
+	// Overhead is the provider's fixed cost for a request that has any tool, and that of the manifest's instructions.
 	Overhead int `json:"overhead"`
 	// MaxTools is the lower of the provider's and the policy's limits; 0 is none.
 	MaxTools int `json:"maxTools,omitempty"`

@@ -47,6 +47,8 @@ type Server struct {
 	info     *sdk.Implementation
 	infoJSON json.RawMessage
 	list     atomic.Pointer[toolList]
+	// instructions is never nil.
+	instructions atomic.Pointer[string]
 	// cancels maps the requestKey of a request in flight to its *context.CancelCauseFunc.
 	cancels sync.Map
 	// questions maps the requestKey of a question to a legacy client to the channel for its result.
@@ -62,8 +64,12 @@ func NewServer(name, version string, call CallFunc, read ReadFunc) *Server {
 	s.infoJSON = encode(s.info)
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	s.list.Store(newToolList(nil))
+	s.SetInstructions("")
 	return s
 }
+
+// SetInstructions replaces what a client is told when it connects.
+func (s *Server) SetInstructions(text string) { s.instructions.Store(&text) }
 
 // EndStreams ends every subscription, now and from now on. Calls go on, but a
 // client that has stopped reading is dropped.
@@ -149,7 +155,7 @@ func (s *Server) dispatch(ctx context.Context, c client, r *request) *reply {
 	case emptyLists[r.Method] != "":
 		return s.uncachedResult(r, []byte(emptyLists[r.Method]))
 	case r.Method == "server/discover" && modern:
-		return s.result(r, members(sdk.DiscoverResult{SupportedVersions: versions, Capabilities: capabilities, Cacheable: uncached}))
+		return s.result(r, members(sdk.DiscoverResult{SupportedVersions: versions, Capabilities: capabilities, Instructions: *s.instructions.Load(), Cacheable: uncached}))
 	case r.Method == "subscriptions/listen" && modern:
 		known := s.list.Load().digest
 		return s.cancellable(ctx, c.session, r.ID, func(ctx context.Context) *reply { return s.listen(ctx, c, r, known) })
@@ -159,7 +165,7 @@ func (s *Server) dispatch(ctx context.Context, c client, r *request) *reply {
 			version = newestLegacyVersion
 		}
 		c.initialized(version, r.Params.Capabilities.modes(), s.list.Load())
-		return s.result(r, members(sdk.InitializeResult{ProtocolVersion: version, Capabilities: capabilities, ServerInfo: s.info}))
+		return s.result(r, members(sdk.InitializeResult{ProtocolVersion: version, Capabilities: capabilities, Instructions: *s.instructions.Load(), ServerInfo: s.info}))
 	case r.Method == "ping" && !modern:
 		return s.result(r)
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib/controllers/policy"
 	"github.com/toolcrib/toolcrib/controllers/runner"
 	"github.com/toolcrib/toolcrib/controllers/session"
+	"github.com/toolcrib/toolcrib/controllers/source"
 	"github.com/toolcrib/toolcrib/controllers/webhook"
 	protocol "github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -84,6 +85,7 @@ func (m *Manager) Setup(ctx context.Context, o Options) error {
 			Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, OperatorKey: endpoint.Key, OperatorNamespace: o.Webhook.Service.Namespace,
 		}),
 		session.Setup(m, session.Options{Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, Key: key, Listen: o.Sessions.Listen}),
+		source.Setup(m, source.Options{RunnerPods: m.RunnerPods, Key: key}),
 		m.setupWebhook(o),
 		m.AddHealthzCheck("ping", healthz.Ping),
 		m.AddReadyzCheck("caches", m.checkCaches),

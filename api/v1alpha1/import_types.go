@@ -162,6 +162,15 @@ const (
 	ConditionHeld = "Held"
 )
 
+// The reasons of ConditionListed that only an edit can help.
+const (
+	ReasonInvalidImport = "InvalidImport"
+	ReasonNotAccepted   = "NotAccepted"
+)
+
+// HasServer reports whether there is a server behind the runner, whose answer it needs to be ready.
+func (s *ToolRunnerSpec) HasServer() bool { return s.MCPServer != nil || s.HTTP != nil }
+
 // ListingInterval returns how often the runner's server is listed.
 func (s *ToolRunnerSpec) ListingInterval() time.Duration {
 	if s.Import == nil || s.Import.Interval == nil {

@@ -38,6 +38,7 @@ type ToolRunner struct {
 //
 // +kubebuilder:validation:XValidation:rule="has(self.image) || (has(self.mcpServer) ? has(self.mcpServer.url) : has(self.http))",message="set image: only a runner with mcpServer.url or http needs none"
 // +kubebuilder:validation:XValidation:rule="has(self.serviceAccountName) || !has(self.http) || !has(self.http.serviceAccountToken) || !self.http.serviceAccountToken",message="set serviceAccountName: http.serviceAccountToken sends its token"
+// +kubebuilder:validation:XValidation:rule="!has(self.__import__) || has(self.mcpServer) || (has(self.http) && has(self.http.openapi))",message="import needs a source: set mcpServer, or http.openapi"
 type ToolRunnerSpec struct {
 	// image holds the programs that the tools run. It needs nothing of
 	// Toolcrib's: an init container copies the static runner in.

@@ -1628,6 +1628,9 @@ spec:
                 token'
               rule: has(self.serviceAccountName) || !has(self.http) || !has(self.http.serviceAccountToken)
                 || !self.http.serviceAccountToken
+            - message: 'import needs a source: set mcpServer, or http.openapi'
+              rule: '!has(self.__import__) || has(self.mcpServer) || (has(self.http)
+                && has(self.http.openapi))'
           status:
             default:
               observedGeneration: -1

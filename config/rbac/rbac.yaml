@@ -132,7 +132,6 @@ rules:
   - toolcrib.dev
   resources:
   - toolrunners
-  - tools
   - tooltierpolicies
   verbs:
   - get
@@ -149,6 +148,7 @@ rules:
 - apiGroups:
   - toolcrib.dev
   resources:
+  - tools
   - toolsessions
   verbs:
   - create

@@ -87,7 +87,7 @@ func (r *reconciliation) read(ctx context.Context) error {
 func (r *reconciliation) revise(ctx context.Context) error {
 	s, latest := r.state, r.revisions.Latest
 	revision, problems, rejected := r.compiler.Revise(r.policy, r.tools, latest.Content)
-	rejectedDigest := ""
+	revision, rejectedDigest := revision.WithInstructions(r.runners), ""
 	switch {
 	case rejected != nil: // The policy is invalid.
 	case revision.Digest == latest.Digest && latest.Content != nil && latest.Number >= r.policy.Status.LatestRevision:

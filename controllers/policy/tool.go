@@ -4,12 +4,15 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"golang.org/x/time/rate"
 	"k8s.io/apimachinery/pkg/api/equality"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/client"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/benign"
@@ -55,7 +58,9 @@ func (o *operator) watchTools(mgr ctrl.Manager) error {
 			}), changes).
 			Watches(&v1alpha1.ToolRunner{}, each(func(ctx context.Context, runner *v1alpha1.ToolRunner, q queue) error {
 				return r.wake(ctx, runner.Namespace, runnerIndex, runner.Name, q)
-			}), changes).
+			}), builder.WithPredicates(predicate.Or[client.Object](isChange, runnerUpdates(func(was, is *v1alpha1.ToolRunner) bool {
+				return !slices.Equal(was.Status.MissingTools, is.Status.MissingTools)
+			})))).
 			Watches(&v1alpha1.ToolTierPolicy{}, each(r.wakeSharedNames), changes).
 			WithOptions(options).Complete(benign.Reconciler(r)),
 	)
@@ -160,6 +165,9 @@ func (r *toolReporter) examineRunner(ctx context.Context, namespace string, run 
 	}
 	if excesses := compile.Exceeds(run, &runner.Spec); len(excesses) > 0 {
 		return status.Stalled("ExceedsRunner", strings.Join(excesses, "; ")), nil
+	}
+	if slices.Contains(runner.Status.MissingTools, run.MCPTool) {
+		return status.Waiting("NotOnServer", fmt.Sprintf("The MCP server of ToolRunner %q lists no tool %q.", run.Runner, run.MCPTool)), nil
 	}
 	return status.Ready("Valid", fmt.Sprintf("It runs on ToolRunner %q.", run.Runner)), nil
 }

@@ -45,6 +45,17 @@ var (
 	editsAndDeletions = builder.WithPredicates(predicate.Funcs{UpdateFunc: isEdit, CreateFunc: func(event.CreateEvent) bool { return false }})
 )
 
+// runnerUpdates passes only the updates of a ToolRunner that matter.
+func runnerUpdates(matters func(was, is *v1alpha1.ToolRunner) bool) predicate.Predicate {
+	return predicate.Funcs{
+		CreateFunc: func(event.CreateEvent) bool { return false },
+		DeleteFunc: func(event.DeleteEvent) bool { return false },
+		UpdateFunc: func(e event.UpdateEvent) bool {
+			return matters(e.ObjectOld.(*v1alpha1.ToolRunner), e.ObjectNew.(*v1alpha1.ToolRunner))
+		},
+	}
+}
+
 // each calls wake with the object of every event, and with both versions of an updated one.
 func each[T client.Object](wake func(context.Context, T, queue) error) handler.EventHandler {
 	handle := func(ctx context.Context, q queue, objects ...client.Object) {
@@ -85,6 +96,9 @@ func (o *operator) watchPolicies(mgr ctrl.Manager) error {
 		Watches(&v1alpha1.ToolTierPolicy{}, after(gatherDelay, itself), builder.WithPredicates(predicate.Not(isChange))).
 		Watches(&v1alpha1.Tool{}, each(o.toolChanged), changes).
 		Watches(&v1alpha1.ToolRunner{}, each(o.runnerChanged), changes).
+		Watches(&v1alpha1.ToolRunner{}, each(o.instructionsChanged), builder.WithPredicates(runnerUpdates(func(was, is *v1alpha1.ToolRunner) bool {
+			return was.Instructions() != is.Instructions()
+		}))).
 		Watches(&corev1.Pod{}, each(o.podChanged)).
 		Watches(&corev1.Pod{}, after(podEndDelay, labelled), editsAndDeletions).
 		Watches(&corev1.ConfigMap{}, after(gatherDelay, owner)).
@@ -113,6 +127,15 @@ func (o *operator) runnerChanged(ctx context.Context, runner *v1alpha1.ToolRunne
 	policies, err := o.listPolicies(ctx, runner.Namespace)
 	for i := range policies {
 		q.Add(requestIn(runner, policies[i].Name))
+	}
+	return err
+}
+
+// instructionsChanged counts as an edit, so that it can share a revision with the Tools that were accepted with it.
+func (o *operator) instructionsChanged(ctx context.Context, runner *v1alpha1.ToolRunner, q queue) error {
+	policies, err := o.listPolicies(ctx, runner.Namespace)
+	for i := range policies {
+		q.AddAfter(requestIn(runner, policies[i].Name), o.policies.of(&policies[i]).burst.add(runner.UID, time.Now()))
 	}
 	return err
 }

@@ -122,7 +122,7 @@ func (r *reconciler) report(ctx context.Context, runner *v1alpha1.ToolRunner, de
 	})
 	before, s := runner.DeepCopy(), &runner.Status
 	if problem == nil {
-		rollout(deployment, pods, runner.Spec.SharesPods()).Record(&s.CommonStatus, runner.Generation)
+		withServer(rollout(deployment, pods, runner.Spec.SharesPods()), runner, *deployment.Spec.Replicas, outdated).Record(&s.CommonStatus, runner.Generation)
 	} else {
 		outcome, retry := failure(problem)
 		outcome.Record(&s.CommonStatus, runner.Generation)

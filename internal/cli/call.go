@@ -43,6 +43,7 @@ to forward the pod's ports.`,
 		ValidArgsFunction: c.src.completeTool,
 		RunE:              c.run,
 	}
+	c.src.runsTools = true
 	c.src.addFlags(cmd)
 	c.out.addFlag(cmd)
 	c.rank.addFlags(cmd)
@@ -103,6 +104,7 @@ func (c *callCommand) arguments(cmd *cobra.Command, given string) (arguments jso
 }
 
 func (c *callCommand) here(cmd *cobra.Command, request gateway.CallRequest) (gateway.CallReply, error) {
+	c.src.workspace = c.workspace
 	view, err := c.src.compile(cmd)
 	if err != nil {
 		return gateway.CallReply{}, err

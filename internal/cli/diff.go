@@ -108,7 +108,7 @@ func (s *source) diffFiles(cmd *cobra.Command, args []string) (diff.Report, erro
 	for _, problem := range problems {
 		warn(cmd.ErrOrStderr(), toolProblem(files, problem))
 	}
-	to, err := r.fit(policy, revision, 0)
+	to, err := r.fit(policy, revision.WithInstructions(files.Runners), 0)
 	return diff.Compare(from, to), err
 }
 

@@ -67,7 +67,7 @@ type viewExplanation struct {
 	Tier          string          `json:"tier"`
 	Budget        int             `json:"budget"`
 	Tokens        int             `json:"tokens"`
-	// Overhead is the part of Tokens that is the provider's own.
+	// Overhead is the part of Tokens that is the provider's own, or the servers' instructions.
 	Overhead int          `json:"overhead"`
 	Hidden   int          `json:"hidden"`
 	Listed   int          `json:"listed"`
@@ -136,6 +136,9 @@ func explainView(w io.Writer, out output, c *compiled) error {
 	colours := newPalette(w)
 	printViewHead(&text, colours, m)
 	printField(&text, colours, "Tools", countByLevel(e.Tools))
+	if m.InstructionTokens > 0 {
+		printField(&text, colours, "Servers", fmt.Sprintf("their instructions take %s of the overhead's tokens", thousands(m.InstructionTokens)))
+	}
 	if m.Listed > 0 || m.Hidden > 0 && c.View.Status.Demoted > 0 {
 		printField(&text, colours, "Note", c.howToRaise("a tool")+" toolcrib suggest chooses the tools from call logs.")
 	}

@@ -81,6 +81,7 @@ func (s *source) lintAll(cmd *cobra.Command, options lint.Options) (*lint.Report
 	if len(documents)+len(unreadable) == 0 {
 		return nil, manifest.ErrNone
 	}
+	options.Import = func(r *manifest.Resources) error { return s.addImports(cmd, r) }
 	return lint.Documents(documents, unreadable, options)
 }
 

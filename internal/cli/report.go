@@ -170,6 +170,7 @@ func (r *reportCommand) changes(cmd *cobra.Command, c *compiled, view compile.Vi
 	switch {
 	case len(r.against) > 0:
 		earlier.paths, since = r.against, strings.Join(r.against, ", ")
+		earlier.imports = r.src.imports
 		before, err := earlier.compile(cmd)
 		if err != nil {
 			return nil, fmt.Errorf("--against: %w", err)

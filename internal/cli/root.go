@@ -61,6 +61,7 @@ func newRootCommand() *cobra.Command {
 		newLintCommand(),
 		newModelsCommand(),
 		newReportCommand(),
+		newReviewCommand(),
 		newRollbackCommand(),
 		newSearchCommand(),
 		newServeCommand(),

@@ -46,6 +46,7 @@ A request can name any of the policy's models, with ?model= or Toolcrib-Model.`,
 		Args: filesNeedTheirFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error { return s.run(cmd) },
 	}
+	s.src.runsTools = true
 	s.src.addFileFlag(cmd, "serve this file or folder")
 	s.src.addPolicyFlags(cmd)
 	s.src.addViewFlags(cmd)
@@ -79,6 +80,7 @@ func (s *serveCommand) run(cmd *cobra.Command) error {
 		return err
 	}
 	defer l.close()
+	s.src.workspace = s.workspace
 	// Taken first, so that an edit made while compiling is not missed.
 	state := fileState(s.src.paths)
 	if err := s.load(cmd, l, log); err != nil {

@@ -18,6 +18,7 @@ import (
 // only what changed.
 type source struct {
 	cluster
+	imports
 	paths      []string
 	policyName string
 	request    compile.ViewRequest
@@ -34,8 +35,17 @@ func (s *source) compiler() *compile.Compiler {
 	return s.shared
 }
 
-// load returns the resources of one namespace.
+// load returns the resources of one namespace, with the Tools that the runners in files import.
 func (s *source) load(cmd *cobra.Command) (*manifest.Resources, error) {
+	resources, err := s.read(cmd)
+	if err == nil && len(s.paths) > 0 {
+		err = s.addImports(cmd, resources)
+	}
+	return resources, err
+}
+
+// read returns the resources as they are written. It starts no server, and so suits a shell's completion.
+func (s *source) read(cmd *cobra.Command) (*manifest.Resources, error) {
 	if len(s.paths) == 0 {
 		resources, err := s.list(cmd.Context(), manifest.PolicyKind, manifest.ToolKind, manifest.RunnerKind)
 		return resources, orFiles(err)

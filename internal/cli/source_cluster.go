@@ -138,7 +138,8 @@ func (s *source) followCluster(ctx context.Context, c *compiled) (int64, error) 
 		c.Revision = served.Content.Restrict(c.Policy, c.Tools)
 		return served.Number, nil
 	}
-	if c.Revision, c.Problems, err = s.compiler().Revise(c.Policy, c.Tools, served.Content); err != nil || c.Revision.Digest == served.Digest {
+	c.Revision, c.Problems, err = s.compiler().Revise(c.Policy, c.Tools, served.Content)
+	if c.Revision = c.Revision.WithInstructions(c.Runners); err != nil || c.Revision.Digest == served.Digest {
 		return served.Number, err
 	}
 	c.Warnings = append(c.Warnings, fmt.Sprintf("the operator has not published this state of policy %q yet", c.Policy.Name))

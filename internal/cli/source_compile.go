@@ -87,6 +87,7 @@ func (s *source) revise(cmd *cobra.Command, c *compiled) (number int64, err erro
 	if c.Revision, c.Problems, err = s.compiler().Revise(c.Policy, c.Tools, nil); err != nil {
 		return 0, policyError(c.Resources, c.Policy, err)
 	}
+	c.Revision = c.Revision.WithInstructions(c.Runners)
 	if pin := c.Policy.Spec.PinnedRevision; len(s.paths) == 0 {
 		if number, err = s.followCluster(cmd.Context(), c); err != nil {
 			return 0, err

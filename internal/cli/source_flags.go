@@ -26,6 +26,9 @@ const filesForCluster = "read this file or folder instead of the cluster"
 func (s *source) addFileFlag(cmd *cobra.Command, purpose string) {
 	cmd.Flags().StringArrayVarP(&s.paths, "filename", "f", nil, purpose+"; repeatable, and - is the standard input")
 	_ = cmd.MarkFlagFilename("filename", "yaml", "yml", "json")
+	if !s.runsTools {
+		s.addFetchFlag(cmd)
+	}
 }
 
 // filesNeedTheirFlag is cobra.NoArgs for a command that reads files, which most linters take as arguments.
@@ -40,7 +43,7 @@ func (s *source) addPolicyFlags(cmd *cobra.Command) {
 	cmd.Flags().StringVar(&s.policyName, "policy", "", "the ToolTierPolicy, if there are several")
 	s.addNamespaceFlag(cmd)
 	complete(cmd, "policy", func(cmd *cobra.Command) (names []string) {
-		if resources, err := s.load(cmd); err == nil {
+		if resources, err := s.read(cmd); err == nil {
 			for _, policy := range resources.Policies {
 				names = append(names, policy.Name)
 			}
@@ -103,7 +106,7 @@ func (s *source) completeTool(cmd *cobra.Command, args []string, _ string) (name
 	if len(args) > 0 {
 		return nil, cobra.ShellCompDirectiveNoFileComp
 	}
-	if resources, err := s.load(cmd); err == nil {
+	if resources, err := s.read(cmd); err == nil {
 		for _, tool := range resources.Tools {
 			names = append(names, tool.ToolName())
 		}

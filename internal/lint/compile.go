@@ -164,7 +164,7 @@ func (c *compilation) checkPolicy(policy *v1alpha1.ToolTierPolicy, extra compile
 	if len(revision.Tools) == 0 && len(problems) == 0 && len(c.Tools) > 0 {
 		c.add(Warning, manifest.PolicyKind, policy.Name, "selector", "the policy grants none of the Tools here: check their labels")
 	}
-	requests := append(compile.PolicyRequests(policy), extra)
+	revision, requests := revision.WithInstructions(c.Runners), append(compile.PolicyRequests(policy), extra)
 	out, err := c.compiler.Publish(compile.Input{Policy: policy, Revision: revision, Requests: requests, Runners: c.Runners})
 	if err != nil {
 		c.addError(manifest.PolicyKind, policy.Name, err)

@@ -67,6 +67,8 @@ type Options struct {
 	Namespace, Policy string
 	// Request is a view to check besides each policy's own.
 	Request compile.ViewRequest
+	// Import, unless it is nil, adds to files the Tools that their runners import.
+	Import func(*manifest.Resources) error
 }
 
 // Documents checks what manifest.Read returned. Each namespace is checked apart from the others.
@@ -92,6 +94,11 @@ func Documents(documents []*manifest.Document, unreadable []*manifest.Fault, o O
 	for _, namespace := range slices.Sorted(maps.Keys(namespaces)) {
 		resources := &manifest.Resources{Namespace: namespace}
 		report.admit(resources, namespaces[namespace], kinds)
+		if report.checkImports(resources) && o.Import != nil {
+			if err := o.Import(resources); err != nil {
+				return nil, err
+			}
+		}
 		report.compile(resources, o)
 	}
 	report.sort()
@@ -102,6 +109,7 @@ func Documents(documents []*manifest.Document, unreadable []*manifest.Fault, o O
 func Cluster(resources *manifest.Resources, o Options) *Report {
 	report := newReport()
 	report.Resources = len(resources.Tools) + len(resources.Policies) + len(resources.Runners)
+	report.checkImports(resources)
 	report.compile(resources, o)
 	report.sort()
 	return report

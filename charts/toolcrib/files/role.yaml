@@ -164,7 +164,6 @@ rules:
   - toolcrib.dev
   resources:
   - toolrunners
-  - tools
   - tooltierpolicies
   verbs:
   - get
@@ -181,6 +180,7 @@ rules:
 - apiGroups:
   - toolcrib.dev
   resources:
+  - tools
   - toolsessions
   verbs:
   - create

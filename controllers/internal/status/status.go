@@ -36,6 +36,9 @@ func Stalled(reason, message string) Outcome {
 	return Outcome{v1alpha1.ConditionStalled, reason, message}
 }
 
+// IsReady reports whether the outcome is Ready.
+func (o Outcome) IsReady() bool { return o.condition == v1alpha1.ConditionReady }
+
 // Record sets observedGeneration, Ready, and Reconciling or Stalled while they hold.
 func (o Outcome) Record(s *v1alpha1.CommonStatus, generation int64) {
 	s.ObservedGeneration = generation

@@ -1,0 +1,162 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/util/sets"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
+	"github.com/toolcrib/toolcrib/internal/importer/review"
+	"github.com/toolcrib/toolcrib/internal/runner/listing"
+)
+
+const (
+	// pendingDelay is the pause before a pod that had no answer yet is asked again.
+	pendingDelay = time.Second
+	// firstRetry doubles with each failure, up to the interval.
+	firstRetry = 2 * time.Second
+	// newPodDelay is the least time between a listing and that of another pod. Sessions can take spares faster than that.
+	newPodDelay = 10 * time.Second
+)
+
+// asking is what a runner's pods have said.
+type asking struct {
+	// pod and generation are those of the last request, and askedAt is when it ended.
+	pod        types.UID
+	generation int64
+	askedAt    time.Time
+	// due is when to ask next. It is zero while there is no pod to ask.
+	due      time.Time
+	failures int
+
+	// answeredFor is the runnerpod.Digest of the pod that last answered, and failure is what was wrong then.
+	answeredFor string
+	failure     error
+
+	// These describe the last listing that was given, however many failures followed it.
+	tag   string
+	names sets.Set[string]
+	// fault is why it could not be converted, or that it found the REST API unreachable.
+	fault error
+	// listed is nil for a runner that imports nothing.
+	listed *review.Listing
+}
+
+// ask gets a listing from one of the runner's pods, if one is due.
+func (p *pass) ask(ctx context.Context) error {
+	if !p.runner.Spec.HasServer() {
+		p.asking = asking{}
+		return nil
+	}
+	pod, err := p.choosePod(ctx)
+	if err != nil || pod == nil {
+		p.due = time.Time{} // A pod's event will wake us.
+		return err
+	}
+	if soon := p.askedAt.Add(newPodDelay); pod.UID != p.pod && soon.Before(p.due) {
+		p.due = soon
+	}
+	if p.generation == p.runner.Generation && time.Now().Before(p.due) {
+		return nil
+	}
+	err = p.fetch(ctx, pod)
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	p.pod, p.generation, p.askedAt = pod.UID, p.runner.Generation, time.Now()
+	wait := p.runner.Spec.ListingInterval()
+	switch {
+	case errors.Is(err, listing.ErrPending):
+		p.due = p.askedAt.Add(pendingDelay)
+		return nil
+	case err == nil:
+		p.failure, p.failures = nil, 0
+	default:
+		wait = min(wait, firstRetry<<min(p.failures, 5))
+		p.failure, p.failures = err, p.failures+1
+	}
+	p.answeredFor, p.due = pod.Labels[runnerpod.TemplateLabel], p.askedAt.Add(wait)
+	return nil
+}
+
+// choosePod returns a ready pod of the runner's present spec that no session has to itself, or nil. It keeps
+// to one for as long as it can, so that the listing holds still while two pods disagree.
+func (p *pass) choosePod(ctx context.Context) (*corev1.Pod, error) {
+	var list corev1.PodList
+	if err := p.RunnerPods.List(ctx, &list, runnerpod.Unclaimed(p.runner)...); err != nil {
+		return nil, fmt.Errorf("list the runner's pods: %w", err)
+	}
+	digest := runnerpod.Digest(p.runner)
+	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !canBeAsked(&pod) || pod.Labels[runnerpod.TemplateLabel] != digest })
+	if len(pods) == 0 {
+		return nil, nil
+	}
+	slices.SortFunc(pods, func(a, b corev1.Pod) int {
+		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
+	})
+	return &pods[max(slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.UID == p.pod }), 0)], nil
+}
+
+func canBeAsked(pod *corev1.Pod) bool {
+	address, _ := runnerpod.Address(pod)
+	return address != "" && runnerpod.IsReady(pod) && !runnerpod.IsLeaving(pod) && pod.Labels[v1alpha1.SessionLabel] == ""
+}
+
+func (p *pass) fetch(ctx context.Context, pod *corev1.Pod) error {
+	spec := &p.runner.Spec
+	var request listing.Request
+	request.Address, request.PodKey = runnerpod.Address(pod)
+	if p.generation != p.runner.Generation && p.listed == nil {
+		p.tag = "" // The edit may have added an import, which needs the listing converted.
+	}
+	request.Known = p.tag
+	for _, mount := range spec.Mounts {
+		if mount.SecretName != "" {
+			request.SecretDirs = append(request.SecretDirs, mount.MountPath)
+		}
+	}
+	source, tag, err := listing.Fetch(ctx, request, p.Key)
+	switch _, fromServer := errors.AsType[listing.ServerError](err); {
+	case fromServer:
+		return err
+	case errors.Is(err, listing.ErrUnchanged):
+		return p.fault
+	case err != nil:
+		return fmt.Errorf("the operator cannot get a listing from pod %s: %w", pod.Name, err)
+	}
+	p.tag, p.fault = tag, p.take(source)
+	return p.fault
+}
+
+// take remembers a listing, and returns what is wrong with it.
+func (p *pass) take(source *listing.Listing) (err error) {
+	var listed *review.Listing
+	if p.runner.Spec.Import != nil {
+		p.converting.Lock()
+		defer p.converting.Unlock()
+		if listed, err = review.Convert(source); err != nil {
+			return listing.ServerError(err.Error())
+		}
+	}
+	p.listed, p.names = listed, sets.New[string]()
+	for _, tool := range source.Tools {
+		var named struct {
+			Name string `json:"name"`
+		}
+		_ = json.Unmarshal(tool.JSON, &named) // No Tool can name one that has no name.
+		p.names.Insert(named.Name)
+	}
+	if source.Unreachable != "" {
+		return source.Unreachable
+	}
+	return nil
+}

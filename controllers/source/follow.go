@@ -1,0 +1,168 @@
+package source
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"slices"
+	"sync"
+
+	"golang.org/x/sync/errgroup"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"sigs.k8s.io/controller-runtime/pkg/client"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/status"
+	"github.com/toolcrib/toolcrib/internal/importer/review"
+)
+
+// stalled is a problem that only an edit can fix.
+type stalled struct{ reason, message string }
+
+func (s stalled) Error() string { return s.message }
+
+// follow stores what the source has listed, makes the Tools of the listing that is accepted, and sets the import's status.
+func (p *pass) follow(ctx context.Context) error {
+	spec := p.runner.Spec.Import
+	if spec == nil {
+		return p.removeImport(ctx)
+	}
+	if err := review.Check(spec); err != nil {
+		return stalled{v1alpha1.ReasonInvalidImport, err.Error()}
+	}
+	if err := p.advance(ctx); err != nil || p.state.Latest == nil {
+		return err
+	}
+	accepted, latest := p.state.Accepted, p.state.Latest
+	p.held = review.Compare(spec, accepted, latest)
+	s := cmp.Or(p.runner.Status.Import, &v1alpha1.ImportStatus{})
+	p.runner.Status.Import, s.Listed, s.Held = s, latest.Digest, int32(p.held.Held())
+	if accepted == nil {
+		return stalled{v1alpha1.ReasonNotAccepted, fmt.Sprintf("the listing that was accepted is not stored, and is not what the source lists now, "+
+			"so no Tool is made or changed: run toolcrib review %s", p.runner.Name)}
+	}
+	plan := review.Make(p.runner, accepted, latest, p.tools)
+	refused, err := p.write(ctx, plan.Writes(p.runner, p.tools))
+	if err != nil {
+		return err
+	}
+	s.Accepted, s.Instructions = accepted.Digest, accepted.Instructions
+	s.Tools, s.Skipped = int32(len(plan.Tools)-len(refused)), firstLines(append(refused, plan.Skipped...))
+	return nil
+}
+
+// advance brings the state up to date with the spec and the last listing, and stores it before anything acts on it.
+func (p *pass) advance(ctx context.Context) error {
+	if p.state == nil {
+		if err := p.load(ctx); err != nil {
+			return err
+		}
+	}
+	spec, record := p.runner.Spec.Import, p.state.Record
+	if record.Latest != "" {
+		// A person may have accepted the stored listing just before the source changed again.
+		record = record.Next(spec, record.Latest)
+	}
+	if p.isNews() {
+		record = record.Next(spec, p.listed.Digest)
+	}
+	next, err := p.store.Advance(ctx, p.runner, *p.state, record, p.listed)
+	if err == nil {
+		err = p.store.Save(ctx, p.runner, next)
+	}
+	if err == nil {
+		p.state = &next
+	}
+	return err
+}
+
+// isNews reports whether the last listing should replace the stored one.
+func (p *pass) isNews() bool {
+	spec := p.runner.Spec.Import
+	switch {
+	case p.listed == nil:
+		return false
+	case p.state.Latest == nil:
+		// A server that lists nothing yet must not use up the trust in its first listing.
+		return len(p.listed.Tools) > 0
+	}
+	// An excluded tool that keeps changing must not keep changing the digest to accept.
+	return p.listed.Digest == spec.Accept || review.Compare(spec, p.state.Latest, p.listed).Any()
+}
+
+// load reads the state. If its record has been deleted, the next listing must not pass for the first.
+func (p *pass) load(ctx context.Context) error {
+	state, err := p.store.Load(ctx, p.runner)
+	if err != nil {
+		return err
+	}
+	hasTools := slices.ContainsFunc(p.tools, func(tool v1alpha1.Tool) bool { return metav1.IsControlledBy(&tool, p.runner) })
+	if s := p.runner.Status.Import; state.Record.Latest == "" && s != nil && s.Accepted != "" {
+		state.Record = review.Record{Latest: s.Listed, Acceptances: []review.Acceptance{{Accept: p.runner.Spec.Import.Accept, Listing: s.Accepted}}}
+	} else if state.Record.Latest == "" && hasTools {
+		state.Record.Latest = "unknown"
+	}
+	p.state = &state
+	return nil
+}
+
+func (p *pass) removeImport(ctx context.Context) error {
+	if _, err := p.write(ctx, review.Plan{}.Writes(p.runner, p.tools)); err != nil {
+		return err
+	}
+	if err := p.store.Save(ctx, p.runner, review.State{}); err != nil {
+		return err
+	}
+	p.state, p.runner.Status.Import = &review.State{}, nil
+	return nil
+}
+
+// writers makes a thousand Tools in seconds, and leaves the API server room for others.
+const writers = 8
+
+// write returns a line for each Tool that the API server finds invalid, which stops no other.
+func (p *pass) write(ctx context.Context, writes review.Writes) (refused []string, _ error) {
+	var mu sync.Mutex
+	group, unfailed := errgroup.WithContext(ctx)
+	group.SetLimit(writers)
+	send := func(tools []*v1alpha1.Tool, request func(*v1alpha1.Tool) error) {
+		for _, tool := range tools {
+			group.Go(func() error {
+				if unfailed.Err() != nil {
+					return ctx.Err()
+				}
+				err := client.IgnoreNotFound(request(tool))
+				if apierrors.IsInvalid(err) {
+					mu.Lock()
+					defer mu.Unlock()
+					refused, err = append(refused, err.Error()), nil
+				} else if err != nil {
+					err = fmt.Errorf("write Tool %s: %w", tool.Name, err)
+				}
+				return err
+			})
+		}
+	}
+	// The preconditions keep a Tool that a person has just edited.
+	send(writes.Delete, func(tool *v1alpha1.Tool) error {
+		return p.client.Delete(ctx, tool, client.Preconditions{UID: &tool.UID, ResourceVersion: &tool.ResourceVersion})
+	})
+	send(writes.Update, func(tool *v1alpha1.Tool) error { return p.client.Update(ctx, tool) })
+	send(writes.Create, func(tool *v1alpha1.Tool) error { return p.client.Create(ctx, tool) })
+	err := group.Wait()
+	slices.Sort(refused)
+	return refused, err
+}
+
+// firstLines keeps what a status has room for.
+func firstLines(lines []string) (kept []string) {
+	const most = 32
+	for _, line := range lines[:min(len(lines), most)] {
+		kept = append(kept, status.Clip(line))
+	}
+	if len(lines) > most {
+		kept = append(kept, fmt.Sprintf("and %d more", len(lines)-most))
+	}
+	return kept
+}

@@ -81,6 +81,15 @@ linters:
         below-cli:
           files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "**/controllers/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/cli}]
+        below-rules:
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector}/**", "**/internal/gateway/*.go", "**/internal/gateway/{mcp,remote}/**", "**/cmd/toolcrib-gateway/**", "!$test", "!**/*test/**"]
+          deny:
+            - {pkg: github.com/toolcrib/toolcrib/internal/rules, desc: the sidecar does not link CEL}
+            - {pkg: github.com/google/cel-go, desc: the sidecar does not link CEL}
+        rules:
+          files: ["**/internal/rules/**", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/google/cel-go, github.com/toolcrib/toolcrib/internal/call, github.com/toolcrib/toolcrib/internal/catalog, github.com/toolcrib/toolcrib/internal/snapshot]
         small-programs:
           files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "**/cmd/toolcrib-{gateway,runner}/**", "!$test", "!**/*test/**"]
           deny:

@@ -124,6 +124,8 @@ func TestValuesReachTheObjects(t *testing.T) {
 		{"--set", "imagePullSecrets[0].name=registry", "--image-pull-secrets=registry"},
 		{"--set", "embeddings.allowedHosts={*.example.com}", "name: toolcrib-provider-keys"},
 		{"--set", "embeddings.allowedHosts={h},embeddings.secretNames={key}", "resourceNames:\n  - key"},
+		{"--set", "approvals.notifyHosts={hooks.example.com}", "--notify-hosts=hooks.example.com"},
+		{"--set", "approvals.secretNames={hook}", "resourceNames:\n  - hook"},
 		{"--set", "tracing.env.OTEL_SERVICE_NAME=$(POD_NAME)", "--pod-env=OTEL_SERVICE_NAME=$$(POD_NAME)"},
 		{"--set-json", "tracing.env.OTEL_ATTRIBUTE_VALUE_LENGTH_LIMIT=1048576", "LENGTH_LIMIT=1048576"},
 		{"--set", "monitoring.monitors=true", "kind: ServiceMonitor"},

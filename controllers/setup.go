@@ -12,6 +12,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/healthz"
 	server "sigs.k8s.io/controller-runtime/pkg/webhook"
 
+	"github.com/toolcrib/toolcrib/controllers/approval"
 	"github.com/toolcrib/toolcrib/controllers/internal/signer"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/controllers/policy"
@@ -29,8 +30,8 @@ type Options struct {
 	Webhook WebhookOptions
 	// Sessions says where gateways ask for their sessions' pods.
 	Sessions SessionOptions
-	// EmbeddingHosts are the only hosts that the operator calls, besides the API server and the issuer of its tokens.
-	EmbeddingHosts []string
+	// These are the only hosts that the operator calls, besides the API server and the issuer of its tokens.
+	EmbeddingHosts, NotifyHosts []string
 }
 
 // PodOptions are the installer's choices for gateways and runners.
@@ -79,13 +80,15 @@ func (m *Manager) Setup(ctx context.Context, o Options) error {
 	}
 	endpoint := snapshot.Operator{URL: o.Sessions.URL, Key: string(protocol.PublicKeyOf(key))}
 	runners := o.Pods.settings(o.Pods.RunnerMetricsPort)
+	routes := http.NewServeMux()
 	return errors.Join(
 		policy.Setup(m, policy.Options{RunnerPods: m.RunnerPods, Endpoint: endpoint, EmbeddingHosts: o.EmbeddingHosts}),
 		runner.Setup(m, runner.Options{
-			Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, OperatorKey: endpoint.Key, OperatorNamespace: o.Webhook.Service.Namespace,
+			Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, OperatorKey: endpoint.Key, OperatorURL: endpoint.URL, OperatorNamespace: o.Webhook.Service.Namespace,
 		}),
-		session.Setup(m, session.Options{Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, Key: key, Listen: o.Sessions.Listen}),
 		source.Setup(m, source.Options{RunnerPods: m.RunnerPods, Key: key}),
+		session.Setup(m, session.Options{Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, Key: key, Listen: o.Sessions.Listen, Routes: routes}),
+		approval.Setup(m, approval.Options{Signer: keys, Key: key, NotifyHosts: o.NotifyHosts, Routes: routes}),
 		m.setupWebhook(o),
 		m.AddHealthzCheck("ping", healthz.Ping),
 		m.AddReadyzCheck("caches", m.checkCaches),

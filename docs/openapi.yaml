@@ -300,9 +300,11 @@ components:
         text: {type: string}
         isError: {type: boolean, description: The status is neither ok nor running.}
         status:
-          enum: [ok, running, failed, timeout, outputLimit, memoryLimit, processLimit, invalidArguments, busy, cancelled]
+          enum: [ok, running, failed, timeout, outputLimit, memoryLimit, processLimit, invalidArguments, busy, cancelled, denied, pendingApproval, rateLimited]
         exitCode: {type: integer}
         job: {type: string, description: The ID of the job that the reply is about.}
+        approval: {type: string, description: "The ToolApproval that the call waits for, or was denied by."}
+        retryAfter: {type: integer, description: The seconds until a call that is rateLimited may be made again.}
         truncated: {type: boolean, description: "Something was left out, and the text says what."}
         result: {type: string, description: "The id with which read_result reads the whole of a result that was cut."}
         cached: {type: boolean}
@@ -407,6 +409,9 @@ components:
               - badRequest
               - unauthenticated
               - forbidden
+              - denied
+              - pendingApproval
+              - rateLimited
               - notActive
               - unknownTool
               - notFound

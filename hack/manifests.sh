@@ -19,6 +19,7 @@ render() {
 
 render rbac.yaml rbac/rbac.yaml
 render rbac-users.yaml rbac/users.yaml
+render approvals.yaml rbac/approvals.yaml
 render operator.yaml manager/operator.yaml
 render webhook.yaml webhook/webhook.yaml
 render rbac-provider-keys.yaml components/embeddings/rbac.yaml --set 'embeddings.allowedHosts={any}'

@@ -18,7 +18,7 @@ var GroupVersion = schema.GroupVersion{Group: "toolcrib.dev", Version: "v1alpha1
 func AddToScheme(scheme *runtime.Scheme) error {
 	scheme.AddKnownTypes(GroupVersion,
 		&Tool{}, &ToolList{}, &ToolTierPolicy{}, &ToolTierPolicyList{}, &ToolRunner{}, &ToolRunnerList{},
-		&ToolSession{}, &ToolSessionList{})
+		&ToolSession{}, &ToolSessionList{}, &ToolApproval{}, &ToolApprovalList{})
 	metav1.AddToGroupVersion(scheme, GroupVersion)
 	return nil
 }

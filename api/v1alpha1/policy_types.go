@@ -53,6 +53,27 @@ type ToolTierPolicySpec struct {
 	// +kubebuilder:validation:items:MaxLength=253
 	ServiceAccountNames []string `json:"serviceAccountNames,omitempty"`
 
+	// rules decide each call by its arguments. The first that matches decides, and with
+	// none the call runs. They apply as they are now, even under a pin.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=64
+	Rules []Rule `json:"rules,omitempty"`
+
+	// rateLimits bound how often tools run, across all pods. A call must be within all that cover it.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=16
+	RateLimits []RateLimit `json:"rateLimits,omitempty"`
+
+	// approvals configure the rules whose action is Ask.
+	// +optional
+	Approvals Approvals `json:"approvals,omitzero"`
+
+	// audit configures the runners' audit log.
+	// +optional
+	Audit Audit `json:"audit,omitzero"`
+
 	// budgetPercent is the share of a model's context window that tool definitions may take.
 	// +optional
 	// +kubebuilder:validation:Minimum=1

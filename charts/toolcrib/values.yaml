@@ -33,6 +33,13 @@ embeddings:
   # Limits that to Secrets of these names.
   secretNames: []
 
+approvals:
+  # The hosts of the webhooks that the operator may tell of approvals, such as
+  # [hooks.slack.com]. Empty turns notifications off.
+  notifyHosts: []
+  # The names of the Secrets that hold such webhooks' URLs, which the operator may then get.
+  secretNames: []
+
 replicas: 2
 # With more than one replica, a node drain evicts one at a time.
 podDisruptionBudget: true

@@ -18,6 +18,7 @@ import (
 const usage = `Usage:
   toolcrib-runner serve [flags]          answer the calls of gateways
   toolcrib-runner install DIR [flags]    copy this program to DIR, as an init container does
+  toolcrib-runner calls [flags]          list or cancel the calls of this pod's runner
   toolcrib-runner version`
 
 func main() {
@@ -37,6 +38,8 @@ func run(args []string, log *slog.Logger) error {
 		return serve(ctx, args[1:], log)
 	case len(args) > 1 && args[0] == "install":
 		return install(args[1], args[2:])
+	case len(args) > 0 && args[0] == "calls":
+		return calls(args[1:])
 	case len(args) == 1 && args[0] == "version":
 		fmt.Println(version.String())
 		return nil

@@ -56,25 +56,29 @@ func self(t testing.TB) string {
 // served is a runner's process, with identity on.
 type served struct {
 	*exec.Cmd
-	url, token, ticket, mount string
-	client                    *http.Client
+	url, token, ticket, mount, state string
+	client                           *http.Client
 }
 
 func startRunner(t testing.TB, program string, config snapshot.RunnerConfig, tools ...catalog.Definition) *served {
+	return startUnder(t, snapshot.Access{}, program, config, tools...)
+}
+
+func startUnder(t testing.TB, access snapshot.Access, program string, config snapshot.RunnerConfig, tools ...catalog.Definition) *served {
 	issuer, operator, state := identitytest.NewRSA(t), sessiontest.NewOperator(), t.TempDir()
 	defer operator.Close()
 	key, err := prepareState(state)
 	check(t, err)
 	operator.SetPod("main", "", session.PublicKeyOf(key))
 	s := &served{
-		mount: t.TempDir(), token: issuer.Sign(identitytest.ClaimsFor("coding", "uid-1")),
+		mount: t.TempDir(), state: state, token: issuer.Sign(identitytest.ClaimsFor("coding", "uid-1")),
 		client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64, TLSClientConfig: session.ClientTLS(session.PublicKeyOf(key))}},
 	}
 	caller, _ := identity.Describe(s.token)
 	s.ticket = operator.Sign(operator.Ticket("main", caller, ""))
 	callers := issuer.Callers()
 	callers.OperatorKey = operator.Endpoint().Key
-	grants := snapshot.Grants{Policies: map[string]snapshot.Access{"coding": {}}}
+	grants := snapshot.Grants{Policies: map[string]snapshot.Access{"coding": access}}
 	for _, tool := range tools {
 		grant, err := snapshot.NewGrant(tool, "coding")
 		check(t, err)

@@ -69,6 +69,7 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	registry, dirs := prometheus.NewRegistry(), workspace.New(layout)
 	r, err := runner.New(config, runner.Options{
 		Workspace: dirs, Env: runner.PodEnvironment(), StateDir: *state, MaxSessions: server.MaxSessions, Logger: log, Metrics: registry,
+		Audit: os.Stderr, Name: *name,
 	})
 	if err != nil {
 		return err

@@ -24,8 +24,8 @@ func TestMain(m *testing.M) { testenv.Main(m) }
 // A client-side apply keeps a copy of the whole object in an annotation.
 func TestEachDefinitionAppliesClientSide(t *testing.T) {
 	files, err := fs.Glob(crd.Files, "*.yaml")
-	if err != nil || len(files) != 4 {
-		t.Fatalf("found %v (%v), want four definitions", files, err)
+	if err != nil || len(files) != 5 {
+		t.Fatalf("found %v (%v), want five definitions", files, err)
 	}
 	for _, file := range files {
 		data, _ := crd.Files.ReadFile(file)
@@ -99,6 +99,10 @@ var rules = []struct{ kind, message, bad, good, badName string }{
 	{policy, "before the slash", expression("operator: Exists, key: " + prefixed(254)), expression("operator: Exists, key: " + prefixed(253)), ""},
 	{policy, "its own minContextWindow", "selector: {}, tiers: [{name: a}, {name: b}]", "selector: {}, tiers: [{name: a}, {name: b, minContextWindow: 1}]", ""},
 	{policy, "not both", "selector: {}, tiers: [{name: a, full: [t], compact: [t]}]", "selector: {}, tiers: [{name: a, full: [t], compact: [u]}]", ""},
+	{policy, "from 1s to 744h", "selector: {}, rateLimits: [{calls: 1, per: 1d}]", "selector: {}, rateLimits: [{calls: 1, per: 24h}]", ""},
+	{policy, "from 0s to 10m", "selector: {}, approvals: {wait: 11m}", "selector: {}, approvals: {wait: 0s}", ""},
+	{policy, "from 1m to 168h", "selector: {}, approvals: {expires: 1s}", "selector: {}, approvals: {expires: 1m}", ""},
+	{policy, "a URL that is a secret", "selector: {}, approvals: {notify: {}}", "selector: {}, approvals: {notify: {url: 'https://h/a'}}", ""},
 	{policy, "revision's number", "selector: {}, pinnedRevision: latest", "selector: {}, pinnedRevision: '7'", ""},
 	{policy, "12 digits", "selector: {}, pinnedRevision: 'sha256:abc'", "selector: {}, pinnedRevision: 'sha256:0123456789ab'", ""},
 	{policy, "put a key in apiKey", "selector: {}, discovery: {embeddings: {url: 'https://u:p@h/e'}}", "selector: {}, discovery: {embeddings: {url: 'http://h:80/@e'}}", ""},
@@ -144,6 +148,13 @@ func TestRulesRefuseWithTheFix(t *testing.T) {
 	session := decode(env, "ToolSession", "s", "runner: r, policy: p, serviceAccountName: a")
 	env.Create(session)
 	fmt.Fprintln(&said, env.Client.Patch(t.Context(), session, client.RawPatch(types.MergePatchType, []byte(`{"spec": {"policy": "other"}}`))))
+	approval := decode(env, "ToolApproval", "a", "expiresAt: '2030-01-01T00:00:00Z', decision: {approved: true, by: b}, "+
+		"call: {policy: p, rule: r, serviceAccountName: a, pod: p, sessionUID: s, tool: t, digest: d, arguments: '{}'}")
+	env.Create(approval)
+	merge := func(patch string) client.Patch { return client.RawPatch(types.MergePatchType, []byte(patch)) }
+	env.Must(env.Client.Status().Patch(t.Context(), approval, merge(`{"status": {"usedBy": "first"}}`)))
+	fmt.Fprintln(&said, env.Client.Status().Patch(t.Context(), approval, merge(`{"status": {"usedBy": "second"}}`)),
+		env.Client.Patch(t.Context(), approval, merge(`{"spec": {"call": {"tool": "u"}, "expiresAt": "2031-01-01T00:00:00Z", "decision": null}}`)))
 	for _, message := range messages(t) {
 		if !strings.Contains(said.String(), message) {
 			t.Errorf("no case breaks the rule %q", message)

@@ -3,3 +3,4 @@ kind: Kustomization
 resources:
 - rbac.yaml
 - users.yaml
+- approvals.yaml

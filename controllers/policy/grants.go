@@ -120,6 +120,11 @@ func (o *operator) encodeGrants(ctx context.Context, runner *v1alpha1.ToolRunner
 		grants.Tools = stillGranted(published, grants.Tools)
 		files, err = snapshot.EncodeGrants(grants, &encoded.packer)
 	}
+	if errors.Is(err, snapshot.ErrTooLarge) {
+		// The runner must not go on with older rules, so the policies that have any lose their tools.
+		maps.DeleteFunc(grants.Policies, func(_ string, access snapshot.Access) bool { return access.HasRules() })
+		files, err = snapshot.EncodeGrants(grants, &encoded.packer)
+	}
 	if err != nil {
 		return err
 	}

@@ -44,7 +44,7 @@ type operator struct {
 	events             events.EventRecorder
 	compiler           *compile.Compiler
 	endpoint           snapshot.Operator
-	embeddingHosts     allowedHosts
+	embeddingHosts     []string
 	unusedViewLifetime time.Duration
 
 	policies perObject[policyState]

@@ -35,6 +35,9 @@ func shapeService(s *corev1.Service, runner *v1alpha1.ToolRunner) {
 // everyPod is needed beside address blocks, which some network plugins never match against pods.
 var everyPod = networkingv1.NetworkPolicyPeer{NamespaceSelector: &metav1.LabelSelector{}}
 
+// operatorPort is where the chart has the operator answer gateways and runners.
+const operatorPort = 8444
+
 // Istio's ambient mode brings calls through a tunnel, and gives the kubelet's probes addresses of its own.
 const meshTunnelPort = 15008
 
@@ -63,6 +66,11 @@ func shapeNetworkPolicy(p *networkingv1.NetworkPolicy, runner *v1alpha1.ToolRunn
 			// DNS may be anywhere: a node's own cache has a link-local address.
 			{Ports: append([]networkingv1.NetworkPolicyPort{{Protocol: new(corev1.ProtocolUDP), Port: new(intstr.FromInt32(53))}}, tcp(53)...)},
 		}, destinations(&runner.Spec, issuer)...),
+	}
+	if runner.Spec.Egress != nil {
+		// A runner asks the operator for approvals, and has it count calls.
+		operator.PodSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"app.kubernetes.io/name": v1alpha1.OperatorName}}
+		p.Spec.Egress = append(p.Spec.Egress, networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{operator}, Ports: tcp(operatorPort, meshTunnelPort)})
 	}
 }
 

@@ -142,7 +142,8 @@ func TestEverySettingReachesThePod(t *testing.T) {
 	expect(t, "mounts", []string{volumeAt(pod, "/etc/a").Secret.SecretName, volumeAt(pod, "/etc/b").ConfigMap.Name}, []string{"a", "b"})
 	expect(t, "TLS", volumeAt(pod, c.Args[slices.Index(c.Args, "--tls-dir")+1]).Projected.Sources[0].Secret.Name, "tls")
 	expect(t, "metrics", []any{c.Args[slices.Index(c.Args, "--metrics-listen")+1], f.fence.Spec.Ingress[2].Ports[0].Port.IntValue()}, []any{":9090", 9090})
-	expect(t, "egress rules", len(f.fence.Spec.Egress), 2)
+	expect(t, "egress rules", len(f.fence.Spec.Egress), 3)
+	expect(t, "the operator's port", f.fence.Spec.Egress[2].Ports[0].Port.IntValue(), 8444)
 	expect(t, "destinations", f.fence.Spec.Egress[1].To, everything.Egress.Rules[0].To)
 }
 

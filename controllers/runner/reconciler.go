@@ -68,7 +68,7 @@ func (r *reconciler) publishCallers(ctx context.Context, runner *v1alpha1.ToolRu
 	}
 	files, err := snapshot.EncodeCallers(snapshot.Callers{
 		Namespace: runner.Namespace, Issuer: signer.Issuer, Keys: signer.Keys,
-		OperatorKey: r.OperatorKey, Limits: new(compile.RunnerConfig(&runner.Spec).Limits),
+		OperatorKey: r.OperatorKey, OperatorURL: r.OperatorURL, Limits: new(compile.RunnerConfig(&runner.Spec).Limits),
 	})
 	if err != nil {
 		return "", err

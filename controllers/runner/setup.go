@@ -29,6 +29,8 @@ type Options struct {
 	Signer     *signer.Source
 	// OperatorKey signs sessions' tickets, and OperatorNamespace is where the operator's pods are.
 	OperatorKey, OperatorNamespace string
+	// OperatorURL is where runners ask for approvals, and have calls counted.
+	OperatorURL string
 }
 
 // Setup adds the ToolRunner reconciler to mgr.

@@ -192,7 +192,7 @@ func pause(ctx context.Context) error {
 func ticketOf(s *v1alpha1.ToolSession, pod *corev1.Pod) session.Ticket {
 	address, key := runnerpod.Address(pod)
 	return session.Ticket{
-		Key: s.Name, ID: fmt.Sprintf("%s/%d", s.UID, s.Status.Starts), Address: address, PodKey: key, Notice: s.Status.Notice,
+		Key: s.Name, Name: s.Spec.Name, ID: fmt.Sprintf("%s/%d", s.UID, s.Status.Starts), Address: address, PodKey: key, Notice: s.Status.Notice,
 		Owner: session.Owner{Policy: s.Spec.Policy, ServiceAccount: s.Spec.ServiceAccountName, Pod: string(s.Spec.AgentUID)},
 	}
 }

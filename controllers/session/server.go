@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	"encoding/json"
@@ -39,11 +40,12 @@ func (s *server) Start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	config.ClientAuth = tls.RequestClientCert
 	listener, err := net.Listen("tcp", s.Listen)
 	if err != nil {
 		return err
 	}
-	mux := http.NewServeMux()
+	mux := cmp.Or(s.Routes, http.NewServeMux())
 	mux.HandleFunc("POST "+session.ClaimPath, s.handle(s.claim))
 	mux.HandleFunc("POST "+session.EndPath, s.handle(s.end))
 	server := &http.Server{Handler: mux, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: 5 * time.Minute}

@@ -9,6 +9,7 @@ import (
 	"context"
 	"crypto/ed25519"
 	"errors"
+	"net/http"
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/util/workqueue"
@@ -41,6 +42,8 @@ type Options struct {
 	// Key signs tickets, and serves TLS at the address Listen.
 	Key    ed25519.PrivateKey
 	Listen string
+	// Routes, unless it is nil, has more routes to serve there. A runner shows them its pod's key as a client's certificate.
+	Routes *http.ServeMux
 }
 
 // operator is what claims and the reconciler share.

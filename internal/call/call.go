@@ -86,7 +86,10 @@ type Caller struct {
 	Policy string
 	// Pod is the UID of the agent's pod.
 	Pod            string
+	PodName        string
 	ServiceAccount string
+	// SessionName is what the agent calls the session. A pod's own has no name.
+	SessionName string
 	// Session identifies the state that the runner keeps for the caller.
 	Session string
 	// Notice tells the model, once, what its session has lost.

@@ -6,7 +6,8 @@ import (
 	"net/http"
 )
 
-// Code is the machine-readable cause of an Error.
+// Code is the machine-readable cause of an Error. A file transfer, which has no
+// result, also gives the statuses Denied, PendingApproval and RateLimited as codes.
 type Code string
 
 // The causes of an Error.
@@ -66,8 +67,12 @@ func (e *Error) HTTPStatus() int {
 		return http.StatusBadRequest
 	case Unauthenticated:
 		return http.StatusUnauthorized
-	case Forbidden, NotActive:
+	case Forbidden, NotActive, Code(Denied):
 		return http.StatusForbidden
+	case Code(PendingApproval):
+		return http.StatusConflict
+	case Code(RateLimited):
+		return http.StatusTooManyRequests
 	case UnknownTool, NotFound:
 		return http.StatusNotFound
 	case MethodNotAllowed:

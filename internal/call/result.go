@@ -27,6 +27,11 @@ const (
 	Cancelled        Status = "cancelled"
 	// InputRequired is not an end: the result has Waiting. Only a call with Modes gets it.
 	InputRequired Status = "inputRequired"
+
+	// With these three, the policy has kept the tool from running.
+	Denied          Status = "denied"
+	PendingApproval Status = "pendingApproval"
+	RateLimited     Status = "rateLimited"
 )
 
 // IsSuccess reports whether the call did what was asked, as one that leaves a job running has.
@@ -48,6 +53,10 @@ type Result struct {
 	Signal   string `json:"signal,omitempty"`
 	// Job is the ID of the job that the result is about.
 	Job string `json:"job,omitempty"`
+	// Approval names the ToolApproval that the call waits for, or was denied by.
+	Approval string `json:"approval,omitempty"`
+	// RetryAfter is the seconds until a call that is RateLimited may be made again.
+	RetryAfter int `json:"retryAfter,omitzero"`
 	// FromShell says that the model wrote the command, so that any exit code answers what it asked.
 	FromShell bool `json:"fromShell,omitzero"`
 	// Notes are Toolcrib's own sentences to the model: which limit ended the

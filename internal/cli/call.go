@@ -21,6 +21,8 @@ type callCommand struct {
 	rank      ranking
 	out       output
 	workspace string
+	dryRun    bool
+	account   string
 }
 
 func newCallCommand() *cobra.Command {
@@ -36,9 +38,13 @@ remembered from one call to the next, so a Write tool can only create files.
 
 Without -f, the call is made by an agent pod's gateway, so it runs in the cluster,
 in that pod's own session or the one that --session names. That needs the right
-to forward the pod's ports.`,
+to forward the pod's ports.
+
+With --dry-run, the first word printed is Allow, Deny or Ask. The exit code is 1
+only if the arguments are invalid, or a rule fails on them.`,
 		Example: `  toolcrib call grep '{"pattern": "TODO"}' -f examples/coding
-  toolcrib call shell '{"command": "ls"}' --pod my-agent`,
+  toolcrib call shell '{"command": "ls"}' --pod my-agent
+  toolcrib call scale '{"namespace": "staging", "deployment": "web", "replicas": 3}' -f examples/sre --dry-run`,
 		Args:              toolAndArguments,
 		ValidArgsFunction: c.src.completeTool,
 		RunE:              c.run,
@@ -50,7 +56,9 @@ to forward the pod's ports.`,
 	addWorkspaceFlag(cmd, &c.workspace)
 	c.addPodFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("pod", "filename")
-	cmd.MarkFlagsMutuallyExclusive("session", "filename")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "say what the policy's rules would decide, and run nothing")
+	cmd.Flags().StringVar(&c.account, "service-account", "", "with --dry-run, the caller's service account")
+	cmd.MarkFlagsMutuallyExclusive("pod", "service-account")
 	return cmd
 }
 
@@ -67,6 +75,14 @@ func (c *callCommand) run(cmd *cobra.Command, args []string) (err error) {
 		if request.Arguments, err = c.arguments(cmd, args[1]); err != nil {
 			return err
 		}
+	}
+	switch {
+	case c.dryRun:
+		return c.decide(cmd, request)
+	case c.account != "":
+		return errors.New("--service-account needs --dry-run: a real call has its pod's account")
+	case c.session != "" && len(c.src.paths) > 0:
+		return errors.New("--session needs a cluster, or --dry-run: with -f, nothing lasts from one call to the next")
 	}
 	send := c.inPod
 	if len(c.src.paths) > 0 {
@@ -120,6 +136,7 @@ func (c *callCommand) here(cmd *cobra.Command, request gateway.CallRequest) (gat
 		return gateway.CallReply{}, err
 	}
 	defer l.close()
+	l.runners.Attend(terminalOf(cmd, false), nil)
 	if err := l.load(cmd, view); err != nil {
 		return gateway.CallReply{}, err
 	}

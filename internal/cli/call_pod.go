@@ -149,9 +149,7 @@ func portDialer(config *rest.Config, pod *corev1.Pod) (httpstream.Dialer, error)
 		return nil, err
 	}
 	direct := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
-	return portforward.NewFallbackDialerForStreaming(tunnel, direct, func(err error) bool {
-		return httpstream.IsUpgradeFailure(err) || httpstream.IsHTTPSProxyError(err)
-	}), nil
+	return portforward.NewFallbackDialerForStreaming(tunnel, direct, isUpgradeRefused), nil
 }
 
 // openGatewayStream connects to the gateway without a local port, which other users of this machine could reach.

@@ -20,6 +20,7 @@ import (
 // toolExplanation is the output of explain for one tool.
 type toolExplanation struct {
 	placedTool
+	toolRules
 	Tier     string           `json:"tier"`
 	Priority catalog.Priority `json:"priority"`
 	Group    string           `json:"group,omitempty"`
@@ -39,7 +40,7 @@ func explainTool(w io.Writer, out output, c *compiled, name string) error {
 	m := c.Snapshot.Manifest
 	e := toolExplanation{
 		placedTool: placedTool{Name: name, Level: catalog.Hidden, Reason: "the gateway's own, and not part of this view", Gateway: true},
-		Tier:       m.Tier, Priority: entry.Priority, Group: entry.Group, ReadOnly: entry.ReadOnly, Runner: entry.Runner,
+		Tier:       m.Tier, Priority: entry.Priority, Group: entry.Group, ReadOnly: entry.ReadOnly, Runner: entry.Runner, toolRules: rulesOf(c, entry),
 	}
 	tools := placedTools(c.Snapshot.View)
 	if i := slices.IndexFunc(tools, func(t placedTool) bool { return t.Name == entry.Name }); i >= 0 {
@@ -87,6 +88,7 @@ func (e toolExplanation) print(w io.Writer, colours palette) error {
 	fmt.Fprintln(w)
 	printField(w, colours, "Tool", traits)
 	printField(w, colours, "Runs", runs)
+	e.printRules(w, colours)
 	printField(w, colours, "Level", colours.paint(levelColours[e.Level], string(e.Level)))
 	printField(w, colours, "Reason", printable(e.Reason))
 	if e.Costs.Full > 0 {

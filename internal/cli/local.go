@@ -98,8 +98,7 @@ func localSpec(warnings io.Writer, c *compiled, name string) local.Spec {
 		Grants:      new(compile.Grants(name, []compile.Served{{Policy: c.Policy, Revision: c.Revision}})),
 		MaxSessions: declared.MaxSessions(), IdleTimeout: declared.IdleTimeout(),
 	}
-	// A local caller has no service account to check.
-	spec.Grants.Policies[c.Policy.Name] = snapshot.Access{}
+	spec.Grants.Policies[c.Policy.Name] = localAccess(c.Policy)
 	lookUp := func(variable string) (string, bool) {
 		value, set := os.LookupEnv(variable)
 		if !set {
@@ -133,6 +132,13 @@ func localSpec(warnings io.Writer, c *compiled, name string) local.Spec {
 		}
 	}
 	return spec
+}
+
+// localAccess leaves out the service accounts, since a local caller has none to check.
+func localAccess(policy *v1alpha1.ToolTierPolicy) snapshot.Access {
+	access := compile.Access(&policy.Spec)
+	access.ServiceAccountNames = nil
+	return access
 }
 
 // secretVariable names the variable that stands in for a Secret's key outside a cluster.

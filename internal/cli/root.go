@@ -50,9 +50,14 @@ func newRootCommand() *cobra.Command {
 	}
 	root.SetFlagErrorFunc(suggestOutFlag)
 	root.AddCommand(
+		newApprovalsCommand(),
+		newApproveCommand(),
 		newBuildCommand(),
 		newCallCommand(),
+		newCallsCommand(),
+		newCancelCommand(),
 		newCpCommand(),
+		newDenyCommand(),
 		newDiffCommand(),
 		newEvalCommand(),
 		newExplainCommand(),

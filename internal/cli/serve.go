@@ -81,6 +81,7 @@ func (s *serveCommand) run(cmd *cobra.Command) error {
 	}
 	defer l.close()
 	s.src.workspace = s.workspace
+	l.runners.Attend(terminalOf(cmd, s.stdio), cmd.ErrOrStderr())
 	// Taken first, so that an edit made while compiling is not missed.
 	state := fileState(s.src.paths)
 	if err := s.load(cmd, l, log); err != nil {
@@ -102,6 +103,7 @@ func (s *serveCommand) run(cmd *cobra.Command) error {
 	watching.Go(func() {
 		watchFiles(ctx, s.src.paths, state, func() {
 			if err := s.load(cmd, l, log); err != nil {
+				s.loadRules(cmd, l)
 				log.Warn("keeping the last good tools", "error", err)
 			}
 		})
@@ -138,6 +140,17 @@ func (s *serveCommand) load(cmd *cobra.Command, l *localGateway, log *slog.Logge
 	m := c.Snapshot.Manifest
 	log.Info("serving tools", "policy", m.Policy, "revision", m.Revision, "contextWindow", m.ContextWindow, "tier", m.Tier, "advertised", len(m.Tools), "hidden", m.Hidden)
 	return nil
+}
+
+// loadRules puts the rules of faulty files in force, as the operator would, so that one that does not compile denies.
+func (s *serveCommand) loadRules(cmd *cobra.Command, l *localGateway) {
+	resources, err := s.src.load(cmd)
+	if err != nil {
+		return
+	}
+	if i := slices.IndexFunc(resources.Policies, func(p v1alpha1.ToolTierPolicy) bool { return p.Name == l.served.Policy.Name }); i >= 0 {
+		l.runners.SetAccess(localAccess(&resources.Policies[i]))
+	}
 }
 
 // warnOfSelfEditing points out that a model that can write to the files can give itself any tool.

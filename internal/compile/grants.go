@@ -19,7 +19,7 @@ func Grants(runnerName string, served []Served) snapshot.Grants {
 	policies, members := map[string][]string{}, []*Member{}
 	grants := snapshot.Grants{Policies: map[string]snapshot.Access{}}
 	for _, s := range served {
-		access := snapshot.Access{ServiceAccountNames: sortedSet(s.Policy.Spec.ServiceAccountNames)}
+		access := Access(&s.Policy.Spec)
 		for _, member := range s.Revision.Tools {
 			if run := member.Definition.Run; run == nil || run.Runner != runnerName {
 				continue

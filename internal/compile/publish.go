@@ -57,6 +57,7 @@ func (c *Compiler) Publish(in Input) (*Output, error) {
 		return nil, err
 	}
 	out.Notices = slices.Concat(runnerNotices(out.Catalogue), tierNotices(in, out.Catalogue.Tools), foldNotices(in, out.Catalogue.Tools, foldProblems))
+	out.Notices = append(out.Notices, accessNotices(in)...)
 	// A runner that no tool uses must not rewrite the policy's views.
 	out.Catalogue.Settings.Runners = usedRunners(out.Catalogue)
 

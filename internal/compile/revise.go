@@ -65,7 +65,7 @@ func (c *Compiler) Revise(p *v1alpha1.ToolTierPolicy, tools []v1alpha1.Tool, pre
 		return nil, nil, err
 	}
 	rules, err := defineRules(&p.Spec)
-	if err != nil {
+	if err = cmp.Or(err, checkAccess(&p.Spec)); err != nil {
 		return nil, nil, err
 	}
 	var candidates []candidate

@@ -28,12 +28,16 @@ type CallRequest struct {
 
 // CallReply is how a call ended, made to fit the model.
 type CallReply struct {
-	Text      string      `json:"text"`
-	IsError   bool        `json:"isError"`
-	Status    call.Status `json:"status"`
-	ExitCode  *int        `json:"exitCode,omitempty"`
-	Job       string      `json:"job,omitempty"`
-	Truncated bool        `json:"truncated"`
+	Text     string      `json:"text"`
+	IsError  bool        `json:"isError"`
+	Status   call.Status `json:"status"`
+	ExitCode *int        `json:"exitCode,omitempty"`
+	Job      string      `json:"job,omitempty"`
+	// Approval names the ToolApproval that the call waits for, or was denied by.
+	Approval string `json:"approval,omitempty"`
+	// RetryAfter is the seconds until a call that is rateLimited may be made again.
+	RetryAfter int  `json:"retryAfter,omitzero"`
+	Truncated  bool `json:"truncated"`
 	// Result is the ID with which read_result reads the whole of a result that was cut.
 	Result     string            `json:"result,omitempty"`
 	Cached     bool              `json:"cached"`

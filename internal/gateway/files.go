@@ -6,6 +6,7 @@ import (
 	"maps"
 	"net/http"
 	"slices"
+	"strconv"
 	"strings"
 	"unicode/utf8"
 
@@ -40,10 +41,22 @@ func (g *Gateway) serveFile(v *view, w http.ResponseWriter, r *http.Request) err
 		return cmp.Or(cutOff, err)
 	case reply.Status != call.OK:
 		w.Header().Del(revisionHeader)
-		return &call.Error{Code: call.Unavailable, Message: call.TextOf(reply.Content), MayHaveRun: reply.Status == call.Cancelled}
+		return transferError(w, reply.Result)
 	}
 	w.WriteHeader(http.StatusNoContent)
 	return nil
+}
+
+// transferError turns the result of a transfer that did not happen into an error, as no model will read it.
+func transferError(w http.ResponseWriter, result call.Result) error {
+	code := call.Unavailable
+	if s := result.Status; s == call.Denied || s == call.PendingApproval || s == call.RateLimited {
+		code = call.Code(s)
+	}
+	if result.RetryAfter > 0 {
+		w.Header().Set("Retry-After", strconv.Itoa(result.RetryAfter))
+	}
+	return &call.Error{Code: code, Message: call.TextOf(result.Content), MayHaveRun: result.Status == call.Cancelled}
 }
 
 func (v *view) transferRequest(w http.ResponseWriter, r *http.Request) (request CallRequest, err error) {

@@ -26,6 +26,7 @@ func (f fitted) forHTTP() CallReply {
 	reply := CallReply{
 		Text: call.TextOf(f.Content), IsError: !f.Status.IsSuccess(), Status: f.Status, ExitCode: f.ExitCode, Job: f.Job,
 		Truncated: f.truncated, Result: f.id, Cached: f.Cached, Structured: f.Structured, Meta: f.Meta,
+		Approval: f.Approval, RetryAfter: f.RetryAfter,
 	}
 	for _, block := range f.Content {
 		if !block.IsText() {

@@ -34,3 +34,10 @@ const (
 
 // UserFiles are in StateDir, and are mounted over those of the same names in /etc.
 var UserFiles = []string{"passwd", "group"}
+
+// The serving container of a runner's pod, and its program.
+const (
+	RunnerContainer = "runner"
+	RunnerBinDir    = "/var/run/toolcrib-bin"
+	RunnerProgram   = RunnerBinDir + "/toolcrib-runner"
+)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"reflect"
 	"slices"
 	"strconv"
 	"sync"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/rules"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -20,10 +22,12 @@ const withdrawnFor = 5 * time.Second
 
 // grants is one version of what may be called.
 type grants struct {
-	policies map[string]snapshot.Access
+	policies map[string]*policyRules
 	tools    map[toolKey]grant
 	// withdrawn says when each tool that was lately granted stopped being so.
 	withdrawn map[toolKey]time.Time
+	// replaced is closed once there is a later version.
+	replaced chan struct{}
 }
 
 type toolKey struct{ policy, name string }
@@ -33,13 +37,20 @@ type grant struct {
 	needs  []string
 	// compile does its work at the first call, and only once.
 	compile func() (*call.Granted, error)
+	policy  *policyRules
 }
 
 // SetGrants replaces what may be called. Calls that are running finish, and
 // jobs and waiting calls are checked again. Calls to it must not overlap.
 func (r *Runner) SetGrants(granted *snapshot.Grants) {
-	previous := cmp.Or(r.grants.Load(), &grants{})
-	next := &grants{policies: granted.Policies, tools: map[toolKey]grant{}, withdrawn: map[toolKey]time.Time{}}
+	previous := cmp.Or(r.grants.Load(), &grants{replaced: make(chan struct{})})
+	next := &grants{policies: map[string]*policyRules{}, tools: map[toolKey]grant{}, withdrawn: map[toolKey]time.Time{}, replaced: make(chan struct{})}
+	for name, access := range granted.Policies {
+		next.policies[name] = &policyRules{access, rules.NewSet(access.Rules)}
+		if old := previous.policies[name]; old != nil && reflect.DeepEqual(old.Access, access) {
+			next.policies[name] = old
+		}
+	}
 	for _, tool := range granted.Tools {
 		compile := sync.OnceValues(func() (*call.Granted, error) { return compileGrant(&tool) })
 		for _, policy := range tool.Policies {
@@ -47,7 +58,7 @@ func (r *Runner) SetGrants(granted *snapshot.Grants) {
 			if old := previous.tools[key]; old.digest == tool.Digest {
 				compile = old.compile
 			}
-			next.tools[key] = grant{tool.Digest, tool.Needs, compile}
+			next.tools[key] = grant{tool.Digest, tool.Needs, compile, next.policies[policy]}
 		}
 	}
 	for key, at := range previous.withdrawn {
@@ -61,6 +72,7 @@ func (r *Runner) SetGrants(granted *snapshot.Grants) {
 		}
 	}
 	r.grants.Store(next)
+	close(previous.replaced)
 	r.jobs.CheckGrants()
 	r.metrics.tools.Set(float64(len(granted.Tools)))
 }
@@ -111,7 +123,7 @@ func (r *Runner) findGrant(c *call.Invocation) (grant, error) {
 	}
 	caller, key := c.Caller, toolKey{c.Caller.Policy, c.Tool}
 	access, known := all.policies[caller.Policy]
-	if accounts := access.ServiceAccountNames; len(accounts) > 0 && !slices.Contains(accounts, caller.ServiceAccount) {
+	if known && len(access.ServiceAccountNames) > 0 && !slices.Contains(access.ServiceAccountNames, caller.ServiceAccount) {
 		return grant{}, call.Errorf(call.Forbidden, "the service account %q is not in the serviceAccountNames of the policy %q", caller.ServiceAccount, caller.Policy)
 	}
 	g, granted := all.tools[key]

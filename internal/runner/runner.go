@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"sync/atomic"
 	"time"
@@ -38,6 +39,9 @@ type Options struct {
 	MaxSessions int
 	// IdleTimeout, unless it is zero, drops a named session's state. In a cluster, the operator ends sessions.
 	IdleTimeout time.Duration
+	// Audit, unless it is nil, gets a line for each call, which has the runner's Name.
+	Audit io.Writer
+	Name  string
 	// Logger and Metrics may be nil.
 	Logger  *slog.Logger
 	Metrics prometheus.Registerer
@@ -50,6 +54,7 @@ type Runner struct {
 	env       []string
 	log       *slog.Logger
 	metrics   *metrics
+	audit     *audit
 	grants    atomic.Pointer[grants]
 	limits    atomic.Pointer[snapshot.Limits]
 	sessions  *sessions
@@ -91,6 +96,7 @@ func New(config snapshot.RunnerConfig, o Options) (r *Runner, err error) {
 		cache: newCache(), admission: newAdmission(), queue: newQueue(config.Workspace.Shared || config.OnlyForwards()),
 	}
 	r.links, r.questions.open = call.NewLinks(), map[string]*question{}
+	r.audit = &audit{runner: o.Name, out: o.Audit, running: map[*entry]struct{}{}}
 	r.SetLimits(config.Limits)
 	r.metrics = newMetrics(o.Metrics, r)
 	if r.results, err = results.NewStore(o.StateDir, results.DefaultLimits); err != nil {
@@ -125,13 +131,14 @@ func (r *Runner) SetLimits(limits snapshot.Limits) {
 	r.queue.setConcurrency(limits.Concurrency)
 }
 
-// chain lists the steps of a call, in order. The grant is checked again after
-// each step that can wait, since it may have been withdrawn meanwhile.
+// chain lists the steps of a call, in order. The grant and the rules are checked
+// again after each step that can wait, since they may have changed meanwhile.
 func (r *Runner) chain() call.Handler {
 	return call.Chain(call.HandlerFunc(r.run),
+		r.allowQuestions,
+		r.audit.track,
 		r.answerQuery(),
 		r.readLink(),
-		r.allowQuestions,
 		r.metrics.observe,
 		r.checkGrant,
 		r.checkTransfer,
@@ -142,9 +149,12 @@ func (r *Runner) chain() call.Handler {
 		bindArguments,
 		r.openWorkspace,
 		r.checkGrant,
+		r.enforceRules,
+		r.recheckRules,
 		unlessTransfer(r.useCache),
 		unlessTransfer(r.queue.takeTurn), // A slow client must not hold up the model's calls.
 		r.checkGrant,
+		r.recheckRules,
 		r.keepOverflow,
 		r.applyFilter,
 		r.trackWrites,

@@ -28,6 +28,11 @@ func (k PublicKey) bytes() ed25519.PublicKey {
 	return key
 }
 
+// IsPeer reports whether the other end of a connection has proved that it holds the key.
+func (k PublicKey) IsPeer(state *tls.ConnectionState) bool {
+	return state != nil && len(state.PeerCertificates) > 0 && k.bytes().Equal(state.PeerCertificates[0].PublicKey)
+}
+
 // NewSeed returns the bytes from which KeyFromSeed makes a new key.
 func NewSeed() []byte {
 	seed := make([]byte, ed25519.SeedSize)
@@ -58,13 +63,12 @@ var ErrWrongKey = errors.New("another server answers at its address")
 
 // ClientTLS trusts only the server that holds the key.
 func ClientTLS(server PublicKey) *tls.Config {
-	want := server.bytes()
 	return &tls.Config{
 		MinVersion: tls.VersionTLS13,
 		// This skips only names and authorities. The handshake still proves that the server holds the key.
 		InsecureSkipVerify: true,
 		VerifyConnection: func(state tls.ConnectionState) error {
-			if !want.Equal(state.PeerCertificates[0].PublicKey) {
+			if !server.IsPeer(&state) {
 				return ErrWrongKey
 			}
 			return nil

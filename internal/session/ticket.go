@@ -6,6 +6,9 @@ import (
 	"errors"
 
 	"github.com/go-jose/go-jose/v4"
+
+	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/identity"
 )
 
 // Ticket is the operator's word that a pod serves a session. It lets a spare
@@ -15,6 +18,8 @@ type Ticket struct {
 	// ID changes when the session starts afresh, or moves to another pod.
 	ID    string `json:"id"`
 	Owner Owner  `json:"owner"`
+	// Name is what the agent calls the session.
+	Name string `json:"name,omitempty"`
 	// Address and PodKey say where the pod is, and how it proves who it is.
 	Address string    `json:"address"`
 	PodKey  PublicKey `json:"podKey"`
@@ -53,4 +58,11 @@ func Verify(signed string, operator PublicKey) (t Ticket, err error) {
 	}
 	err = json.Unmarshal(payload, &t)
 	return t, err
+}
+
+// Caller returns who calls with this ticket and that pod's token.
+func (t Ticket) Caller(pod identity.Pod) call.Caller {
+	return call.Caller{
+		Policy: pod.Policy, Pod: pod.UID, PodName: pod.Name, ServiceAccount: pod.ServiceAccount, Session: t.ID, SessionName: t.Name, Notice: t.Notice,
+	}
 }

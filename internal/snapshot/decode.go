@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"io/fs"
+	"maps"
 	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
@@ -111,7 +112,10 @@ func DecodeGrants(read Source) (*Grants, error) {
 		}
 		tools[i].Name, tools[i].Digest = named.Name, catalog.Digest(tools[i].Definition)
 	}
-	return &Grants{Policies: head.Policies, Tools: tools}, nil
+	policies := map[string]Access{}
+	maps.Copy(policies, head.Policies)
+	maps.Copy(policies, head.WithRules)
+	return &Grants{Policies: policies, Tools: tools}, nil
 }
 
 // DecodeCallers reads the callers in a runner's mount.

@@ -19,7 +19,12 @@ type index struct {
 type grantsHead struct {
 	index
 	Policies map[string]Access `json:"policies"`
+	// WithRules are kept apart, so that a runner from before rules finds no such policy, and refuses its calls.
+	WithRules map[string]Access `json:"policiesWithRules,omitempty"`
 }
+
+// maxGrantsHeadBytes leaves room for a ConfigMap's own fields.
+const maxGrantsHeadBytes = 960 << 10
 
 // planFile carries the settings too, because they must arrive with the view that uses them.
 type planFile struct {
@@ -107,9 +112,19 @@ func EncodeGrants(grants Grants, packer *Packer) (Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	head := grantsHead{index: index{FormatVersion: FormatVersion, Parts: files.Digests()}, Policies: grants.Policies}
+	head := grantsHead{index: index{FormatVersion: FormatVersion, Parts: files.Digests()}, Policies: map[string]Access{}, WithRules: map[string]Access{}}
+	for name, access := range grants.Policies {
+		if access.HasRules() {
+			head.WithRules[name] = access
+		} else {
+			head.Policies[name] = access
+		}
+	}
 	if files[GrantsFile], err = encodeReadable(head); err != nil {
 		return nil, fmt.Errorf("encode %s: %w", GrantsFile, err)
+	}
+	if size := len(files[GrantsFile]); size > maxGrantsHeadBytes {
+		return nil, fmt.Errorf("%w: the rules of the runner's policies take %d KiB, and at most %d fit", ErrTooLarge, size>>10, maxGrantsHeadBytes>>10)
 	}
 	return files, nil
 }

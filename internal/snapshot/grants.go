@@ -3,6 +3,7 @@ package snapshot
 import (
 	"bytes"
 	"encoding/json"
+	"time"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
@@ -26,10 +27,15 @@ type Grants struct {
 	Tools []Grant
 }
 
-// Access limits who may call under a policy.
+// Access limits who may call under a policy, and with what.
 type Access struct {
 	// ServiceAccountNames is empty when any pod of the namespace may call.
-	ServiceAccountNames []string `json:"serviceAccountNames,omitempty"`
+	ServiceAccountNames []string    `json:"serviceAccountNames,omitempty"`
+	Rules               []Rule      `json:"rules,omitempty"`
+	RateLimits          []RateLimit `json:"rateLimits,omitempty"`
+	// ApprovalWait is how long a call waits for a person's decision.
+	ApprovalWait time.Duration `json:"approvalWait,omitempty"`
+	Audit        Audit         `json:"audit,omitzero"`
 }
 
 // Grant is a tool and the policies that offer it.
@@ -69,6 +75,8 @@ type Callers struct {
 	Keys   json.RawMessage `json:"keys"`
 	// OperatorKey verifies sessions' tickets.
 	OperatorKey string `json:"operatorKey,omitempty"`
+	// OperatorURL is where a runner asks for approvals, and has calls counted.
+	OperatorURL string `json:"operatorURL,omitempty"`
 	// Limits replace those that the pod started with, so that an edit reaches the pods that sessions have.
 	Limits *Limits `json:"limits,omitempty"`
 }

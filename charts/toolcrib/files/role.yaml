@@ -163,20 +163,31 @@ rules:
 - apiGroups:
   - toolcrib.dev
   resources:
-  - toolrunners
-  - tooltierpolicies
+  - toolapprovals
   verbs:
+  - create
+  - delete
   - get
   - list
   - watch
 - apiGroups:
   - toolcrib.dev
   resources:
+  - toolapprovals/status
   - toolrunners/status
   - tools/status
   - tooltierpolicies/status
   verbs:
   - update
+- apiGroups:
+  - toolcrib.dev
+  resources:
+  - toolrunners
+  - tooltierpolicies
+  verbs:
+  - get
+  - list
+  - watch
 - apiGroups:
   - toolcrib.dev
   resources:

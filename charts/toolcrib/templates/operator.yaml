@@ -59,6 +59,9 @@ spec:
         {{- range .Values.embeddings.allowedHosts }}
         - {{ printf "--embedding-hosts=%s" . | quote }}
         {{- end }}
+        {{- range .Values.approvals.notifyHosts }}
+        - {{ printf "--notify-hosts=%s" . | quote }}
+        {{- end }}
         {{- with .Values.metrics.gatewayPort }}
         - --gateway-metrics-port={{ . }}
         {{- end }}

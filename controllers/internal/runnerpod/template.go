@@ -28,11 +28,11 @@ import (
 const (
 	program          = "toolcrib-runner"
 	installContainer = "install"
-	runnerContainer  = "runner"
+	runnerContainer  = podspec.RunnerContainer
 	// PortName is the port of calls and probes.
 	PortName = "runner"
 
-	binDir     = "/var/run/toolcrib-bin"
+	binDir     = podspec.RunnerBinDir
 	tlsDir     = podspec.SecretsDir + "/tls"
 	scratchDir = "/tmp"
 
@@ -160,7 +160,7 @@ func podSecurity(spec *v1alpha1.ToolRunnerSpec, namespace workload.Namespace) *c
 func serveContainer(name string, spec *v1alpha1.ToolRunnerSpec, config string, settings workload.Settings) corev1.Container {
 	// The kubelet would expand $(NAME) and $$ in a setup command or a header.
 	c := settings.Container(runnerContainer, program, "serve", "--name", name, "--config", strings.ReplaceAll(config, "$", "$$"))
-	c.Command = []string{binDir + "/" + program}
+	c.Command = []string{podspec.RunnerProgram}
 	if spec.Image != "" {
 		c.Image, c.ImagePullPolicy = spec.Image, spec.ImagePullPolicy
 	}

@@ -4,6 +4,7 @@ package local
 import (
 	"context"
 	"errors"
+	"io"
 	"log/slog"
 	"os"
 	"path/filepath"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/gateway"
+	"github.com/toolcrib/toolcrib/internal/rules"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -39,8 +41,10 @@ func (s Spec) startsLike(other Spec) bool {
 type Runners struct {
 	workspace *workspace.Manager
 	// dir holds the commands' TMPDIR, and the runners' state.
-	dir string
-	log *slog.Logger
+	dir       string
+	log       *slog.Logger
+	authority authority
+	audit     io.Writer
 
 	mu      sync.Mutex
 	policy  string
@@ -68,9 +72,14 @@ func New(dir string, log *slog.Logger) (*Runners, error) {
 	if err != nil {
 		return nil, errors.Join(err, os.Remove(own))
 	}
-	r := &Runners{workspace: workspace.New(layout), dir: own, log: log}
+	r := &Runners{workspace: workspace.New(layout), dir: own, log: log, authority: authority{counts: rules.Counts{}}}
 	r.closing, r.close = context.WithCancel(context.Background())
 	return r, nil
+}
+
+// Attend gives the runners a terminal at which to ask for approvals, and an audit log. Either may be nil. Call it before Update.
+func (r *Runners) Attend(terminal call.AskFunc, audit io.Writer) {
+	r.authority.terminal, r.audit = terminal, audit
 }
 
 // Update sets the runners, and the policy under which calls are made. A runner
@@ -103,6 +112,18 @@ func (r *Runners) Update(policy string, specs map[string]Spec) {
 	r.policy, r.current = policy, next
 }
 
+// SetAccess replaces the policy's rules, and leaves its tools as they are.
+func (r *Runners) SetAccess(access snapshot.Access) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, i := range r.current {
+		i.spec.Grants = &snapshot.Grants{Policies: map[string]snapshot.Access{r.policy: access}, Tools: i.spec.Grants.Tools}
+		if i.runner != nil {
+			i.runner.SetGrants(i.spec.Grants)
+		}
+	}
+}
+
 // Dial is a gateway's way to these runners.
 func (r *Runners) Dial(name string, e snapshot.Endpoint) gateway.Runner {
 	return client{r, name, e.PerPod}
@@ -125,9 +146,9 @@ func (c client) Call(ctx context.Context, invocation *call.Invocation, events ca
 	defer context.AfterFunc(c.closing, cancel)()
 	invocation.Caller = call.Caller{Policy: policy}
 	if !c.perPod {
-		invocation.Caller.Session = invocation.Session
+		invocation.Caller.Session, invocation.Caller.SessionName = invocation.Session, invocation.Session
 	}
-	return i.runner.Call(ctx, invocation, events)
+	return i.runner.Call(rules.WithAuthority(ctx, &c.authority), invocation, events)
 }
 
 func (c client) EndSession(_ context.Context, name string) error {
@@ -157,6 +178,7 @@ func (r *Runners) enter(name string) (_ *instance, policy string, _ error) {
 		started, err := runner.New(i.spec.Config, runner.Options{
 			Workspace: r.workspace, Env: append(runner.UserEnvironment(), i.spec.Env...), StateDir: state,
 			MaxSessions: i.spec.MaxSessions + 1, IdleTimeout: i.spec.IdleTimeout, Logger: r.log.With("runner", name),
+			Audit: r.audit, Name: name,
 		})
 		if err != nil {
 			return nil, "", call.Errorf(call.NotRunnable, "cannot start runner %q: %v", name, err)

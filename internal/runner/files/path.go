@@ -26,11 +26,11 @@ const (
 	maxScans = 16
 )
 
-// resolve follows the symlinks in a path that need not exist, so that a write
+// Resolve follows the symlinks in a path that need not exist, so that a write
 // replaces a link's target and not the link, and a file has one name in Reads.
 // A name that does not exist stands for the only one that looks the same.
 // It is os.Root that keeps a link which changes afterwards from leading outside.
-func (w *Workspace) resolve(name string) (string, error) {
+func (w *Workspace) Resolve(name string) (string, error) {
 	if len(name) > maxPath || strings.ContainsRune(name, 0) {
 		return "", refuse(call.InvalidArguments, "path must be at most %d bytes long, with no NUL character.", maxPath)
 	}

@@ -35,7 +35,7 @@ func (w *Workspace) Stamp(args json.RawMessage) (Stamp, bool) {
 	if json.Unmarshal(args, &a) != nil {
 		return Stamp{}, false
 	}
-	path, err := w.resolve(a.Path)
+	path, err := w.Resolve(a.Path)
 	if err != nil {
 		return Stamp{}, false
 	}

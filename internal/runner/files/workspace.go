@@ -128,7 +128,7 @@ func (j *job) prepare(args json.RawMessage) (err error) {
 			return refuse(call.InvalidArguments, "The arguments do not fit the tool: %v.", err)
 		}
 	}
-	if j.path, err = j.resolve(j.Path); err != nil {
+	if j.path, err = j.Resolve(j.Path); err != nil {
 		return err
 	}
 	return j.ctx.Err()

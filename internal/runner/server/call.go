@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/rules"
 	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
@@ -59,19 +60,21 @@ func (s *server) refuse(w http.ResponseWriter, refusal *call.Error, streaming bo
 
 // refuseRoute answers a gateway of another release, in a form that every release shows to its agent.
 func (s *server) refuseRoute(w http.ResponseWriter, _ *http.Request) {
-	s.refuse(w, call.Errorf(call.NotFound, "this pod's gateway is of another Toolcrib release than the runner: restart the agent's pod"), false)
+	refusal := call.Errorf(call.NotFound, "this pod's gateway is of another Toolcrib release than the runner: restart the agent's pod")
+	s.runner.AuditRefusal(call.Caller{}, refusal)
+	s.refuse(w, refusal, false)
 }
 
 func (s *server) call(reply *replyWriter, r *http.Request) (call.Result, error) {
 	// The token is checked first, so that a stranger's body is never held.
 	caller, err := s.identify(r)
 	if err != nil {
-		return call.Result{}, err
+		return s.turnAway(caller, err)
 	}
 	_ = reply.connection.SetReadDeadline(time.Now().Add(transferTimeout))
 	body, err := call.ReadBody(reply.ResponseWriter, r, maxRequestBytes)
 	if err != nil {
-		return call.Result{}, err
+		return s.turnAway(caller, err)
 	}
 	_ = reply.connection.SetReadDeadline(time.Time{})
 	return s.run(r, caller, body, nil, reply.events.Add)
@@ -81,17 +84,24 @@ func (s *server) call(reply *replyWriter, r *http.Request) (call.Result, error) 
 func (s *server) run(r *http.Request, caller call.Caller, body []byte, transfer *call.Transfer, events call.Events) (call.Result, error) {
 	c, err := call.DecodeInvocation(body)
 	if err != nil {
-		return call.Result{}, call.Errorf(call.BadRequest, "cannot read the request, which may come from a newer gateway: %.200s", err)
+		return s.turnAway(caller, call.Errorf(call.BadRequest, "cannot read the request, which may come from a newer gateway: %.200s", err))
 	}
 	if c.Tool == "" || len(c.Tool) > catalog.MaxNameLength {
-		return call.Result{}, call.Errorf(call.BadRequest, `the request's "tool" is not a tool's name`)
+		return s.turnAway(caller, call.Errorf(call.BadRequest, `the request's "tool" is not a tool's name`))
 	}
 	c.Caller, c.Transfer = caller, transfer
 
 	ctx, span := telemetry.StartCall(telemetry.Extract(r.Context(), r.Header), caller.Policy, c.Tool, c.ID)
+	ctx = rules.WithAuthority(ctx, authority{s.callers.Load().toOperator, r.Header.Get("Authorization"), r.Header.Get(session.TicketHeader)})
 	result, err := s.runner.Call(ctx, c, events)
 	span.End(call.Outcome(result.Status, err))
 	return result, err
+}
+
+// turnAway refuses a request before the runner has seen it, and so has to log it.
+func (s *server) turnAway(caller call.Caller, err error) (call.Result, error) {
+	s.runner.AuditRefusal(caller, err)
+	return call.Result{}, err
 }
 
 // identify checks that the caller is a pod to which the operator has given a session here.
@@ -113,7 +123,7 @@ func (s *server) identify(r *http.Request) (call.Caller, error) {
 		return call.Caller{}, call.Errorf(call.Forbidden, "the caller is in the namespace %.63q, and this runner serves only its own", pod.Namespace)
 	}
 	ticket, err := s.tickets.admit(r.Header.Get(session.TicketHeader), callers.operator, pod)
-	return call.Caller{Policy: pod.Policy, Pod: pod.UID, ServiceAccount: pod.ServiceAccount, Session: ticket.ID, Notice: ticket.Notice}, err
+	return ticket.Caller(pod), err
 }
 
 // replyWriter sends a call's events ahead of its result.

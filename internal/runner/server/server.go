@@ -59,8 +59,9 @@ type server struct {
 // callers is who may call.
 type callers struct {
 	*identity.Verifier
-	namespace string
-	operator  session.PublicKey
+	namespace  string
+	operator   session.PublicKey
+	toOperator *operator
 }
 
 // Serve answers calls until ctx ends, and returns when the last one has finished.
@@ -87,6 +88,8 @@ func Serve(ctx context.Context, listener net.Listener, r *runner.Runner, o Optio
 	mux.HandleFunc("GET "+session.StatePath+"{key}", s.serveState)
 	mux.HandleFunc("POST "+session.StatePath+"{key}", s.serveEnd)
 	mux.HandleFunc("GET "+listing.Path, s.serveListing)
+	mux.HandleFunc("GET "+CallsPath+"{$}", s.forOwner(s.serveCalls))
+	mux.HandleFunc("DELETE "+CallsPath+"{id}", s.forOwner(s.serveCancel))
 	mux.HandleFunc("/", s.refuseRoute)
 	mux.HandleFunc("GET /readyz", s.serveReady)
 	mux.HandleFunc("GET /healthz", func(http.ResponseWriter, *http.Request) {})
@@ -163,10 +166,14 @@ func (s *server) loadCallers(read snapshot.Source) error {
 	if err != nil {
 		return err
 	}
+	toOperator, err := newOperator(mounted, s.options.Key)
+	if err != nil {
+		return err
+	}
 	if mounted.Limits != nil {
 		s.runner.SetLimits(*mounted.Limits)
 	}
-	s.callers.Store(&callers{verifier, mounted.Namespace, session.PublicKey(mounted.OperatorKey)})
+	s.callers.Store(&callers{verifier, mounted.Namespace, session.PublicKey(mounted.OperatorKey), toOperator})
 	return nil
 }
 

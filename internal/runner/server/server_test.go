@@ -74,6 +74,10 @@ func start(t *testing.T, tlsDir string) *pod {
 	p.client = &http.Client{Transport: &http.Transport{TLSClientConfig: session.ClientTLS(session.PublicKeyOf(p.key))}}
 	options := runnertest.Options(t)
 	options.Env, options.Metrics = append(options.Env, "OUTSIDE="+p.outside), p.registry
+	audit, err := os.Create(filepath.Join(p.outside, "audit"))
+	check(t, err)
+	t.Cleanup(func() { _ = audit.Close() })
+	options.Audit = audit
 	p.token = p.issuer.Sign(identitytest.ClaimsFor("coding", "uid-1"))
 	r, err := runner.New(snapshot.RunnerConfig{}, options)
 	check(t, err)

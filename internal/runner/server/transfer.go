@@ -18,11 +18,11 @@ func (s *server) serveTransfer(w http.ResponseWriter, r *http.Request) {
 func (s *server) transfer(w http.ResponseWriter, r *http.Request, transfer *call.Transfer) (call.Result, error) {
 	caller, err := s.identify(r)
 	if err != nil {
-		return call.Result{}, err
+		return s.turnAway(caller, err)
 	}
 	invocation, err := base64.StdEncoding.DecodeString(r.Header.Get(call.InvocationHeader))
 	if err != nil {
-		return call.Result{}, call.Errorf(call.BadRequest, "cannot read the header %s: %v", call.InvocationHeader, err)
+		return s.turnAway(caller, call.Errorf(call.BadRequest, "cannot read the header %s: %v", call.InvocationHeader, err))
 	}
 	// The gateway learns that the pod is there, however long the workspace's setup takes.
 	w.WriteHeader(http.StatusProcessing)

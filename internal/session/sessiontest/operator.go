@@ -53,7 +53,7 @@ func (o *Operator) Ticket(runner string, pod identity.Pod, name string) session.
 	ticket, _ := stored.(session.Ticket)
 	ticket.Owner = session.OwnerOf(pod, name)
 	ticket.Key = session.Key(runner, ticket.Owner, name)
-	ticket.ID = ticket.Key
+	ticket.ID, ticket.Name = ticket.Key, name
 	return ticket
 }
 

@@ -69,6 +69,74 @@ spec:
           spec:
             description: spec selects the tools and sets the tiers.
             properties:
+              approvals:
+                description: approvals configure the rules whose action is Ask.
+                properties:
+                  expires:
+                    description: expires is how long after the first call an approval
+                      can be decided and used. It defaults to 1h.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration from 1m to 168h, such as 1h
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('1m') && duration(self) <= duration('168h')
+                  notify:
+                    description: notify names a webhook that is told of each new approval.
+                    properties:
+                      secretKeyRef:
+                        description: secretKeyRef holds the URL. The Secret needs
+                          the label toolcrib.dev/provider-key.
+                        properties:
+                          key:
+                            description: key is the key within the Secret.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                          name:
+                            description: name is the Secret's name.
+                            maxLength: 253
+                            minLength: 1
+                            type: string
+                        required:
+                        - key
+                        - name
+                        type: object
+                      url:
+                        description: url can be read by whoever can read the policy.
+                        maxLength: 2048
+                        pattern: ^https?://[^\s]+$
+                        type: string
+                    type: object
+                    x-kubernetes-validations:
+                    - message: set url, or secretKeyRef for a URL that is a secret
+                      rule: has(self.url) != has(self.secretKeyRef)
+                  wait:
+                    description: wait is how long a call waits for a decision before
+                      it answers pendingApproval. It defaults to 45s.
+                    maxLength: 32
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write a duration from 0s to 10m, such as 45s
+                      rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self)
+                        >= duration('0s') && duration(self) <= duration('10m')
+                type: object
+              audit:
+                description: audit configures the runners' audit log.
+                properties:
+                  arguments:
+                    description: arguments adds each call's arguments to its line.
+                    type: boolean
+                  redact:
+                    description: redact names the arguments, at any depth and in any
+                      case, whose values are left out of the log and of notifications.
+                    items:
+                      maxLength: 128
+                      type: string
+                    maxItems: 64
+                    type: array
+                    x-kubernetes-list-type: set
+                type: object
               budgetPercent:
                 default: 25
                 description: budgetPercent is the share of a model's context window
@@ -397,6 +465,57 @@ spec:
                 - message: 'write a revision''s number in quotes, or sha256: and at
                     least 12 digits of its digest'
                   rule: self.matches('^([1-9][0-9]{0,17}|sha256:[0-9a-f]{12,64})$')
+              rateLimits:
+                description: rateLimits bound how often tools run, across all pods.
+                  A call must be within all that cover it.
+                items:
+                  description: RateLimit bounds the calls of some tools, counted together.
+                  properties:
+                    by:
+                      default: Policy
+                      description: |-
+                        by says who has a count of their own: each Session, each User (which is
+                        the agent's service account), or the whole Policy.
+                      enum:
+                      - Session
+                      - User
+                      - Policy
+                      type: string
+                    calls:
+                      description: calls is the most that may start in any period
+                        of the length per.
+                      format: int32
+                      maximum: 2147483647
+                      minimum: 1
+                      type: integer
+                    per:
+                      description: per is that period.
+                      maxLength: 32
+                      type: string
+                      x-kubernetes-validations:
+                      - message: write a duration from 1s to 744h, such as 1m
+                        rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') &&
+                          duration(self) >= duration('1s') && duration(self) <= duration('744h')
+                    tools:
+                      description: tools are the names of the tools that count, in
+                        which * stands for any characters. Without them, all do.
+                      items:
+                        description: ToolPattern is a tool's name, in which * stands
+                          for any characters.
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_*-]+$
+                        type: string
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                  required:
+                  - calls
+                  - per
+                  type: object
+                maxItems: 16
+                type: array
+                x-kubernetes-list-type: atomic
               readOnly:
                 description: readOnly grants only the read-only tools among those
                   selected.
@@ -416,6 +535,59 @@ spec:
                 maximum: 100
                 minimum: 1
                 type: integer
+              rules:
+                description: |-
+                  rules decide each call by its arguments. The first that matches decides, and with
+                  none the call runs. They apply as they are now, even under a pin.
+                items:
+                  description: Rule decides the calls that it matches.
+                  properties:
+                    action:
+                      description: action is Allow, Deny, or Ask, which waits for
+                        a person's approval.
+                      enum:
+                      - Allow
+                      - Deny
+                      - Ask
+                      type: string
+                    message:
+                      description: message tells the model why a call is denied, or
+                        an approver why they are asked.
+                      maxLength: 512
+                      type: string
+                    name:
+                      description: name is shown to the model, to approvers and in
+                        the audit log.
+                      maxLength: 63
+                      pattern: ^[A-Za-z0-9][A-Za-z0-9_.-]*$
+                      type: string
+                    tools:
+                      description: tools are the names of the tools that the rule
+                        covers, in which * stands for any characters. Without them,
+                        it covers all.
+                      items:
+                        description: ToolPattern is a tool's name, in which * stands
+                          for any characters.
+                        maxLength: 64
+                        pattern: ^[A-Za-z0-9_*-]+$
+                        type: string
+                      maxItems: 32
+                      minItems: 1
+                      type: array
+                      x-kubernetes-list-type: set
+                    when:
+                      description: |-
+                        when is a CEL condition over args, tool and caller. Without it, the rule
+                        matches every call of its tools. A condition that fails denies the call.
+                      maxLength: 2048
+                      type: string
+                  required:
+                  - action
+                  - name
+                  type: object
+                maxItems: 64
+                type: array
+                x-kubernetes-list-type: atomic
               selector:
                 description: selector picks the Tools, in this namespace, by their
                   labels. {} picks them all.

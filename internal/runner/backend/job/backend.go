@@ -166,5 +166,13 @@ func (b *Backend) await(ctx context.Context, c *call.Invocation, j *job, w *watc
 	return result
 }
 
+// StartedBy returns the tool that started a job of the call's session, or nil if there is no such job.
+func (b *Backend) StartedBy(ctx context.Context, id string) *catalog.Definition {
+	if j := b.find(b.options.Session(ctx), strings.TrimSpace(id)); j != nil {
+		return j.definition
+	}
+	return nil
+}
+
 // Wait returns when every job has ended. Call it once the pool has been closed.
 func (b *Backend) Wait() { b.running.Wait() }

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/results"
 )
@@ -36,16 +37,17 @@ var (
 
 // job is a command that may outlast the call that started it.
 type job struct {
-	id, title string
-	session   *Session
-	caller    call.Caller
-	tool      string
-	started   time.Time
-	console   *process.Console
-	limits    call.Limits
-	store     *results.Store
-	open      context.Context
-	stop      context.CancelCauseFunc
+	id, title  string
+	session    *Session
+	caller     call.Caller
+	tool       string
+	definition *catalog.Definition
+	started    time.Time
+	console    *process.Console
+	limits     call.Limits
+	store      *results.Store
+	open       context.Context
+	stop       context.CancelCauseFunc
 	// known says that the model has been given the ID. The back end's mutex guards it.
 	known bool
 

@@ -107,7 +107,7 @@ func (b *Backend) add(c *call.Invocation, s *Session, a arguments) (*job, call.R
 		return nil, call.Notef(call.Failed, "The command could not be started: %v.", err)
 	}
 	j := &job{
-		session: s, caller: c.Caller, tool: c.Tool, title: title(a.Command), started: time.Now(),
+		session: s, caller: c.Caller, tool: c.Tool, definition: &c.Granted.Definition, title: title(a.Command), started: time.Now(),
 		console: console, limits: c.Limits, store: b.options.Results, unread: newUnread(b.options.Results, c.Limits), done: make(chan struct{}),
 	}
 	for j.id == "" || slices.ContainsFunc(b.jobs, func(other *job) bool { return other.id == j.id }) {

@@ -1,9 +1,9 @@
-package policy
+package outbound
 
 import "testing"
 
 func TestAllowedHosts(t *testing.T) {
-	hosts := allowedHosts{"api.example.com", "tei.ml.svc:8080", "*.models.example", "secure.example:443", "[::1]:9", ""}
+	hosts := Hosts{"api.example.com", "tei.ml.svc:8080", "*.models.example", "secure.example:443", "[::1]:9", ""}
 	for address, want := range map[string]bool{
 		"https://api.example.com/v1":            true,
 		"http://API.Example.com:81":             true,
@@ -20,7 +20,7 @@ func TestAllowedHosts(t *testing.T) {
 		"https://api.example.com@other.example": false,
 		"http://:8080":                          false,
 	} {
-		if got := hosts.check(address) == nil; got != want {
+		if got := hosts.Check(address, "--hosts") == nil; got != want {
 			t.Errorf("%s: allowed is %t", address, got)
 		}
 	}

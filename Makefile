@@ -20,6 +20,7 @@ GOLANGCI_LINT := $(TOOLS)/golangci-lint-v2.15.0
 HELM := $(or $(shell command -v helm),$(TOOLS)/helm-v4.2.0)
 CLIENTS := $(CURDIR)/bin/clients
 AGENTS := $(CURDIR)/bin/agents
+REST := $(CURDIR)/bin/rest
 # The last release, from which the end-to-end tests upgrade.
 RELEASED_COMMIT := e1b923f
 RELEASED := $(CURDIR)/bin/released-$(RELEASED_COMMIT)
@@ -94,6 +95,10 @@ test-clients: build $(CLIENTS)/installed ## Test with MCP's Python and TypeScrip
 	cd '$(CLIENTS)' && mypy --strict *.py && pytest -q test_clients.py
 	cd '$(CLIENTS)' && tsc && node --test *.test.js
 
+.PHONY: test-rest
+test-rest: $(REST)/installed ## Validate a call of each operation of real OpenAPI documents; needs DATA and Python 3.11
+	REST_PROGRAMS='$(REST)/bin' $(STATIC) go test -count=1 -v -run RealDocument ./internal/importer
+
 .PHONY: test-report
 test-report: ## Test the HTML report in Chromium, found on PATH or named by CHROMIUM
 	@browser=$$(command -v $${CHROMIUM:-chromium chromium-browser google-chrome} | head -1); \
@@ -160,6 +165,11 @@ $(RELEASED)/bin/image.tar:
 
 $(AGENTS)/installed: test/agents/requirements.txt examples/agents/requirements.txt
 	python3 -m venv '$(AGENTS)' && '$(AGENTS)/bin/pip' install -q -r test/agents/requirements.txt
+	touch '$@'
+
+$(REST)/installed: test/rest/requirements.txt
+	python3 -m venv '$(REST)' && '$(REST)/bin/pip' install -q -r test/rest/requirements.txt
+	GOBIN='$(REST)/bin' $(STATIC) go install github.com/stripe/stripe-mock@v0.208.0
 	touch '$@'
 
 # Later versions of the conformance suite and of @hono/node-server need Node.js 22.

@@ -2,6 +2,7 @@ package runner_test
 
 import (
 	"encoding/json"
+	"path"
 	"slices"
 	"strings"
 	"testing"
@@ -156,6 +157,33 @@ func TestARemoteServerNeedsNoImage(t *testing.T) {
 	secret := volumeAt(pod, dir).Projected.Sources[0].Secret
 	expect(t, "the header's Secret", []string{secret.Name, secret.Items[0].Key}, []string{"github", "token"})
 	expect(t, "the header's file", configOf(t, pod.Containers[0]).MCPServer.Headers[1].File, dir+"/"+secret.Items[0].Path)
+}
+
+func TestARESTAPINeedsNoImageAndGetsItsFiles(t *testing.T) {
+	t.Parallel()
+	key := func(name string) *v1alpha1.SecretKey { return &v1alpha1.SecretKey{Name: name, Key: "key"} }
+	spec := remote.DeepCopy()
+	spec.HTTP = &v1alpha1.HTTPServer{
+		BaseURL: "https://example.com", Headers: []v1alpha1.Header{{Name: "A", Value: "a"}, {Name: "B", SecretKeyRef: key("header")}},
+		Query:        []v1alpha1.Header{{Name: "key", SecretKeyRef: key("query")}},
+		UpstreamAuth: v1alpha1.UpstreamAuth{OAuth: &v1alpha1.OAuth{TokenURL: "https://example.com/token", ClientID: "c", ClientSecret: *key("oauth")}},
+		OpenAPI:      &v1alpha1.OpenAPISource{ConfigMapKeyRef: &v1alpha1.ConfigMapKey{Name: "api", Key: "openapi.yaml"}},
+	}
+	pod := admitted(newFixture(t, *spec))
+	expect(t, "image", pod.Containers[0].Image, "toolcrib:1")
+
+	const dir = "/var/run/toolcrib-secrets/headers"
+	secrets := map[string]string{}
+	for _, source := range volumeAt(pod, dir).Projected.Sources {
+		secrets[dir+"/"+source.Secret.Items[0].Path] = source.Secret.Name
+	}
+	config := configOf(t, pod.Containers[0])
+	api := config.HTTP
+	expect(t, "the files", secrets, map[string]string{
+		config.MCPServer.Headers[1].File: "github", api.Headers[1].File: "header", api.Query[0].File: "query", api.Auth.OAuth.ClientSecretFile: "oauth",
+	})
+	expect(t, "the document", volumeAt(pod, path.Dir(api.OpenAPIFile)).Projected.Sources[0].ConfigMap.Items,
+		[]corev1.KeyToPath{{Key: "openapi.yaml", Path: path.Base(api.OpenAPIFile)}})
 }
 
 func TestRefusedPodsAreDescribedAfresh(t *testing.T) {

@@ -26,6 +26,8 @@ type toolExplanation struct {
 	Group    string           `json:"group,omitempty"`
 	ReadOnly bool             `json:"readOnly"`
 	Runner   string           `json:"runner,omitempty"`
+	// HTTP is the request that the tool sends, if it is an http tool.
+	HTTP *catalog.HTTPRequest `json:"http,omitempty"`
 	// Note says how to bring the tool to Full, if an edit can.
 	Note string `json:"note,omitempty"`
 	// Definition is the tool's element of tools.json, if it has one.
@@ -41,6 +43,11 @@ func explainTool(w io.Writer, out output, c *compiled, name string) error {
 	e := toolExplanation{
 		placedTool: placedTool{Name: name, Level: catalog.Hidden, Reason: "the gateway's own, and not part of this view", Gateway: true},
 		Tier:       m.Tier, Priority: entry.Priority, Group: entry.Group, ReadOnly: entry.ReadOnly, Runner: entry.Runner, toolRules: rulesOf(c, entry),
+	}
+	for _, member := range c.Revision.Tools {
+		if d := &member.Definition; d.Name == entry.Name && d.Run != nil {
+			e.HTTP = d.Run.HTTP
+		}
 	}
 	tools := placedTools(c.Snapshot.View)
 	if i := slices.IndexFunc(tools, func(t placedTool) bool { return t.Name == entry.Name }); i >= 0 {
@@ -84,6 +91,9 @@ func (e toolExplanation) print(w io.Writer, colours palette) error {
 		runs = "in the gateway"
 	} else if e.Runner != "" {
 		runs = "on runner " + printable(e.Runner)
+	}
+	if e.HTTP != nil {
+		runs += ", as " + e.HTTP.Method + " " + printable(e.HTTP.Path)
 	}
 	fmt.Fprintln(w)
 	printField(w, colours, "Tool", traits)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
@@ -56,6 +57,9 @@ func TestFieldsAreNamedAsInATool(t *testing.T) {
 		`arguments.validation: "Strict" > "Lenient"`:        func(x *v1alpha1.Tool) { x.Spec.Arguments = &v1alpha1.Arguments{Validation: "Lenient"} },
 		`arguments.validation: "Strict" > "Lenient"|readOnly:  > true|run.cache:  > {"ttl":"1m0s"}|run.stdin:  > "{\"ttl\":5}"`: func(x *v1alpha1.Tool) {
 			x.Spec.ReadOnly, x.Spec.Run.Stdin, x.Spec.Run.Cache = true, `{"ttl":5}`, &v1alpha1.Cache{TTL: &metav1.Duration{Duration: time.Minute}}
+		},
+		`run.command: ["echo"] > |run.http:  > {"method":"PUT","path":"/a","query":{"timeout":30}}`: func(x *v1alpha1.Tool) {
+			x.Spec.Run = &v1alpha1.Run{Runner: "box", HTTP: &v1alpha1.HTTPRequest{Method: "PUT", Path: "/a", Query: &runtime.RawExtension{Raw: []byte(`{"timeout":30}`)}}}
 		},
 		`resource: "echo" > "other"`: func(x *v1alpha1.Tool) { x.Name, x.Spec.Name = "other", "echo" },
 		`inputSchema.properties."a.b".type: "string" > "boolean"`: func(x *v1alpha1.Tool) {

@@ -88,17 +88,23 @@ func writtenTool(member *compile.Member) json.RawMessage {
 			delete(run, "mcpTool")
 			run["mcp"] = encode(v1alpha1.MCPTool{Tool: d.Run.MCPTool})
 		}
-		tool["run"] = storedDuration.ReplaceAllFunc(encode(run), func(field []byte) []byte {
-			key, digits, _ := strings.Cut(string(field), ":")
-			nanoseconds, _ := strconv.ParseInt(digits, 10, 64)
-			return fmt.Appendf(nil, "%s:%q", key, time.Duration(nanoseconds))
-		})
+		if d.Run.Timeout != 0 {
+			run["timeout"] = encode(d.Run.Timeout.String())
+		}
+		if cache := run["cache"]; cache != nil {
+			run["cache"] = storedTTL.ReplaceAllFunc(cache, func(field []byte) []byte {
+				key, digits, _ := strings.Cut(string(field), ":")
+				nanoseconds, _ := strconv.ParseInt(digits, 10, 64)
+				return fmt.Appendf(nil, "%s:%q", key, time.Duration(nanoseconds))
+			})
+		}
+		tool["run"] = encode(run)
 	}
 	return encode(tool)
 }
 
-// storedDuration cannot match inside a command or a script, where JSON escapes every quote.
-var storedDuration = regexp.MustCompile(`"(timeout|ttl)":\d+`)
+// storedTTL cannot match inside a prefix, where JSON escapes every quote.
+var storedTTL = regexp.MustCompile(`"ttl":\d+`)
 
 func fieldsOf(value any) (fields map[string]json.RawMessage) {
 	_ = json.Unmarshal(encode(value), &fields)

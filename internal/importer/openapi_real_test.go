@@ -7,23 +7,25 @@ import (
 	"fmt"
 	"io"
 	"maps"
-	"math"
 	"math/rand/v2"
+	"net"
 	"net/http"
+	"net/http/httptest"
 	"net/url"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/getkin/kin-openapi/openapi2"
 	"github.com/getkin/kin-openapi/openapi2conv"
 	"github.com/getkin/kin-openapi/openapi3"
 	"github.com/getkin/kin-openapi/openapi3filter"
 	"github.com/getkin/kin-openapi/routers"
-	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
@@ -37,16 +39,15 @@ const awkward = "a &é="
 
 // TestEveryOperationOfARealDocument gives a validator two calls of each operation: one with only what is required, and one with all that can be given.
 func TestEveryOperationOfARealDocument(t *testing.T) {
-	if os.Getenv("TEST_OPENAPI") == "" {
+	programs := os.Getenv("REST_PROGRAMS")
+	if programs == "" {
 		t.Skip("make test-rest runs it")
 	}
-	for name, newValidator := range map[string]func(*testing.T, []byte) validator{
-		"github": validatorOf, "kubernetes": validatorOf, "kubernetes-v2": validatorOf, "stripe": stripeMock,
-	} {
+	for _, name := range []string{"github", "kubernetes", "kubernetes-v2", "stripe", "fastapi"} {
 		t.Run(name, func(t *testing.T) {
-			document := testkit.Data(t, "openapi-"+name, "openapi.json")
+			document, validate := documentAndValidator(t, name, programs)
 			result := convertDocument(t, document)
-			tools, validate := defineAll(t, result.Tools), newValidator(t, document)
+			tools := defineAll(t, result.Tools)
 			var accepted, atOnce int
 			for _, tool := range slices.Sorted(maps.Keys(tools)) {
 				few, fewErr := drawCall(tools[tool], false, validate)
@@ -77,7 +78,7 @@ func drawCall(d catalog.Definition, all bool, validate validator) (try int, err 
 		}
 		var request *http.Request
 		if request, err = requestOf(d, arguments.Marshal()); err == nil {
-			if err = validate(d.Name, d.Run.HTTP, request); err == nil {
+			if err = validate(d.Run.HTTP, request); err == nil {
 				return try, nil
 			}
 		}
@@ -85,7 +86,7 @@ func drawCall(d catalog.Definition, all bool, validate validator) (try int, err 
 	return try, err
 }
 
-type validator func(name string, template *catalog.HTTPRequest, r *http.Request) error
+type validator func(template *catalog.HTTPRequest, r *http.Request) error
 
 var (
 	placeholder = regexp.MustCompile(`\$\(args[^)]*\)`)
@@ -114,7 +115,7 @@ func validatorOf(t *testing.T, data []byte) validator {
 			paths[method+pathName.ReplaceAllString(path, "{}")] = path
 		}
 	}
-	return func(_ string, template *catalog.HTTPRequest, r *http.Request) error {
+	return func(template *catalog.HTTPRequest, r *http.Request) error {
 		path := paths[r.Method+placeholder.ReplaceAllString(template.Path, "{}")]
 		match := regexp.MustCompile("^" + pathName.ReplaceAllString(strings.ReplaceAll(path, ".", `\.`), "([^/]+)") + "$").FindStringSubmatch(r.URL.EscapedPath())
 		if match == nil {
@@ -131,107 +132,67 @@ func validatorOf(t *testing.T, data []byte) validator {
 	}
 }
 
-// stripeMock asks Stripe's own validator, since OpenAPI does not say how to nest values in a form.
-func stripeMock(t *testing.T, _ []byte) validator {
-	address := os.Getenv("STRIPE_MOCK")
-	if address == "" {
-		t.Skip("set STRIPE_MOCK to the address of a stripe-mock that has this document")
+func documentAndValidator(t *testing.T, name, programs string) ([]byte, validator) {
+	if name == "fastapi" {
+		address := freeAddress(t)
+		_, port, _ := net.SplitHostPort(address)
+		validate := startServer(t, address, programs+"/python", "-B", "../../test/rest/app.py", port)
+		document, err := fetch(httptest.NewRequest(http.MethodGet, "/openapi.json", nil), address)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return document, validate
 	}
-	return func(_ string, _ *catalog.HTTPRequest, r *http.Request) error {
-		r.URL.Scheme, r.URL.Host, r.RequestURI = "http", address, ""
-		r.Header.Set("Authorization", "Bearer sk_test_123")
-		response, err := http.DefaultClient.Do(r)
+	document := testkit.Data(t, "openapi-"+name, "openapi.json")
+	if name == "stripe" { // OpenAPI does not say how to nest values in a form, so this takes Stripe's own validator.
+		address := freeAddress(t)
+		return document, startServer(t, address, programs+"/stripe-mock", "-http-addr", address, "-https-addr", "127.0.0.1:",
+			"-spec", filepath.Join(os.Getenv("DATA"), "openapi-stripe", "openapi.json"))
+	}
+	return document, validatorOf(t, document)
+}
+
+func freeAddress(t *testing.T) string {
+	address, err := testkit.FreeAddress()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return address.String()
+}
+
+// startServer runs a server that validates its requests.
+func startServer(t *testing.T, address, program string, args ...string) validator {
+	server := exec.CommandContext(t.Context(), program, args...)
+	if err := server.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = server.Wait() })
+	if err := testkit.Await(t.Context(), 50*time.Millisecond, func() error {
+		connection, err := net.Dial("tcp", address)
 		if err != nil {
 			return err
 		}
-		defer response.Body.Close()
-		if body, _ := io.ReadAll(response.Body); response.StatusCode != http.StatusOK {
-			return errors.New(response.Status + " " + strings.Join(strings.Fields(string(body)), " "))
-		}
-		return nil
+		return connection.Close()
+	}); err != nil {
+		t.Fatal(err)
+	}
+	return func(_ *catalog.HTTPRequest, r *http.Request) error {
+		_, err := fetch(r, address)
+		return err
 	}
 }
 
-// drawer makes a value from a tool's schema alone.
-type drawer struct {
-	*rand.Rand
-	all bool
-	try int
-}
-
-func (d drawer) value(s *schema.Node) *schema.Node {
-	if branches := s.Get("anyOf").Elements(); len(branches) > 0 {
-		return d.value(withBranch(s, branches[d.IntN(min(d.try+1, len(branches)))]))
+func fetch(r *http.Request, address string) ([]byte, error) {
+	r.URL.Scheme, r.URL.Host, r.RequestURI = "http", address, ""
+	r.Header.Set("Authorization", "Bearer sk_test_123")
+	response, err := http.DefaultClient.Do(r)
+	if err != nil {
+		return nil, err
 	}
-	if values := s.Get("enum").Elements(); len(values) > 0 {
-		return cmp.Or(s.Get("default"), values[0])
+	defer response.Body.Close()
+	body, err := io.ReadAll(response.Body)
+	if response.StatusCode != http.StatusOK {
+		return nil, errors.New(response.Status + " " + string(body))
 	}
-	atLeast := func(keyword string, least float64) int {
-		return int(max(least, cmp.Or(nanAsZero(s.Get(keyword).Float()), least)))
-	}
-	switch {
-	case s.HasType("object") || s.Get("properties") != nil:
-		return d.object(s)
-	case s.HasType("array"):
-		list := schema.NewArray()
-		for range atLeast("minItems", 1) {
-			list.Items = append(list.Items, d.value(s.Get("items")))
-		}
-		return list
-	case s.HasType("boolean"):
-		return &schema.Node{Kind: schema.Bool, Text: "true"}
-	case !s.HasType("string") && (s.HasType("integer") || s.HasType("number")):
-		return &schema.Node{Kind: schema.Number, Text: strconv.Itoa(atLeast("minimum", 1))}
-	case s.Get("pattern") != nil:
-		return schema.NewString(rapid.StringMatching(s.Get("pattern").Text).Example(d.try))
-	}
-	formats := map[string]string{"date-time": "2027-01-02T03:04:05Z", "date": "2027-01-02", "byte": "AAE=", "uri": "https://example.com/", "email": "a@example.com"}
-	text := awkward + strings.Repeat("x", atLeast("minLength", 0))
-	if s.Get("maxLength").Float() < float64(len(text)) {
-		text = strings.Repeat("x", atLeast("minLength", 1))
-	}
-	return schema.NewString(cmp.Or(formats[s.Get("format").Str()], text))
-}
-
-func nanAsZero(f float64) float64 {
-	if math.IsNaN(f) {
-		return 0
-	}
-	return f
-}
-
-func withBranch(s, branch *schema.Node) *schema.Node {
-	both := s.Clone()
-	both.Delete("anyOf")
-	for _, m := range branch.Members {
-		if own := both.Get(m.Key); own != nil && (m.Key == "required" || m.Key == "properties") {
-			own.Items, own.Members = append(own.Items, m.Value.Items...), append(own.Members, m.Value.Members...)
-		} else {
-			both.Set(m.Key, m.Value)
-		}
-	}
-	return both
-}
-
-func (d drawer) object(s *schema.Node) *schema.Node {
-	value, required := schema.NewObject(), s.Get("required").StringSet()
-	for _, p := range s.Get("properties").Fields() {
-		// Nothing can be drawn for an object whose fields the tool does not describe.
-		inner := cmp.Or(p.Value.Get("items"), p.Value)
-		isOpaque := (inner.HasType("object") || inner.HasType("array")) && cmp.Or(inner.Get("properties"), inner.Get("additionalProperties"), inner.Get("items")) == nil
-		// Later tries leave some out, since a document may forbid two together.
-		wanted := d.all && !isOpaque && (d.try < tries/2 || d.IntN(2) == 0) || float64(len(value.Members)) < s.Get("minProperties").Float()
-		if required[p.Key] || wanted {
-			value.Set(p.Key, d.value(p.Value))
-		}
-	}
-	// A form has no way to write an empty object.
-	if properties := s.Get("properties").Fields(); len(value.Members) == 0 && len(properties) > 0 && d.try >= tries/2 {
-		p := properties[d.IntN(len(properties))]
-		value.Set(p.Key, d.value(p.Value))
-	}
-	if more := s.Get("additionalProperties"); more.Is(schema.Object) && s.Get("properties") == nil {
-		value.Set("key", d.value(more))
-	}
-	return value
+	return body, err
 }

@@ -42,6 +42,10 @@ var requestField = field{
 		if r == nil {
 			return nil
 		}
+		var contentType *yaml.Node
+		if r.ContentType != "" {
+			contentType = templateNode(r.ContentType)
+		}
 		var omitDefaults *bool
 		if r.OmitDefaults {
 			omitDefaults = &r.OmitDefaults
@@ -49,7 +53,7 @@ var requestField = field{
 		return mapping(
 			entry{"method", textNode(r.Method)}, entry{"path", templateNode(r.Path)}, entry{"query", rawNode(r.Query)},
 			entry{"headers", textMapping(r.Headers)}, entry{"cookies", textMapping(r.Cookies)},
-			entry{"contentType", optionalText(r.ContentType)}, entry{"body", rawNode(r.Body)}, entry{"omitDefaults", boolNode(omitDefaults)})
+			entry{"contentType", contentType}, entry{"body", rawNode(r.Body)}, entry{"omitDefaults", boolNode(omitDefaults)})
 	},
 }
 

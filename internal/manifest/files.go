@@ -3,6 +3,7 @@
 package manifest
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -119,6 +120,7 @@ func isStream(path string) bool {
 
 // ReadFile returns the bytes of a file, or of content if path is Stdin.
 func ReadFile(path string, content io.Reader) ([]byte, error) {
+	var data bytes.Buffer
 	if path != Stdin {
 		file, err := os.Open(path)
 		if err != nil {
@@ -126,10 +128,13 @@ func ReadFile(path string, content io.Reader) ([]byte, error) {
 		}
 		defer file.Close()
 		content = file
+		if info, err := file.Stat(); err == nil { // Growing by steps would hold a large file twice.
+			data.Grow(int(min(info.Size(), maxFileBytes)) + bytes.MinRead)
+		}
 	}
-	data, err := io.ReadAll(io.LimitReader(content, maxFileBytes+1))
-	if len(data) > maxFileBytes {
+	_, err := data.ReadFrom(io.LimitReader(content, maxFileBytes+1))
+	if data.Len() > maxFileBytes {
 		err = errors.New(path + " is over the limit of 128 MiB: split it")
 	}
-	return data, err
+	return data.Bytes(), err
 }

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/text/encoding"
 	"golang.org/x/text/encoding/unicode"
@@ -67,6 +68,9 @@ func (p *Parser) Parse(file string, data []byte) ([]*Document, []*Fault) {
 
 // DecodeText returns a file's text as UTF-8, with no byte order mark. With an error, it returns the text before the bad byte.
 func DecodeText(data []byte) ([]byte, error) {
+	if utf8.Valid(data) { // This saves a copy. UTF-16's marks are not valid UTF-8.
+		return bytes.TrimPrefix(data, []byte("\uFEFF")), nil
+	}
 	text, _, err := transform.Bytes(unicode.BOMOverride(encoding.UTF8Validator), data)
 	if err != nil {
 		err = errors.New("it is not UTF-8 text")

@@ -13,8 +13,8 @@ import (
 type detail struct {
 	// depth is the level of arguments, counted from 1, whose own fields are not described.
 	depth int
-	// brief cuts the descriptions below the first level to a sentence.
-	brief bool
+	// prose rewrites the descriptions below the first level, unless it is nil.
+	prose func(string) string
 	bytes int
 }
 
@@ -119,8 +119,11 @@ func (w *inliner) writeKeyword(s *schema.Node, m schema.Member, depth int) *sche
 		}
 		return nil
 	case "description":
-		if w.brief && depth > 1 {
-			value = schema.NewString(firstSentence(value.Str()))
+		if w.prose != nil && depth > 1 {
+			value = schema.NewString(w.prose(value.Str()))
+		}
+		if value.Str() == "" {
+			return nil
 		}
 	case "pattern":
 		if !w.isUsable(value) {
@@ -180,6 +183,8 @@ func (w *inliner) isUsable(pattern *schema.Node) bool {
 	}
 	return usable && pattern.Is(schema.String)
 }
+
+func noProse(string) string { return "" }
 
 func firstSentence(text string) string {
 	line, _, _ := strings.Cut(strings.TrimSpace(text), "\n")

@@ -28,8 +28,9 @@ const (
 
 // details are tried in order, until an operation's schemas fit.
 var details = []detail{
-	{fullDepth, false, schemaBytes}, {fullDepth, true, schemaBytes}, {7, true, schemaBytes}, {6, true, schemaBytes}, {5, true, schemaBytes},
-	{4, true, schemaBytes}, {3, true, schemaBytes}, {2, true, schemaBytes}, {1, true, 4 * schemaBytes},
+	{fullDepth, nil, schemaBytes}, {fullDepth, firstSentence, schemaBytes}, {fullDepth, noProse, schemaBytes},
+	{8, noProse, schemaBytes}, {6, noProse, schemaBytes}, {5, noProse, schemaBytes}, {4, noProse, schemaBytes},
+	{3, noProse, schemaBytes}, {2, noProse, schemaBytes}, {1, noProse, 4 * schemaBytes},
 }
 
 func (r *reader) convert(route route) (Operation, error) {
@@ -50,8 +51,8 @@ func (r *reader) convert(route route) (Operation, error) {
 		}
 		if level.depth < fullDepth {
 			b.notef("its schema is too large to show whole, so fields are described only %d levels deep", level.depth)
-		} else if level.brief {
-			b.notef("its schema is too large to show whole, so inner fields have one sentence each")
+		} else if level.prose != nil {
+			b.notef("its schema is too large to show whole, so its inner fields' descriptions are cut")
 		}
 		return Operation{Tool: b.definition(route), Request: b.request, Notes: b.notes}, nil
 	}

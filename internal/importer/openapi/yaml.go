@@ -1,6 +1,7 @@
 package openapi
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"slices"
@@ -14,10 +15,15 @@ const (
 	// maxAliasBytes is how much YAML's aliases may add to the text.
 	maxAliasBytes = 32 << 20
 	maxYAMLDepth  = 256
+	// maxMarks bounds the lines and commas, of which there is about one for each value, and so the parser's memory.
+	maxMarks = 1_000_000
 )
 
 // yamlToJSON keeps the order of keys, and takes each for a string, as OpenAPI asks.
 func yamlToJSON(text []byte) ([]byte, error) {
+	if bytes.Count(text, []byte("\n"))+bytes.Count(text, []byte(",")) > maxMarks {
+		return nil, errors.New("it is YAML with over 1,000,000 lines and commas: give it as JSON")
+	}
 	var root yaml.Node
 	if err := yaml.Unmarshal(text, &root); err != nil {
 		return nil, err

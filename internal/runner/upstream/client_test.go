@@ -192,9 +192,9 @@ func TestAReplyHoldsNoSecret(t *testing.T) {
 			_, password, _ := r.BasicAuth()
 			fmt.Fprintln(w, r.Header.Get("Authorization"), password, r.URL.Query()["k"], r.Header.Get("X-Tenant"), r.Header.Get("X-Version"))
 		}),
-		Headers: []snapshot.Header{{Name: "Authorization", Value: "Basic ", File: "a"}, {Name: "X-Tenant", Value: "acme"}, {Name: "X-Version", Value: "2022"}},
+		Headers: []snapshot.Header{{Name: "Authorization", Value: "Basic ", File: "a"}, {Name: "X-Tenant", File: "c"}, {Name: "X-Version", Value: "2022"}},
 		Query:   []snapshot.Header{{Name: "k", File: "b"}},
-		Auth:    snapshot.Auth{Secrets: map[string]string{"a": "bWU6aHVudGVyMg==", "b": "p+q/r"}},
+		Auth:    snapshot.Auth{Secrets: map[string]string{"a": "bWU6aHVudGVyMg==", "c": "acme", "b": "p+q/r+s/t"}},
 	})
 	for method, want := range map[string]string{
 		"GET":  "200 [redacted] [redacted] [[redacted]] acme 2022\n/next?z=1&k=[redacted]",

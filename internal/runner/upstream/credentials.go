@@ -16,39 +16,49 @@ import (
 
 // credentials are what the runner added to one request.
 type credentials struct {
-	// secrets are removed from every reply. Other values are removed only from a refusal, where servers quote what they did not like.
-	secrets, others []string
-	token           *oauth2.Token
+	values []sentValue
+	token  *oauth2.Token
 	// reusedToken says that token was not fetched for this request.
 	reusedToken bool
 }
 
+// sentValue is a value that may be a secret.
+type sentValue struct {
+	text string
+	// signs counts the reasons to think so: that it came from a Secret, and that its name suggests one.
+	signs int
+}
+
 var (
-	// secretName matches a header or a parameter whose value is a secret, even if it was written in the clear.
 	secretName = regexp.MustCompile(`(?i)auth|cookie|key|token|secret|passw`)
 	publicName = regexp.MustCompile(`(?i)^(host|accept.*|content-type|user-agent|.*version)$`)
 )
 
-func (c *credentials) note(name, value string) {
-	switch {
-	case secretName.MatchString(name):
-		c.secrets = append(c.secrets, value)
-	case !publicName.MatchString(name):
-		c.others = append(c.others, value)
+func (c *credentials) note(name, value string, fromSecret bool) {
+	sent := sentValue{text: value}
+	if fromSecret {
+		sent.signs++
+	}
+	if secretName.MatchString(name) {
+		sent.signs++
+	}
+	if fromSecret || !publicName.MatchString(name) {
+		c.values = append(c.values, sent)
 	}
 }
 
 // complete returns a header's whole value.
 func (c *credentials) complete(h snapshot.Header, auth snapshot.Auth) (string, error) {
 	if h.File == "" {
-		c.note(h.Name, h.Value)
+		c.note(h.Name, h.Value, false)
 		return h.Value, nil
 	}
 	secret, err := readSecret(auth, h.File)
 	if err != nil {
 		return "", fmt.Errorf("the Secret for %s: %w", h.Name, err)
 	}
-	c.secrets = append(c.secrets, h.Value+secret, secret)
+	c.note(h.Name, h.Value+secret, true)
+	c.note(h.Name, secret, true)
 	return h.Value + secret, nil
 }
 
@@ -76,11 +86,12 @@ func (c *Client) addCredentials(request *http.Request) (sent credentials, err er
 			return sent, err
 		}
 		headers = append(slices.Clip(headers), snapshot.Header{Name: "Authorization", Value: "Bearer " + sent.token.AccessToken})
+		sent.note("token", sent.token.AccessToken, true)
 	}
 	if user := c.base.User; user != nil {
 		password, _ := user.Password()
 		request.SetBasicAuth(user.Username(), password)
-		sent.note("Authorization", request.Header.Get("Authorization"))
+		sent.note("Authorization", request.Header.Get("Authorization"), true)
 	}
 	for _, h := range headers {
 		value, err := sent.complete(h, auth)
@@ -91,7 +102,7 @@ func (c *Client) addCredentials(request *http.Request) (sent credentials, err er
 	}
 	for name, values := range c.base.Query() {
 		for _, value := range values {
-			sent.note(name, value)
+			sent.note(name, value, false)
 		}
 	}
 	for _, parameter := range c.config.Query {
@@ -110,7 +121,7 @@ func setHeader(request *http.Request, name, value string) {
 		request.Host = value // net/http ignores one among the headers.
 	case name == "Cookie" && own != "":
 		request.Header.Set(name, value+"; "+own)
-	case own != "" && (name == "Content-Type" || name == "Accept"):
+	case own != "" && (name == "Content-Type" || name == "Accept" || strings.HasPrefix(name, "Mcp-")):
 		// These belong to the request.
 	default:
 		request.Header.Set(name, value)

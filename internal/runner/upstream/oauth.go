@@ -55,7 +55,7 @@ func (o *oauthClient) fetch(ctx context.Context) (*oauth2.Token, error) {
 		config.EndpointParams = url.Values{"audience": {client.Audience}}
 	}
 	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, o.http))
-	redactor := credentials{secrets: []string{secret}}.redactor(true)
+	redactor := credentials{values: []sentValue{{text: secret}}}.redactor(true)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return nil, fmt.Errorf("the token endpoint answered %s: %.300q", Status(refusal.Response), redactor.replace(refusal.Body))
 	} else if err != nil {

@@ -17,20 +17,19 @@ const (
 	redacted = "[redacted]"
 	// minSecretLength keeps a value such as the 2 of "?v=2" from being removed all over a reply.
 	minSecretLength = 4
+	// minLikelyLength keeps a setting, such as an organization's name, from being removed from good results.
+	minLikelyLength = 8
 )
 
 // redactor holds the texts to remove, longest first, so that one which holds another is removed whole.
 type redactor [][]byte
 
+// redactor removes more from a refusal, where servers quote what they did not like.
 func (c credentials) redactor(isRefusal bool) (r redactor) {
-	values := c.secrets
-	if isRefusal {
-		values = slices.Concat(values, c.others)
-	}
 	var texts []string
-	for _, value := range values {
-		for _, secret := range secretsIn(value) {
-			if len(secret) >= minSecretLength {
+	for _, value := range c.values {
+		for _, secret := range secretsIn(value.text) {
+			if len(secret) >= minSecretLength && (isRefusal || value.signs == 2 || value.signs == 1 && len(secret) >= minLikelyLength) {
 				quoted, _ := json.Marshal(secret) // A string always encodes.
 				texts = append(texts, secret, url.QueryEscape(secret), string(quoted[1:len(quoted)-1]), strings.ReplaceAll(secret, "/", `\/`))
 			}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
@@ -71,5 +72,24 @@ func kubectlApply(t *testing.T, env *testenv.Env, file string) {
 	command := exec.CommandContext(t.Context(), kubectl, "--kubeconfig", env.Kubeconfig(), "--cache-dir", t.TempDir(), "-n", env.Namespace, "apply", "-f", file)
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("%v: %s", err, output)
+	}
+}
+
+func TestAClusterKeepsARequestOfAnyShape(t *testing.T) {
+	env := testenv.New(t)
+	for _, body := range []string{`{"z":[1.0,null,{"b":"$(args.a)"}],"a":{}}`, `"$(args.a)"`, `["$(args.a)"]`, `{"a":false}`} {
+		written := &v1alpha1.Tool{}
+		objects, err := testenv.Decode([]byte(`{apiVersion: toolcrib.dev/v1alpha1, kind: Tool, metadata: {name: t, namespace: ` + env.Namespace + `}, spec: {description: d,
+  inputSchema: {type: object, properties: {a: {}}}, run: {runner: r, http: {method: PUT, path: /, query: {z: 1, a: "$(args.a)"}, body: ` + body + `}}}}`))
+		env.Must(err)
+		env.Must(runtime.DefaultUnstructuredConverter.FromUnstructured(objects[0].Object, written))
+		env.Must(env.Client.Apply(t.Context(), client.ApplyConfigurationFromUnstructured(objects[0]), client.FieldOwner("test")))
+		stored := &v1alpha1.Tool{}
+		env.Must(env.Client.Get(t.Context(), client.ObjectKeyFromObject(written), stored))
+		want, err := compile.New().Define(written)
+		env.Must(err)
+		if got, err := compile.New().Define(stored); err != nil || got.Digest != want.Digest {
+			t.Errorf("%s was stored as %s: %v", body, stored.Spec.Run.HTTP.Body.Raw, err)
+		}
 	}
 }

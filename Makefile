@@ -82,6 +82,10 @@ e2e: build image released $(if $(NODE_IMAGE),$(AGENTS)/installed) ## Test on the
 .PHONY: released
 released: $(RELEASED)/bin/image.tar ## Build the last release, from which the end-to-end tests upgrade
 
+.PHONY: e2e-embeddings
+e2e-embeddings: ## Test the chart's embeddings server on that cluster; needs DATA, and takes EMBEDDINGS_VALUES
+	TEST_EMBEDDINGS=1 $(MAKE) e2e E2E_FLAGS='-run Embeddings'
+
 .PHONY: test-agents
 test-agents: export PATH := $(CURDIR)/bin:$(AGENTS)/bin:$(PATH)
 test-agents: build $(AGENTS)/installed ## Run the example agents against a scripted model; needs Python 3.11

@@ -32,6 +32,8 @@ type Options struct {
 	Sessions SessionOptions
 	// These are the only hosts that the operator calls, besides the API server and the issuer of its tokens.
 	EmbeddingHosts, NotifyHosts []string
+	// EmbeddingsServer is for the policies that name no service, and may be called too.
+	EmbeddingsServer policy.EmbeddingsServer
 }
 
 // PodOptions are the installer's choices for gateways and runners.
@@ -82,7 +84,7 @@ func (m *Manager) Setup(ctx context.Context, o Options) error {
 	runners := o.Pods.settings(o.Pods.RunnerMetricsPort)
 	routes := http.NewServeMux()
 	return errors.Join(
-		policy.Setup(m, policy.Options{RunnerPods: m.RunnerPods, Endpoint: endpoint, EmbeddingHosts: o.EmbeddingHosts}),
+		policy.Setup(m, policy.Options{RunnerPods: m.RunnerPods, Endpoint: endpoint, EmbeddingHosts: o.EmbeddingHosts, EmbeddingsServer: o.EmbeddingsServer}),
 		runner.Setup(m, runner.Options{
 			Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, OperatorKey: endpoint.Key, OperatorURL: endpoint.URL, OperatorNamespace: o.Webhook.Service.Namespace,
 		}),

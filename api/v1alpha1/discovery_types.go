@@ -27,9 +27,11 @@ type Discovery struct {
 // ModelService is a model behind an HTTP endpoint.
 type ModelService struct {
 	// url is the whole address of the endpoint, such as http://tei.ml.svc/v1/embeddings.
+	// Embeddings without one use the server that the chart's embeddings.server.enabled runs.
+	// +optional
 	// +kubebuilder:validation:MaxLength=2048
 	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://[^/@]+(/.*)?$')",message="write an http or https URL with no user or password: put a key in apiKey"
-	URL string `json:"url"`
+	URL string `json:"url,omitempty"`
 
 	// model is sent with each request.
 	// +optional
@@ -52,6 +54,8 @@ type ModelService struct {
 
 // Embeddings is an embedding service. The operator embeds each tool once, and
 // calls only hosts that its installer allowed.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.url) || !has(self.model) && !has(self.apiKey) && !has(self.dimensions) && (!has(self.api) || self.api == 'OpenAI')",message="give a url, or leave out model, apiKey, api and dimensions to use the chart's embeddings server"
 type Embeddings struct {
 	ModelService `json:",inline"`
 
@@ -86,6 +90,8 @@ type Embeddings struct {
 
 // DecisionModel is a service that gives each candidate a relevance probability.
 // It sees only the query, the group and tool metadata.
+//
+// +kubebuilder:validation:XValidation:rule="has(self.url)",message="give the decision model's url"
 type DecisionModel struct {
 	ModelService `json:",inline"`
 

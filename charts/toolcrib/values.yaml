@@ -25,8 +25,26 @@ rbac:
   aggregate: true
 
 embeddings:
-  # The hosts that the operator may send tool descriptions to, such as
-  # [api.openai.com, "tei.ml.svc:8080"]. Empty turns embeddings off.
+  # Runs llama.cpp's server, for each policy whose discovery.embeddings has no url.
+  server:
+    enabled: false
+    image: ghcr.io/ggml-org/llama.cpp:server-b9282
+    model:
+      # A GGUF file of a model that takes 512 tokens, and its repository on Hugging Face.
+      file: all-MiniLM-L6-v2-ggml-model-f16.gguf
+      repository: second-state/All-MiniLM-L6-v2-Embedding-GGUF
+      # A volume that holds the file, such as {persistentVolumeClaim: {claimName: models}}.
+      # With one, nothing is downloaded.
+      volume: {}
+    replicas: 1
+    threads: 1
+    resources:
+      requests: {cpu: 100m, memory: 192Mi}
+      limits: {memory: 1Gi}
+    # The server's variables, such as HF_ENDPOINT or HF_TOKEN, as in a container's spec.
+    env: []
+  # The other hosts that the operator may send tool descriptions to, such as
+  # [api.openai.com, "tei.ml.svc:8080"].
   allowedHosts: []
   # With allowed hosts, lets the operator get Secrets, for the services' keys.
   readKeys: true

@@ -47,6 +47,8 @@ func (f *flags) bind(set *pflag.FlagSet) {
 	set.StringVar(&f.raw.parts.Sessions.Listen, "sessions-listen", ":8444", "address at which gateways ask for their sessions' pods")
 	set.StringVar(&f.raw.parts.Sessions.URL, "sessions-url", "", "how gateways reach that address (default: port 8444 of the operator's Service)")
 	set.StringSliceVar(&f.raw.parts.EmbeddingHosts, "embedding-hosts", nil, "hosts of the embedding services that the operator may call")
+	set.StringVar(&f.raw.parts.EmbeddingsServer.URL, "embeddings-url", "", "the /v1/embeddings endpoint for policies whose embeddings have no url")
+	set.StringVar(&f.raw.parts.EmbeddingsServer.Model, "embeddings-model", "", "the model at that endpoint; a new name has the tools embedded again")
 	set.StringSliceVar(&f.raw.parts.NotifyHosts, "notify-hosts", nil, "hosts of the webhooks that the operator may tell of approvals")
 	set.StringVar(&pods.Image, "image", "", "Toolcrib's image, for gateways and runners (required)")
 	set.StringVar((*string)(&pods.PullPolicy), "image-pull-policy", string(corev1.PullIfNotPresent), "pull policy of that image")

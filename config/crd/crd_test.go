@@ -105,6 +105,8 @@ var rules = []struct{ kind, message, bad, good, badName string }{
 	{policy, "a URL that is a secret", "selector: {}, approvals: {notify: {}}", "selector: {}, approvals: {notify: {url: 'https://h/a'}}", ""},
 	{policy, "revision's number", "selector: {}, pinnedRevision: latest", "selector: {}, pinnedRevision: '7'", ""},
 	{policy, "12 digits", "selector: {}, pinnedRevision: 'sha256:abc'", "selector: {}, pinnedRevision: 'sha256:0123456789ab'", ""},
+	{policy, "the chart's embeddings server", "selector: {}, discovery: {embeddings: {model: m}}", "selector: {}, discovery: {embeddings: {}}", ""},
+	{policy, "the decision model's url", "selector: {}, discovery: {decisionModel: {}}", "selector: {}, discovery: {decisionModel: {url: 'http://h'}}", ""},
 	{policy, "put a key in apiKey", "selector: {}, discovery: {embeddings: {url: 'https://u:p@h/e'}}", "selector: {}, discovery: {embeddings: {url: 'http://h:80/@e'}}", ""},
 	{runner, "at most 40 characters", "image: i", "image: i", long},
 	{runner, "set image", "mcpServer: {command: [c]}", "mcpServer: {url: 'https://h/mcp'}", ""},

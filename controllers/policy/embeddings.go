@@ -80,7 +80,7 @@ func notify(ctx context.Context, to chan<- event.GenericEvent, policy *v1alpha1.
 }
 
 // requestVectors returns the vectors that are known for a revision, and has the rest embedded in the background.
-func (r *reconciliation) requestVectors(ctx context.Context, config *snapshot.Embeddings, revision *compile.Revision) (*embeddingProgress, error) {
+func (r *reconciliation) requestVectors(ctx context.Context, policy *v1alpha1.ToolTierPolicy, config *snapshot.Embeddings, revision *compile.Revision) (*embeddingProgress, error) {
 	job := &r.state.embeddings
 	if config == nil {
 		job.reset()
@@ -88,7 +88,7 @@ func (r *reconciliation) requestVectors(ctx context.Context, config *snapshot.Em
 	}
 	job.mu.Lock()
 	defer job.mu.Unlock()
-	spec := r.policy.Spec.Discovery.Embeddings
+	spec := policy.Spec.Discovery.Embeddings
 	from := hashInputs(spec, revision)
 	if job.from == from {
 		return new(job.embeddingProgress), nil

@@ -14,6 +14,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/policy"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -173,4 +174,25 @@ func TestOnlyALabelledSecretIsSent(t *testing.T) {
 	f.Edit(secret, func() { secret.Labels = map[string]string{v1alpha1.ProviderKeyLabel: "true"} })
 	f.waitMount("default", hasVectors(2))
 	f.Must(want[any]("the key", p.key.Load(), "Bearer sesame"))
+}
+
+func TestEmbeddingsWithNoURLUseTheInstallationsServer(t *testing.T) {
+	t.Parallel()
+	f, p := prepare(t, "grep", "jq"), newProvider(t)
+	f.Edit(f.policy, func() { f.policy.Spec.Discovery = &v1alpha1.Discovery{Embeddings: &v1alpha1.Embeddings{}} })
+	f.start()
+	f.Eventually(func() error {
+		err := f.Get(f.policy)
+		if c := meta.FindStatusCondition(f.policy.Status.Conditions, v1alpha1.ConditionEmbedded); c == nil || !strings.Contains(c.Message, "embeddings.server.enabled") {
+			return errors.Join(err, errors.New("the status does not name the chart's value"))
+		}
+		return nil
+	})
+
+	f.options.EmbeddingsServer = policy.EmbeddingsServer{URL: p.URL, Model: "mini"}
+	f.restart()
+	f.waitMount("default", func(s *snapshot.Snapshot) error {
+		service := s.Catalogue.Settings.Discovery.Embeddings
+		return errors.Join(want("the vectors", len(s.Catalogue.Vectors), 2), want("the URL", service.URL, p.URL), want("the model", service.Model, "mini"))
+	})
 }

@@ -30,12 +30,13 @@ type policyFiles struct {
 
 // build sets state.files to those of a revision. It repeats no work when nothing has changed.
 func (r *reconciliation) build(ctx context.Context, revision *compile.Revision, number int64) error {
-	settings := compile.Settings(r.policy, r.runners, r.endpoint)
-	progress, err := r.requestVectors(ctx, settings.Discovery.Embeddings, revision)
+	policy := r.embeddingsServer.complete(r.policy)
+	settings := compile.Settings(policy, r.runners, r.endpoint)
+	progress, err := r.requestVectors(ctx, policy, settings.Discovery.Embeddings, revision)
 	if err != nil {
 		return err
 	}
-	in := compile.Input{Policy: r.policy, Revision: revision, Number: number, Requests: r.plan.requests(), Runners: r.runners, Operator: r.endpoint, Packer: &r.state.packer}
+	in := compile.Input{Policy: policy, Revision: revision, Number: number, Requests: r.plan.requests(), Runners: r.runners, Operator: r.endpoint, Packer: &r.state.packer}
 	var vectorsVersion int
 	if progress != nil {
 		in.Vectors, vectorsVersion = progress.vectors, progress.version

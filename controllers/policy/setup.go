@@ -31,7 +31,9 @@ type Options struct {
 	RunnerPods cache.Cache
 	// Endpoint is where gateways ask the operator for sessions.
 	Endpoint snapshot.Operator
-	// EmbeddingHosts are the only providers that may be called: "host", "host:port" or "*.suffix".
+	// EmbeddingsServer may be empty.
+	EmbeddingsServer EmbeddingsServer
+	// EmbeddingHosts are the only other providers that may be called: "host", "host:port" or "*.suffix".
 	EmbeddingHosts []string
 	// UnusedViewLifetime is how long a view outlives its last pod. It defaults to 10 minutes.
 	UnusedViewLifetime time.Duration
@@ -45,6 +47,7 @@ type operator struct {
 	compiler           *compile.Compiler
 	endpoint           snapshot.Operator
 	embeddingHosts     []string
+	embeddingsServer   EmbeddingsServer
 	unusedViewLifetime time.Duration
 
 	policies perObject[policyState]
@@ -64,6 +67,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		compiler:           compile.New(),
 		endpoint:           options.Endpoint,
 		embeddingHosts:     options.EmbeddingHosts,
+		embeddingsServer:   options.EmbeddingsServer,
 		unusedViewLifetime: cmp.Or(options.UnusedViewLifetime, 10*time.Minute),
 		grantLocks:         keymutex.NewHashed(4096),
 		vectorsWanted:      make(chan event.GenericEvent),

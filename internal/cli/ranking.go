@@ -72,6 +72,15 @@ func (r *ranking) prepare(cmd *cobra.Command, snap *snapshot.Snapshot) error {
 	if discovery.Embeddings == nil {
 		return nil
 	}
+	if discovery.Embeddings.URL == "" {
+		const problem = "the policy's embeddings use the cluster's server: give --embeddings-url or --keywords-only"
+		if discovery.FailOnError {
+			return errors.New(problem)
+		}
+		warn(cmd.ErrOrStderr(), problem)
+		discovery.Embeddings = nil
+		return nil
+	}
 	key, err := r.configure(&discovery.Embeddings.Service, snapshot.EmbeddingsKeyFile)
 	if err != nil {
 		return err

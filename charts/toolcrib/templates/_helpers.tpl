@@ -30,6 +30,15 @@ metadata:
 {{- end -}}
 {{- end }}
 
+{{- define "toolcrib.embeddings.name" -}}
+{{ include "toolcrib.fullname" . | trunc 52 | trimSuffix "-" }}-embeddings
+{{- end }}
+
+{{/* The name under which the tools' vectors are kept, so that another model has them embedded again. */}}
+{{- define "toolcrib.embeddings.model" -}}
+{{- with .Values.embeddings.server.model }}{{ if not .volume }}{{ .repository }}/{{ end }}{{ .file }}{{ end -}}
+{{- end }}
+
 {{/*
 A role and its binding to the operator. The rules are those of .role in
 files/role.yaml, which controller-gen writes from the code's markers. With a

@@ -56,6 +56,10 @@ spec:
         {{- range .Values.watchNamespaces }}
         - --watch-namespaces={{ . }}
         {{- end }}
+        {{- if .Values.embeddings.server.enabled }}
+        - --embeddings-url=http://{{ include "toolcrib.embeddings.name" . }}.{{ .Release.Namespace }}.svc:8080/v1/embeddings
+        - --embeddings-model={{ include "toolcrib.embeddings.model" . }}
+        {{- end }}
         {{- range .Values.embeddings.allowedHosts }}
         - {{ printf "--embedding-hosts=%s" . | quote }}
         {{- end }}

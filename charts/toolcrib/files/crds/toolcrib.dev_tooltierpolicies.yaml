@@ -228,17 +228,19 @@ spec:
                           rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
                             && duration(self) > duration('0s')
                       url:
-                        description: url is the whole address of the endpoint, such
-                          as http://tei.ml.svc/v1/embeddings.
+                        description: |-
+                          url is the whole address of the endpoint, such as http://tei.ml.svc/v1/embeddings.
+                          Embeddings without one use the server that the chart's embeddings.server.enabled runs.
                         maxLength: 2048
                         type: string
                         x-kubernetes-validations:
                         - message: 'write an http or https URL with no user or password:
                             put a key in apiKey'
                           rule: self.matches('^https?://[^/@]+(/.*)?$')
-                    required:
-                    - url
                     type: object
+                    x-kubernetes-validations:
+                    - message: give the decision model's url
+                      rule: has(self.url)
                   embeddings:
                     description: embeddings fuses an embedding model's ranking with
                       the keywords'.
@@ -310,17 +312,22 @@ spec:
                           rule: self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$')
                             && duration(self) > duration('0s')
                       url:
-                        description: url is the whole address of the endpoint, such
-                          as http://tei.ml.svc/v1/embeddings.
+                        description: |-
+                          url is the whole address of the endpoint, such as http://tei.ml.svc/v1/embeddings.
+                          Embeddings without one use the server that the chart's embeddings.server.enabled runs.
                         maxLength: 2048
                         type: string
                         x-kubernetes-validations:
                         - message: 'write an http or https URL with no user or password:
                             put a key in apiKey'
                           rule: self.matches('^https?://[^/@]+(/.*)?$')
-                    required:
-                    - url
                     type: object
+                    x-kubernetes-validations:
+                    - message: give a url, or leave out model, apiKey, api and dimensions
+                        to use the chart's embeddings server
+                      rule: has(self.url) || !has(self.model) && !has(self.apiKey)
+                        && !has(self.dimensions) && (!has(self.api) || self.api ==
+                        'OpenAI')
                   onError:
                     default: Keyword
                     description: |-

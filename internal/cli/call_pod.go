@@ -30,7 +30,7 @@ import (
 
 // inPod has an agent pod's gateway make the call, so nothing runs on this machine.
 func (c *callCommand) inPod(cmd *cobra.Command, request gateway.CallRequest) (reply gateway.CallReply, err error) {
-	for _, flag := range []string{"workspace", "model", "context-window", "format"} {
+	for _, flag := range []string{"workspace", "context-window", "format"} {
 		if cmd.Flags().Changed(flag) {
 			return reply, fmt.Errorf("--%s needs -f: in a cluster, the pod decides it", flag)
 		}
@@ -67,6 +67,9 @@ func (c *agentPod) send(ctx context.Context, cmd *cobra.Command, method string, 
 		return err
 	}
 	request.Header.Set(gateway.SessionHeader, cmp.Or(c.session, call.ManualSession))
+	if model := c.src.request.Model; model != "" {
+		request.Header.Set(gateway.ModelHeader, model)
+	}
 	pod, err := c.choosePod(cmd)
 	if err != nil {
 		return err

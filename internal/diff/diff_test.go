@@ -103,6 +103,13 @@ func TestToolsAccountForTheChangeInTokens(t *testing.T) {
 	}
 }
 
+func TestAToolThatBecomesListedHasMoved(t *testing.T) {
+	report := diff.Compare(side(t, []v1alpha1.Tier{{Name: "all", Others: "Hidden"}}, tool("a")), side(t, []v1alpha1.Tier{{Name: "all", Others: "Listed"}}, tool("a")))
+	if len(report.Tools) != 1 || report.Tools[0].Change != diff.Moved || report.Tools[0].To.Level != "Listed" || report.To.Listed != 1 || report.To.Tokens <= report.From.Tokens {
+		t.Errorf("got %+v", report)
+	}
+}
+
 func TestNothingAgainstSomethingAndItself(t *testing.T) {
 	some := side(t, nil, tool("a"), tool("b"))
 	if report := diff.Compare(diff.Side{}, some); report.Count(diff.Added) != 2 || len(report.Rules) != 0 {

@@ -57,4 +57,6 @@ func TestARouterAndAWorkerShareAPod(t *testing.T) {
 	})
 	explained := ns.must(run("", "bin/toolcrib", "explain", "-n", ns.name, "--pod", "agent", "--model", worker))
 	ns.check("explain", contains(explained, "format anthropic"))
+	called := ns.must(run("", "bin/toolcrib", "call", "shell", shellArguments("seq 3000"), "-n", ns.name, "--pod", "agent", "--model", worker))
+	ns.check("call", contains(called, "\n1500\n"))
 }

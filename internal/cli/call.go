@@ -56,7 +56,7 @@ only if the arguments are invalid, or a rule fails on them.`,
 	addWorkspaceFlag(cmd, &c.workspace)
 	c.addPodFlags(cmd)
 	cmd.MarkFlagsMutuallyExclusive("pod", "filename")
-	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "say what the policy's rules would decide, and run nothing")
+	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "say what the policy's rules would decide, and run no tool")
 	cmd.Flags().StringVar(&c.account, "service-account", "", "with --dry-run, the caller's service account")
 	cmd.MarkFlagsMutuallyExclusive("pod", "service-account")
 	return cmd

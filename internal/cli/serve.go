@@ -144,7 +144,7 @@ func (s *serveCommand) load(cmd *cobra.Command, l *localGateway, log *slog.Logge
 
 // loadRules puts the rules of faulty files in force, as the operator would, so that one that does not compile denies.
 func (s *serveCommand) loadRules(cmd *cobra.Command, l *localGateway) {
-	resources, err := s.src.load(cmd)
+	resources, err := s.src.read(cmd)
 	if err != nil {
 		return
 	}

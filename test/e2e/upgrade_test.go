@@ -84,6 +84,8 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 	claimed.promptly("a new tool to work in the old pods", func() error { return writer.succeeds("added", "{}", "hello") })
 	claimed.awaitReady("pod/newer")
 	claimed.check("a new gateway's call to an old runner", claimed.pod("newer").refusal(`"mayHaveRun":false`, "restart its Deployment"))
+	claimed.kubectl("patch", "ttp/coding", "--type=merge", "-p", `{"spec": {"rules": [{"name": "any", "action": "Allow"}]}}`)
+	claimed.promptly("an old runner to refuse a policy that has rules", func() error { return writer.refusal("grants no tool") })
 
 	// These are the changelog's steps.
 	for _, ns := range []namespace{example, claimed} {

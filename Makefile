@@ -21,6 +21,7 @@ HELM := $(or $(shell command -v helm),$(TOOLS)/helm-v4.2.0)
 CLIENTS := $(CURDIR)/bin/clients
 AGENTS := $(CURDIR)/bin/agents
 REST := $(CURDIR)/bin/rest
+SERVERS := $(CURDIR)/bin/servers
 # The last release, from which the end-to-end tests upgrade.
 RELEASED_COMMIT := e1b923f
 RELEASED := $(CURDIR)/bin/released-$(RELEASED_COMMIT)
@@ -174,6 +175,15 @@ $(AGENTS)/installed: test/agents/requirements.txt examples/agents/requirements.t
 $(REST)/installed: test/rest/requirements.txt
 	python3 -m venv '$(REST)' && '$(REST)/bin/pip' install -q -r test/rest/requirements.txt
 	GOBIN='$(REST)/bin' $(STATIC) go install github.com/stripe/stripe-mock@v0.208.0
+	touch '$@'
+
+.PHONY: servers
+servers: $(SERVERS)/installed ## Install in bin/servers the MCP servers for the end-to-end tests' SERVERS_IMAGE
+
+$(SERVERS)/installed: test/e2e/servers/package.json test/e2e/servers/requirements.txt
+	rm -rf '$(SERVERS)' && mkdir -p '$(SERVERS)' && cp test/e2e/servers/package.json '$(SERVERS)'
+	npm install --prefix '$(SERVERS)' --ignore-scripts --no-audit --no-fund
+	python3 -m pip install -q --root-user-action ignore --target '$(SERVERS)/site-packages' -r test/e2e/servers/requirements.txt
 	touch '$@'
 
 # Later versions of the conformance suite and of @hono/node-server need Node.js 22.

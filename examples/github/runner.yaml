@@ -1,9 +1,9 @@
 # GitHub's hosted MCP server. Only this runner holds the token: no agent pod can read it.
 #
 #   kubectl create secret generic github --from-literal=token="$GITHUB_TOKEN"
-#   toolcrib import --runner github --label toolset=github \
-#     --header "Authorization: Bearer $GITHUB_TOKEN" https://api.githubcopilot.com/mcp/ >examples/github/tools.yaml
 #   kubectl apply -f examples/github
+#
+# The operator makes a Tool of each of the server's. When the server changes one, `toolcrib review github` shows how.
 apiVersion: toolcrib.dev/v1alpha1
 kind: ToolRunner
 metadata:
@@ -15,3 +15,5 @@ spec:
       - name: Authorization
         value: "Bearer "
         secretKeyRef: {name: github, key: token}
+  import:
+    labels: {toolset: github}

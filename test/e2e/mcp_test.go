@@ -7,8 +7,6 @@ import (
 	"os"
 	"strings"
 	"testing"
-
-	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // startMCPServer serves a read-only and a writing tool over HTTP, to whoever has the token, and returns its URL.
@@ -20,7 +18,7 @@ func (ns namespace) startMCPServer(token string) string {
 	ns.apply(podManifest("upstream", "", fmt.Sprintf(`securityContext: {runAsNonRoot: true, seccompProfile: {type: RuntimeDefault}},
   volumes: [{name: tools, configMap: {name: upstream}}, {name: tmp, emptyDir: {}}],
   containers: [{name: server, image: %q, env: [{name: TOOLCRIB_TOKEN, value: %s}],
-    command: [toolcrib, serve, -f, /tools/tools.yaml, --workspace, /tools, --listen, ":7420"],
+    command: [toolcrib, serve, -f, /tools/tools.yaml, --workspace, /tools, --listen, ":7420", --context-window, "200000"],
     volumeMounts: [{name: tools, mountPath: /tools}, {name: tmp, mountPath: /tmp}],
     readinessProbe: {tcpSocket: {port: 7420}, periodSeconds: 1},
     securityContext: {allowPrivilegeEscalation: false, capabilities: {drop: [ALL]}}}]`, image, token)))
@@ -36,18 +34,16 @@ func TestMCPServerExampleIsReadOnlyAndFollowsItsSecret(t *testing.T) {
 	runner, err := os.ReadFile("examples/github/runner.yaml")
 	ns.must("", err)
 	ns.kubectl("create", "secret", "generic", "github", "--from-literal=token=the-revoked-token")
-	ns.apply(strings.ReplaceAll(string(runner), "https://api.githubcopilot.com/mcp/", url),
-		ns.must(run(`[{"name": "list", "description": "List files.", "annotations": {"readOnlyHint": true}}, {"name": "write", "description": "Write a file."}]`,
-			"bin/toolcrib", "import", "--runner", "github", "--label", "toolset=github", "-")))
+	ns.apply(strings.ReplaceAll(string(runner), "https://api.githubcopilot.com/mcp/", url))
 	ns.kubectl("apply", "-f", "examples/github/policy.yaml")
 	ns.apply(podManifest("agent", "labels: {toolcrib.dev/policy: support}", "serviceAccountName: support-agent, "+podSpec("sleep 3600", "")))
-	ns.awaitReady("pod/agent", "toolrunner/github")
-	agent := ns.pod("agent")
+	ns.whyNotReady("toolrunner/github", "401")
 
-	ns.check("a call with the revoked token", agent.call("list", "{}").is(call.Failed, "401"))
 	ns.kubectl("patch", "secret/github", "-p", `{"stringData": {"token": "the-rotated-token"}}`)
 	ns.pod(ns.kubectl("get", "pods", "-l", "toolcrib.dev/runner=github", "-o", "jsonpath={.items[0].metadata.name}")).refreshMounts()
-	ns.eventually("the rotated token to be sent", func() error { return agent.call("list", "{}").is(call.OK, "tools.yaml") })
+	ns.awaitReady("pod/agent", "toolrunner/github", "tool/github.write")
+	agent := ns.pod("agent")
+	ns.eventually("the rotated token to be sent", func() error { return agent.succeeds("list", "{}", "tools.yaml") })
 
 	if _, err := agent.tryCall("write", "{}"); err == nil || !strings.Contains(err.Error(), "404") {
 		t.Errorf("calling the writing tool gave %v, want 404", err)

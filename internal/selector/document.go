@@ -26,14 +26,31 @@ func document(tool catalog.Tool) keyword.Document {
 	if err != nil {
 		return doc // The compiler checked the schema, so only an absent one fails to parse.
 	}
-	root.Walk(func(s *schema.Node) {
+	for _, s := range describingSchemas(root) {
 		for _, property := range s.Get("properties").Fields() {
 			doc[keyword.ParameterNames] = append(doc[keyword.ParameterNames], property.Key)
 		}
 		doc[keyword.ParameterText] = append(doc[keyword.ParameterText], s.Get("description").Str())
 		doc[keyword.ParameterText] = append(doc[keyword.ParameterText], s.Get("enum").Strings()...)
-	})
+	}
 	return doc
+}
+
+// maxDescribingSchemas is several times what a tool that was written for a model has.
+const maxDescribingSchemas = 100
+
+// describingSchemas returns the parts of an input schema that say what its tool does. One that holds an
+// API's whole data model mentions everything in that API, so only its own parameters count.
+func describingSchemas(root *schema.Node) (all []*schema.Node) {
+	root.Walk(func(s *schema.Node) { all = append(all, s) })
+	if len(all) <= maxDescribingSchemas {
+		return all
+	}
+	own := []*schema.Node{root}
+	for _, property := range root.Get("properties").Fields() {
+		own = append(own, property.Value)
+	}
+	return own
 }
 
 // passage is the text by which embedding and decision models judge a tool, with the most useful parts first. If

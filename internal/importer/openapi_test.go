@@ -11,10 +11,12 @@ import (
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
 	"sigs.k8s.io/yaml"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/importer"
 	"github.com/toolcrib/toolcrib/internal/manifest"
@@ -232,19 +234,37 @@ func TestAMergeFollowsAChangedRequest(t *testing.T) {
 	}
 }
 
-// FuzzOpenAPI requires that whatever becomes a Tool is a valid one.
-func FuzzOpenAPI(f *testing.F) {
-	for _, name := range []string{"openapi2.yaml", "openapi3.yaml"} {
-		asJSON, _ := yaml.YAMLToJSON(testdata(f, name))
-		f.Add(asJSON)
-		f.Add(testdata(f, name))
-	}
-	f.Fuzz(func(t *testing.T, document []byte) {
-		definitions, _ := importer.Read(document)
-		for _, tool := range importer.Convert(definitions, importer.Options{}).Tools {
-			if _, err := compile.New().Define(&tool); err != nil && tool.Spec.Run != nil {
-				t.Errorf("%s: %v", tool.Name, err)
-			}
+// wantValidTools requires that whatever becomes a Tool is a valid one.
+func wantValidTools(t interface{ Errorf(string, ...any) }, document []byte) {
+	definitions, _ := importer.Read(document)
+	for _, tool := range importer.Convert(definitions, importer.Options{}).Tools {
+		if _, err := compile.New().Define(&tool); err != nil && tool.Spec.Run != nil {
+			t.Errorf("%s: %v", tool.Name, err)
 		}
-	})
+	}
+}
+
+func TestAValueOfTheWrongKindMakesNoInvalidTool(t *testing.T) {
+	for _, name := range []string{"openapi2.yaml", "openapi3.yaml"} {
+		asJSON, _ := yaml.YAMLToJSON(testdata(t, name))
+		rapid.Check(t, func(t *rapid.T) {
+			root, _ := schema.Parse(asJSON)
+			values := []*schema.Node{root}
+			for i := 0; i < len(values); i++ { //nolint:intrange // The list grows as it is read.
+				values = append(values, values[i].Items...)
+				for _, m := range values[i].Members {
+					values = append(values, m.Value)
+				}
+			}
+			wrong, _ := schema.Parse([]byte(rapid.SampledFrom([]string{`null`, `[]`, `[null]`, `{}`, `{"a":null}`, `""`, `"a|b) $("`, `1`, `true`, `false`}).Draw(t, "value")))
+			*values[rapid.Uint64().Draw(t, "place")%uint64(len(values))] = *wrong
+			wantValidTools(t, root.Marshal())
+		})
+	}
+}
+
+func FuzzOpenAPI(f *testing.F) {
+	f.Add(testdata(f, "openapi2.yaml"))
+	f.Add(testdata(f, "openapi3.yaml"))
+	f.Fuzz(func(t *testing.T, document []byte) { wantValidTools(t, document) })
 }

@@ -250,7 +250,7 @@ func TestAValueOfTheWrongKindMakesNoInvalidTool(t *testing.T) {
 		rapid.Check(t, func(t *rapid.T) {
 			root, _ := schema.Parse(asJSON)
 			values := []*schema.Node{root}
-			for i := 0; i < len(values); i++ { //nolint:intrange // The list grows as it is read.
+			for i := 0; i < len(values); i++ { // The list grows as it is read.
 				values = append(values, values[i].Items...)
 				for _, m := range values[i].Members {
 					values = append(values, m.Value)

@@ -127,6 +127,8 @@ var rules = []struct{ kind, message, bad, good, badName string }{
 	{runner, "url or configMapKeyRef", api("openapi: {}"), api("openapi: {configMapKeyRef: {name: c, key: k}}"), ""},
 	{runner, "set serviceAccountName", api("serviceAccountToken: true"), "serviceAccountName: a, " + api("serviceAccountToken: true"), ""},
 	{runner, "oauth or serviceAccountToken", "serviceAccountName: a, " + api("serviceAccountToken: true, "+oauth), api(oauth), ""},
+	{runner, "import needs a source", "http: {baseURL: 'http://h'}, import: {}", "http: {baseURL: 'http://h', openapi: {url: /o}}, import: {}", ""},
+	{runner, "at least a second, such as 10m", "mcpServer: {url: 'http://h'}, import: {interval: 10ms}", "mcpServer: {url: 'http://h'}, import: {interval: 1s}", ""},
 	{runner, "oauth need a url", "image: i, mcpServer: {command: [c], " + oauth + "}", "mcpServer: {url: 'http://h', " + oauth + "}", ""},
 	{tool, "exactly one of", run("mcp: {tool: t}, http: {path: /}"), run("http: {path: /, query: {page: 1}, body: '$(args.body)'}"), ""},
 	{runner, "secretName or configMapName", "image: i, mounts: [{mountPath: /m}]", "image: i, mounts: [{mountPath: /m, configMapName: c}]", ""},

@@ -38,6 +38,9 @@ paths:
     get:
       operationId: getInstructions
       summary: What the tools' MCP servers want the model to know
+      parameters:
+      - $ref: "#/components/parameters/ModelHeader"
+      - $ref: "#/components/parameters/ModelQuery"
       responses:
         "200":
           description: Text for the system prompt, which is empty if there is none. The view's budget includes its tokens.

@@ -3,6 +3,7 @@ package compile
 import (
 	"encoding/json"
 	"fmt"
+	"math"
 	"slices"
 	"sync"
 
@@ -146,9 +147,11 @@ func measureTool(tool catalog.Tool, l layout) measure {
 		sizes[i], above = viewBytes(tool.Name, rendered), rendered.JSON
 	}
 	return measure{
-		layout: l, rendered: map[catalog.Level]*provider.Rendered{}, nameTokens: tokens.Words(l.family, catalog.NameSeparator+tool.Name),
-		tokens: tier.Cost{Full: counts[0], Compact: counts[1], Stub: counts[2]},
-		bytes:  tier.Cost{Full: sizes[0], Compact: sizes[1], Stub: sizes[2]},
+		layout: l, rendered: map[catalog.Level]*provider.Rendered{},
+		// Rounding every name up would waste much of a listing's room.
+		nameTokens: int(math.Round(tokens.CountText(l.family, catalog.NameSeparator+tool.Name))),
+		tokens:     tier.Cost{Full: counts[0], Compact: counts[1], Stub: counts[2]},
+		bytes:      tier.Cost{Full: sizes[0], Compact: sizes[1], Stub: sizes[2]},
 	}
 }
 

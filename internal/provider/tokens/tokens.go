@@ -64,22 +64,6 @@ func (f function) cost(family provider.Family) float64 {
 	}
 }
 
-// Words estimates what some words of ASCII add to a description. Unlike Count, it may be a little low.
-func Words(family provider.Family, words string) int {
-	margin := claudeMargin
-	switch family {
-	case provider.GPT, provider.GPTLegacy, provider.Qwen, provider.QwenCoder, provider.Llama:
-		margin = openMargin
-	case provider.ClaudeLegacy, provider.GeminiFamily:
-		margin = claudeLegacyMargin
-	}
-	vocabulary := cl100k
-	if family == provider.GPT || family == provider.GeminiFamily {
-		vocabulary = o200k // The other is then never loaded.
-	}
-	return int(math.Round(vocabulary.count([]byte(words)) * margin))
-}
-
 func (f function) geminiCost() float64 {
 	cost := sentencePiece.count(lineJSON(f.declaration(), false))
 	targets := f.parameters.Targets()

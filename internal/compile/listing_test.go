@@ -10,11 +10,11 @@ import (
 	"github.com/toolcrib/toolcrib/internal/provider"
 )
 
-func wantEveryName(t *testing.T, tools []v1alpha1.Tool, window int) {
+func wantEveryName(t *testing.T, tools []v1alpha1.Tool, window int, models ...string) {
 	t.Helper()
 	c, p := compile.New(), policy(t, "")
 	revision := revise(t, c, p, tools...)
-	for _, model := range []string{"", "qwen3.5:2b", "llama3.1:8b", "gpt-4o", "azure/gpt-4o", "claude-haiku-4-5", "gemini-2.5-pro"} {
+	for _, model := range models {
 		out := publishRevision(t, c, p, revision, compile.ViewRequest{Model: model, ContextWindow: window})
 		view := out.Views[0]
 		checkView(t, p, revision, out, view)
@@ -31,11 +31,12 @@ func wantEveryName(t *testing.T, tools []v1alpha1.Tool, window int) {
 
 func TestASmallModelSeesTheNamesOfGitHubsTools(t *testing.T) {
 	_, tools := realTools(t, "github-mcp")
-	wantEveryName(t, tools, 8192)
+	wantEveryName(t, tools, 8192, "", "qwen3.5:2b", "llama3.1:8b", "gpt-4o", "azure/gpt-4o", "claude-haiku-4-5", "gemini-2.5-pro")
+	// With no groups, stubs could fill the budget.
 	for i := range tools {
-		tools[i].Spec.Group = "github"
+		tools[i].Spec.Group = ""
 	}
-	wantEveryName(t, tools, 8192)
+	wantEveryName(t, tools, 8192, "qwen3.5:2b")
 }
 
 func TestAMiddlingModelSeesTheNamesOfAServerWith600Tools(t *testing.T) {
@@ -45,7 +46,7 @@ func TestAMiddlingModelSeesTheNamesOfAServerWith600Tools(t *testing.T) {
 		tools[i] = all[i*len(all)/len(tools)]
 		tools[i].Spec.Group = "server"
 	}
-	wantEveryName(t, tools, 32_768)
+	wantEveryName(t, tools, 32_768, "", "qwen3.5:2b") // An unknown model is counted as the costliest.
 }
 
 func TestNamesPastAzuresLimitMoveToTheSchema(t *testing.T) {

@@ -169,13 +169,15 @@ func openGatewayStream(connection httpstream.Connection) (httpstream.Stream, err
 	if err != nil {
 		return nil, err
 	}
+	// This comes first, since opening a stream on a connection that is being closed waits for half a minute.
+	data, err := open(corev1.StreamTypeData)
 	go func() {
 		// A message here means that nothing will come on the other stream.
 		if message, _ := io.ReadAll(failures); len(message) > 0 {
 			_ = connection.Close()
 		}
 	}()
-	return open(corev1.StreamTypeData)
+	return data, err
 }
 
 func exchange(stream io.ReadWriteCloser, pod string, request *http.Request, read func(io.Reader) error) error {

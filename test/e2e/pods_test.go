@@ -143,6 +143,7 @@ type reply struct {
 	Text    string
 	IsError bool
 	Status  call.Status
+	Result  string
 }
 
 func (p pod) tryCall(tool, arguments string) (reply, error) {

@@ -89,6 +89,10 @@ func TestTwentyConversationsAreKeptApartAndKeepTheirFiles(t *testing.T) {
 	agent.each("reading", 0, conversations, agent.findSecrets)
 	ns.check("the sessions' pods", equal(len(ns.pods(v1alpha1.SessionLabel)), conversations))
 
+	page := fmt.Sprintf(`{"id": %q, "offset": 54321}`, agent.conversation(hogs, 0).shell("seq 100000").Result)
+	ns.check("a kept result, from the other replica", agent.conversation(hogs, 1).succeeds("read_result", page, "54321\n54322\n"))
+	ns.check("another conversation's result", agent.conversation(0, 0).call("read_result", page).is(call.InvalidArguments, "no result with that id"))
+
 	diskHog := agent.conversation(0, 0)
 	ns.check("filling a disk", diskHog.shell("head -c 100000000 /dev/zero >large").is(call.OK, ""))
 	ns.check("filling memory", equal(agent.conversation(1, 0).shell("tail /dev/zero").IsError, true))

@@ -15,6 +15,7 @@ import (
 	"github.com/tiktoken-go/tokenizer"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -163,6 +164,8 @@ func TestExampleToolsWork(t *testing.T) {
 	ns.check("a discovered tool", agent.call("call_tool", `{"name": "test", "arguments": {}}`).is(call.OK, "PASS"))
 
 	large := decode[snapshot.Manifest](ns, ns.field("configmap/"+ns.field("ttp/coding", `.status.views[?(@.tier=="large")].configMap`), `.data.manifest\.json`))
-	full := slices.DeleteFunc(large.Tools, func(tool snapshot.AdvertisedTool) bool { return tool.Level != "Full" })
+	full := slices.DeleteFunc(large.Tools, func(tool snapshot.AdvertisedTool) bool {
+		return tool.Level != catalog.Full || catalog.IsGatewayTool(tool.Name)
+	})
 	ns.check("tools at Full in the large tier", equal(len(full), 10))
 }

@@ -62,12 +62,12 @@ type ApprovalCall struct {
 	// +kubebuilder:validation:MaxLength=512
 	Message string `json:"message,omitempty"`
 
-	// serviceAccountName is the caller's account.
-	// +kubebuilder:validation:MaxLength=253
+	// serviceAccountName is the caller's account, as NAMESPACE/NAME if it is in another namespace.
+	// +kubebuilder:validation:MaxLength=317
 	ServiceAccountName string `json:"serviceAccountName"`
 
-	// pod is the agent's pod that asked first.
-	// +kubebuilder:validation:MaxLength=253
+	// pod is the agent's pod that asked first, written in the same way.
+	// +kubebuilder:validation:MaxLength=317
 	Pod string `json:"pod"`
 
 	// session is what the agent calls the session. A pod's own has no name.

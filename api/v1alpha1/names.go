@@ -2,10 +2,12 @@ package v1alpha1
 
 // What a pod carries to opt in.
 const (
-	PolicyLabel             = "toolcrib.dev/policy"
-	ModelAnnotation         = "toolcrib.dev/model"
-	ContextWindowAnnotation = "toolcrib.dev/context-window"
-	FormatAnnotation        = "toolcrib.dev/format"
+	PolicyLabel = "toolcrib.dev/policy"
+	// PolicyNamespaceAnnotation says where the policy is, if not in the pod's own namespace.
+	PolicyNamespaceAnnotation = "toolcrib.dev/policy-namespace"
+	ModelAnnotation           = "toolcrib.dev/model"
+	ContextWindowAnnotation   = "toolcrib.dev/context-window"
+	FormatAnnotation          = "toolcrib.dev/format"
 	// OtherModelsAnnotation names, with commas between them, the further models that a pod uses.
 	OtherModelsAnnotation = "toolcrib.dev/other-models"
 )

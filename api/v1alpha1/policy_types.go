@@ -46,12 +46,22 @@ type ToolTierPolicySpec struct {
 	ReadOnly bool `json:"readOnly,omitempty"`
 
 	// serviceAccountNames limits calls to pods that run under these accounts.
-	// Without it, any pod of the namespace may call.
+	// One of another namespace is written NAMESPACE/NAME. Without it, any pod of
+	// this namespace or of an allowed one may call.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64
-	// +kubebuilder:validation:items:MaxLength=253
+	// +kubebuilder:validation:items:MaxLength=317
 	ServiceAccountNames []string `json:"serviceAccountNames,omitempty"`
+
+	// allowedNamespaces picks, by their labels, the other namespaces whose pods may use the policy. {} picks them all.
+	// +optional
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in (has(e.values) && size(e.values) > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist']))",message="write the operator In or NotIn with values, or Exists or DoesNotExist without"
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchLabels) || self.matchLabels.all(k, k.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && self.matchLabels[k].matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))",message="write matchLabels as a namespace's labels are written: a key such as team or example.com/team, and a value of at most 63 letters, digits, dashes, dots and underscores"
+	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.key.matches('^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$') && (!has(e.values) || e.values.all(v, v.matches('^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$'))))",message="write the key and values of matchExpressions as a namespace's labels are written, with one value for each item of the list"
+	// +kubebuilder:validation:XValidation:rule="(!has(self.matchLabels) || self.matchLabels.all(k, k.indexOf('/') <= 253)) && (!has(self.matchExpressions) || self.matchExpressions.all(e, e.key.indexOf('/') <= 253))",message="write at most 253 characters before the slash of a label's key"
+	// +kubebuilder:validation:XValidation:rule="self.matches('^([1-9][0-9]{0,17}|sha256:[0-9a-f]{12,64})$')",message="write a revision's number in quotes, or sha256: and at least 12 digits of its digest"
+	AllowedNamespaces *metav1.LabelSelector `json:"allowedNamespaces,omitempty"`
 
 	// rules decide each call by its arguments. The first that matches decides, and with
 	// none the call runs. They apply as they are now, even under a pin.

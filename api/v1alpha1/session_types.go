@@ -42,8 +42,8 @@ type ToolSessionSpec struct {
 	// +kubebuilder:validation:MaxLength=63
 	Policy string `json:"policy"`
 
-	// serviceAccountName is the account of those pods.
-	// +kubebuilder:validation:MaxLength=253
+	// serviceAccountName is the account of those pods, as NAMESPACE/NAME if they are in another namespace.
+	// +kubebuilder:validation:MaxLength=317
 	ServiceAccountName string `json:"serviceAccountName"`
 
 	// name is what the agent calls the session. A pod's own session has none.
@@ -51,9 +51,9 @@ type ToolSessionSpec struct {
 	// +kubebuilder:validation:MaxLength=128
 	Name string `json:"name,omitempty"`
 
-	// agentName is the pod whose own session this is.
+	// agentName is the pod whose own session this is, written in the same way.
 	// +optional
-	// +kubebuilder:validation:MaxLength=253
+	// +kubebuilder:validation:MaxLength=317
 	AgentName string `json:"agentName,omitempty"`
 
 	// agentUID is that pod's UID.

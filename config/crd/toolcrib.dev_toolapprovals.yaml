@@ -79,8 +79,9 @@ spec:
                     maxLength: 512
                     type: string
                   pod:
-                    description: pod is the agent's pod that asked first.
-                    maxLength: 253
+                    description: pod is the agent's pod that asked first, written
+                      in the same way.
+                    maxLength: 317
                     type: string
                   policy:
                     description: policy is the caller's ToolTierPolicy.
@@ -91,8 +92,9 @@ spec:
                     maxLength: 63
                     type: string
                   serviceAccountName:
-                    description: serviceAccountName is the caller's account.
-                    maxLength: 253
+                    description: serviceAccountName is the caller's account, as NAMESPACE/NAME
+                      if it is in another namespace.
+                    maxLength: 317
                     type: string
                   session:
                     description: session is what the agent calls the session. A pod's

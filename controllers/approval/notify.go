@@ -71,7 +71,11 @@ func message(a *v1alpha1.ToolApproval, redact []string) string {
 	}
 	var text strings.Builder
 	fmt.Fprintf(&text, "A call of `%s` needs approval, by the rule `%s`. %s\n", inert.Replace(c.Tool), inert.Replace(c.Rule), inert.Replace(c.Message))
-	fmt.Fprintf(&text, "It is from the pod `%s/%s`, with the account `%s`, in the session `%s`.\n", a.Namespace, c.Pod, c.ServiceAccountName, cmp.Or(c.Session, "(its own)"))
+	pod := c.Pod
+	if !strings.Contains(pod, "/") {
+		pod = a.Namespace + "/" + pod
+	}
+	fmt.Fprintf(&text, "It is from the pod `%s`, with the account `%s`, in the session `%s`.\n", pod, c.ServiceAccountName, cmp.Or(c.Session, "(its own)"))
 	fmt.Fprintf(&text, "%s\n%s\n%[1]s\n", fence, arguments)
 	fmt.Fprintf(&text, "Read it whole with `toolcrib approvals %s -n %s`, and approve or deny it by %s.", a.Name, a.Namespace, a.Spec.ExpiresAt.UTC().Format("2006-01-02 15:04 MST"))
 	return text.String()

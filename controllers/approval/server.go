@@ -70,8 +70,8 @@ func (o *operator) read(w http.ResponseWriter, r *http.Request) (*query, error) 
 	if err != nil || json.Unmarshal(body, &q.Query) != nil {
 		return nil, call.Errorf(call.BadRequest, "the operator cannot read the runner's request")
 	}
-	if err := o.client.Get(r.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: pod.Policy}, q.policy, client.UnsafeDisableDeepCopy); err != nil {
-		return nil, call.Errorf(call.Forbidden, "namespace %.63q has no policy %.63q", pod.Namespace, pod.Policy)
+	if err := o.client.Get(r.Context(), client.ObjectKey{Namespace: pod.PolicyNamespace, Name: pod.Policy}, q.policy, client.UnsafeDisableDeepCopy); err != nil {
+		return nil, call.Errorf(call.Forbidden, "namespace %.63q has no policy %.63q", pod.PolicyNamespace, pod.Policy)
 	}
 	q.state = o.stateOf(q.policy)
 	return q, nil

@@ -12,6 +12,7 @@ import (
 	ctrl "sigs.k8s.io/controller-runtime"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/guest"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
@@ -71,10 +72,14 @@ func (o *operator) listServed(ctx context.Context, namespace string) (served []c
 		if err != nil {
 			return nil, from, err
 		}
+		namespaces, err := guest.Namespaces(ctx, o.client, policy)
+		if err != nil {
+			return nil, from, err
+		}
 		if s.Served.Content != nil {
 			revision := s.Served.Content.Restrict(policy, tools)
-			served = append(served, compile.Served{Policy: policy, Revision: revision})
-			from = hashInputs([]any{from, policy.UID, policy.Generation}, revision)
+			served = append(served, compile.Served{Policy: policy, Revision: revision, Namespaces: namespaces})
+			from = hashInputs([]any{from, policy.UID, policy.Generation, namespaces}, revision)
 		}
 	}
 	return served, hashInputs(from), nil

@@ -1,16 +1,19 @@
 // Package policy publishes what each ToolTierPolicy selects: its revisions,
 // its views and the runners' grants. It also keeps the status of Tools.
 //
-// Four controllers share the work, so that urgent work never waits for slow work.
+// Five controllers share the work, so that urgent work never waits for slow work.
 // "grants" revokes tools from runners, "policy" makes revisions and publishes them,
-// "tool" writes the status of Tools, and "embeddings" calls embedding providers.
+// "tool" writes the status of Tools, "embeddings" calls embedding providers,
+// and "mirror" copies views to the other namespaces whose pods use them.
 package policy
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/client-go/tools/events"
 	"k8s.io/utils/keymutex"
 	ctrl "sigs.k8s.io/controller-runtime"
@@ -73,5 +76,8 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		vectorsWanted:      make(chan event.GenericEvent),
 		vectorsReady:       make(chan event.GenericEvent),
 	}
-	return errors.Join(o.watchPolicies(mgr), o.watchGrants(mgr), o.watchTools(mgr), o.watchEmbeddings(mgr), touch.Setup(mgr, options.RunnerPods))
+	if err := mgr.GetCache().IndexField(context.Background(), &corev1.Pod{}, policyIndex, indexByPolicy); err != nil {
+		return err
+	}
+	return errors.Join(o.watchPolicies(mgr), o.watchMirrors(mgr), o.watchGrants(mgr), o.watchTools(mgr), o.watchEmbeddings(mgr), touch.Setup(mgr, options.RunnerPods))
 }

@@ -35,8 +35,8 @@ type viewPlan struct {
 // are kept up to date, so that a Job's next pod finds its view ready.
 func (r *reconciliation) planViews(ctx context.Context) error {
 	existing, err := r.listViews(ctx)
-	var pods corev1.PodList
-	if err := cmp.Or(err, r.list(ctx, r.policy.Namespace, &pods, client.MatchingLabels{v1alpha1.PolicyLabel: r.policy.Name})); err != nil {
+	pods, podsErr := r.listPods(ctx, r.policy)
+	if err := cmp.Or(err, podsErr); err != nil {
 		return err
 	}
 	plan := viewPlan{keep: map[string]compile.ViewRequest{}, unusedSince: map[string]time.Time{}}
@@ -51,7 +51,7 @@ func (r *reconciliation) planViews(ctx context.Context) error {
 	for _, request := range compile.PolicyRequests(r.policy) {
 		admit(request)
 	}
-	running := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool { return owned.Finished(&pod) })
+	running := slices.DeleteFunc(pods, func(pod corev1.Pod) bool { return owned.Finished(&pod) })
 	slices.SortFunc(running, func(a, b corev1.Pod) int {
 		return cmp.Or(a.CreationTimestamp.Compare(b.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})

@@ -90,7 +90,13 @@ func requestIn(object client.Object, name string) ctrl.Request {
 func (o *operator) watchPolicies(mgr ctrl.Manager) error {
 	itself := func(policy client.Object) (string, bool) { return policy.GetName(), true }
 	owner := func(configMap client.Object) (string, bool) { return owned.OwnerName(configMap, owned.PolicyKind) }
-	labelled := func(pod client.Object) (string, bool) { return pod.GetLabels()[v1alpha1.PolicyLabel], true }
+	podEnded := func(_ context.Context, pod *corev1.Pod, q queue) error {
+		q.AddAfter(ctrl.Request{NamespacedName: owned.PolicyOf(pod)}, podEndDelay)
+		return nil
+	}
+	wake := func(policy *v1alpha1.ToolTierPolicy, q queue) {
+		q.AddAfter(requestIn(policy, policy.Name), gatherDelay)
+	}
 	return ctrl.NewControllerManagedBy(mgr).Named("policy").
 		Watches(&v1alpha1.ToolTierPolicy{}, each(o.policyChanged), changes).
 		Watches(&v1alpha1.ToolTierPolicy{}, after(gatherDelay, itself), builder.WithPredicates(predicate.Not(isChange))).
@@ -100,7 +106,8 @@ func (o *operator) watchPolicies(mgr ctrl.Manager) error {
 			return was.Instructions() != is.Instructions()
 		}))).
 		Watches(&corev1.Pod{}, each(o.podChanged)).
-		Watches(&corev1.Pod{}, after(podEndDelay, labelled), editsAndDeletions).
+		Watches(&corev1.Pod{}, each(podEnded), editsAndDeletions).
+		Watches(&corev1.Namespace{}, each(o.forHosts(wake)), changes).
 		Watches(&corev1.ConfigMap{}, after(gatherDelay, owner)).
 		WatchesRawSource(source.Channel(o.vectorsReady, &handler.EnqueueRequestForObject{})).
 		WithOptions(controllerOptions(firstRetryDelay, maxRetryDelay)).
@@ -142,14 +149,14 @@ func (o *operator) instructionsChanged(ctx context.Context, runner *v1alpha1.Too
 
 // podChanged wakes a policy for a pod that lacks a view, and for one that has finished with its views.
 func (o *operator) podChanged(ctx context.Context, pod *corev1.Pod, q queue) error {
-	policy := pod.Labels[v1alpha1.PolicyLabel]
+	policy := ctrl.Request{NamespacedName: owned.PolicyOf(pod)}
 	if owned.Finished(pod) {
-		q.AddAfter(requestIn(pod, policy), podEndDelay)
+		q.AddAfter(policy, podEndDelay)
 		return nil
 	}
 	for view := range viewsOf(pod) {
-		if o.client.Get(ctx, requestIn(pod, v1alpha1.ViewConfigMapName(policy, view)).NamespacedName, &corev1.ConfigMap{}) != nil {
-			q.Add(requestIn(pod, policy))
+		if o.client.Get(ctx, client.ObjectKey{Namespace: policy.Namespace, Name: v1alpha1.ViewConfigMapName(policy.Name, view)}, &corev1.ConfigMap{}) != nil {
+			q.Add(policy)
 		}
 	}
 	return nil
@@ -161,6 +168,7 @@ func (o *operator) watchGrants(mgr ctrl.Manager) error {
 	return ctrl.NewControllerManagedBy(mgr).Named("grants").
 		Watches(&v1alpha1.ToolRunner{}, namespace, builder.WithPredicates(predicate.Funcs{UpdateFunc: isEdit})).
 		Watches(&v1alpha1.ToolTierPolicy{}, namespace, changes).
+		Watches(&corev1.Namespace{}, each(o.forHosts(func(policy *v1alpha1.ToolTierPolicy, q queue) { q.Add(requestIn(policy, "")) })), changes).
 		// A new Tool is granted by its policy's next revision.
 		Watches(&v1alpha1.Tool{}, namespace, editsAndDeletions).
 		Watches(&corev1.ConfigMap{}, after(gatherDelay, func(configMap client.Object) (string, bool) {

@@ -2,6 +2,7 @@ package runner
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -71,6 +72,19 @@ func shapeNetworkPolicy(p *networkingv1.NetworkPolicy, runner *v1alpha1.ToolRunn
 		// A runner asks the operator for approvals, and has it count calls.
 		operator.PodSelector = &metav1.LabelSelector{MatchLabels: map[string]string{"app.kubernetes.io/name": v1alpha1.OperatorName}}
 		p.Spec.Egress = append(p.Spec.Egress, networkingv1.NetworkPolicyEgressRule{To: []networkingv1.NetworkPolicyPeer{operator}, Ports: tcp(operatorPort, meshTunnelPort)})
+	}
+}
+
+// admitGuests lets in the agents of the other namespaces that the policies allow.
+func admitGuests(p *networkingv1.NetworkPolicy, policies []v1alpha1.ToolTierPolicy) {
+	slices.SortFunc(policies, func(a, b v1alpha1.ToolTierPolicy) int { return cmp.Compare(a.Name, b.Name) })
+	callers := &p.Spec.Ingress[0]
+	for _, policy := range policies {
+		if allowed := policy.Spec.AllowedNamespaces; allowed != nil {
+			callers.From = append(callers.From, networkingv1.NetworkPolicyPeer{
+				NamespaceSelector: allowed, PodSelector: &metav1.LabelSelector{MatchLabels: map[string]string{v1alpha1.PolicyLabel: policy.Name}},
+			})
+		}
 	}
 }
 

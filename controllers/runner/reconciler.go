@@ -80,7 +80,10 @@ func (r *reconciler) ensureWorkload(ctx context.Context, runner *v1alpha1.ToolRu
 	// No pod may start unfenced.
 	if _, err := ensure(ctx, r, runner, func(p *networkingv1.NetworkPolicy) error {
 		shapeNetworkPolicy(p, runner, r.Settings.MetricsPort, r.OperatorNamespace, issuer)
-		return nil
+		var policies v1alpha1.ToolTierPolicyList
+		err := r.client.List(ctx, &policies, client.InNamespace(runner.Namespace))
+		admitGuests(p, policies.Items)
+		return err
 	}); err != nil {
 		return nil, err
 	}

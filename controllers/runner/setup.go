@@ -8,10 +8,12 @@ import (
 	networkingv1 "k8s.io/api/networking/v1"
 	"k8s.io/client-go/util/workqueue"
 	ctrl "sigs.k8s.io/controller-runtime"
+	"sigs.k8s.io/controller-runtime/pkg/builder"
 	"sigs.k8s.io/controller-runtime/pkg/cache"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/handler"
+	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	"sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
@@ -48,12 +50,23 @@ func Setup(mgr ctrl.Manager, o Options) error {
 		For(&v1alpha1.ToolRunner{}).
 		// The default backoff grows to a quarter of an hour, which is too long to go without new keys.
 		WithOptions(controller.Options{RateLimiter: workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](leastDelay, o.Signer.Period)}).
+		Watches(&v1alpha1.ToolTierPolicy{}, handler.EnqueueRequestsFromMapFunc(r.runnersBeside), builder.WithPredicates(predicate.GenerationChangedPredicate{})).
 		Watches(&appsv1.Deployment{}, toOwner).
 		Watches(&corev1.Service{}, toOwner).
 		Watches(&networkingv1.NetworkPolicy{}, toOwner).
 		Watches(&corev1.ConfigMap{}, toOwner).
 		WatchesRawSource(source.Kind[client.Object](o.RunnerPods, &corev1.Pod{}, toRunner)).
 		Complete(benign.Reconciler(r))
+}
+
+// runnersBeside returns the runners whose NetworkPolicy follows a policy's allowedNamespaces.
+func (r *reconciler) runnersBeside(ctx context.Context, policy client.Object) (requests []ctrl.Request) {
+	var runners v1alpha1.ToolRunnerList
+	_ = r.client.List(ctx, &runners, client.InNamespace(policy.GetNamespace()), client.UnsafeDisableDeepCopy) // Each is reconciled again within a minute anyway.
+	for i := range runners.Items {
+		requests = append(requests, ctrl.Request{NamespacedName: client.ObjectKeyFromObject(&runners.Items[i])})
+	}
+	return requests
 }
 
 func enqueueNamed(runnerOf func(client.Object) (string, bool)) handler.EventHandler {

@@ -83,8 +83,10 @@ func (o *operator) readSession(ctx context.Context, reader client.Reader, r requ
 	}
 	s.OwnerReferences = []metav1.OwnerReference{reference("ToolRunner", r.runner)}
 	if r.Name == "" {
-		// The garbage collector ends a pod's own session with the pod.
 		s.Spec.AgentName, s.Spec.AgentUID, s.Status.Owner = r.pod.Name, types.UID(r.pod.UID), "pod/"+r.pod.Name
+	}
+	if r.Name == "" && r.pod.Namespace == r.pod.PolicyNamespace {
+		// The garbage collector ends a pod's own session with the pod. It cannot for one of another namespace, so the reconciler does.
 		s.OwnerReferences = []metav1.OwnerReference{{APIVersion: "v1", Kind: "Pod", Name: r.pod.Name, UID: s.Spec.AgentUID}}
 	}
 	if earlier, deleted := o.index.deleted.Get(r.key()); deleted || r.Known {

@@ -28,6 +28,7 @@ import (
 	sessions "github.com/toolcrib/toolcrib/controllers/session"
 	"github.com/toolcrib/toolcrib/controllers/testenv"
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/testkit"
@@ -78,15 +79,20 @@ func newFixture(t testing.TB, workspace v1alpha1.Workspace) *fixture {
 
 // newAgent returns a pod of that account, and its gateway's token.
 func (f *fixture) newAgent(account string) (*corev1.Pod, string) {
-	owner := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: account}}
+	return f.newAgentIn(f.Env, account)
+}
+
+func (f *fixture) newAgentIn(home *testenv.Env, account string) (*corev1.Pod, string) {
+	owner := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: home.Namespace, Name: account}}
 	f.Must(client.IgnoreAlreadyExists(f.Client.Create(f.t.Context(), owner)))
 	pod := &corev1.Pod{
 		ObjectMeta: metav1.ObjectMeta{GenerateName: "agent-", Labels: map[string]string{v1alpha1.PolicyLabel: "coding"}},
 		Spec:       corev1.PodSpec{ServiceAccountName: account, Containers: []corev1.Container{{Name: "main", Image: "agent"}}},
 	}
-	f.Create(pod)
+	home.Create(pod)
 	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
-		Audiences: []string{call.AudiencePrefix + "coding"}, BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name},
+		Audiences:      []string{call.AudiencePrefix + identity.Qualify(home.Namespace, f.Namespace, "coding")},
+		BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name},
 	}}
 	f.Must(f.Client.SubResource("token").Create(f.t.Context(), owner, request))
 	return pod, request.Status.Token

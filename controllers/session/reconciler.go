@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
@@ -60,11 +61,22 @@ func (o *operator) delete(ctx context.Context, s *v1alpha1.ToolSession) error {
 	return client.IgnoreNotFound(o.client.Delete(ctx, s, client.Preconditions{UID: &s.UID, ResourceVersion: &s.ResourceVersion}))
 }
 
-// agentHasFinished recognizes the pod of a Job, which stays long after its last call.
+// agentHasFinished recognizes the pod of a Job, which stays long after its last call, and a pod of another namespace that has gone.
 func (o *operator) agentHasFinished(ctx context.Context, s *v1alpha1.ToolSession) bool {
+	key := client.ObjectKey{Namespace: s.Namespace, Name: s.Spec.AgentName}
+	namespace, name, isGuest := strings.Cut(s.Spec.AgentName, "/")
+	if isGuest {
+		key = client.ObjectKey{Namespace: namespace, Name: name}
+	}
 	var agent corev1.Pod
-	return s.Spec.AgentName != "" && o.client.Get(ctx, client.ObjectKey{Namespace: s.Namespace, Name: s.Spec.AgentName}, &agent) == nil &&
-		agent.UID == s.Spec.AgentUID && owned.Finished(&agent)
+	if key.Name != "" && o.client.Get(ctx, key, &agent) == nil && agent.UID == s.Spec.AgentUID {
+		return owned.Finished(&agent)
+	} else if !isGuest {
+		return false
+	}
+	// The cache may not have a new pod yet.
+	err := o.live.Get(ctx, key, &agent)
+	return apierrors.IsNotFound(err) || err == nil && agent.UID != s.Spec.AgentUID
 }
 
 // deleteFormerPods asks the API server before it deletes any, since the cache may not show the latest claim yet.

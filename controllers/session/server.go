@@ -8,7 +8,6 @@ import (
 	"errors"
 	"net"
 	"net/http"
-	"slices"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -16,7 +15,9 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/guest"
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/session"
 )
@@ -64,7 +65,7 @@ type request struct {
 }
 
 func (r request) key() client.ObjectKey {
-	return client.ObjectKey{Namespace: r.pod.Namespace, Name: session.Key(r.Runner, session.OwnerOf(r.pod, r.Name), r.Name)}
+	return client.ObjectKey{Namespace: r.pod.PolicyNamespace, Name: session.Key(r.Runner, session.OwnerOf(r.pod, r.Name), r.Name)}
 }
 
 func (s *server) handle(serve func(context.Context, request) (session.Claim, error)) http.HandlerFunc {
@@ -103,20 +104,29 @@ func (s *server) read(w http.ResponseWriter, r *http.Request) (request request, 
 		return request, err
 	}
 
-	pod, policy := request.pod, &v1alpha1.ToolTierPolicy{}
+	if err := s.admit(r.Context(), request.pod); err != nil {
+		return request, err
+	}
 	request.runner = &v1alpha1.ToolRunner{}
-	err = s.client.Get(r.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: pod.Policy}, policy, client.UnsafeDisableDeepCopy)
-	if err != nil {
-		return request, call.Errorf(call.Forbidden, "namespace %.63q has no policy %.63q", pod.Namespace, pod.Policy)
-	}
-	if accounts := policy.Spec.ServiceAccountNames; len(accounts) > 0 && !slices.Contains(accounts, pod.ServiceAccount) {
-		return request, call.Errorf(call.Forbidden, "the service account %q is not in the serviceAccountNames of the policy %q", pod.ServiceAccount, pod.Policy)
-	}
-	err = s.client.Get(r.Context(), client.ObjectKey{Namespace: pod.Namespace, Name: request.Runner}, request.runner)
+	err = s.client.Get(r.Context(), client.ObjectKey{Namespace: request.pod.PolicyNamespace, Name: request.Runner}, request.runner)
 	if apierrors.IsNotFound(err) || request.runner.DeletionTimestamp != nil {
 		return request, call.Errorf(call.NotRunnable, "the ToolRunner %.63q does not exist", request.Runner)
 	}
 	return request, err
+}
+
+// admit refuses a caller that runners would refuse, so that it costs no pod.
+func (s *server) admit(ctx context.Context, pod identity.Pod) error {
+	policy := &v1alpha1.ToolTierPolicy{}
+	if s.client.Get(ctx, client.ObjectKey{Namespace: pod.PolicyNamespace, Name: pod.Policy}, policy, client.UnsafeDisableDeepCopy) != nil {
+		return call.Errorf(call.Forbidden, "namespace %.63q has no policy %.63q", pod.PolicyNamespace, pod.Policy)
+	}
+	access := compile.Access(&policy.Spec)
+	allowed, err := guest.Allows(ctx, s.client, policy, pod.Namespace)
+	if allowed {
+		access.Namespaces = []string{pod.Namespace}
+	}
+	return cmp.Or(err, access.Admit(pod.Caller()))
 }
 
 // end returns once the session's pod refuses it, so that no gateway's next call finds its files.

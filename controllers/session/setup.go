@@ -64,8 +64,9 @@ func Setup(mgr ctrl.Manager, options Options) error {
 	ctx, objects := context.Background(), mgr.GetCache()
 	_, runnersErr := objects.GetInformer(ctx, &v1alpha1.ToolRunner{})
 	_, policiesErr := objects.GetInformer(ctx, &v1alpha1.ToolTierPolicy{})
+	_, namespacesErr := objects.GetInformer(ctx, &corev1.Namespace{})
 	sessions, err := objects.GetInformer(ctx, &v1alpha1.ToolSession{})
-	if err = errors.Join(runnersErr, policiesErr, err); err != nil {
+	if err = errors.Join(runnersErr, policiesErr, namespacesErr, err); err != nil {
 		return err
 	}
 	counting, err := sessions.AddEventHandler(o.index)

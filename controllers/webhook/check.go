@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/podspec"
 )
 
@@ -73,7 +74,7 @@ func warnings(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, views []compile.
 	if !compile.GatewayEnabled(policy) {
 		return found
 	}
-	account, allowed := cmp.Or(pod.Spec.ServiceAccountName, defaultAccount), policy.Spec.ServiceAccountNames
+	account, allowed := identity.Qualify(policy.Namespace, pod.Namespace, cmp.Or(pod.Spec.ServiceAccountName, defaultAccount)), policy.Spec.ServiceAccountNames
 	if len(allowed) > 0 && !slices.Contains(allowed, account) {
 		found = append(found, fmt.Sprintf("runners will refuse this pod's calls: add %q to the policy's serviceAccountNames, or use one of those", account))
 	}
@@ -103,7 +104,7 @@ func whyItWaits(policy *v1alpha1.ToolTierPolicy, views []compile.ViewRequest) st
 
 // strayKeys finds settings that would silently have no effect.
 func strayKeys(pod *corev1.Pod) []string {
-	settings := []string{v1alpha1.ModelAnnotation, v1alpha1.ContextWindowAnnotation, v1alpha1.FormatAnnotation, v1alpha1.OtherModelsAnnotation}
+	settings := []string{v1alpha1.ModelAnnotation, v1alpha1.ContextWindowAnnotation, v1alpha1.FormatAnnotation, v1alpha1.OtherModelsAnnotation, v1alpha1.PolicyNamespaceAnnotation}
 	known := append([]string{v1alpha1.ViewAnnotation, v1alpha1.OtherViewsAnnotation, v1alpha1.RefreshAnnotation, injectedAnnotation}, settings...)
 	var found []string
 	for _, key := range slices.Sorted(maps.Keys(pod.Annotations)) {

@@ -6,12 +6,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/api/resource"
+	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
@@ -42,6 +44,8 @@ var (
 
 // injection is what one pod gets.
 type injection struct {
+	// mountName is the policy's among the ConfigMaps of the pod's namespace.
+	mountName  string
 	view       string
 	otherViews []string
 	// container goes first among the init containers, and holds back all the others until the snapshot is there.
@@ -53,16 +57,18 @@ type injection struct {
 }
 
 func newInjection(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view string, settings workload.Settings, limits []corev1.LimitRangeItem) injection {
+	mountName := owned.MountName(pod.Namespace, client.ObjectKeyFromObject(policy))
 	add := injection{
+		mountName:   mountName,
 		view:        view,
 		container:   settings.Container(waitContainer, gatewayProgram, "wait", "--files"),
-		volumes:     []corev1.Volume{snapshotSources(policy.Name, view)},
+		volumes:     []corev1.Volume{snapshotSources(mountName, view)},
 		env:         []corev1.EnvVar{snapshotEnv},
 		pullSecrets: settings.PullSecretsBeyond(pod.Spec.ImagePullSecrets),
 	}
 	if compile.GatewayEnabled(policy) {
 		add.container = gateway(settings)
-		add.volumes = append(add.volumes, credentials(policy))
+		add.volumes = append(add.volumes, credentials(policy, pod.Namespace))
 		add.env = append(add.env, urlEnv)
 	}
 	add.container.VolumeMounts = append(add.container.VolumeMounts, snapshotMount)
@@ -75,10 +81,10 @@ func newInjection(pod *corev1.Pod, policy *v1alpha1.ToolTierPolicy, view string,
 }
 
 // addModels mounts the views of the pod's other models, and has our container wait for them too.
-func (add *injection) addModels(policy string, others []compile.ViewRequest) {
+func (add *injection) addModels(others []compile.ViewRequest) {
 	mount := add.volumes[0].Projected
 	for _, other := range others {
-		source := workload.Optional(v1alpha1.ViewConfigMapName(policy, other.Name()))[0]
+		source := workload.Optional(v1alpha1.ViewConfigMapName(add.mountName, other.Name()))[0]
 		for _, file := range snapshot.ViewFiles() {
 			source.ConfigMap.Items = append(source.ConfigMap.Items, corev1.KeyToPath{Key: file, Path: snapshot.ModelFile(other.Model, file)})
 		}
@@ -136,9 +142,9 @@ func snapshotSources(policy, view string) corev1.Volume {
 	return workload.Projected(snapshotVolume, workload.Optional(configMaps...)...)
 }
 
-func credentials(policy *v1alpha1.ToolTierPolicy) corev1.Volume {
+func credentials(policy *v1alpha1.ToolTierPolicy, namespace string) corev1.Volume {
 	sources := []corev1.VolumeProjection{{ServiceAccountToken: &corev1.ServiceAccountTokenProjection{
-		Audience: call.AudiencePrefix + policy.Name, ExpirationSeconds: new(int64(tokenSeconds)), Path: podspec.TokenFile,
+		Audience: call.AudiencePrefix + identity.Qualify(namespace, policy.Namespace, policy.Name), ExpirationSeconds: new(int64(tokenSeconds)), Path: podspec.TokenFile,
 	}}}
 	addKey := func(key *v1alpha1.SecretKey, file string) {
 		if key != nil {
@@ -148,7 +154,8 @@ func credentials(policy *v1alpha1.ToolTierPolicy) corev1.Volume {
 			sources = append(sources, source)
 		}
 	}
-	if discovery := policy.Spec.Discovery; discovery != nil {
+	// In another namespace, the policy could name any Secret of that team, and have it sent to an address of its choice.
+	if discovery := policy.Spec.Discovery; discovery != nil && namespace == policy.Namespace {
 		if discovery.Embeddings != nil {
 			addKey(discovery.Embeddings.APIKey, snapshot.EmbeddingsKeyFile)
 		}

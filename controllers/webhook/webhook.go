@@ -17,8 +17,10 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/webhook/admission"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/guest"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
 // Path is the route that the chart's MutatingWebhookConfiguration calls.
@@ -50,12 +52,12 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 	if len(validation.IsDNS1123Label(name)) > 0 {
 		return admission.Denied(fmt.Sprintf("the label %s is %.70q: set it to the name of a ToolTierPolicy, or remove it", v1alpha1.PolicyLabel, name))
 	}
-	policy, err := i.policy(ctx, client.ObjectKey{Namespace: request.Namespace, Name: name})
-	if apierrors.IsNotFound(err) {
-		return admission.Denied(fmt.Sprintf("namespace %s has no ToolTierPolicy %q: create it first, or correct the pod's %s label",
-			request.Namespace, name, v1alpha1.PolicyLabel))
-	} else if err != nil {
+	pod.Namespace = request.Namespace
+	policy, refusal, err := i.allowedPolicy(ctx, &pod)
+	if err != nil {
 		return admission.Errored(http.StatusInternalServerError, fmt.Errorf("read ToolTierPolicy %q: %w", name, err))
+	} else if refusal != "" {
+		return admission.Denied(refusal)
 	}
 	view, err := compile.RequestFromAnnotations(pod.Annotations)
 	others, badOthers := compile.OtherRequests(v1alpha1.OtherModelsAnnotation, pod.Annotations[v1alpha1.OtherModelsAnnotation])
@@ -67,7 +69,7 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 		return admission.Errored(http.StatusInternalServerError, err)
 	}
 	add := newInjection(&pod, policy, view.Name(), i.Settings, limits)
-	add.addModels(policy.Name, others)
+	add.addModels(others)
 	if err := add.fits(&pod); err != nil {
 		return admission.Denied(err.Error())
 	}
@@ -79,6 +81,31 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 		}
 	}
 	return response
+}
+
+// allowedPolicy returns the pod's policy, or else why it cannot have it. A pod that is refused does not learn what another namespace holds.
+func (i *Injector) allowedPolicy(ctx context.Context, pod *corev1.Pod) (_ *v1alpha1.ToolTierPolicy, refusal string, _ error) {
+	key := owned.PolicyOf(pod)
+	if len(validation.IsDNS1123Label(key.Namespace)) > 0 {
+		return nil, fmt.Sprintf("the annotation %s is %.70q: set it to the name of a namespace, or remove it", v1alpha1.PolicyNamespaceAnnotation, key.Namespace), nil
+	}
+	policy, err := i.policy(ctx, key)
+	if key.Namespace == pod.Namespace {
+		if apierrors.IsNotFound(err) {
+			return nil, fmt.Sprintf("namespace %s has no ToolTierPolicy %q: create it first, or correct the pod's %s label", key.Namespace, key.Name, v1alpha1.PolicyLabel), nil
+		}
+		return policy, "", err
+	}
+	allowed := false
+	if err == nil {
+		allowed, err = guest.Allows(ctx, i.Live, policy, pod.Namespace)
+	}
+	// The operator is forbidden to read a namespace that it does not watch.
+	if !allowed && (err == nil || apierrors.IsNotFound(err) || apierrors.IsForbidden(err)) {
+		return nil, fmt.Sprintf("namespace %s has no ToolTierPolicy %q whose allowedNamespaces picks namespace %s: ask its owner, or correct the pod's %s annotation",
+			key.Namespace, key.Name, pod.Namespace, v1alpha1.PolicyNamespaceAnnotation), nil
+	}
+	return policy, "", err
 }
 
 // policy asks the API server before giving up, as one `kubectl apply` often makes the policy and the pod.

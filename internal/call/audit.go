@@ -29,6 +29,7 @@ type Record struct {
 
 	// These are verified, and absent for a request whose token is refused.
 	Policy         string `json:"policy,omitempty"`
+	Namespace      string `json:"namespace,omitempty"`
 	ServiceAccount string `json:"serviceAccount,omitempty"`
 	Pod            string `json:"pod,omitempty"`
 	PodUID         string `json:"podUID,omitempty"`

@@ -12,7 +12,7 @@ import (
 )
 
 // AudiencePrefix and a policy's name make the audience of the token
-// that identifies a pod to the runners.
+// that identifies a pod to the runners. A policy of another namespace is named NAMESPACE/NAME.
 const AudiencePrefix = "toolcrib.dev/policy/"
 
 // Handler takes a call one step nearer to its back end. Whatever the model
@@ -84,10 +84,13 @@ type Invocation struct {
 // Caller is who makes a call, as the runner has verified it.
 type Caller struct {
 	Policy string
-	// Pod is the UID of the agent's pod.
-	Pod            string
-	PodName        string
-	ServiceAccount string
+	// Namespace is that of the agent's pod. IsGuest says that it is not the policy's.
+	Namespace string
+	IsGuest   bool
+	// Pod is the UID of that pod.
+	Pod string
+	// A guest's PodName and ServiceAccount are NAMESPACE/NAME.
+	PodName, ServiceAccount string
 	// SessionName is what the agent calls the session. A pod's own has no name.
 	SessionName string
 	// Session identifies the state that the runner keeps for the caller.

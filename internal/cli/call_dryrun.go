@@ -11,14 +11,15 @@ import (
 	"github.com/spf13/cobra"
 	corev1 "k8s.io/api/core/v1"
 
-	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/gateway"
+	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/rules"
 	"github.com/toolcrib/toolcrib/internal/runner/files"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
+	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
 // dryRun is the output of call --dry-run.
@@ -75,12 +76,20 @@ func (c *callCommand) viewAndCaller(cmd *cobra.Command) (view *compiled, caller 
 	} else {
 		var pod *corev1.Pod
 		if pod, err = c.choosePod(cmd); err == nil {
-			caller.ServiceAccount, c.src.policyName = pod.Spec.ServiceAccountName, pod.Labels[v1alpha1.PolicyLabel]
+			policy := owned.PolicyOf(pod)
+			c.src.namespace, c.src.policyName = policy.Namespace, policy.Name
+			caller.PodName = identity.Qualify(policy.Namespace, pod.Namespace, pod.Name)
+			caller.ServiceAccount = identity.Qualify(policy.Namespace, pod.Namespace, pod.Spec.ServiceAccountName)
 			view, err = c.src.compile(cmd)
 		}
 	}
 	if err != nil {
 		return nil, caller, err
+	}
+	if namespace, _, isGuest := strings.Cut(caller.ServiceAccount, "/"); isGuest {
+		caller.Namespace = namespace
+	} else {
+		caller.Namespace = view.Policy.Namespace
 	}
 	if accounts := view.Policy.Spec.ServiceAccountNames; caller.ServiceAccount != "" && len(accounts) > 0 && !slices.Contains(accounts, caller.ServiceAccount) {
 		err = fmt.Errorf("the service account %q is not in the serviceAccountNames of the policy %q", caller.ServiceAccount, view.Policy.Name)

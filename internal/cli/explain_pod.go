@@ -18,6 +18,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
+	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
@@ -54,12 +55,14 @@ func (s *source) compileForPod(cmd *cobra.Command, name string) (*compiled, erro
 	} else if !slices.Contains(owned.OtherViews(&pod), mounted) {
 		return nil, fmt.Errorf("pod %s has no view for the model %q: add it to the pod's annotation %s", name, model, v1alpha1.OtherModelsAnnotation)
 	}
+	// The pod mounts a copy of what a policy of another namespace has published there.
+	s.namespace = owned.PolicyOf(&pod).Namespace
 	c, err := s.compile(cmd)
 	if err != nil {
 		return nil, err
 	}
 	view := corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{
-		Namespace: namespace, Name: v1alpha1.ViewConfigMapName(s.policyName, mounted),
+		Namespace: s.namespace, Name: v1alpha1.ViewConfigMapName(s.policyName, mounted),
 	}}
 	if c.Snapshot, err = readMount(cmd.Context(), kube, c.Policy, &view); err != nil {
 		return nil, fmt.Errorf("pod %s has no tools to mount: %w", name, err)
@@ -105,8 +108,9 @@ func podWarnings(pod *corev1.Pod, request compile.ViewRequest, policy *v1alpha1.
 	default:
 		warnings = append(warnings, fmt.Sprintf("the pod's annotations have changed, but it still mounts the view %s: make the pod again", mounted))
 	}
-	if accounts := policy.Spec.ServiceAccountNames; len(accounts) > 0 && !slices.Contains(accounts, pod.Spec.ServiceAccountName) {
-		warnings = append(warnings, fmt.Sprintf("runners refuse this pod's calls: its service account %q is not in the policy's serviceAccountNames", pod.Spec.ServiceAccountName))
+	account := identity.Qualify(policy.Namespace, pod.Namespace, pod.Spec.ServiceAccountName)
+	if accounts := policy.Spec.ServiceAccountNames; len(accounts) > 0 && !slices.Contains(accounts, account) {
+		warnings = append(warnings, fmt.Sprintf("runners refuse this pod's calls: its service account %q is not in the policy's serviceAccountNames", account))
 	}
 	if pin := policy.Spec.PinnedRevision; pin != "" {
 		warnings = append(warnings, fmt.Sprintf("the policy is pinned to revision %s, and the latest is %d", pin, policy.Status.LatestRevision))

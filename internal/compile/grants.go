@@ -12,6 +12,8 @@ import (
 type Served struct {
 	Policy   *v1alpha1.ToolTierPolicy
 	Revision *Revision
+	// Namespaces are the others that it allows.
+	Namespaces []string
 }
 
 // Grants returns what a runner may run, and for whom. The order of served changes nothing.
@@ -20,6 +22,7 @@ func Grants(runnerName string, served []Served) snapshot.Grants {
 	grants := snapshot.Grants{Policies: map[string]snapshot.Access{}}
 	for _, s := range served {
 		access := Access(&s.Policy.Spec)
+		access.Namespaces = s.Namespaces
 		for _, member := range s.Revision.Tools {
 			if run := member.Definition.Run; run == nil || run.Runner != runnerName {
 				continue

@@ -33,12 +33,29 @@ var algorithms = []jose.SignatureAlgorithm{jose.RS256, jose.ES256, jose.ES384, j
 
 // Pod is a verified caller.
 type Pod struct {
-	Namespace, Name, UID string
-	ServiceAccount       string
-	// Policy is the one that the token's audience names.
-	Policy string
+	Namespace, UID string
+	// Name and ServiceAccount are qualified for the policy's namespace.
+	Name, ServiceAccount string
+	// Policy and PolicyNamespace are those that the token's audience names.
+	Policy, PolicyNamespace string
 
 	expires time.Time
+}
+
+// Qualify returns the name by which the namespace home knows an object. One of another
+// namespace is NAMESPACE/NAME, so that it can never pass for one of home's own.
+func Qualify(home, namespace, name string) string {
+	if namespace == home {
+		return name
+	}
+	return namespace + "/" + name
+}
+
+// Caller returns the pod as a policy's access sees it.
+func (p Pod) Caller() call.Caller {
+	return call.Caller{
+		Policy: p.Policy, Namespace: p.Namespace, IsGuest: p.Namespace != p.PolicyNamespace, Pod: p.UID, PodName: p.Name, ServiceAccount: p.ServiceAccount,
+	}
 }
 
 // Verifier checks tokens against one version of the keys. It is safe for
@@ -164,12 +181,14 @@ func (c claims) pod() (Pod, error) {
 	case c.Kubernetes.Pod.UID == "":
 		return Pod{}, refuse("is not bound to a pod")
 	}
-	return Pod{
-		Namespace: c.Kubernetes.Namespace, Name: c.Kubernetes.Pod.Name, UID: c.Kubernetes.Pod.UID,
-		ServiceAccount: c.Kubernetes.ServiceAccount.Name,
-		Policy:         strings.TrimPrefix(policies[0], call.AudiencePrefix),
-		expires:        c.Expiry.Time(),
-	}, nil
+	pod := Pod{Namespace: c.Kubernetes.Namespace, UID: c.Kubernetes.Pod.UID, expires: c.Expiry.Time()}
+	pod.PolicyNamespace, pod.Policy = pod.Namespace, strings.TrimPrefix(policies[0], call.AudiencePrefix)
+	if namespace, name, isElsewhere := strings.Cut(pod.Policy, "/"); isElsewhere {
+		pod.PolicyNamespace, pod.Policy = namespace, name
+	}
+	pod.Name = Qualify(pod.PolicyNamespace, pod.Namespace, c.Kubernetes.Pod.Name)
+	pod.ServiceAccount = Qualify(pod.PolicyNamespace, pod.Namespace, c.Kubernetes.ServiceAccount.Name)
+	return pod, nil
 }
 
 // Describe returns the pod that a token names, without verifying it. It is for a gateway's own token.

@@ -64,6 +64,7 @@ var variables = map[string]variable{
 		return !a.Tool.IsReadOnly() && (hint == nil || *hint)
 	}),
 	"caller.serviceAccount": text(func(a *activation) string { return a.Caller.ServiceAccount }),
+	"caller.namespace":      text(func(a *activation) string { return a.Caller.Namespace }),
 	"caller.pod":            text(func(a *activation) string { return a.Caller.PodName }),
 	"caller.session":        text(func(a *activation) string { return a.Caller.SessionName }),
 }

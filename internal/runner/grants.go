@@ -123,8 +123,10 @@ func (r *Runner) findGrant(c *call.Invocation) (grant, error) {
 	}
 	caller, key := c.Caller, toolKey{c.Caller.Policy, c.Tool}
 	access, known := all.policies[caller.Policy]
-	if known && len(access.ServiceAccountNames) > 0 && !slices.Contains(access.ServiceAccountNames, caller.ServiceAccount) {
-		return grant{}, call.Errorf(call.Forbidden, "the service account %q is not in the serviceAccountNames of the policy %q", caller.ServiceAccount, caller.Policy)
+	if known {
+		if err := access.Admit(caller); err != nil {
+			return grant{}, err
+		}
 	}
 	g, granted := all.tools[key]
 	if !granted || !known {

@@ -62,7 +62,7 @@ func Verify(signed string, operator PublicKey) (t Ticket, err error) {
 
 // Caller returns who calls with this ticket and that pod's token.
 func (t Ticket) Caller(pod identity.Pod) call.Caller {
-	return call.Caller{
-		Policy: pod.Policy, Pod: pod.UID, PodName: pod.Name, ServiceAccount: pod.ServiceAccount, Session: t.ID, SessionName: t.Name, Notice: t.Notice,
-	}
+	caller := pod.Caller()
+	caller.Session, caller.SessionName, caller.Notice = t.ID, t.Name, t.Notice
+	return caller
 }

@@ -3,8 +3,10 @@ package snapshot
 import (
 	"bytes"
 	"encoding/json"
+	"slices"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 )
 
@@ -29,13 +31,26 @@ type Grants struct {
 
 // Access limits who may call under a policy, and with what.
 type Access struct {
-	// ServiceAccountNames is empty when any pod of the namespace may call.
-	ServiceAccountNames []string    `json:"serviceAccountNames,omitempty"`
-	Rules               []Rule      `json:"rules,omitempty"`
-	RateLimits          []RateLimit `json:"rateLimits,omitempty"`
+	// ServiceAccountNames is empty when any account may call.
+	ServiceAccountNames []string `json:"serviceAccountNames,omitempty"`
+	// Namespaces are the others whose pods may call.
+	Namespaces []string    `json:"namespaces,omitempty"`
+	Rules      []Rule      `json:"rules,omitempty"`
+	RateLimits []RateLimit `json:"rateLimits,omitempty"`
 	// ApprovalWait is how long a call waits for a person's decision.
 	ApprovalWait time.Duration `json:"approvalWait,omitempty"`
 	Audit        Audit         `json:"audit,omitzero"`
+}
+
+// Admit returns a *call.Error for a caller that the policy does not take.
+func (a Access) Admit(c call.Caller) error {
+	switch {
+	case c.IsGuest && !slices.Contains(a.Namespaces, c.Namespace):
+		return call.Errorf(call.Forbidden, "the namespace %q is not among the allowedNamespaces of the policy %q", c.Namespace, c.Policy)
+	case len(a.ServiceAccountNames) > 0 && !slices.Contains(a.ServiceAccountNames, c.ServiceAccount):
+		return call.Errorf(call.Forbidden, "the service account %q is not in the serviceAccountNames of the policy %q", c.ServiceAccount, c.Policy)
+	}
+	return nil
 }
 
 // Grant is a tool and the policies that offer it.

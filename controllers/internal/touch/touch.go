@@ -55,24 +55,28 @@ var touches = promauto.With(metrics.Registry).NewCounterVec(prometheus.CounterOp
 // toucher looks after the pods of one kind of owner.
 type toucher struct {
 	name, ownerKind string
-	// podLabel names a pod's owner.
-	podLabel string
-	pods     cache.Cache
-	client   client.Client
-	pace     *rate.Limiter
+	// ownerOf names the owner of the ConfigMaps that a pod mounts.
+	ownerOf func(*corev1.Pod) string
+	pods    cache.Cache
+	client  client.Client
+	pace    *rate.Limiter
 }
+
+func policyOf(pod *corev1.Pod) string { return owned.MountName(pod.Namespace, owned.PolicyOf(pod)) }
+
+func runnerOf(pod *corev1.Pod) string { return pod.Labels[v1alpha1.RunnerLabel] }
 
 // Setup adds two controllers, so that a revocation never queues behind a
 // thousand agents. The manager's own cache holds the agent pods.
 func Setup(mgr ctrl.Manager, runnerPods cache.Cache) error {
 	for _, t := range []*toucher{
-		{name: "agent", ownerKind: owned.PolicyKind, podLabel: v1alpha1.PolicyLabel, pods: mgr.GetCache()},
-		{name: "runner", ownerKind: owned.RunnerKind, podLabel: v1alpha1.RunnerLabel, pods: runnerPods},
+		{name: "agent", ownerKind: owned.PolicyKind, ownerOf: policyOf, pods: mgr.GetCache()},
+		{name: "runner", ownerKind: owned.RunnerKind, ownerOf: runnerOf, pods: runnerPods},
 	} {
 		t.client, t.pace = mgr.GetClient(), rate.NewLimiter(perSecond, perSecond)
 		// A pod may be made, or labelled, just before what it mounts is written.
 		appears := predicate.TypedFuncs[*corev1.Pod]{UpdateFunc: func(e event.TypedUpdateEvent[*corev1.Pod]) bool {
-			return e.ObjectOld.UID != e.ObjectNew.UID || e.ObjectOld.Labels[t.podLabel] != e.ObjectNew.Labels[t.podLabel]
+			return e.ObjectOld.UID != e.ObjectNew.UID || t.ownerOf(e.ObjectOld) != t.ownerOf(e.ObjectNew)
 		}}
 		err := ctrl.NewControllerManagedBy(mgr).Named("touch-"+t.name).
 			WatchesRawSource(source.Kind(t.pods, &corev1.Pod{}, &handler.TypedEnqueueRequestForObject[*corev1.Pod]{}, appears)).
@@ -101,8 +105,7 @@ func (t *toucher) enqueuePods(ctx context.Context, configMap *corev1.ConfigMap, 
 		return
 	}
 	var pods corev1.PodList
-	if err := t.pods.List(ctx, &pods, client.InNamespace(configMap.Namespace),
-		client.MatchingLabels{t.podLabel: owner}, client.UnsafeDisableDeepCopy); err != nil {
+	if err := t.pods.List(ctx, &pods, client.InNamespace(configMap.Namespace), client.UnsafeDisableDeepCopy); err != nil {
 		ctrl.LoggerFrom(ctx).Error(err, "Cannot list the pods to touch")
 	}
 	var delay time.Duration
@@ -110,7 +113,7 @@ func (t *toucher) enqueuePods(ctx context.Context, configMap *corev1.ConfigMap, 
 		delay = partDelay
 	}
 	for i := range pods.Items {
-		if pod := &pods.Items[i]; mounts(pod, configMap) {
+		if pod := &pods.Items[i]; t.ownerOf(pod) == owner && mounts(pod, configMap) {
 			q.AddAfter(ctrl.Request{NamespacedName: client.ObjectKeyFromObject(pod)}, delay)
 		}
 	}
@@ -146,7 +149,7 @@ func (t *toucher) Reconcile(ctx context.Context, req ctrl.Request) (ctrl.Result,
 }
 
 func (t *toucher) lastWrite(ctx context.Context, pod *corev1.Pod) (last time.Time, err error) {
-	configMaps, err := owned.List(ctx, t.client, t.ownerKind, client.ObjectKey{Namespace: pod.Namespace, Name: pod.Labels[t.podLabel]})
+	configMaps, err := owned.List(ctx, t.client, t.ownerKind, client.ObjectKey{Namespace: pod.Namespace, Name: t.ownerOf(pod)})
 	for i := range configMaps {
 		if at := owned.WrittenAt(&configMaps[i]); at.After(last) && mounts(pod, &configMaps[i]) {
 			last = at

@@ -119,8 +119,8 @@ func (s *server) identify(r *http.Request) (call.Caller, error) {
 	if err != nil {
 		return call.Caller{}, err
 	}
-	if pod.Namespace != callers.namespace {
-		return call.Caller{}, call.Errorf(call.Forbidden, "the caller is in the namespace %.63q, and this runner serves only its own", pod.Namespace)
+	if pod.PolicyNamespace != callers.namespace {
+		return call.Caller{}, call.Errorf(call.Forbidden, "the caller's policy is in the namespace %.63q, and this runner serves only its own", pod.PolicyNamespace)
 	}
 	ticket, err := s.tickets.admit(r.Header.Get(session.TicketHeader), callers.operator, pod)
 	return ticket.Caller(pod), err

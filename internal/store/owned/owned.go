@@ -43,7 +43,7 @@ func kindOf(owner client.Object) string {
 }
 
 // Claim gives object the labels and the owner reference of owner, a
-// ToolTierPolicy or a ToolRunner. An object that already exists must still
+// ToolTierPolicy, a Mirror or a ToolRunner. An object that already exists must still
 // have one of the two, or Claim returns ErrNotOurs.
 func Claim(owner, object client.Object) error {
 	if object.GetResourceVersion() != "" && !BelongsTo(owner, object) {
@@ -56,7 +56,7 @@ func Claim(owner, object client.Object) error {
 	labels[v1alpha1.ManagedByLabel] = v1alpha1.OperatorName
 	labels[OwnerLabel] = LabelValue(kindOf(owner), owner.GetName())
 	object.SetLabels(labels)
-	if !metav1.IsControlledBy(object, owner) {
+	if !isOwnedBy(object, owner) {
 		others := slices.DeleteFunc(object.GetOwnerReferences(), func(r metav1.OwnerReference) bool {
 			return r.Controller != nil && *r.Controller
 		})
@@ -81,7 +81,7 @@ func BelongsTo(owner, object client.Object) bool {
 // Claimed reports whether Claim would change nothing.
 func Claimed(owner, object client.Object) bool {
 	labels := object.GetLabels()
-	return metav1.IsControlledBy(object, owner) &&
+	return isOwnedBy(object, owner) &&
 		labels[v1alpha1.ManagedByLabel] == v1alpha1.OperatorName &&
 		labels[OwnerLabel] == LabelValue(kindOf(owner), owner.GetName())
 }

@@ -69,8 +69,9 @@ spec:
             description: spec says whose session it is.
             properties:
               agentName:
-                description: agentName is the pod whose own session this is.
-                maxLength: 253
+                description: agentName is the pod whose own session this is, written
+                  in the same way.
+                maxLength: 317
                 type: string
               agentUID:
                 description: agentUID is that pod's UID.
@@ -90,8 +91,9 @@ spec:
                 maxLength: 63
                 type: string
               serviceAccountName:
-                description: serviceAccountName is the account of those pods.
-                maxLength: 253
+                description: serviceAccountName is the account of those pods, as NAMESPACE/NAME
+                  if they are in another namespace.
+                maxLength: 317
                 type: string
             required:
             - policy

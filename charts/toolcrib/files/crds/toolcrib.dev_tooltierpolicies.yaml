@@ -69,6 +69,83 @@ spec:
           spec:
             description: spec selects the tools and sets the tiers.
             properties:
+              allowedNamespaces:
+                description: allowedNamespaces picks, by their labels, the other namespaces
+                  whose pods may use the policy. {} picks them all.
+                properties:
+                  matchExpressions:
+                    description: matchExpressions is a list of label selector requirements.
+                      The requirements are ANDed.
+                    items:
+                      description: |-
+                        A label selector requirement is a selector that contains values, a key, and an operator that
+                        relates the key and values.
+                      properties:
+                        key:
+                          description: key is the label key that the selector applies
+                            to.
+                          maxLength: 317
+                          type: string
+                        operator:
+                          description: |-
+                            operator represents a key's relationship to a set of values.
+                            Valid operators are In, NotIn, Exists and DoesNotExist.
+                          type: string
+                        values:
+                          description: |-
+                            values is an array of string values. If the operator is In or NotIn,
+                            the values array must be non-empty. If the operator is Exists or DoesNotExist,
+                            the values array must be empty. This array is replaced during a strategic
+                            merge patch.
+                          items:
+                            maxLength: 63
+                            type: string
+                          maxItems: 256
+                          type: array
+                          x-kubernetes-list-type: atomic
+                      required:
+                      - key
+                      - operator
+                      type: object
+                    maxItems: 32
+                    type: array
+                    x-kubernetes-list-type: atomic
+                  matchLabels:
+                    additionalProperties:
+                      maxLength: 63
+                      type: string
+                    description: |-
+                      matchLabels is a map of {key,value} pairs. A single {key,value} in the matchLabels
+                      map is equivalent to an element of matchExpressions, whose key field is "key", the
+                      operator is "In", and the values array contains only "value". The requirements are ANDed.
+                    maxProperties: 32
+                    type: object
+                type: object
+                x-kubernetes-map-type: atomic
+                x-kubernetes-validations:
+                - message: write the operator In or NotIn with values, or Exists or
+                    DoesNotExist without
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.operator in (has(e.values) && size(e.values) > 0 ? [''In'',
+                    ''NotIn''] : [''Exists'', ''DoesNotExist'']))'
+                - message: 'write matchLabels as a namespace''s labels are written:
+                    a key such as team or example.com/team, and a value of at most
+                    63 letters, digits, dashes, dots and underscores'
+                  rule: '!has(self.matchLabels) || self.matchLabels.all(k, k.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+                    && self.matchLabels[k].matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$''))'
+                - message: write the key and values of matchExpressions as a namespace's
+                    labels are written, with one value for each item of the list
+                  rule: '!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.key.matches(''^([a-z0-9]([-a-z0-9]*[a-z0-9])?([.][a-z0-9]([-a-z0-9]*[a-z0-9])?)*/)?[A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?$'')
+                    && (!has(e.values) || e.values.all(v, v.matches(''^([A-Za-z0-9]([-A-Za-z0-9_.]{0,61}[A-Za-z0-9])?)?$''))))'
+                - message: write at most 253 characters before the slash of a label's
+                    key
+                  rule: (!has(self.matchLabels) || self.matchLabels.all(k, k.indexOf('/')
+                    <= 253)) && (!has(self.matchExpressions) || self.matchExpressions.all(e,
+                    e.key.indexOf('/') <= 253))
+                - message: 'write a revision''s number in quotes, or sha256: and at
+                    least 12 digits of its digest'
+                  rule: self.matches('^([1-9][0-9]{0,17}|sha256:[0-9a-f]{12,64})$')
               approvals:
                 description: approvals configure the rules whose action is Ask.
                 properties:
@@ -672,9 +749,10 @@ spec:
               serviceAccountNames:
                 description: |-
                   serviceAccountNames limits calls to pods that run under these accounts.
-                  Without it, any pod of the namespace may call.
+                  One of another namespace is written NAMESPACE/NAME. Without it, any pod of
+                  this namespace or of an allowed one may call.
                 items:
-                  maxLength: 253
+                  maxLength: 317
                   type: string
                 maxItems: 64
                 type: array

@@ -19,6 +19,7 @@ import (
 	"github.com/toolcrib/toolcrib/controllers/runner"
 	"github.com/toolcrib/toolcrib/controllers/session"
 	"github.com/toolcrib/toolcrib/controllers/source"
+	"github.com/toolcrib/toolcrib/controllers/users"
 	"github.com/toolcrib/toolcrib/controllers/webhook"
 	protocol "github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -31,7 +32,7 @@ type Options struct {
 	// Sessions says where gateways ask for their sessions' pods.
 	Sessions SessionOptions
 	// These are the only hosts that the operator calls, besides the API server and the issuer of its tokens.
-	EmbeddingHosts, NotifyHosts []string
+	EmbeddingHosts, NotifyHosts, IssuerHosts []string
 	// EmbeddingsServer is for the policies that name no service, and may be called too.
 	EmbeddingsServer policy.EmbeddingsServer
 }
@@ -83,13 +84,17 @@ func (m *Manager) Setup(ctx context.Context, o Options) error {
 	endpoint := snapshot.Operator{URL: o.Sessions.URL, Key: string(protocol.PublicKeyOf(key))}
 	runners := o.Pods.settings(o.Pods.RunnerMetricsPort)
 	routes := http.NewServeMux()
+	userKeys, err := users.Setup(m, o.IssuerHosts, routes)
+	if err != nil {
+		return err
+	}
 	return errors.Join(
 		policy.Setup(m, policy.Options{RunnerPods: m.RunnerPods, Endpoint: endpoint, EmbeddingHosts: o.EmbeddingHosts, EmbeddingsServer: o.EmbeddingsServer}),
 		runner.Setup(m, runner.Options{
 			Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, OperatorKey: endpoint.Key, OperatorURL: endpoint.URL, OperatorNamespace: o.Webhook.Service.Namespace,
 		}),
 		source.Setup(m, source.Options{RunnerPods: m.RunnerPods, Key: key}),
-		session.Setup(m, session.Options{Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, Key: key, Listen: o.Sessions.Listen, Routes: routes}),
+		session.Setup(m, session.Options{Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, Users: userKeys, Key: key, Listen: o.Sessions.Listen, Routes: routes}),
 		approval.Setup(m, approval.Options{Signer: keys, Key: key, NotifyHosts: o.NotifyHosts, Routes: routes}),
 		m.setupWebhook(o),
 		m.AddHealthzCheck("ping", healthz.Ping),

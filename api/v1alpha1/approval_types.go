@@ -66,6 +66,11 @@ type ApprovalCall struct {
 	// +kubebuilder:validation:MaxLength=317
 	ServiceAccountName string `json:"serviceAccountName"`
 
+	// user is the person for whom the call is made, if any.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	User string `json:"user,omitempty"`
+
 	// pod is the agent's pod that asked first, written in the same way.
 	// +kubebuilder:validation:MaxLength=317
 	Pod string `json:"pod"`

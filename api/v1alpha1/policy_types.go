@@ -84,6 +84,10 @@ type ToolTierPolicySpec struct {
 	// +optional
 	Audit Audit `json:"audit,omitzero"`
 
+	// users lets a call be made for a person, whose token the agent passes on.
+	// +optional
+	Users *Users `json:"users,omitempty"`
+
 	// budgetPercent is the share of a model's context window that tool definitions may take.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
@@ -219,6 +223,10 @@ type Gateway struct {
 // ToolTierPolicyStatus is what the policy serves.
 type ToolTierPolicyStatus struct {
 	CommonStatus `json:",inline"`
+
+	// userKeys verify users' tokens, even while their provider is down.
+	// +optional
+	UserKeys *UserKeys `json:"userKeys,omitempty"`
 
 	// revision is the number of the revision being served.
 	// +optional

@@ -60,8 +60,8 @@ type RateLimit struct {
 	// +kubebuilder:validation:XValidation:rule="self.matches('^([0-9]+([.][0-9]+)?(ms|s|m|h))+$') && duration(self) >= duration('1s') && duration(self) <= duration('744h')",message="write a duration from 1s to 744h, such as 1m"
 	Per metav1.Duration `json:"per"`
 
-	// by says who has a count of their own: each Session, each User (which is
-	// the agent's service account), or the whole Policy.
+	// by says who has a count of their own: each Session, each User (or for a call
+	// with none, the agent's service account), or the whole Policy.
 	// +optional
 	// +kubebuilder:validation:Enum=Session;User;Policy
 	// +kubebuilder:default=Policy

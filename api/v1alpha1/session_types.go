@@ -46,6 +46,16 @@ type ToolSessionSpec struct {
 	// +kubebuilder:validation:MaxLength=317
 	ServiceAccountName string `json:"serviceAccountName"`
 
+	// user is the person whose session it is, if any, by the name that they had when it was made.
+	// +optional
+	// +kubebuilder:validation:MaxLength=256
+	User string `json:"user,omitempty"`
+
+	// userID is a hash of that user's issuer and subject, which never change.
+	// +optional
+	// +kubebuilder:validation:MaxLength=64
+	UserID string `json:"userID,omitempty"`
+
 	// name is what the agent calls the session. A pod's own session has none.
 	// +optional
 	// +kubebuilder:validation:MaxLength=128
@@ -83,7 +93,7 @@ type ToolSessionStatus struct {
 	// +optional
 	Phase SessionPhase `json:"phase,omitempty"`
 
-	// owner is the agent's pod, or for a named session its policy and service account.
+	// owner is the agent's pod, or for a named session its policy and its user or service account.
 	// +optional
 	// +kubebuilder:validation:MaxLength=512
 	Owner string `json:"owner,omitempty"`

@@ -58,6 +58,11 @@ approvals:
   # The names of the Secrets that hold such webhooks' URLs, which the operator may then get.
   secretNames: []
 
+users:
+  # The hosts of the OpenID Connect providers whose keys the operator may fetch, such as
+  # [login.example.com]. A policy's `users` needs its issuer's, and that of its keys.
+  allowedHosts: []
+
 replicas: 2
 # With more than one replica, a node drain evicts one at a time.
 podDisruptionBudget: true

@@ -41,7 +41,7 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 	host, _ := os.Hostname() // It only labels log lines.
 	g := gateway.New(gateway.Options{
 		Dial:  func(name string, e snapshot.Endpoint) gateway.Runner { return remote.New(name, e, *identity) },
-		Token: token, Session: cmp.Or(os.Getenv("POD_NAME"), host), KeyDir: *keys, OtherModels: *otherModels,
+		Token: token, VerifyUsers: true, Session: cmp.Or(os.Getenv("POD_NAME"), host), KeyDir: *keys, OtherModels: *otherModels,
 		CallLog: os.Stderr, Logger: log, Metrics: registry,
 	})
 	stopMetrics, err := telemetry.ServeMetrics(*metricsAddress, registry)

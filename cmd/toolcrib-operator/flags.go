@@ -50,6 +50,7 @@ func (f *flags) bind(set *pflag.FlagSet) {
 	set.StringVar(&f.raw.parts.EmbeddingsServer.URL, "embeddings-url", "", "the /v1/embeddings endpoint for policies whose embeddings have no url")
 	set.StringVar(&f.raw.parts.EmbeddingsServer.Model, "embeddings-model", "", "the model at that endpoint; a new name has the tools embedded again")
 	set.StringSliceVar(&f.raw.parts.NotifyHosts, "notify-hosts", nil, "hosts of the webhooks that the operator may tell of approvals")
+	set.StringSliceVar(&f.raw.parts.IssuerHosts, "issuer-hosts", nil, "hosts of the OpenID Connect providers whose keys the operator may fetch")
 	set.StringVar(&pods.Image, "image", "", "Toolcrib's image, for gateways and runners (required)")
 	set.StringVar((*string)(&pods.PullPolicy), "image-pull-policy", string(corev1.PullIfNotPresent), "pull policy of that image")
 	set.StringSliceVar(&pods.PullSecrets, "image-pull-secrets", nil, "Secrets for that image, in each pod's own namespace")

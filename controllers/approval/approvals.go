@@ -20,7 +20,7 @@ import (
 )
 
 const (
-	// No more approvals than these may be pending.
+	// No more approvals than these may be pending. All of a user's sessions count as one.
 	maxPerSession = 5
 	maxPerPolicy  = 50
 	// pollEvery is how often a waiting call looks at the cache.
@@ -33,7 +33,7 @@ func (q *query) call() v1alpha1.ApprovalCall {
 	// What follows the slash counts the session's pods. An approval outlasts the loss of one.
 	uid, _, _ := strings.Cut(q.caller.Session, "/")
 	return v1alpha1.ApprovalCall{
-		Policy: q.policy.Name, Rule: q.Rule, Message: q.Message, ServiceAccountName: q.caller.ServiceAccount, Pod: q.caller.PodName,
+		Policy: q.policy.Name, Rule: q.Rule, Message: q.Message, ServiceAccountName: q.caller.ServiceAccount, User: q.caller.User.Name, Pod: q.caller.PodName,
 		Session: q.caller.SessionName, SessionUID: uid, Tool: q.Tool, Digest: q.Digest, Arguments: q.Arguments,
 	}
 }
@@ -86,7 +86,7 @@ func (o *operator) ask(ctx context.Context, q *query) (rules.Reply, error) {
 			}
 		}
 		if a.PhaseAt(now) == v1alpha1.ApprovalPending {
-			if inPolicy++; a.Spec.Call.SessionUID == wanted.SessionUID {
+			if inPolicy++; a.Spec.Call.SessionUID == wanted.SessionUID || wanted.User != "" && a.Spec.Call.User == wanted.User {
 				inSession++
 			}
 		}

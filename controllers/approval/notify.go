@@ -75,6 +75,9 @@ func message(a *v1alpha1.ToolApproval, redact []string) string {
 	if !strings.Contains(pod, "/") {
 		pod = a.Namespace + "/" + pod
 	}
+	if c.User != "" {
+		fmt.Fprintf(&text, "It is made for the user `%s`.\n", inert.Replace(c.User))
+	}
 	fmt.Fprintf(&text, "It is from the pod `%s`, with the account `%s`, in the session `%s`.\n", pod, c.ServiceAccountName, cmp.Or(c.Session, "(its own)"))
 	fmt.Fprintf(&text, "%s\n%s\n%[1]s\n", fence, arguments)
 	fmt.Fprintf(&text, "Read it whole with `toolcrib approvals %s -n %s`, and approve or deny it by %s.", a.Name, a.Namespace, a.Spec.ExpiresAt.UTC().Format("2006-01-02 15:04 MST"))

@@ -62,6 +62,8 @@ func (o *operator) read(w http.ResponseWriter, r *http.Request) (*query, error) 
 		return nil, err
 	}
 	ticket, err := session.Verify(r.Header.Get(session.TicketHeader), session.PublicKeyOf(o.Key))
+	// The runner has verified the user, and proves below that it is the runner.
+	pod.User = call.User{ID: ticket.Owner.User, Name: ticket.UserName}
 	if err != nil || ticket.Ended || !ticket.Owner.Includes(pod) || !ticket.PodKey.IsPeer(r.TLS) {
 		return nil, call.Errorf(call.Forbidden, "only the runner of the caller's session may ask this")
 	}

@@ -78,8 +78,8 @@ func (o *operator) listServed(ctx context.Context, namespace string) (served []c
 		}
 		if s.Served.Content != nil {
 			revision := s.Served.Content.Restrict(policy, tools)
-			served = append(served, compile.Served{Policy: policy, Revision: revision, Namespaces: namespaces})
-			from = hashInputs([]any{from, policy.UID, policy.Generation, namespaces}, revision)
+			served = append(served, compile.Served{Policy: policy, Revision: revision, Namespaces: namespaces, Operator: o.endpoint})
+			from = hashInputs([]any{from, policy.UID, policy.Generation, namespaces, policy.KnownUserKeys()}, revision)
 		}
 	}
 	return served, hashInputs(from), nil
@@ -127,7 +127,7 @@ func (o *operator) encodeGrants(ctx context.Context, runner *v1alpha1.ToolRunner
 	}
 	if errors.Is(err, snapshot.ErrTooLarge) {
 		// The runner must not go on with older rules, so the policies that have any lose their tools.
-		maps.DeleteFunc(grants.Policies, func(_ string, access snapshot.Access) bool { return access.HasRules() })
+		maps.DeleteFunc(grants.Policies, func(_ string, access snapshot.Access) bool { return access.HasRules() || access.Users != nil })
 		files, err = snapshot.EncodeGrants(grants, &encoded.packer)
 	}
 	if err != nil {

@@ -73,6 +73,12 @@ func (r *reconciliation) outcome(failure error) status.Outcome {
 		return status.Waiting("Settling", "Waiting for the next revision.")
 	case state.files.err != nil:
 		return status.Stalled("ViewFailed", state.files.err.Error())
+	case r.policy.Spec.Users != nil && r.policy.KnownUserKeys() == "":
+		message := "Waiting for the keys of the users' issuer."
+		if fetch := meta.FindStatusCondition(r.policy.Status.Conditions, v1alpha1.ConditionUserKeys); fetch != nil && fetch.Status == metav1.ConditionFalse {
+			message = fetch.Message
+		}
+		return status.Waiting("NoUserKeys", message)
 	}
 	return status.Ready("Published", fmt.Sprintf("Revision %d is served.", served.Number))
 }

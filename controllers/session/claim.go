@@ -45,7 +45,7 @@ func (o *operator) claim(ctx context.Context, r request) (session.Claim, error) 
 	for range maxSteps {
 		var pod *corev1.Pod
 		if err == nil {
-			pod, err = o.step(ctx, r.runner, s)
+			pod, err = o.step(ctx, r, s)
 		}
 		if reason, isBusy := errors.AsType[busy](err); isBusy {
 			return session.Claim{Busy: string(reason)}, nil
@@ -82,6 +82,9 @@ func (o *operator) readSession(ctx context.Context, reader client.Reader, r requ
 		Status:     v1alpha1.ToolSessionStatus{Owner: r.pod.Policy + "/" + r.pod.ServiceAccount},
 	}
 	s.OwnerReferences = []metav1.OwnerReference{reference("ToolRunner", r.runner)}
+	if user := r.pod.User; user.ID != "" {
+		s.Spec.User, s.Spec.UserID, s.Status.Owner = user.Name, user.ID, r.pod.Policy+"/user:"+user.Name
+	}
 	if r.Name == "" {
 		s.Spec.AgentName, s.Spec.AgentUID, s.Status.Owner = r.pod.Name, types.UID(r.pod.UID), "pod/"+r.pod.Name
 	}
@@ -100,8 +103,12 @@ func reference(kind string, owner client.Object) metav1.OwnerReference {
 }
 
 // step returns the session's pod once it can be called, or else brings it one write nearer to that.
-func (o *operator) step(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession) (*corev1.Pod, error) {
+func (o *operator) step(ctx context.Context, r request, s *v1alpha1.ToolSession) (*corev1.Pod, error) {
+	runner := r.runner
 	if s.Status.PodName == "" {
+		if err := o.index.admit(s, runner.Spec.MaxSessions(), r.userSessions()); err != nil {
+			return nil, err
+		}
 		return o.assign(ctx, runner, s)
 	}
 	pod, err := o.podOf(ctx, s)
@@ -125,11 +132,8 @@ func (o *operator) step(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1a
 	return o.await(ctx, s, pod)
 }
 
-// assign names the pod that a session means to have, and then gets it.
+// assign names the pod that an admitted session means to have, and then gets it.
 func (o *operator) assign(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession) (*corev1.Pod, error) {
-	if limit := runner.Spec.MaxSessions(); !o.index.admit(s, limit) {
-		return nil, busy(fmt.Sprintf("The runner %q has %d sessions, which is its workspace.maxSessions, so the call did not run. Try it again when one has ended.", runner.Name, limit))
-	}
 	pod, err := o.choose(ctx, runner, s)
 	if err == nil {
 		s.Status.LastUsed, s.Status.Message = metav1.Now(), ""
@@ -195,6 +199,7 @@ func ticketOf(s *v1alpha1.ToolSession, pod *corev1.Pod) session.Ticket {
 	address, key := runnerpod.Address(pod)
 	return session.Ticket{
 		Key: s.Name, Name: s.Spec.Name, ID: fmt.Sprintf("%s/%d", s.UID, s.Status.Starts), Address: address, PodKey: key, Notice: s.Status.Notice,
-		Owner: session.Owner{Policy: s.Spec.Policy, ServiceAccount: s.Spec.ServiceAccountName, Pod: string(s.Spec.AgentUID)},
+		Owner:    session.Owner{Policy: s.Spec.Policy, ServiceAccount: s.Spec.ServiceAccountName, Pod: string(s.Spec.AgentUID), User: s.Spec.UserID},
+		UserName: s.Spec.User,
 	}
 }

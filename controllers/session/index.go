@@ -1,6 +1,7 @@
 package session
 
 import (
+	"fmt"
 	"sync"
 	"time"
 
@@ -32,6 +33,24 @@ type runnerSessions struct {
 	// served are the named sessions that have a pod, and counted adds those that are being given one.
 	served, counted map[string]struct{}
 	ended           map[string]struct{}
+	// users has the user of each counted session that has one.
+	users map[string]string
+}
+
+func (r *runnerSessions) count(s *v1alpha1.ToolSession, counts bool) {
+	include(r.counted, s.Name, counts)
+	if delete(r.users, s.Name); counts && s.Spec.UserID != "" {
+		r.users[s.Name] = s.Spec.UserID
+	}
+}
+
+func (r *runnerSessions) countOf(user string) (count int) {
+	for _, other := range r.users {
+		if other == user {
+			count++
+		}
+	}
+	return count
 }
 
 func newIndex() *index {
@@ -52,7 +71,7 @@ func (x *index) change(s *v1alpha1.ToolSession, edit func(*runnerSessions)) {
 	defer x.mu.Unlock()
 	r := x.byRunner[runnerOf(s)]
 	if r == nil {
-		r = &runnerSessions{all: map[string]struct{}{}, served: map[string]struct{}{}, counted: map[string]struct{}{}, ended: map[string]struct{}{}}
+		r = &runnerSessions{all: map[string]struct{}{}, served: map[string]struct{}{}, counted: map[string]struct{}{}, ended: map[string]struct{}{}, users: map[string]string{}}
 		x.byRunner[runnerOf(s)] = r
 	}
 	if edit(r); len(r.all)+len(r.counted) == 0 {
@@ -73,7 +92,7 @@ func (x *index) record(s *v1alpha1.ToolSession, exists bool) {
 		include(r.all, s.Name, exists)
 		served := exists && s.Spec.Name != "" && s.Status.PodName != ""
 		include(r.served, s.Name, served)
-		include(r.counted, s.Name, served)
+		r.count(s, served)
 		include(r.ended, s.Name, exists && s.Status.Phase == v1alpha1.SessionEnded)
 	})
 }
@@ -95,21 +114,27 @@ func (x *index) OnDelete(object any) {
 	}
 }
 
-// admit counts a named session at once, before the cache shows its pod. It reports false if the runner has no room.
-func (x *index) admit(s *v1alpha1.ToolSession, maxSessions int) (admitted bool) {
+// admit counts a named session at once, before the cache shows its pod, or says why there is no room for it.
+func (x *index) admit(s *v1alpha1.ToolSession, maxSessions, maxForUser int) (refusal error) {
 	x.change(s, func(r *runnerSessions) {
-		_, counted := r.counted[s.Name]
-		admitted = counted || s.Spec.Name == "" || len(r.counted) < maxSessions
-		include(r.counted, s.Name, admitted && s.Spec.Name != "")
+		switch _, counted := r.counted[s.Name]; {
+		case counted || s.Spec.Name == "":
+		case len(r.counted) >= maxSessions:
+			refusal = busy(fmt.Sprintf("The runner %q has %d sessions, which is its workspace.maxSessions, so the call did not run. Try it again when one has ended.", s.Spec.Runner, maxSessions))
+		case s.Spec.UserID != "" && r.countOf(s.Spec.UserID) >= maxForUser:
+			refusal = busy(fmt.Sprintf("You have %d sessions on the runner %q, which is the policy's users.maxSessions, so the call did not run. Use one of them, or end one.", maxForUser, s.Spec.Runner))
+		default:
+			r.count(s, true)
+		}
 	})
-	return admitted
+	return refusal
 }
 
 // withdraw undoes admit, for a claim that failed. A racing claim of the same session may have succeeded.
 func (x *index) withdraw(s *v1alpha1.ToolSession) {
 	x.change(s, func(r *runnerSessions) {
 		_, served := r.served[s.Name]
-		include(r.counted, s.Name, served)
+		r.count(s, served)
 	})
 }
 

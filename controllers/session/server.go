@@ -62,6 +62,8 @@ type request struct {
 	session.Request
 	pod    identity.Pod
 	runner *v1alpha1.ToolRunner
+	// policy belongs to the cache, and must not be changed.
+	policy *v1alpha1.ToolTierPolicy
 }
 
 func (r request) key() client.ObjectKey {
@@ -104,9 +106,10 @@ func (s *server) read(w http.ResponseWriter, r *http.Request) (request request, 
 		return request, err
 	}
 
-	if err := s.admit(r.Context(), request.pod); err != nil {
+	if err := s.admit(r.Context(), &request, r.Header.Get(call.UserTokenHeader)); err != nil {
 		return request, err
 	}
+	request.Name = session.NameFor(request.pod.User, request.Name)
 	request.runner = &v1alpha1.ToolRunner{}
 	err = s.client.Get(r.Context(), client.ObjectKey{Namespace: request.pod.PolicyNamespace, Name: request.Runner}, request.runner)
 	if apierrors.IsNotFound(err) || request.runner.DeletionTimestamp != nil {
@@ -115,18 +118,31 @@ func (s *server) read(w http.ResponseWriter, r *http.Request) (request request, 
 	return request, err
 }
 
-// admit refuses a caller that runners would refuse, so that it costs no pod.
-func (s *server) admit(ctx context.Context, pod identity.Pod) error {
-	policy := &v1alpha1.ToolTierPolicy{}
+// admit finds the request's policy and user. It refuses a caller that runners would refuse, so that it costs no pod.
+func (s *server) admit(ctx context.Context, r *request, userToken string) (err error) {
+	pod, policy := &r.pod, &v1alpha1.ToolTierPolicy{}
 	if s.client.Get(ctx, client.ObjectKey{Namespace: pod.PolicyNamespace, Name: pod.Policy}, policy, client.UnsafeDisableDeepCopy) != nil {
 		return call.Errorf(call.Forbidden, "namespace %.63q has no policy %.63q", pod.PolicyNamespace, pod.Policy)
 	}
-	access := compile.Access(&policy.Spec)
+	if r.policy = policy; userToken != "" {
+		if pod.User, err = s.Users.Verifier(policy).Verify(ctx, userToken); err != nil {
+			return err
+		}
+	}
+	served := compile.Served{Policy: policy}
 	allowed, err := guest.Allows(ctx, s.client, policy, pod.Namespace)
 	if allowed {
-		access.Namespaces = []string{pod.Namespace}
+		served.Namespaces = []string{pod.Namespace}
 	}
-	return cmp.Or(err, access.Admit(pod.Caller()))
+	return cmp.Or(err, served.Access().Admit(pod.Caller()))
+}
+
+// userSessions is how many sessions with a pod one user may have on the runner.
+func (r request) userSessions() int {
+	if users := r.policy.Spec.Users; users != nil && users.MaxSessions > 0 {
+		return int(users.MaxSessions)
+	}
+	return max(r.runner.Spec.MaxSessions()/4, 1)
 }
 
 // end returns once the session's pod refuses it, so that no gateway's next call finds its files.

@@ -27,6 +27,7 @@ import (
 	"github.com/toolcrib/toolcrib/controllers/internal/benign"
 	"github.com/toolcrib/toolcrib/controllers/internal/signer"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
+	"github.com/toolcrib/toolcrib/controllers/users"
 )
 
 // +kubebuilder:rbac:groups=toolcrib.dev,resources=toolsessions,verbs=get;list;watch;create;update;delete
@@ -39,6 +40,7 @@ type Options struct {
 	// RunnerPods holds the pods that have v1alpha1.RunnerLabel.
 	RunnerPods cache.Cache
 	Signer     *signer.Source
+	Users      *users.Keys
 	// Key signs tickets, and serves TLS at the address Listen.
 	Key    ed25519.PrivateKey
 	Listen string

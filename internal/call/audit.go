@@ -31,6 +31,8 @@ type Record struct {
 	Policy         string `json:"policy,omitempty"`
 	Namespace      string `json:"namespace,omitempty"`
 	ServiceAccount string `json:"serviceAccount,omitempty"`
+	User           string `json:"user,omitempty"`
+	UserID         string `json:"userID,omitempty"`
 	Pod            string `json:"pod,omitempty"`
 	PodUID         string `json:"podUID,omitempty"`
 	Session        string `json:"session,omitempty"`

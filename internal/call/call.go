@@ -91,6 +91,8 @@ type Caller struct {
 	Pod string
 	// A guest's PodName and ServiceAccount are NAMESPACE/NAME.
 	PodName, ServiceAccount string
+	// User is the person for whom the call is made, if any.
+	User User
 	// SessionName is what the agent calls the session. A pod's own has no name.
 	SessionName string
 	// Session identifies the state that the runner keeps for the caller.

@@ -13,14 +13,16 @@ const ViaFiles = "/v1/files"
 
 // LogLine is a line of the call log. It never holds arguments or output.
 type LogLine struct {
-	Time          time.Time `json:"time"`
-	Event         string    `json:"event"`
-	Policy        string    `json:"policy"`
-	Revision      int64     `json:"revision"`
-	Session       string    `json:"session"`
-	Model         string    `json:"model"`
-	ContextWindow int       `json:"contextWindow"`
-	Tool          string    `json:"tool"`
+	Time     time.Time `json:"time"`
+	Event    string    `json:"event"`
+	Policy   string    `json:"policy"`
+	Revision int64     `json:"revision"`
+	Session  string    `json:"session"`
+	// User has sessions of their own, whatever their names.
+	User          string `json:"user,omitempty"`
+	Model         string `json:"model"`
+	ContextWindow int    `json:"contextWindow"`
+	Tool          string `json:"tool"`
 	// Via is the gateway's tool through which Tool was called, if any, or ViaFiles.
 	Via string `json:"via,omitempty"`
 	// Status is the call's Status, or its error's Code.

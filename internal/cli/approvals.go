@@ -179,6 +179,9 @@ func printApproval(w io.Writer, a *v1alpha1.ToolApproval) error {
 	}
 	field("Note", a.Status.Message)
 	field("Rule", fmt.Sprintf("%s, of policy %s. %s", c.Rule, c.Policy, c.Message))
+	if c.User != "" {
+		field("User", c.User)
+	}
 	field("Caller", fmt.Sprintf("pod %s, service account %s", c.Pod, c.ServiceAccountName))
 	field("Session", c.Session)
 	field("Tool", fmt.Sprintf("%s (%s), with these arguments:", c.Tool, store.ShortDigest(c.Digest)))

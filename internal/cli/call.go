@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/manifest"
@@ -23,6 +24,7 @@ type callCommand struct {
 	workspace string
 	dryRun    bool
 	account   string
+	user      call.User
 }
 
 func newCallCommand() *cobra.Command {
@@ -58,6 +60,8 @@ only if the arguments are invalid, or a rule fails on them.`,
 	cmd.MarkFlagsMutuallyExclusive("pod", "filename")
 	cmd.Flags().BoolVar(&c.dryRun, "dry-run", false, "say what the policy's rules would decide, and run no tool")
 	cmd.Flags().StringVar(&c.account, "service-account", "", "with --dry-run, the caller's service account")
+	cmd.Flags().StringVar(&c.user.Name, "user", "", "with --dry-run, the user for whom the call is made")
+	cmd.Flags().StringSliceVar(&c.user.Groups, "groups", nil, "with --dry-run, that user's groups")
 	cmd.MarkFlagsMutuallyExclusive("pod", "service-account")
 	return cmd
 }
@@ -79,6 +83,8 @@ func (c *callCommand) run(cmd *cobra.Command, args []string) (err error) {
 	switch {
 	case c.dryRun:
 		return c.decide(cmd, request)
+	case c.user.Name != "" || c.user.Groups != nil:
+		return errors.New("--user and --groups need --dry-run: a real call's user is the one whose token it has")
 	case c.account != "":
 		return errors.New("--service-account needs --dry-run: a real call has its pod's account")
 	case c.session != "" && len(c.src.paths) > 0:

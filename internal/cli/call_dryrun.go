@@ -70,7 +70,7 @@ func (c *callCommand) decide(cmd *cobra.Command, request gateway.CallRequest) er
 }
 
 func (c *callCommand) viewAndCaller(cmd *cobra.Command) (view *compiled, caller call.Caller, err error) {
-	caller = call.Caller{ServiceAccount: c.account, PodName: c.pod, SessionName: c.session}
+	caller = call.Caller{ServiceAccount: c.account, PodName: c.pod, SessionName: c.session, User: c.user}
 	if c.pod == "" {
 		view, err = c.src.compile(cmd)
 	} else {

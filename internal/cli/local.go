@@ -137,7 +137,7 @@ func localSpec(warnings io.Writer, c *compiled, name string) local.Spec {
 // localAccess leaves out the service accounts, since a local caller has none to check.
 func localAccess(policy *v1alpha1.ToolTierPolicy) snapshot.Access {
 	access := compile.Access(&policy.Spec)
-	access.ServiceAccountNames = nil
+	access.ServiceAccountNames, access.Users = nil, nil
 	return access
 }
 

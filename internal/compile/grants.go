@@ -14,6 +14,14 @@ type Served struct {
 	Revision *Revision
 	// Namespaces are the others that it allows.
 	Namespaces []string
+	Operator   snapshot.Operator
+}
+
+// Access returns who may call under the policy, and with what.
+func (s Served) Access() snapshot.Access {
+	access := Access(&s.Policy.Spec)
+	access.Namespaces, access.Users = s.Namespaces, Users(s.Policy, s.Operator)
+	return access
 }
 
 // Grants returns what a runner may run, and for whom. The order of served changes nothing.
@@ -21,8 +29,7 @@ func Grants(runnerName string, served []Served) snapshot.Grants {
 	policies, members := map[string][]string{}, []*Member{}
 	grants := snapshot.Grants{Policies: map[string]snapshot.Access{}}
 	for _, s := range served {
-		access := Access(&s.Policy.Spec)
-		access.Namespaces = s.Namespaces
+		access := s.Access()
 		for _, member := range s.Revision.Tools {
 			if run := member.Definition.Run; run == nil || run.Runner != runnerName {
 				continue

@@ -20,7 +20,7 @@ const (
 
 // Settings returns the configuration of a policy's gateways, with every default applied.
 func Settings(p *v1alpha1.ToolTierPolicy, runners []v1alpha1.ToolRunner, operator snapshot.Operator) snapshot.Settings {
-	settings := snapshot.Settings{Runners: map[string]snapshot.Endpoint{}}
+	settings := snapshot.Settings{Runners: map[string]snapshot.Endpoint{}, Users: Users(p, operator)}
 	for i := range runners {
 		if r := &runners[i]; r.Namespace == p.Namespace {
 			settings.Runners[r.Name] = endpoint(r, operator)

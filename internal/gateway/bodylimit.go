@@ -9,6 +9,7 @@ import (
 
 	"golang.org/x/sync/semaphore"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
 )
 
@@ -22,7 +23,8 @@ const (
 
 // bodyLimit bounds the memory that large requests hold together.
 type bodyLimit struct {
-	held *semaphore.Weighted
+	held  *semaphore.Weighted
+	users shares
 	// overflow lets one more request be read at a time, only to be told that the
 	// gateway is busy. An MCP reply needs the request's ID, which can be at its very end.
 	overflow *semaphore.Weighted
@@ -45,11 +47,14 @@ func (l *bodyLimit) admit(ctx context.Context, w http.ResponseWriter, r *http.Re
 			size = mcp.MaxMessageBytes
 		}
 	}
-	switch {
-	case size <= smallBodyBytes:
+	if size <= smallBodyBytes {
 		return ctx, func() {}
-	case l.held.TryAcquire(size):
-		return ctx, func() { l.held.Release(size) }
+	}
+	if user := call.UserOf(ctx).ID; l.users.take(user, size, maxUserHeldBytes) {
+		if l.held.TryAcquire(size) {
+			return ctx, func() { l.held.Release(size); l.users.release(user, size) }
+		}
+		l.users.release(user, size)
 	}
 	_ = l.overflow.Acquire(context.WithoutCancel(ctx), 1) // Only a context that ends can make it fail.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(overflowTimeout))

@@ -13,6 +13,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/selector"
+	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/spelling"
 	"github.com/toolcrib/toolcrib/internal/telemetry"
 )
@@ -119,9 +120,10 @@ func (g *Gateway) call(ctx context.Context, c *pendingCall, events call.Events) 
 		c.via = call.ViaFiles
 	}
 	g.metrics.observeCall(status, reply, took)
+	user := call.UserOf(ctx)
 	g.calls.write(call.LogLine{
 		Time: started.UTC(), Event: call.LogEvent, Policy: c.Manifest.Policy, Revision: c.Manifest.Revision,
-		Session: cmp.Or(sessionOf(ctx), g.options.Session), Model: c.Manifest.Model, ContextWindow: c.Manifest.ContextWindow,
+		Session: cmp.Or(session.NameFor(user, sessionOf(ctx)), g.options.Session), User: user.Name, Model: c.Manifest.Model, ContextWindow: c.Manifest.ContextWindow,
 		Tool: tool, Via: c.via, Status: status, DurationMs: float64(took.Microseconds()) / 1000,
 	})
 	return reply, err
@@ -257,9 +259,9 @@ func (g *Gateway) run(ctx context.Context, c *pendingCall, events call.Events) (
 	if result.Waiting != nil && c.modes != nil {
 		return fitted{Result: result}, nil
 	}
-	g.links.Add(runnerSession(ctx), c.Name, result)
+	g.links.Add(linkOwner(ctx), c.Name, result)
 	if result.Status.IsSuccess() && c.transfer == nil {
-		g.memory.Used(c.Name)
+		g.memory.Used(call.UserOf(ctx).ID, c.Name)
 	}
 	if g.options.OneCall {
 		result.Kept = ""

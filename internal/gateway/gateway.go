@@ -28,6 +28,8 @@ type Options struct {
 	Dial func(runner string, e snapshot.Endpoint) Runner
 	// Token, if set, must come as a bearer token with each HTTP request.
 	Token string
+	// VerifyUsers is set where the runners can verify a user's token too.
+	VerifyUsers bool
 	// Session is logged for a call that names no session of its own.
 	Session string
 	// OneCall says that the runners end with the first call, so that no result can be read later.
@@ -51,6 +53,7 @@ type Gateway struct {
 	calls         *callLog
 	bodies        *bodyLimit
 	links         call.Links
+	requests      shares
 	callsInFlight atomic.Int64
 
 	loading sync.Mutex
@@ -85,7 +88,7 @@ func (g *Gateway) Load(s *snapshot.Snapshot) error {
 		return fmt.Errorf("revision %d: %w", s.Manifest.Revision, err)
 	}
 	next := newView(s, ranker, g.dial(s.Catalogue.Settings.Runners))
-	next.mcp = g.mcp
+	next.mcp, next.users = g.mcp, g.verifierFor(s)
 	if err := g.addOthers(next); err != nil {
 		return fmt.Errorf("revision %d: %w", s.Manifest.Revision, err)
 	}

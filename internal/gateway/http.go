@@ -70,21 +70,23 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	if err := g.authorize(r); err != nil {
+	user, err := g.authenticate(r)
+	if err == nil && !g.requests.take(user.ID, 1, maxUserRequests) {
+		err = errTooManyRequests
+	}
+	if err != nil {
 		g.metrics.refused.Inc()
-		if call.AsError(err).Code == call.Unauthenticated {
-			w.Header().Set("WWW-Authenticate", "Bearer")
-		}
-		writeError(w, err)
+		g.writeError(w, r, err)
 		return
 	}
+	defer g.requests.release(user.ID, 1)
 	name := strings.TrimSuffix(r.URL.Path, "/")
 	if strings.HasPrefix(r.URL.Path, FilesPath) {
 		name = filesRoute
 	}
 	route, found := routes[name]
 	v, err := g.viewFor(r)
-	ctx, badSession := withSession(telemetry.Extract(r.Context(), r.Header), r)
+	ctx, badSession := withSession(telemetry.Extract(call.WithUser(r.Context(), user), r.Header), r)
 	switch {
 	case !found:
 		err = call.Errorf(call.NotFound, "no such route: there are /mcp, /v1/tools, /v1/instructions, /v1/call, /v1/discover, /v1/select, /v1/files/PATH and /v1/session")
@@ -102,7 +104,7 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		err = route.serve(g, v, w, r.WithContext(ctx))
 	}
 	if err != nil {
-		writeError(w, err)
+		g.writeError(w, r, err)
 	}
 }
 
@@ -209,8 +211,11 @@ func (v *view) write(w http.ResponseWriter, body []byte) {
 	writeJSON(w, http.StatusOK, body)
 }
 
-func writeError(w http.ResponseWriter, err error) {
+func (g *Gateway) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	e := call.AsError(err)
+	if e.Code == call.Unauthenticated {
+		w.Header().Set("WWW-Authenticate", "Bearer")
+	}
 	body, _ := call.JSONLine(call.ErrorBody{Error: e}) // An Error always encodes.
 	writeJSON(w, e.HTTPStatus(), body)
 }

@@ -7,13 +7,16 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
+// linkOwner tells a request's session from another user's of the same name.
+func linkOwner(ctx context.Context) string { return call.UserOf(ctx).ID + " " + runnerSession(ctx) }
+
 // readLink reads a resource from the server of the tool that linked to it. It is for the agent, and is not fitted to the model.
 func (g *Gateway) readLink(ctx context.Context, uri string) ([]call.Block, error) {
 	v, err := g.current("")
 	if err != nil {
 		return nil, err
 	}
-	tool := g.links.Tool(runnerSession(ctx), uri)
+	tool := g.links.Tool(linkOwner(ctx), uri)
 	entry := v.entry(tool)
 	if entry == nil || v.runners[entry.Runner] == nil {
 		return nil, call.ErrNotLinked

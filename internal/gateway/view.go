@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/gateway/mcp"
+	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/selector"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
@@ -20,6 +21,8 @@ type view struct {
 	etag     string
 	revision string
 	mcp      *mcp.Server
+	// users is set only in the pod's own view.
+	users *identity.UserVerifier
 	// model is empty in the pod's own view, which alone has others, by their models' names.
 	model  string
 	others map[string]*view

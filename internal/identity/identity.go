@@ -1,5 +1,5 @@
-// Package identity verifies a pod's service-account token offline, against the
-// keys that the operator publishes.
+// Package identity verifies the tokens of pods and of users, against the keys
+// that the operator publishes.
 package identity
 
 import (
@@ -38,6 +38,8 @@ type Pod struct {
 	Name, ServiceAccount string
 	// Policy and PolicyNamespace are those that the token's audience names.
 	Policy, PolicyNamespace string
+	// User is the person for whom the pod makes a request, once a UserVerifier has said so.
+	User call.User
 
 	expires time.Time
 }
@@ -55,6 +57,7 @@ func Qualify(home, namespace, name string) string {
 func (p Pod) Caller() call.Caller {
 	return call.Caller{
 		Policy: p.Policy, Namespace: p.Namespace, IsGuest: p.Namespace != p.PolicyNamespace, Pod: p.UID, PodName: p.Name, ServiceAccount: p.ServiceAccount,
+		User: p.User,
 	}
 }
 
@@ -73,20 +76,26 @@ func NewVerifier(issuer string, keys json.RawMessage) (*Verifier, error) {
 	if issuer == "" {
 		return nil, errors.New("the cluster's tokens have no issuer")
 	}
+	parsed, err := SigningKeys(keys)
+	if err != nil {
+		return nil, fmt.Errorf("the cluster's keys: %w", err)
+	}
+	return &Verifier{issuer: issuer, keys: parsed, verified: map[string]Pod{}}, nil
+}
+
+// SigningKeys returns the public keys in a JWK set that may verify a signature.
+func SigningKeys(data []byte) (keys []jose.JSONWebKey, err error) {
 	var set struct {
 		Keys []json.RawMessage `json:"keys"`
 	}
-	if err := json.Unmarshal(keys, &set); err != nil {
-		return nil, fmt.Errorf("the cluster's keys: %w", err)
-	}
-	v := &Verifier{issuer: issuer, verified: map[string]Pod{}}
+	err = json.Unmarshal(data, &set)
 	for _, data := range set.Keys {
 		// A key of a kind that we do not know must not keep the others from loading.
-		if key := new(jose.JSONWebKey); key.UnmarshalJSON(data) == nil && key.IsPublic() {
-			v.keys = append(v.keys, *key)
+		if key := new(jose.JSONWebKey); key.UnmarshalJSON(data) == nil && key.IsPublic() && key.Use != "enc" {
+			keys = append(keys, *key)
 		}
 	}
-	return v, nil
+	return keys, err
 }
 
 // Verify returns the pod that holds the token, or a *call.Error.

@@ -65,8 +65,12 @@ var variables = map[string]variable{
 	}),
 	"caller.serviceAccount": text(func(a *activation) string { return a.Caller.ServiceAccount }),
 	"caller.namespace":      text(func(a *activation) string { return a.Caller.Namespace }),
-	"caller.pod":            text(func(a *activation) string { return a.Caller.PodName }),
-	"caller.session":        text(func(a *activation) string { return a.Caller.SessionName }),
+	"caller.user":           text(func(a *activation) string { return a.Caller.User.Name }),
+	"caller.groups": {cel.ListType(cel.StringType), func(a *activation) ref.Val {
+		return types.NewStringList(types.DefaultTypeAdapter, a.Caller.User.Groups)
+	}},
+	"caller.pod":     text(func(a *activation) string { return a.Caller.PodName }),
+	"caller.session": text(func(a *activation) string { return a.Caller.SessionName }),
 }
 
 func variableNames() string { return strings.Join(slices.Sorted(maps.Keys(variables)), ", ") }

@@ -91,12 +91,14 @@ func freeAt(slots []slot, calls int) int64 {
 func countKey(limit snapshot.RateLimit, caller call.Caller) string {
 	var who []string
 	switch {
+	case limit.By == snapshot.ByUser && caller.User.ID != "":
+		who = []string{"", caller.User.ID}
 	case limit.By == snapshot.ByUser:
 		who = []string{caller.ServiceAccount}
 	case limit.By == snapshot.BySession && caller.SessionName == "":
 		who = []string{caller.ServiceAccount, "", caller.Pod}
 	case limit.By == snapshot.BySession:
-		who = []string{caller.ServiceAccount, caller.SessionName}
+		who = []string{caller.ServiceAccount, caller.SessionName, caller.User.ID}
 	}
 	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q", limit.Tools, limit.Per, who))
 	return base64.RawURLEncoding.EncodeToString(sum[:12])

@@ -31,7 +31,7 @@ func (a *admission) setConcurrency(concurrency int) {
 }
 
 func (a *admission) admit(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
-	leave, admitted := a.enter(c.Caller.Session, len(c.Arguments))
+	leave, admitted := a.enter(c.Caller.Party(), len(c.Arguments))
 	if !admitted {
 		return call.Notef(call.Busy, "The runner has too many calls waiting, so this one did not run. Try it again shortly."), nil
 	}

@@ -113,6 +113,7 @@ func isPlainID(id string) bool {
 func (a *audit) newRecord(caller call.Caller) call.Record {
 	return call.Record{
 		Time: time.Now(), Event: call.AuditEvent, Runner: a.runner, Policy: caller.Policy, Namespace: caller.Namespace, ServiceAccount: caller.ServiceAccount,
+		User: caller.User.Name, UserID: caller.User.ID,
 		Pod: caller.PodName, PodUID: caller.Pod, Session: caller.SessionName, SessionID: caller.Session,
 	}
 }

@@ -20,8 +20,9 @@ const (
 type cacheKey struct {
 	// version is the workspace's, and session is set if each has its own state in an MCP server.
 	version, session string
-	tool             string
-	arguments        [sha256.Size]byte
+	// user keeps results apart even in a workspace that everyone shares, since a tool may answer each in its own way.
+	tool, user string
+	arguments  [sha256.Size]byte
 	// maxTokens is where a file tool stopped.
 	maxTokens int
 	// stamp is the version of a Read's file.

@@ -90,7 +90,7 @@ func (r *Runner) cacheKey(c *call.Invocation, w *workspace.View) (key cacheKey, 
 	arguments := c.Bound.Arguments.Clone()
 	slices.SortFunc(arguments.Members, func(a, b schema.Member) int { return strings.Compare(a.Key, b.Key) })
 	text := arguments.Marshal()
-	key = cacheKey{tool: c.Digest, arguments: sha256.Sum256(text), writes: r.writesIn(w)}
+	key = cacheKey{tool: c.Digest, user: c.Caller.User.ID, arguments: sha256.Sum256(text), writes: r.writesIn(w)}
 	run := c.Granted.Run
 	if (run.Backend() == catalog.MCPBackend || run.Backend() == catalog.HTTPBackend) && !r.config.Workspace.Shared {
 		key.session = c.Caller.Session

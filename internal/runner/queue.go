@@ -64,7 +64,7 @@ func (q *queue) takeTurn(ctx context.Context, c *call.Invocation, events call.Ev
 	if c.Query == nil && c.Granted.Run.Backend() == catalog.JobBackend {
 		return next.Call(ctx, c, events)
 	}
-	t := q.join(c.Caller.Session)
+	t := q.join(c.Caller.Party())
 	defer t.leave()
 	if err := t.wait(ctx); ctx.Err() != nil {
 		return cancelledEarly, nil

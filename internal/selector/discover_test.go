@@ -232,7 +232,7 @@ func TestUseSettlesOnlyNearTies(t *testing.T) {
 	memory := selector.NewMemory()
 	for range 1000 {
 		for _, name := range []string{"b1", "c1", "d1"} {
-			memory.Used(name)
+			memory.Used("", name)
 		}
 	}
 	s := newSelector(t, snap, selector.Options{Memory: memory})
@@ -243,7 +243,7 @@ func TestUseSettlesOnlyNearTies(t *testing.T) {
 	wantNames(t, find(t, newSelector(t, snap, selector.Options{Memory: memory}), "rotate keys").Names, "a1 b1 c1")
 
 	for i := range 2000 {
-		memory.Used(fmt.Sprint("another", i))
+		memory.Used("", fmt.Sprint("another", i))
 	}
 	if got := find(t, s, "rotate keys").Names; !slices.IsSorted(got) {
 		t.Errorf("old use is never forgotten: %v", got)

@@ -18,6 +18,8 @@ const (
 	fullUse = 4
 	// maxUsed is the number of tools whose use is remembered.
 	maxUsed = 256
+	// maxUsers is the number of users whose use is remembered.
+	maxUsers = 10_000
 	// maxQueries is the number of queries whose vectors are remembered.
 	maxQueries = 512
 )
@@ -27,37 +29,45 @@ const (
 type Memory struct {
 	vectors *lru.Cache[string, *queryVector]
 
-	mu   sync.Mutex
-	uses useCounts
+	mu sync.Mutex
+	// uses is by the ID of a user, which may be empty.
+	uses *lru.Cache[string, useCounts]
 }
 
 // NewMemory returns an empty Memory.
 func NewMemory() *Memory {
 	vectors, _ := lru.New[string, *queryVector](maxQueries) // It fails only for a size below 1.
-	return &Memory{vectors: vectors, uses: useCounts{}}
+	uses, _ := lru.New[string, useCounts](maxUsers)
+	return &Memory{vectors: vectors, uses: uses}
 }
 
 type useCounts map[string]uint8
 
 func (u useCounts) boost(tool string) float32 { return 1 + maxBoost*float32(u[tool])/fullUse }
 
-// Used records a successful call of a tool.
-func (m *Memory) Used(tool string) {
+// Used records a successful call of a tool, which changes the ranking for that user alone.
+func (m *Memory) Used(user, tool string) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	for m.uses[tool] == 0 && len(m.uses) >= maxUsed {
-		for name := range m.uses {
-			m.uses[name]--
-		}
-		maps.DeleteFunc(m.uses, func(_ string, count uint8) bool { return count == 0 })
+	uses, known := m.uses.Get(user)
+	if !known {
+		uses = useCounts{}
+		m.uses.Add(user, uses)
 	}
-	m.uses[tool] = min(m.uses[tool]+1, fullUse)
+	for uses[tool] == 0 && len(uses) >= maxUsed {
+		for name := range uses {
+			uses[name]--
+		}
+		maps.DeleteFunc(uses, func(_ string, count uint8) bool { return count == 0 })
+	}
+	uses[tool] = min(uses[tool]+1, fullUse)
 }
 
-func (m *Memory) useCounts() useCounts {
+func (m *Memory) useCounts(user string) useCounts {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return maps.Clone(m.uses)
+	uses, _ := m.uses.Get(user)
+	return maps.Clone(uses)
 }
 
 // queryVector is an embedding that is known once ready is closed.

@@ -8,6 +8,7 @@ import (
 	"sort"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/selector/remote"
 )
 
@@ -68,16 +69,16 @@ func (s *Selector) rank(ctx context.Context, q search) ([]hit, Report, error) {
 
 	var hits []hit
 	if model := s.discovery.DecisionModel; model == nil {
-		hits = s.best(scores, q.limit)
+		hits = s.best(ctx, scores, q.limit)
 	} else {
 		// Tools that share no word with the query may still be what it means.
 		count := cmp.Or(model.Candidates, defaultCandidates)
 		var err error
-		if hits, err = s.decide(ctx, q, s.pad(s.best(scores, count), members, count), &report); err != nil {
+		if hits, err = s.decide(ctx, q, s.pad(s.best(ctx, scores, count), members, count), &report); err != nil {
 			if err := s.applyOnError(ctx, DecisionModel, err, &report); err != nil {
 				return nil, report, err
 			}
-			hits = s.best(scores, q.limit)
+			hits = s.best(ctx, scores, q.limit)
 		}
 	}
 	hits = s.namedFirst(hits, q.query, members)
@@ -107,10 +108,10 @@ func (s *Selector) restrict(scores []float32, group string, members []int) {
 
 // best returns the highest positive scores after the usage boost. Tools are
 // in the order of their names, so of two equal scores the earlier wins.
-func (s *Selector) best(scores []float32, limit int) []hit {
+func (s *Selector) best(ctx context.Context, scores []float32, limit int) []hit {
 	var uses useCounts
 	if !s.discovery.NoUsageBoost {
-		uses = s.options.Memory.useCounts()
+		uses = s.options.Memory.useCounts(call.UserOf(ctx).ID)
 	}
 	hits := make([]hit, 0, limit+1)
 	// A score at or under floor cannot enter hits, whatever its boost.

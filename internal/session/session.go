@@ -13,7 +13,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/identity"
 )
 
-// The operator's routes. Each takes a Request and the token of an agent's pod.
+// The operator's routes. Each takes a Request, the token of an agent's pod, and any user's.
 const (
 	// ClaimPath answers with a Claim.
 	ClaimPath = "/v1/claim"
@@ -43,11 +43,13 @@ type Owner struct {
 	ServiceAccount string `json:"serviceAccount"`
 	// Pod is the UID of the agent's pod whose own session it is. A named session has none.
 	Pod string `json:"pod,omitempty"`
+	// User is a user's ID. Without one, the session takes only calls that are made for nobody.
+	User string `json:"user,omitempty"`
 }
 
 // OwnerOf returns the owner of the session that a pod asks for by that name.
 func OwnerOf(pod identity.Pod, name string) Owner {
-	owner := Owner{Policy: pod.Policy, ServiceAccount: pod.ServiceAccount}
+	owner := Owner{Policy: pod.Policy, ServiceAccount: pod.ServiceAccount, User: pod.User.ID}
 	if name == "" {
 		owner.Pod = pod.UID
 	}
@@ -56,12 +58,12 @@ func OwnerOf(pod identity.Pod, name string) Owner {
 
 // Includes reports whether the pod may use the owner's sessions.
 func (o Owner) Includes(pod identity.Pod) bool {
-	return o.Policy == pod.Policy && o.ServiceAccount == pod.ServiceAccount && (o.Pod == "" || o.Pod == pod.UID)
+	return o.Policy == pod.Policy && o.ServiceAccount == pod.ServiceAccount && o.User == pod.User.ID && (o.Pod == "" || o.Pod == pod.UID)
 }
 
 // Key names a session's ToolSession, so that racing claims make only one.
 func Key(runner string, owner Owner, name string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", owner.Policy, owner.ServiceAccount, owner.Pod, name))
+	sum := sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q%s", owner.Policy, owner.ServiceAccount, owner.Pod, name, owner.User))
 	return fmt.Sprintf("%s-%x", runner, sum[:11])
 }
 

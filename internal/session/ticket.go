@@ -20,6 +20,8 @@ type Ticket struct {
 	Owner Owner  `json:"owner"`
 	// Name is what the agent calls the session.
 	Name string `json:"name,omitempty"`
+	// UserName is that of the owner's user, for the approvals that the session asks for.
+	UserName string `json:"userName,omitempty"`
 	// Address and PodKey say where the pod is, and how it proves who it is.
 	Address string    `json:"address"`
 	PodKey  PublicKey `json:"podKey"`

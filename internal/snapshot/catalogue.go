@@ -42,6 +42,7 @@ type Settings struct {
 	// Runners lacks a runner that a tool names but that does not exist.
 	Runners   map[string]Endpoint `json:"runners,omitempty"`
 	Discovery Discovery           `json:"discovery,omitzero"`
+	Users     *Users              `json:"users,omitempty"`
 }
 
 // Endpoint is the way to a runner.

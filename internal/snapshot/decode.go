@@ -115,6 +115,7 @@ func DecodeGrants(read Source) (*Grants, error) {
 	policies := map[string]Access{}
 	maps.Copy(policies, head.Policies)
 	maps.Copy(policies, head.WithRules)
+	maps.Copy(policies, head.WithUsers)
 	return &Grants{Policies: policies, Tools: tools}, nil
 }
 

@@ -21,6 +21,8 @@ type grantsHead struct {
 	Policies map[string]Access `json:"policies"`
 	// WithRules are kept apart, so that a runner from before rules finds no such policy, and refuses its calls.
 	WithRules map[string]Access `json:"policiesWithRules,omitempty"`
+	// WithUsers are kept apart in the same way.
+	WithUsers map[string]Access `json:"policiesWithUsers,omitempty"`
 }
 
 // maxGrantsHeadBytes leaves room for a ConfigMap's own fields.
@@ -112,11 +114,14 @@ func EncodeGrants(grants Grants, packer *Packer) (Files, error) {
 	if err != nil {
 		return nil, err
 	}
-	head := grantsHead{index: index{FormatVersion: FormatVersion, Parts: files.Digests()}, Policies: map[string]Access{}, WithRules: map[string]Access{}}
+	head := grantsHead{index: index{FormatVersion: FormatVersion, Parts: files.Digests()}, Policies: map[string]Access{}, WithRules: map[string]Access{}, WithUsers: map[string]Access{}}
 	for name, access := range grants.Policies {
-		if access.HasRules() {
+		switch {
+		case access.Users != nil:
+			head.WithUsers[name] = access
+		case access.HasRules():
 			head.WithRules[name] = access
-		} else {
+		default:
 			head.Policies[name] = access
 		}
 	}

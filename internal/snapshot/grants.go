@@ -35,6 +35,7 @@ type Access struct {
 	ServiceAccountNames []string `json:"serviceAccountNames,omitempty"`
 	// Namespaces are the others whose pods may call.
 	Namespaces []string    `json:"namespaces,omitempty"`
+	Users      *Users      `json:"users,omitempty"`
 	Rules      []Rule      `json:"rules,omitempty"`
 	RateLimits []RateLimit `json:"rateLimits,omitempty"`
 	// ApprovalWait is how long a call waits for a person's decision.
@@ -50,7 +51,7 @@ func (a Access) Admit(c call.Caller) error {
 	case len(a.ServiceAccountNames) > 0 && !slices.Contains(a.ServiceAccountNames, c.ServiceAccount):
 		return call.Errorf(call.Forbidden, "the service account %q is not in the serviceAccountNames of the policy %q", c.ServiceAccount, c.Policy)
 	}
-	return nil
+	return a.Users.Admit(c.User)
 }
 
 // Grant is a tool and the policies that offer it.

@@ -132,7 +132,7 @@ func (l *Log) addCall(line *call.LogLine) error {
 		}
 		l.views[view] = sessions{}
 	}
-	digest := sha256.Sum256([]byte(line.Session))
+	digest := sha256.Sum256([]byte(line.Session + " " + line.User))
 	session := [16]byte(digest[:])
 	used, known := l.views[view][session]
 	if !known {

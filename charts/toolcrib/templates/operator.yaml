@@ -66,6 +66,9 @@ spec:
         {{- range .Values.approvals.notifyHosts }}
         - {{ printf "--notify-hosts=%s" . | quote }}
         {{- end }}
+        {{- range .Values.users.allowedHosts }}
+        - {{ printf "--issuer-hosts=%s" . | quote }}
+        {{- end }}
         {{- with .Values.metrics.gatewayPort }}
         - --gateway-metrics-port={{ . }}
         {{- end }}

@@ -53,12 +53,17 @@ func (o Outcome) Record(s *v1alpha1.CommonStatus, generation int64) {
 
 // SetCondition sets one condition, for the generation last recorded.
 func SetCondition(s *v1alpha1.CommonStatus, kind string, holds bool, reason, message string) {
+	Observe(s, s.ObservedGeneration, kind, holds, reason, message)
+}
+
+// Observe is SetCondition for a controller that does not record the resource's own observedGeneration.
+func Observe(s *v1alpha1.CommonStatus, generation int64, kind string, holds bool, reason, message string) {
 	value := metav1.ConditionFalse
 	if holds {
 		value = metav1.ConditionTrue
 	}
 	meta.SetStatusCondition(&s.Conditions, metav1.Condition{
-		Type: kind, Status: value, ObservedGeneration: s.ObservedGeneration, Reason: reason, Message: Clip(message),
+		Type: kind, Status: value, ObservedGeneration: generation, Reason: reason, Message: Clip(message),
 	})
 }
 

@@ -36,6 +36,10 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// A request that names no revision is of the last one that had no such header.
 	x.version = cmp.Or(r.Header.Get(versionHeader), audioVersion)
 	c := client{transport: x, network: "tcp", session: r.Header.Get(sessionHeader), version: x.version}
+	if user := call.UserOf(r.Context()); user.ID != "" && c.session != "" {
+		// A client chooses the ID that it sends, so it must not reach another user's requests by it.
+		c.session += "." + user.ID
+	}
 	if x.acceptsEvents {
 		c.modes = modesIn(c.session)
 	}
@@ -71,7 +75,7 @@ func newID(digest string) string { return digest + "." + rand.Text() }
 
 // streamChanges serves a legacy client's stream of notifications.
 func (s *Server) streamChanges(ctx context.Context, x *exchange, session string) *reply {
-	known, _, ok := strings.Cut(cmp.Or(x.header.Get("Last-Event-Id"), session), ".")
+	known, _, ok := strings.Cut(cmp.Or(x.header.Get("Last-Event-Id"), x.header.Get(sessionHeader)), ".")
 	if !ok {
 		known = s.list.Load().digest
 	}

@@ -84,7 +84,10 @@ func answerIn(result json.RawMessage) (answer call.Answer) {
 func (s *Server) callAndAsk(ctx context.Context, c client, tool Call, events call.Events) (Result, error) {
 	result, err := s.call(ctx, tool, events)
 	for err == nil && result.Waiting != nil {
-		tool.Resume = &call.Resumption{ID: result.Waiting.ID, Answer: s.ask(ctx, c, result.Waiting.Question)}
+		answer := s.ask(ctx, c, result.Waiting.Question)
+		// The token that began the call may have expired while the person thought.
+		ctx := call.WithUser(ctx, answer.from)
+		tool.Resume = &call.Resumption{ID: result.Waiting.ID, Answer: answer.Answer}
 		if ctx.Err() != nil {
 			// The tool would otherwise wait for minutes.
 			brief, cancel := context.WithTimeout(context.WithoutCancel(ctx), dismissTimeout)
@@ -97,8 +100,14 @@ func (s *Server) callAndAsk(ctx context.Context, c client, tool Call, events cal
 	return result, err
 }
 
-func (s *Server) ask(ctx context.Context, c client, question call.Question) call.Answer {
-	id, answered := encode(rand.Text()), make(chan json.RawMessage, 1)
+// legacyAnswer is an answer, and the user with whose latest token it came.
+type legacyAnswer struct {
+	call.Answer
+	from call.User
+}
+
+func (s *Server) ask(ctx context.Context, c client, question call.Question) legacyAnswer {
+	id, answered := encode(rand.Text()), make(chan legacyAnswer, 1)
 	key := requestKey{c.session, string(id)}
 	s.questions.Store(key, answered)
 	defer s.questions.Delete(key)
@@ -107,18 +116,18 @@ func (s *Server) ask(ctx context.Context, c client, question call.Question) call
 	}
 	c.send(message{fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%s,"method":"elicitation/create","params":%s}`, id, encode(question))})
 	select {
-	case result := <-answered:
-		return answerIn(result)
+	case answer := <-answered:
+		return answer
 	case <-ctx.Done():
 	case <-s.stopping.Done():
 	case <-time.After(call.AnswerTimeout):
 	}
-	return call.Answer{Action: call.Cancel}
+	return legacyAnswer{call.Answer{Action: call.Cancel}, call.UserOf(ctx)}
 }
 
 // receiveAnswer takes a legacy client's response to a question.
-func (s *Server) receiveAnswer(c client, r *request) {
+func (s *Server) receiveAnswer(ctx context.Context, c client, r *request) {
 	if answered, ok := s.questions.LoadAndDelete(requestKey{c.session, string(r.ID)}); ok {
-		answered.(chan json.RawMessage) <- r.Result
+		answered.(chan legacyAnswer) <- legacyAnswer{answerIn(r.Result), call.UserOf(ctx)}
 	}
 }

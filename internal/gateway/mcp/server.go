@@ -137,7 +137,7 @@ func (s *Server) dispatch(ctx context.Context, c client, r *request) *reply {
 		case "notifications/cancelled":
 			s.cancel(c.session, r.Params.RequestID)
 		case "":
-			s.receiveAnswer(c, r)
+			s.receiveAnswer(ctx, c, r)
 		}
 		return &reply{status: http.StatusAccepted}
 	}

@@ -51,7 +51,7 @@ func (c *Client) findPod(ctx context.Context, name string, last *ticket) (*ticke
 		if t == nil {
 			return nil, err
 		}
-		c.tickets.Add(name, t)
+		c.tickets.Add(keyOf(ctx, name), t)
 		return t, nil
 	}
 }
@@ -88,7 +88,7 @@ func (c *Client) EndSession(ctx context.Context, name string) error {
 	if down, isDown := errors.AsType[unreachable](err); isDown {
 		return call.Errorf(call.Unavailable, "the operator, which ends sessions, cannot be reached: %v", down.error)
 	}
-	c.tickets.Remove(name)
+	c.tickets.Remove(keyOf(ctx, name))
 	return err
 }
 
@@ -96,7 +96,7 @@ func (c *Client) askOperator(ctx context.Context, path string, question session.
 	body, _ := json.Marshal(question) // Strings always encode.
 	request, err := http.NewRequestWithContext(ctx, http.MethodPost, c.endpoint.Operator.URL+path, bytes.NewReader(body))
 	if err == nil {
-		err = c.token.authorize(request.Header)
+		err = c.token.authorize(request)
 	}
 	if err != nil {
 		return call.Errorf(call.Internal, "cannot ask the operator: %v", err)
@@ -127,6 +127,8 @@ func (c *Client) askPods(ctx context.Context, name string) *ticket {
 	if err != nil || urlErr != nil {
 		return nil
 	}
+	self.User = call.UserOf(ctx)
+	name = session.NameFor(self.User, name)
 	key := session.Key(c.name, session.OwnerOf(self, name), name)
 	addresses, _ := net.DefaultResolver.LookupHost(ctx, service.Hostname()) // With no pods, the name does not resolve.
 	var found atomic.Pointer[ticket]

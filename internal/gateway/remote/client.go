@@ -21,7 +21,7 @@ import (
 )
 
 // maxRemembered bounds the sessions and the pods that a client knows. Forgetting one costs a question to the operator.
-const maxRemembered = 4096
+const maxRemembered = 20_000
 
 // timeouts say how long a client waits for each thing that may be late.
 type timeouts struct {
@@ -42,8 +42,16 @@ type Client struct {
 	token    tokenFile
 	timeouts timeouts
 	operator *http.Client
-	tickets  *lru.Cache[string, *ticket]
+	tickets  *lru.Cache[sessionKey, *ticket]
 	pods     *lru.Cache[string, *pod]
+}
+
+// sessionKey tells a session from another user's of the same name.
+type sessionKey struct{ user, name string }
+
+func keyOf(ctx context.Context, name string) sessionKey {
+	user := call.UserOf(ctx)
+	return sessionKey{user.ID, session.NameFor(user, name)}
 }
 
 // ticket is a session.Ticket as the operator signed it.
@@ -62,7 +70,7 @@ func New(name string, endpoint snapshot.Endpoint, tokenPath string) *Client {
 		timeouts: timeouts{away: 20 * time.Second, remembered: 100 * time.Millisecond, alive: 100 * time.Millisecond, askForBody: 2 * time.Second},
 	}
 	// Only a size below 1 fails.
-	c.tickets, _ = lru.New[string, *ticket](maxRemembered)
+	c.tickets, _ = lru.New[sessionKey, *ticket](maxRemembered)
 	c.pods, _ = lru.New[string, *pod](maxRemembered)
 	return c
 }
@@ -74,7 +82,7 @@ func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events c
 		name = ""
 	}
 	body := call.EncodeInvocation(invocation)
-	t, _ := c.tickets.Get(name)
+	t, _ := c.tickets.Get(keyOf(ctx, name))
 	var deadline time.Time
 	for started, retry := time.Now(), false; ; {
 		last, connectWithin := t, c.timeouts.remembered

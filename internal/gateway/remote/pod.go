@@ -45,7 +45,7 @@ func (p *pod) try(ctx context.Context, ticket string, connectWithin time.Duratio
 	defer giveUp(nil)
 	request, err := http.NewRequestWithContext(attempt, http.MethodPost, p.url, bytes.NewReader(body))
 	if err == nil {
-		err = p.token.authorize(request.Header)
+		err = p.token.authorize(request)
 	}
 	if err != nil {
 		return result, false, call.Errorf(call.Internal, "cannot call runner %q: %v", p.name, err)

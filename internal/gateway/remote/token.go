@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/identity"
 )
 
@@ -37,9 +38,13 @@ func (f *tokenFile) current() (string, error) {
 	return f.token, nil
 }
 
-func (f *tokenFile) authorize(header http.Header) error {
+// authorize adds the pod's token to a request, and that of the user for whom it is made.
+func (f *tokenFile) authorize(request *http.Request) error {
 	token, err := f.current()
-	header.Set("Authorization", "Bearer "+token)
+	request.Header.Set("Authorization", "Bearer "+token)
+	if user := call.UserOf(request.Context()); user.ID != "" {
+		request.Header.Set(call.UserTokenHeader, user.Token)
+	}
 	return err
 }
 

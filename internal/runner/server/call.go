@@ -122,6 +122,9 @@ func (s *server) identify(r *http.Request) (call.Caller, error) {
 	if pod.PolicyNamespace != callers.namespace {
 		return call.Caller{}, call.Errorf(call.Forbidden, "the caller's policy is in the namespace %.63q, and this runner serves only its own", pod.PolicyNamespace)
 	}
+	if pod.User, err = s.users.fromRequest(r, pod.Policy); err != nil {
+		return pod.Caller(), err
+	}
 	ticket, err := s.tickets.admit(r.Header.Get(session.TicketHeader), callers.operator, pod)
 	return ticket.Caller(pod), err
 }

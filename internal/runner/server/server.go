@@ -47,6 +47,7 @@ type server struct {
 	log       *slog.Logger
 	tickets   *tickets
 	callers   atomic.Pointer[callers]
+	users     users
 	hasGrants atomic.Bool
 	stopping  atomic.Bool
 	// isListing is set from the start of a listing until its outcome is taken from listings.
@@ -151,6 +152,7 @@ func (s *server) loadGrants(read snapshot.Source) error {
 	if err != nil {
 		return err
 	}
+	s.users.load(grants)
 	s.runner.SetGrants(grants)
 	s.hasGrants.Store(true)
 	s.log.Info("loaded the grants", "policies", len(grants.Policies), "tools", len(grants.Tools))

@@ -10,6 +10,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -20,6 +21,8 @@ type Operator struct {
 	*httptest.Server
 	// Starting is what it says of every pod.
 	Starting atomic.Bool
+	// Users verifies the tokens of users, if any come.
+	Users *identity.UserVerifier
 
 	key  ed25519.PrivateKey
 	pods sync.Map
@@ -67,5 +70,6 @@ func (o *Operator) claim(w http.ResponseWriter, r *http.Request) {
 	var request session.Request
 	_ = json.NewDecoder(r.Body).Decode(&request) // A bad one gets a ticket that leads nowhere.
 	pod, _ := identity.Describe(strings.TrimPrefix(r.Header.Get("Authorization"), "Bearer "))
+	pod.User, _ = o.Users.Verify(r.Context(), r.Header.Get(call.UserTokenHeader))
 	_ = json.NewEncoder(w).Encode(session.Claim{Ticket: o.Sign(o.Ticket(request.Runner, pod, request.Name)), Starting: o.Starting.Load()})
 }

@@ -57,6 +57,9 @@ func (b *Backend) Prepare(ctx context.Context, c *call.Invocation) process.Comma
 		args, env = process.Script("sh", c.Tool, run.Script)
 		env = append(env, c.Bound.Variables...)
 	}
+	if user := c.Caller.User; user.ID != "" {
+		env = append(env, call.UserVariable+"="+user.Name)
+	}
 	command := process.Command{
 		Args: args, Env: slices.Concat(b.env, w.Env(), env), Dir: w.Work, Stdin: c.Bound.Stdin,
 		Owner: c.Caller.Session, Sandbox: w.Sandbox, Limits: process.Limits(c.Limits),

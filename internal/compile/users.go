@@ -1,0 +1,22 @@
+package compile
+
+import (
+	"cmp"
+
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
+)
+
+// Users returns what verifies the tokens of a policy's users, or nil if it has none.
+func Users(p *v1alpha1.ToolTierPolicy, operator snapshot.Operator) *snapshot.Users {
+	spec := p.Spec.Users
+	if spec == nil {
+		return nil
+	}
+	users := &snapshot.Users{
+		Issuer: spec.Issuer, Audiences: []string{spec.Audience}, Groups: sortedSet(spec.Groups), Required: spec.Required,
+		UsernameClaim: cmp.Or(spec.UsernameClaim, "sub"), GroupsClaim: cmp.Or(spec.GroupsClaim, "groups"),
+		Keys: p.KnownUserKeys(), Operator: operator, Policy: p.Namespace + "/" + p.Name,
+	}
+	return users
+}

@@ -31,6 +31,7 @@ func mainCache(namespaces []string) cache.Options {
 		ByObject: map[client.Object]cache.ByObject{
 			&corev1.ConfigMap{}:           {Label: ours.Label, Transform: owned.Shrink},
 			&corev1.Service{}:             ours,
+			&corev1.ServiceAccount{}:      ours,
 			&appsv1.Deployment{}:          ours,
 			&networkingv1.NetworkPolicy{}: ours,
 			&corev1.Pod{}:                 {Label: hasLabel(v1alpha1.PolicyLabel), Transform: podTransform(trimPod)},

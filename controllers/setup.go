@@ -13,6 +13,7 @@ import (
 	server "sigs.k8s.io/controller-runtime/pkg/webhook"
 
 	"github.com/toolcrib/toolcrib/controllers/approval"
+	"github.com/toolcrib/toolcrib/controllers/gateway"
 	"github.com/toolcrib/toolcrib/controllers/internal/signer"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/controllers/policy"
@@ -96,6 +97,7 @@ func (m *Manager) Setup(ctx context.Context, o Options) error {
 		source.Setup(m, source.Options{RunnerPods: m.RunnerPods, Key: key}),
 		session.Setup(m, session.Options{Settings: runners, RunnerPods: m.RunnerPods, Signer: keys, Users: userKeys, Key: key, Listen: o.Sessions.Listen, Routes: routes}),
 		approval.Setup(m, approval.Options{Signer: keys, Key: key, NotifyHosts: o.NotifyHosts, Routes: routes}),
+		gateway.Setup(m, o.Pods.settings(o.Pods.GatewayMetricsPort)),
 		m.setupWebhook(o),
 		m.AddHealthzCheck("ping", healthz.Ping),
 		m.AddReadyzCheck("caches", m.checkCaches),

@@ -33,6 +33,8 @@ type ToolTierPolicy struct {
 }
 
 // ToolTierPolicySpec selects tools and fits them to models.
+//
+// +kubebuilder:validation:XValidation:rule="!has(self.gateway) || !has(self.gateway.shared) || has(self.users)",message="gateway.shared needs users, or anyone who reached it could run tools"
 type ToolTierPolicySpec struct {
 	// selector picks the Tools, in this namespace, by their labels. {} picks them all.
 	// +kubebuilder:validation:XValidation:rule="!has(self.matchExpressions) || self.matchExpressions.all(e, e.operator in (has(e.values) && size(e.values) > 0 ? ['In', 'NotIn'] : ['Exists', 'DoesNotExist']))",message="write the operator In or NotIn with values, or Exists or DoesNotExist without"
@@ -130,7 +132,7 @@ type ToolTierPolicySpec struct {
 	// +kubebuilder:validation:MaxItems=32
 	Models []Model `json:"models,omitempty"`
 
-	// gateway configures the sidecar. A change applies to pods made after it.
+	// gateway configures the sidecar, for the pods that are made from now on, and any shared gateway.
 	// +optional
 	Gateway *Gateway `json:"gateway,omitempty"`
 
@@ -218,6 +220,10 @@ type Gateway struct {
 	// resources replaces the sidecar's requests and limits.
 	// +optional
 	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+
+	// shared also runs the gateway as a Deployment, for clients outside the cluster. It needs users.
+	// +optional
+	Shared *SharedGateway `json:"shared,omitempty"`
 }
 
 // ToolTierPolicyStatus is what the policy serves.

@@ -1,5 +1,7 @@
 package v1alpha1
 
+import corev1 "k8s.io/api/core/v1"
+
 // Users says whose tokens a policy takes. They are JWTs from an OpenID Connect provider.
 type Users struct {
 	// issuer is the provider's URL, exactly as its tokens give it. The operator
@@ -74,4 +76,47 @@ func (p *ToolTierPolicy) KnownUserKeys() string {
 		return known.Keys
 	}
 	return ""
+}
+
+// SharedGateway is a gateway of its own, for clients outside the cluster. Each of its requests needs a user's token.
+type SharedGateway struct {
+	// url is where clients reach it, through your Ingress or HTTPRoute. It has no path, and they connect to URL/mcp.
+	// +kubebuilder:validation:MaxLength=300
+	// +kubebuilder:validation:XValidation:rule="self.matches('^https?://([a-z0-9.-]+|[[][0-9a-f:]+[]])(:[0-9]+)?/?$')",message="write a URL in lower case with no path, such as https://tools.example.com"
+	URL string `json:"url"`
+
+	// replicas is the number of its pods. Between edits of this, an autoscaler may set the Deployment's.
+	// +optional
+	// +kubebuilder:validation:Minimum=0
+	// +kubebuilder:default=2
+	Replicas *int32 `json:"replicas,omitempty"`
+
+	// scopes are those that clients are told to ask the provider for.
+	// +optional
+	// +listType=atomic
+	// +kubebuilder:validation:MaxItems=32
+	// +kubebuilder:validation:items:MaxLength=512
+	// +kubebuilder:validation:items:Pattern=`^[!#-\[\]-~]+$`
+	Scopes []string `json:"scopes,omitempty"`
+
+	// resources replaces each pod's requests and limits.
+	// +optional
+	Resources *corev1.ResourceRequirements `json:"resources,omitempty"`
+}
+
+// ConditionSharedGateway is present on a policy with a shared gateway, and says whether that serves.
+const ConditionSharedGateway = "SharedGateway"
+
+// SharedGatewayLabel marks the pods of a shared gateway, which the webhook leaves alone, and names their policy.
+const SharedGatewayLabel = "toolcrib.dev/shared-gateway"
+
+// SharedGatewayName names the Deployment, the Service and the service account of a policy's shared gateway.
+func SharedGatewayName(policy string) string { return "toolcrib-gateway-" + policy }
+
+// SharedGateway returns nil for a policy that has none, or that lacks the users without whom it must not run.
+func (p *ToolTierPolicy) SharedGateway() *SharedGateway {
+	if p.Spec.Gateway == nil || p.Spec.Users == nil {
+		return nil
+	}
+	return p.Spec.Gateway.Shared
 }

@@ -3,6 +3,7 @@ package main
 import (
 	"cmp"
 	"context"
+	"errors"
 	"flag"
 	"log/slog"
 	"os"
@@ -24,12 +25,17 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 	otherModels := otherModelsFlag(flags)
 	address := flags.String("listen", podspec.GatewayAddress, "the `address` to serve; beyond loopback it needs a token")
 	stdio := flags.Bool("stdio", false, "serve MCP on standard input and output instead")
+	shared := flags.Bool("shared", false, "serve clients outside the cluster, each of whose requests needs the token of one of the policy's users")
+	replicas := flags.String("replicas", "", "with --shared, the `host:port` of all the replicas")
 	tokenFile := flags.String("token-file", "", "a `file` with the bearer token that clients must send (default $"+gateway.TokenVariable+")")
 	identity := flags.String("identity-token", path.Join(podspec.CredentialsDir, podspec.TokenFile), "the `file` with the token that names this pod to runners")
 	keys := flags.String("keys", path.Join(podspec.CredentialsDir, podspec.KeysDir), "the `directory` of the ranking services' keys")
 	metricsAddress := flags.String("metrics-listen", "", "an `address` that serves /metrics and nothing else")
 	if err := cmdline.Parse(flags, args); err != nil {
 		return err
+	}
+	if *shared && (*stdio || *tokenFile != "") {
+		return errors.New("--shared takes users' tokens over HTTP, so it goes with neither --stdio nor --token-file")
 	}
 	token, err := gateway.ReadToken(*tokenFile)
 	if err != nil {
@@ -41,7 +47,8 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 	host, _ := os.Hostname() // It only labels log lines.
 	g := gateway.New(gateway.Options{
 		Dial:  func(name string, e snapshot.Endpoint) gateway.Runner { return remote.New(name, e, *identity) },
-		Token: token, VerifyUsers: true, Session: cmp.Or(os.Getenv("POD_NAME"), host), KeyDir: *keys, OtherModels: *otherModels,
+		Token: token, VerifyUsers: true, Shared: *shared, Replicas: *replicas,
+		Session: cmp.Or(os.Getenv("POD_NAME"), host), KeyDir: *keys, OtherModels: *otherModels,
 		CallLog: os.Stderr, Logger: log, Metrics: registry,
 	})
 	stopMetrics, err := telemetry.ServeMetrics(*metricsAddress, registry)

@@ -77,8 +77,9 @@ func (r *reconciler) publishCallers(ctx context.Context, runner *v1alpha1.ToolRu
 }
 
 func (r *reconciler) ensureWorkload(ctx context.Context, runner *v1alpha1.ToolRunner, issuer string, outdated outdatedPods) (*appsv1.Deployment, error) {
+	name := v1alpha1.RunnerWorkloadName(runner.Name)
 	// No pod may start unfenced.
-	if _, err := ensure(ctx, r, runner, func(p *networkingv1.NetworkPolicy) error {
+	if _, err := workload.Ensure(ctx, r.client, r.live, runner, name, func(p *networkingv1.NetworkPolicy) error {
 		shapeNetworkPolicy(p, runner, r.Settings.MetricsPort, r.OperatorNamespace, issuer)
 		var policies v1alpha1.ToolTierPolicyList
 		err := r.client.List(ctx, &policies, client.InNamespace(runner.Namespace))
@@ -87,7 +88,7 @@ func (r *reconciler) ensureWorkload(ctx context.Context, runner *v1alpha1.ToolRu
 	}); err != nil {
 		return nil, err
 	}
-	_, serviceErr := ensure(ctx, r, runner, func(s *corev1.Service) error {
+	_, serviceErr := workload.Ensure(ctx, r.client, r.live, runner, name, func(s *corev1.Service) error {
 		if s.Spec.ClusterIP != "" && s.Spec.ClusterIP != corev1.ClusterIPNone {
 			// A Service can give up its address only by being made anew, which waits while any pod may be using it.
 			if outdated.exist() {
@@ -101,7 +102,7 @@ func (r *reconciler) ensureWorkload(ctx context.Context, runner *v1alpha1.ToolRu
 		shapeService(s, runner)
 		return nil
 	})
-	deployment, err := ensure(ctx, r, runner, func(d *appsv1.Deployment) error {
+	deployment, err := workload.Ensure(ctx, r.client, r.live, runner, name, func(d *appsv1.Deployment) error {
 		return shapeDeployment(d, runner, func() (corev1.PodTemplateSpec, error) {
 			namespace, err := workload.ReadNamespace(ctx, r.live, runner.Namespace)
 			if err != nil {

@@ -106,6 +106,9 @@ func reference(kind string, owner client.Object) metav1.OwnerReference {
 func (o *operator) step(ctx context.Context, r request, s *v1alpha1.ToolSession) (*corev1.Pod, error) {
 	runner := r.runner
 	if s.Status.PodName == "" {
+		if r.ForLink {
+			return nil, call.ErrNotLinked
+		}
 		if err := o.index.admit(s, runner.Spec.MaxSessions(), r.userSessions()); err != nil {
 			return nil, err
 		}

@@ -94,6 +94,17 @@ func (add *injection) addModels(others []compile.ViewRequest) {
 	}
 }
 
+// Gateway returns the sidecar and the volumes of a pod that is in the policy's namespace, and has its default view and those of other models.
+func Gateway(policy *v1alpha1.ToolTierPolicy, others []compile.ViewRequest, settings workload.Settings) (corev1.Container, []corev1.Volume) {
+	add := injection{
+		mountName: policy.Name, container: gateway(settings),
+		volumes: []corev1.Volume{snapshotSources(policy.Name, compile.ViewRequest{}.Name()), credentials(policy, policy.Namespace)},
+	}
+	add.container.VolumeMounts = append(add.container.VolumeMounts, snapshotMount)
+	add.addModels(others)
+	return add.container, add.volumes
+}
+
 func (add injection) hasGateway() bool { return add.container.Name == gatewayContainer }
 
 func (add injection) digest() string {

@@ -10,6 +10,9 @@ import (
 // maxLinks bounds the links that are remembered. One more takes the place of the least recently used.
 const maxLinks = 20_000
 
+// AnyLinkingTool stands for the tool that gave a link, in a call from a gateway that does not know which did.
+const AnyLinkingTool = "*"
+
 // ErrNotLinked refuses to read a resource.
 var ErrNotLinked = Errorf(NotFound, "no recent result of this session links to that resource")
 

@@ -116,7 +116,7 @@ func (c *agentPod) choosePod(cmd *cobra.Command) (*corev1.Pod, error) {
 	}
 	var names []string
 	candidates := slices.DeleteFunc(pods.Items, func(pod corev1.Pod) bool {
-		return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil ||
+		return pod.Status.Phase != corev1.PodRunning || pod.DeletionTimestamp != nil || pod.Labels[v1alpha1.SharedGatewayLabel] != "" ||
 			c.src.policyName != "" && pod.Labels[v1alpha1.PolicyLabel] != c.src.policyName
 	})
 	for i, pod := range candidates {

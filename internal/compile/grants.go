@@ -21,6 +21,9 @@ type Served struct {
 func (s Served) Access() snapshot.Access {
 	access := Access(&s.Policy.Spec)
 	access.Namespaces, access.Users = s.Namespaces, Users(s.Policy, s.Operator)
+	if s.Policy.SharedGateway() != nil && len(access.ServiceAccountNames) > 0 {
+		access.ServiceAccountNames = append(access.ServiceAccountNames, v1alpha1.SharedGatewayName(s.Policy.Name))
+	}
 	return access
 }
 

@@ -2,6 +2,7 @@ package compile
 
 import (
 	"cmp"
+	"strings"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -17,6 +18,11 @@ func Users(p *v1alpha1.ToolTierPolicy, operator snapshot.Operator) *snapshot.Use
 		Issuer: spec.Issuer, Audiences: []string{spec.Audience}, Groups: sortedSet(spec.Groups), Required: spec.Required,
 		UsernameClaim: cmp.Or(spec.UsernameClaim, "sub"), GroupsClaim: cmp.Or(spec.GroupsClaim, "groups"),
 		Keys: p.KnownUserKeys(), Operator: operator, Policy: p.Namespace + "/" + p.Name,
+	}
+	if shared := p.SharedGateway(); shared != nil {
+		users.SharedURL, users.Scopes = strings.TrimSuffix(shared.URL, "/"), shared.Scopes
+		// A provider that follows RFC 8707 makes the resource that a client asks for the audience.
+		users.Audiences = append(users.Audiences, users.Resource())
 	}
 	return users
 }

@@ -30,6 +30,10 @@ type Options struct {
 	Token string
 	// VerifyUsers is set where the runners can verify a user's token too.
 	VerifyUsers bool
+	// Shared makes a gateway for clients outside the cluster, each of whose requests needs a user's token.
+	Shared bool
+	// Replicas is the HOST:PORT of all the replicas of a shared gateway.
+	Replicas string
 	// Session is logged for a call that names no session of its own.
 	Session string
 	// OneCall says that the runners end with the first call, so that no result can be read later.
@@ -71,9 +75,11 @@ func New(o Options) *Gateway {
 }
 
 func (g *Gateway) newMCPServer(model string) *mcp.Server {
-	return mcp.NewServer("toolcrib", version.String(), func(ctx context.Context, request mcp.Call, events call.Events) (mcp.Result, error) {
+	server := mcp.NewServer("toolcrib", version.String(), func(ctx context.Context, request mcp.Call, events call.Events) (mcp.Result, error) {
 		return g.callOverMCP(ctx, model, request, events)
 	}, g.readLink)
+	server.Forward = g.forward
+	return server
 }
 
 // Load makes the gateway serve s. Requests in flight finish on the snapshot
@@ -81,6 +87,9 @@ func (g *Gateway) newMCPServer(model string) *mcp.Server {
 func (g *Gateway) Load(s *snapshot.Snapshot) error {
 	g.loading.Lock()
 	defer g.loading.Unlock()
+	if err := g.checkShared(s); err != nil {
+		return err
+	}
 	ranker, err := selector.New(s, selector.Options{
 		KeyDir: g.options.KeyDir, Memory: g.memory, Logger: g.options.Logger, Observe: g.metrics.observeProvider,
 	})

@@ -21,7 +21,7 @@ func (g *Gateway) Listen(address string) (net.Listener, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot listen on %q (write it like %s): %w", address, podspec.GatewayAddress, err)
 	}
-	if !resolved.IP.IsLoopback() && g.options.Token == "" {
+	if !resolved.IP.IsLoopback() && g.options.Token == "" && !g.options.Shared {
 		return nil, fmt.Errorf("refusing to listen on %s without a token, as anyone who reached it could run tools: "+
 			"listen on 127.0.0.1:%d, or set --token-file or %s", address, resolved.Port, TokenVariable)
 	}
@@ -36,6 +36,8 @@ func (g *Gateway) authorize(r *http.Request) error {
 		return call.Errorf(call.Forbidden, "requests from web pages are refused")
 	case fromForm(r):
 		return call.Errorf(call.Forbidden, "requests that look like a web page's form are refused: send Content-Type: application/json")
+	case g.options.Shared:
+		// Each request needs a user's token instead.
 	case token == "" && !isLoopbackHost(r.Host):
 		// A page whose own name has been rebound to 127.0.0.1 still sends that name.
 		return call.Errorf(call.Forbidden, "the Host %.64q is refused: a gateway with no token answers only to localhost and loopback addresses", r.Host)
@@ -68,8 +70,15 @@ func isLoopbackHost(hostPort string) bool {
 }
 
 func hasToken(r *http.Request, token string) bool {
-	scheme, given, _ := strings.Cut(r.Header.Get("Authorization"), " ")
-	return strings.EqualFold(scheme, "Bearer") && subtle.ConstantTimeCompare([]byte(given), []byte(token)) == 1
+	return subtle.ConstantTimeCompare([]byte(bearerToken(r)), []byte(token)) == 1
+}
+
+// bearerToken returns the request's, or "".
+func bearerToken(r *http.Request) string {
+	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
+		return token
+	}
+	return ""
 }
 
 // TokenVariable holds the gateway's token when no file does.

@@ -57,6 +57,10 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 		MaxHeaderBytes:    64 << 10,
 		ErrorLog:          slog.NewLogLogger(g.options.Logger.Handler(), slog.LevelWarn),
 	}
+	if g.options.Shared {
+		// Laptops vanish without closing anything. This is longer than proxies keep a connection, so that they close it first.
+		server.IdleTimeout = 75 * time.Minute
+	}
 	server.RegisterOnShutdown(g.mcp.EndStreams)
 	server.RegisterOnShutdown(func() { g.view.Load().endStreams(nil) })
 	failed := make(chan error, 1)
@@ -70,6 +74,9 @@ func (g *Gateway) Serve(ctx context.Context, listener net.Listener) error {
 }
 
 func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if g.serveMetadata(w, r) {
+		return
+	}
 	user, err := g.authenticate(r)
 	if err == nil && !g.requests.take(user.ID, 1, maxUserRequests) {
 		err = errTooManyRequests
@@ -214,7 +221,7 @@ func (v *view) write(w http.ResponseWriter, body []byte) {
 func (g *Gateway) writeError(w http.ResponseWriter, r *http.Request, err error) {
 	e := call.AsError(err)
 	if e.Code == call.Unauthenticated {
-		w.Header().Set("WWW-Authenticate", "Bearer")
+		w.Header().Set("WWW-Authenticate", g.challenge(r))
 	}
 	body, _ := call.JSONLine(call.ErrorBody{Error: e}) // An Error always encodes.
 	writeJSON(w, e.HTTPStatus(), body)

@@ -1,8 +1,11 @@
 package gateway
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
+	"maps"
+	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
@@ -16,12 +19,7 @@ func (g *Gateway) readLink(ctx context.Context, uri string) ([]call.Block, error
 	if err != nil {
 		return nil, err
 	}
-	tool := g.links.Tool(linkOwner(ctx), uri)
-	entry := v.entry(tool)
-	if entry == nil || v.runners[entry.Runner] == nil {
-		return nil, call.ErrNotLinked
-	}
-	result, err := v.runners[entry.Runner].Call(ctx, &call.Invocation{ID: rand.Text(), Session: runnerSession(ctx), Tool: tool, Resource: uri}, call.NoEvents)
+	result, err := g.askForLink(ctx, v, uri)
 	if err != nil || result.Status == call.OK {
 		return result.Content, err
 	}
@@ -30,4 +28,24 @@ func (g *Gateway) readLink(ctx context.Context, uri string) ([]call.Block, error
 		return nil, call.Errorf(call.NotFound, "%s", text)
 	}
 	return nil, call.Errorf(call.Unavailable, "%s", text)
+}
+
+// askForLink asks the runner that gave the link. If another replica of a shared gateway saw that, each runner is asked in turn.
+func (g *Gateway) askForLink(ctx context.Context, v *view, uri string) (call.Result, error) {
+	tool, runners := g.links.Tool(linkOwner(ctx), uri), []string(nil)
+	if entry := v.entry(tool); entry != nil && v.runners[entry.Runner] != nil {
+		runners = []string{entry.Runner}
+	} else if g.options.Shared {
+		tool, runners = call.AnyLinkingTool, slices.Sorted(maps.Keys(v.runners))
+	}
+	var failure error
+	for _, name := range runners {
+		result, err := v.runners[name].Call(ctx, &call.Invocation{ID: rand.Text(), Session: runnerSession(ctx), Tool: tool, Resource: uri}, call.NoEvents)
+		if err == nil {
+			return result, nil
+		} else if call.AsError(err).Code != call.NotFound {
+			failure = err
+		}
+	}
+	return call.Result{}, cmp.Or[error](failure, call.ErrNotLinked)
 }

@@ -47,7 +47,7 @@ func (g *Gateway) current(model string) (*view, error) {
 	if names := append([]string{own.Manifest.Model}, slices.Sorted(maps.Keys(own.others))...); strings.Join(names, "") != "" {
 		known = fmt.Sprintf(", only for %s", strings.TrimPrefix(strings.Join(names, ", "), ", "))
 	}
-	return nil, call.Errorf(call.BadRequest, "there is no view for the model %.253q%s: add it to the pod's annotation toolcrib.dev/other-models, or for toolcrib serve to the policy's models",
+	return nil, call.Errorf(call.BadRequest, "there is no view for the model %.253q%s: add it to the pod's annotation toolcrib.dev/other-models, or for toolcrib serve and a shared gateway to the policy's models",
 		model, known)
 }
 

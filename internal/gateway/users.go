@@ -22,7 +22,7 @@ var errTooManyRequests = call.Errorf(call.Code(call.RateLimited), "you have %d r
 
 // verifierFor returns the verifier of a snapshot's users, or nil.
 func (g *Gateway) verifierFor(s *snapshot.Snapshot) *identity.UserVerifier {
-	if !g.options.VerifyUsers {
+	if !g.options.VerifyUsers && !g.options.Shared {
 		return nil
 	}
 	var last *identity.UserVerifier
@@ -36,6 +36,8 @@ func (g *Gateway) verifierFor(s *snapshot.Snapshot) *identity.UserVerifier {
 func (g *Gateway) authenticate(r *http.Request) (call.User, error) {
 	if err := g.authorize(r); err != nil {
 		return call.User{}, err
+	} else if g.options.Shared {
+		return g.sharedUser(r)
 	}
 	// An empty header is refused as a bad token is, so that a variable that was not set cannot put users together.
 	switch tokens := r.Header.Values(call.UserTokenHeader); len(tokens) {

@@ -21,9 +21,12 @@ func (r *Runner) readLink() call.Step {
 		if c.Resource == "" {
 			return next.Call(ctx, c, events)
 		}
-		if r.links.Tool(c.Caller.Session, c.Resource) != c.Tool {
+		tool := r.links.Tool(c.Caller.Session, c.Resource)
+		if tool == "" || c.Tool != tool && c.Tool != call.AnyLinkingTool {
 			return call.Result{}, call.ErrNotLinked
 		}
+		c.Tool = tool
+		entryOf(ctx).update(func(record *call.Record) { record.Tool = tool })
 		return read.Call(ctx, c, events)
 	}
 }

@@ -73,6 +73,8 @@ type Request struct {
 	Name   string `json:"name,omitempty"`
 	// Known says that the gateway has called this session before, so that if it no longer exists, it was ended.
 	Known bool `json:"known,omitempty"`
+	// ForLink says that the gateway only wants to read a link. A session with no pod has none, and gets no pod for it.
+	ForLink bool `json:"forLink,omitempty"`
 }
 
 // Claim is the operator's answer: a signed ticket, or else why the runner is busy.

@@ -20,7 +20,13 @@ type Users struct {
 	// Operator has newer keys for the Policy, which is NAMESPACE/NAME, when the issuer has just changed them.
 	Operator Operator `json:"operator"`
 	Policy   string   `json:"policy"`
+	// SharedURL is the origin at which clients reach the policy's shared gateway, and Scopes are what they should ask the issuer for.
+	SharedURL string   `json:"sharedURL,omitempty"`
+	Scopes    []string `json:"scopes,omitempty"`
 }
+
+// Resource is the name by which clients ask the issuer for a token for the shared gateway.
+func (u *Users) Resource() string { return u.SharedURL + "/mcp" }
 
 // ErrNoUsers refuses a user's token under a policy that cannot verify it. It is stale, since the policy may just have been edited.
 var ErrNoUsers = &call.Error{Code: call.Forbidden, Message: "the policy has no users, so it takes no user's token", Stale: true}

@@ -15,6 +15,7 @@ webhooks:
   objectSelector:
     matchExpressions:
     - {key: toolcrib.dev/policy, operator: Exists}
+    - {key: toolcrib.dev/shared-gateway, operator: DoesNotExist}
   {{- with .Values.watchNamespaces }}
   namespaceSelector:
     matchExpressions:

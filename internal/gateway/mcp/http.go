@@ -66,6 +66,9 @@ func (s *Server) post(c client, w http.ResponseWriter, r *http.Request) *reply {
 	} else if err != nil {
 		return badRequest(nil, jsonrpc.CodeParseError, "cannot read the message: %v", err)
 	}
+	if s.Forward != nil && c.session != "" {
+		c.forward = func() { s.Forward(r, body.Bytes()) }
+	}
 	return s.handle(r.Context(), c, body.Bytes())
 }
 

@@ -125,9 +125,11 @@ func (s *Server) ask(ctx context.Context, c client, question call.Question) lega
 	return legacyAnswer{call.Answer{Action: call.Cancel}, call.UserOf(ctx)}
 }
 
-// receiveAnswer takes a legacy client's response to a question.
-func (s *Server) receiveAnswer(ctx context.Context, c client, r *request) {
-	if answered, ok := s.questions.LoadAndDelete(requestKey{c.session, string(r.ID)}); ok {
+// receiveAnswer takes a legacy client's response to a question, and reports whether that was open.
+func (s *Server) receiveAnswer(ctx context.Context, c client, r *request) bool {
+	answered, ok := s.questions.LoadAndDelete(requestKey{c.session, string(r.ID)})
+	if ok {
 		answered.(chan legacyAnswer) <- legacyAnswer{answerIn(r.Result), call.UserOf(ctx)}
 	}
+	return ok
 }

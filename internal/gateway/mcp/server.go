@@ -42,6 +42,9 @@ var (
 
 // Server serves one list of tools to any number of clients.
 type Server struct {
+	// Forward, if it is set before the first request, gets each answer or cancellation that is for no request here.
+	Forward func(r *http.Request, message []byte)
+
 	call     CallFunc
 	read     ReadFunc
 	info     *sdk.Implementation
@@ -102,6 +105,8 @@ type client struct {
 	version string
 	// modes are the questions that a legacy client takes.
 	modes []call.Mode
+	// forward, unless it is nil, passes the message on to the other replicas.
+	forward func()
 }
 
 type transport interface {
@@ -133,11 +138,9 @@ func (s *Server) dispatch(ctx context.Context, c client, r *request) *reply {
 		if !slices.Contains(versions, c.version) {
 			return unsupportedVersion(nil, c.version)
 		}
-		switch r.Method {
-		case "notifications/cancelled":
-			s.cancel(c.session, r.Params.RequestID)
-		case "":
-			s.receiveAnswer(ctx, c, r)
+		isStray := r.Method == "notifications/cancelled" && !s.cancel(c.session, r.Params.RequestID) || r.Method == "" && !s.receiveAnswer(ctx, c, r)
+		if isStray && c.forward != nil {
+			c.forward()
 		}
 		return &reply{status: http.StatusAccepted}
 	}
@@ -208,6 +211,7 @@ func (s *Server) handleBatch(ctx context.Context, c client, data []byte) *reply 
 	if len(batch) == 0 || len(batch) > maxBatch {
 		return badRequest(nil, jsonrpc.CodeInvalidRequest, "a batch holds 1 to %d messages", maxBatch)
 	}
+	c.forward = nil // The other replicas would run the batch's calls too.
 	replies := make([]*reply, len(batch))
 	for i, element := range batch {
 		switch r, refused := parse(element); {
@@ -253,8 +257,11 @@ func (s *Server) cancellable(ctx context.Context, session string, id json.RawMes
 	}}
 }
 
-func (s *Server) cancel(session string, id json.RawMessage) {
-	if cancel, ok := s.cancels.Load(requestKey{session, string(id)}); ok {
+// cancel reports whether the request was in flight.
+func (s *Server) cancel(session string, id json.RawMessage) bool {
+	cancel, ok := s.cancels.Load(requestKey{session, string(id)})
+	if ok {
 		(*cancel.(*context.CancelCauseFunc))(errCancelled)
 	}
+	return ok
 }

@@ -34,9 +34,9 @@ func (b busy) Error() string { return string(b) }
 type unreachable struct{ error }
 
 // findPod returns the ticket of a session, which may have a new pod since last.
-func (c *Client) findPod(ctx context.Context, name string, last *ticket) (*ticket, error) {
+func (c *Client) findPod(ctx context.Context, name string, last *ticket, forLink bool) (*ticket, error) {
 	for started := time.Now(); ; {
-		t, err := c.claim(ctx, name, last != nil)
+		t, err := c.claim(ctx, session.Request{Runner: c.name, Name: name, Known: last != nil, ForLink: forLink})
 		if down, isDown := errors.AsType[unreachable](err); isDown {
 			// A session that has its pod does not need the operator.
 			if t = last; t == nil {
@@ -56,9 +56,9 @@ func (c *Client) findPod(ctx context.Context, name string, last *ticket) (*ticke
 	}
 }
 
-func (c *Client) claim(ctx context.Context, name string, known bool) (*ticket, error) {
+func (c *Client) claim(ctx context.Context, request session.Request) (*ticket, error) {
 	var claim session.Claim
-	if err := c.askOperator(ctx, session.ClaimPath, session.Request{Runner: c.name, Name: name, Known: known}, &claim); err != nil {
+	if err := c.askOperator(ctx, session.ClaimPath, request, &claim); err != nil {
 		return nil, err
 	}
 	if claim.Busy != "" {

@@ -88,7 +88,7 @@ func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events c
 		last, connectWithin := t, c.timeouts.remembered
 		// A pod that does not take the call may have been replaced, which only the operator knows.
 		if t == nil || retry {
-			if t, err = c.findPod(ctx, name, t); err != nil {
+			if t, err = c.findPod(ctx, name, t, invocation.Resource != ""); err != nil {
 				if reason, isBusy := errors.AsType[busy](err); isBusy {
 					return call.Notef(call.Busy, "%s", string(reason)), nil
 				}

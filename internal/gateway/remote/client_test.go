@@ -112,7 +112,7 @@ func TestCallsShareAConnectionAndFollowTheToken(t *testing.T) {
 // flakyNetwork refuses a client's first connections, as a pod that is starting does.
 func flakyNetwork(client *Client, refusals int64) {
 	var dials atomic.Int64
-	ticket, _ := client.findPod(context.Background(), "", nil)
+	ticket, _ := client.findPod(context.Background(), "", nil, false)
 	client.podOf(ticket).transport.DialContext = (&net.Dialer{Control: func(string, string, syscall.RawConn) error {
 		if dials.Add(1) <= refusals {
 			return syscall.ECONNREFUSED

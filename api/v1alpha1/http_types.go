@@ -84,8 +84,9 @@ type OAuth struct {
 	Audience string `json:"audience,omitempty"`
 
 	// grant is how the token is got. It defaults to ClientCredentials: one token for all callers.
+	// TokenExchange trades each user's token for one of their own, and refuses a call that is made for no user.
 	// +optional
-	// +kubebuilder:validation:Enum=ClientCredentials
+	// +kubebuilder:validation:Enum=ClientCredentials;TokenExchange
 	Grant string `json:"grant,omitempty"`
 }
 

@@ -34,6 +34,9 @@ type Auth struct {
 	Secrets map[string]string `json:"-"`
 }
 
+// ActsForUsers reports whether each request is made as its user.
+func (a Auth) ActsForUsers() bool { return a.OAuth != nil && a.OAuth.Exchange }
+
 // OAuth is a client that gets tokens with its own credentials.
 type OAuth struct {
 	TokenURL         string   `json:"tokenURL"`
@@ -41,4 +44,6 @@ type OAuth struct {
 	ClientSecretFile string   `json:"clientSecretFile"`
 	Scopes           []string `json:"scopes,omitempty"`
 	Audience         string   `json:"audience,omitempty"`
+	// Exchange gets each user a token of their own, for the one that they called with.
+	Exchange bool `json:"exchange,omitempty"`
 }

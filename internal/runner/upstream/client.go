@@ -12,6 +12,9 @@ import (
 	"net/url"
 	"strings"
 
+	lru "github.com/hashicorp/golang-lru/v2"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/version"
 )
@@ -23,6 +26,9 @@ type Client struct {
 	http   *http.Client
 	// oauth is nil unless the configuration has a client.
 	oauth *oauthClient
+	// exchanged is nil unless that client exchanges tokens. It is by the user's own.
+	exchanged *lru.Cache[string, *oauthClient]
+	user      func() call.User
 }
 
 // New returns a Client that has not connected yet.
@@ -36,7 +42,10 @@ func New(config snapshot.Upstream) (*Client, error) {
 		return nil, err
 	}
 	if config.Auth.OAuth != nil {
-		c.oauth = &oauthClient{auth: config.Auth, http: c.http, turn: make(chan struct{}, 1)}
+		c.oauth = c.newOAuthClient("")
+	}
+	if config.Auth.ActsForUsers() {
+		c.exchanged, _ = lru.New[string, *oauthClient](maxExchanged) // Only a size below 1 fails.
 	}
 	return c, nil
 }
@@ -89,7 +98,7 @@ func (c *Client) try(original *http.Request) (_ *http.Response, refusedToken boo
 	}
 	sent.redactor(response.StatusCode >= http.StatusBadRequest).response(response)
 	if response.StatusCode == http.StatusUnauthorized && sent.token != nil {
-		c.oauth.forget(sent.token)
+		sent.source.forget(sent.token)
 		// After a redirect, the first request may have been carried out.
 		refusedToken = sent.reusedToken && response.Request.Response == nil
 	}

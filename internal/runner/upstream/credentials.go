@@ -18,6 +18,7 @@ import (
 type credentials struct {
 	values []sentValue
 	token  *oauth2.Token
+	source *oauthClient
 	// reusedToken says that token was not fetched for this request.
 	reusedToken bool
 }
@@ -81,8 +82,10 @@ func (c *Client) addCredentials(request *http.Request) (sent credentials, err er
 	if auth.TokenFile != "" {
 		headers = append(slices.Clip(headers), snapshot.Header{Name: "Authorization", Value: "Bearer ", File: auth.TokenFile})
 	}
-	if c.oauth != nil {
-		if sent.token, sent.reusedToken, err = c.oauth.token(request.Context()); err != nil {
+	if sent.source, err = c.tokenSource(); err != nil {
+		return sent, err
+	} else if sent.source != nil {
+		if sent.token, sent.reusedToken, err = sent.source.token(request.Context()); err != nil {
 			return sent, err
 		}
 		headers = append(slices.Clip(headers), snapshot.Header{Name: "Authorization", Value: "Bearer " + sent.token.AccessToken})

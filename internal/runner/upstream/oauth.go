@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
-	"net/url"
 	"sync/atomic"
 
 	"golang.org/x/oauth2"
@@ -14,13 +13,19 @@ import (
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
-// oauthClient holds the one token that the client credentials grant gives for all callers.
+// oauthClient holds one token: the one that the client credentials grant gives for all callers, or one user's.
 type oauthClient struct {
-	auth    snapshot.Auth
-	http    *http.Client
+	auth snapshot.Auth
+	http *http.Client
+	// subject is the user's own token, if that is exchanged.
+	subject string
 	current atomic.Pointer[oauth2.Token]
 	// turn lets one request fetch a token while the others wait, each no longer than its own context lasts.
 	turn chan struct{}
+}
+
+func (c *Client) newOAuthClient(subject string) *oauthClient {
+	return &oauthClient{auth: c.config.Auth, http: c.http, subject: subject, turn: make(chan struct{}, 1)}
 }
 
 // token returns the token for the request whose context is ctx.
@@ -51,15 +56,18 @@ func (o *oauthClient) fetch(ctx context.Context) (*oauth2.Token, error) {
 		return nil, err
 	}
 	config := clientcredentials.Config{ClientID: client.ClientID, ClientSecret: secret, TokenURL: client.TokenURL, Scopes: client.Scopes}
+	config.EndpointParams = exchangeParameters(o.subject)
 	if client.Audience != "" {
-		config.EndpointParams = url.Values{"audience": {client.Audience}}
+		config.EndpointParams.Set("audience", client.Audience)
 	}
 	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, o.http))
-	redactor := credentials{values: []sentValue{{text: secret}}}.redactor(true)
+	redactor := credentials{values: []sentValue{{text: secret}, {text: o.subject}}}.redactor(true)
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
 		return nil, fmt.Errorf("the token endpoint answered %s: %.300q", Status(refusal.Response), redactor.replace(refusal.Body))
 	} else if err != nil {
 		return nil, redactor.error(withoutURL(err))
+	} else if token.AccessToken == o.subject {
+		return nil, errors.New("the token endpoint gave back the user's own token, which is never passed on")
 	}
 	return token, nil
 }

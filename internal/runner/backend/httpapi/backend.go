@@ -72,7 +72,7 @@ func (b *Backend) Call(ctx context.Context, c *call.Invocation, _ call.Events) (
 	if err != nil {
 		return call.Result{}, call.Errorf(call.Internal, "cannot make the request: %v", err)
 	}
-	response, err := b.client.Do(request)
+	response, err := b.client.ActingFor(func() call.User { return c.Caller.User }).Do(request)
 	if err != nil {
 		span.SetAttributes(semconv.ErrorTypeOther)
 		span.SetStatus(codes.Error, "")

@@ -46,6 +46,8 @@ type Backend struct {
 
 // New returns a back end that has not connected yet.
 func New(config snapshot.MCPServer, options Options) (b *Backend, err error) {
+	// One connection cannot be several users'.
+	options.Shared = options.Shared && !config.Auth.ActsForUsers()
 	b = &Backend{options: options, config: config, bySession: map[string]*server{}}
 	if b.upstream, err = upstream.New(config.Upstream()); err != nil {
 		return nil, err
@@ -54,12 +56,21 @@ func New(config snapshot.MCPServer, options Options) (b *Backend, err error) {
 	return b, nil
 }
 
-// WarmUp starts the first session's connection, without waiting for it.
-func (b *Backend) WarmUp() { b.spare.current() }
+// WarmUp starts the first session's connection, without waiting for it, unless that needs its user.
+func (b *Backend) WarmUp() {
+	if !b.config.Auth.ActsForUsers() {
+		b.spare.current()
+	}
+}
 
 // Call is a call.Handler.
 func (b *Backend) Call(ctx context.Context, c *call.Invocation, events call.Events) (call.Result, error) {
-	return b.serverFor(ctx, c.Caller.Session, c.Modes).call(ctx, c, events), nil
+	s := b.serverFor(ctx, c.Caller.Session, c.Modes)
+	// A call that is over may have been given the spare, which is about to be another user's.
+	if ctx.Err() == nil {
+		s.user.Store(c.Caller.User)
+	}
+	return s.call(ctx, c, events), nil
 }
 
 func (b *Backend) serverFor(ctx context.Context, session string, modes []call.Mode) *server {

@@ -41,7 +41,7 @@ func (s *server) handshake(ctx context.Context, c *connection, timeout time.Dura
 
 func (s *server) holdHTTP(ctx context.Context, c *connection) call.Result {
 	err := s.handshake(ctx, c, s.options.Limits().Timeout, func(ctx context.Context) (*mcpclient.Client, error) {
-		return mcpclient.OverHTTP(ctx, s.upstream, s.modes...)
+		return mcpclient.OverHTTP(ctx, s.client, s.modes...)
 	})
 	if err != nil {
 		return call.Notef(call.Failed, "The MCP server cannot be reached: %.1000v.", err)

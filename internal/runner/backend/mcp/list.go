@@ -17,6 +17,7 @@ func (b *Backend) List(ctx context.Context) (*listing.Listing, call.Result) {
 	if b.config.URL != "" {
 		// Only a handshake gives the instructions, so an old connection would hide a change of them.
 		s = newServer(b)
+		s.client = b.upstream // A listing is for no user.
 		defer s.close()
 		if !b.options.Shared {
 			// Some servers offer a tool that asks a question only to a client that can take it.

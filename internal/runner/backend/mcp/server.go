@@ -8,6 +8,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/runner/mcpclient"
+	"github.com/toolcrib/toolcrib/internal/runner/upstream"
 )
 
 const (
@@ -20,6 +21,9 @@ const (
 // server keeps one connection to the MCP server, and makes another when a call needs it.
 type server struct {
 	*Backend
+	// client makes requests for user, which is the call.User of the session's latest call.
+	client *upstream.Client
+	user   atomic.Value
 	// open ends when the server is closed.
 	open   context.Context
 	cancel context.CancelFunc
@@ -54,6 +58,8 @@ type connection struct {
 
 func newServer(b *Backend) *server {
 	s := &server{Backend: b}
+	s.user.Store(call.User{})
+	s.client = b.upstream.ActingFor(func() call.User { return s.user.Load().(call.User) })
 	s.open, s.cancel = context.WithCancel(context.Background())
 	return s
 }

@@ -22,6 +22,8 @@ CLIENTS := $(CURDIR)/bin/clients
 AGENTS := $(CURDIR)/bin/agents
 REST := $(CURDIR)/bin/rest
 SERVERS := $(CURDIR)/bin/servers
+KEYCLOAK_VERSION := 26.4.7
+KEYCLOAK_HOME := $(TOOLS)/keycloak-$(KEYCLOAK_VERSION)
 # The last release, from which the end-to-end tests upgrade.
 RELEASED_COMMIT := e1b923f
 RELEASED := $(CURDIR)/bin/released-$(RELEASED_COMMIT)
@@ -80,6 +82,13 @@ e2e: build image released $(if $(NODE_IMAGE),$(AGENTS)/installed) ## Test on the
 	IMAGE='$(IMAGE)' NEXT_IMAGE='$(IMAGE)-next' RELEASED_DIR='$(RELEASED)' RELEASED_IMAGE=toolcrib:released \
 		AGENT_PYTHON='$(AGENTS)/bin/python' $(STATIC) go test -tags e2e ./test/e2e -count 1 -timeout 25m -v $(E2E_FLAGS)
 
+.PHONY: e2e-keycloak
+e2e-keycloak: keycloak ## Run the end-to-end test in which MCP's Python client logs in at a real Keycloak
+	KEYCLOAK='$(KEYCLOAK_HOME)' CLIENT_PYTHON='$(CLIENTS)/.venv/bin/python' $(MAKE) e2e E2E_FLAGS='-run Keycloak'
+
+.PHONY: keycloak
+keycloak: $(KEYCLOAK_HOME)/built $(CLIENTS)/installed ## Fetch what that test needs; needs Java 17 and Maven
+
 .PHONY: released
 released: $(RELEASED)/bin/image.tar ## Build the last release, from which the end-to-end tests upgrade
 
@@ -130,6 +139,10 @@ bench: build ## Time each interface at 10 to 10,000 tools; BENCH_FLAGS=-h lists 
 bench-scale: build ## Measure the operator on envtest, with 10,000 tools, 200 policies and 1,000 pods (needs DATA)
 	$(WITH_ENVTEST) OPERATOR='$(CURDIR)/bin/toolcrib-operator' go test ./controllers/policy -run '^$$' -bench 'Scale($(SCALE))' -benchtime 1x -timeout 60m
 
+.PHONY: bench-users
+bench-users: build ## Measure what a user adds to a call, and a shared gateway's cores and memory; takes 7 minutes, on Linux
+	GATEWAY='$(CURDIR)/bin/toolcrib-gateway' $(STATIC) go test ./test/users -run '^$$' -bench . -benchtime 5s -timeout 20m
+
 # Checking
 
 .PHONY: lint
@@ -163,6 +176,11 @@ $(GOLANGCI_LINT):
 $(TOOLS)/helm-v4.2.0:
 	GOBIN='$(TOOLS)' $(STATIC) go install helm.sh/helm/v4/cmd/helm@v4.2.0
 	mv '$(TOOLS)/helm' '$@'
+
+$(KEYCLOAK_HOME)/built:
+	mvn -q dependency:copy -Dartifact=org.keycloak:keycloak-quarkus-dist:$(KEYCLOAK_VERSION):tar.gz -DoutputDirectory='$(KEYCLOAK_HOME)'
+	cd '$(KEYCLOAK_HOME)' && tar -xzf keycloak-*.tar.gz --strip-components 1 && rm keycloak-*.tar.gz && bin/kc.sh build --db=dev-mem
+	touch '$@'
 
 $(RELEASED)/bin/image.tar:
 	mkdir -p '$(RELEASED)' && git archive $(RELEASED_COMMIT) | tar -x -C '$(RELEASED)'

@@ -27,6 +27,7 @@ import (
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	sessions "github.com/toolcrib/toolcrib/controllers/session"
 	"github.com/toolcrib/toolcrib/controllers/testenv"
+	"github.com/toolcrib/toolcrib/controllers/users"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/session"
@@ -103,13 +104,19 @@ type replica struct {
 	*fixture
 	address string
 	stop    func()
+	// userToken goes with each request, unless it is empty.
+	userToken string
 }
 
 func (f *fixture) start() replica {
 	r := replica{fixture: f, address: fmt.Sprint("127.0.0.1:", f.FreePort())}
 	r.stop = f.Start(func(m *controllers.Manager) error {
 		keys, err := signer.New(m, 0)
-		return errors.Join(err, sessions.Setup(m, sessions.Options{Settings: settings, RunnerPods: m.RunnerPods, Signer: keys, Key: f.key, Listen: r.address}))
+		routes := http.NewServeMux()
+		userKeys, usersErr := users.Setup(m, []string{"127.0.0.1"}, routes)
+		return errors.Join(err, usersErr, sessions.Setup(m, sessions.Options{
+			Settings: settings, RunnerPods: m.RunnerPods, Signer: keys, Users: userKeys, Key: f.key, Listen: r.address, Routes: routes,
+		}))
 	})
 	f.Eventually(func() error { return testkit.Listening(r.address)(f.t.Context()) })
 	return r
@@ -120,6 +127,7 @@ func (r replica) ask(ctx context.Context, path, token string, request session.Re
 	body, _ := json.Marshal(request)
 	post, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+r.address+path, bytes.NewReader(body))
 	post.Header.Set("Authorization", "Bearer "+token)
+	post.Header.Set(call.UserTokenHeader, r.userToken)
 	response, err := r.client.Do(post)
 	if err != nil {
 		return ticket, err

@@ -18,10 +18,10 @@ func (f *fixture) editPolicy(change func(*v1alpha1.ToolTierPolicySpec)) {
 	f.Edit(policy, func() { change(&policy.Spec) })
 }
 
-// refusal returns nil if err holds the text.
-func refusal(err error, text string) error {
-	if !strings.Contains(fmt.Sprint(err), text) {
-		return fmt.Errorf("got %q, want a refusal with %q", fmt.Sprint(err), text)
+// holds returns nil if the text of got, such as an error's, has that part.
+func holds(got any, part string) error {
+	if text := fmt.Sprint(got); !strings.Contains(text, part) {
+		return fmt.Errorf("got %q, want it to hold %q", text, part)
 	}
 	return nil
 }
@@ -36,10 +36,10 @@ func TestAPodOfAnotherNamespaceIsACallerOfItsOwn(t *testing.T) {
 		return r.ask(t.Context(), session.ClaimPath, token, session.Request{Name: name})
 	}
 	_, err := claim("chat")
-	f.Must(refusal(err, "allowedNamespaces"))
+	f.Must(holds(err, "allowedNamespaces"))
 
 	f.editPolicy(func(spec *v1alpha1.ToolTierPolicySpec) { spec.AllowedNamespaces = &metav1.LabelSelector{} })
-	f.Eventually(func() error { _, err := claim("chat"); return refusal(err, "serviceAccountNames") })
+	f.Eventually(func() error { _, err := claim("chat"); return holds(err, "serviceAccountNames") })
 	f.awaitPods(0)
 
 	f.editPolicy(func(spec *v1alpha1.ToolTierPolicySpec) {

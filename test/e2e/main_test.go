@@ -13,6 +13,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 )
@@ -58,6 +59,15 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
+// nodeAddress is where pods reach a server that a test starts, if the tests run on the node's network.
+var nodeAddress = sync.OnceValue(func() string {
+	address, err := run("", "kubectl", "get", "nodes", "-o", `jsonpath={.items[0].status.addresses[?(@.type=="InternalIP")].address}`)
+	if err != nil {
+		log.Fatal(err)
+	}
+	return address
+})
+
 // imageValues are the chart's values for an image, as --set takes them.
 func imageValues(image string) string {
 	colon := strings.LastIndex(image, ":")
@@ -66,7 +76,7 @@ func imageValues(image string) string {
 
 func helm(verb, image string) error {
 	_, err := run("", "helm", verb, "toolcrib", "charts/toolcrib", "--namespace", operatorNamespace, "--create-namespace",
-		"--set", imageValues(image), "--wait")
+		"--set", imageValues(image), "--set", "users.allowedHosts={"+nodeAddress()+"}", "--wait")
 	if err != nil {
 		return err
 	}

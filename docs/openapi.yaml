@@ -11,6 +11,7 @@ servers:
 security:
 - {}
 - token: []
+- userToken: []
 paths:
   /v1/tools:
     get:
@@ -227,7 +228,12 @@ components:
     token:
       type: http
       scheme: bearer
-      description: Needed only by a gateway that was started with a token.
+      description: The gateway's own, if it was started with one. At a shared gateway, the user's.
+    userToken:
+      type: apiKey
+      in: header
+      name: Toolcrib-User-Token
+      description: The token of the person for whom an agent makes the request, if the policy has users.
   parameters:
     FilePath:
       name: path

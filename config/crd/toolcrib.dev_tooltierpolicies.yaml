@@ -143,9 +143,6 @@ spec:
                   rule: (!has(self.matchLabels) || self.matchLabels.all(k, k.indexOf('/')
                     <= 253)) && (!has(self.matchExpressions) || self.matchExpressions.all(e,
                     e.key.indexOf('/') <= 253))
-                - message: 'write a revision''s number in quotes, or sha256: and at
-                    least 12 digits of its digest'
-                  rule: self.matches('^([1-9][0-9]{0,17}|sha256:[0-9a-f]{12,64})$')
               approvals:
                 description: approvals configure the rules whose action is Ask.
                 properties:
@@ -420,8 +417,8 @@ spec:
                     type: boolean
                 type: object
               gateway:
-                description: gateway configures the sidecar. A change applies to pods
-                  made after it.
+                description: gateway configures the sidecar, for the pods that are
+                  made from now on, and any shared gateway.
                 properties:
                   enabled:
                     description: enabled defaults to true. Without the gateway, pods
@@ -487,6 +484,101 @@ spec:
                           otherwise to an implementation-defined value. Requests cannot exceed Limits.
                           More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
                         type: object
+                    type: object
+                  shared:
+                    description: shared also runs the gateway as a Deployment, for
+                      clients outside the cluster. It needs users.
+                    properties:
+                      replicas:
+                        default: 2
+                        description: replicas is the number of its pods. Between edits
+                          of this, an autoscaler may set the Deployment's.
+                        format: int32
+                        maximum: 2147483647
+                        minimum: 0
+                        type: integer
+                      resources:
+                        description: resources replaces each pod's requests and limits.
+                        properties:
+                          claims:
+                            description: |-
+                              Claims lists the names of resources, defined in spec.resourceClaims,
+                              that are used by this container.
+
+                              This field depends on the
+                              DynamicResourceAllocation feature gate.
+
+                              This field is immutable. It can only be set for containers.
+                            items:
+                              description: ResourceClaim references one entry in PodSpec.ResourceClaims.
+                              properties:
+                                name:
+                                  description: |-
+                                    Name must match the name of one entry in pod.spec.resourceClaims of
+                                    the Pod where this field is used. It makes that resource available
+                                    inside a container.
+                                  type: string
+                                request:
+                                  description: |-
+                                    Request is the name chosen for a request in the referenced claim.
+                                    If empty, everything from the claim is made available, otherwise
+                                    only the result of this request.
+                                  type: string
+                              required:
+                              - name
+                              type: object
+                            type: array
+                            x-kubernetes-list-map-keys:
+                            - name
+                            x-kubernetes-list-type: map
+                          limits:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              minimum: 0
+                              pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: |-
+                              Limits describes the maximum amount of compute resources allowed.
+                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            type: object
+                          requests:
+                            additionalProperties:
+                              anyOf:
+                              - type: integer
+                              - type: string
+                              minimum: 0
+                              pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
+                              x-kubernetes-int-or-string: true
+                            description: |-
+                              Requests describes the minimum amount of compute resources required.
+                              If Requests is omitted for a container, it defaults to Limits if that is explicitly specified,
+                              otherwise to an implementation-defined value. Requests cannot exceed Limits.
+                              More info: https://kubernetes.io/docs/concepts/configuration/manage-resources-containers/
+                            type: object
+                        type: object
+                      scopes:
+                        description: scopes are those that clients are told to ask
+                          the provider for.
+                        items:
+                          maxLength: 512
+                          pattern: ^[!#-\[\]-~]+$
+                          type: string
+                        maxItems: 32
+                        type: array
+                        x-kubernetes-list-type: atomic
+                      url:
+                        description: url is where clients reach it, through your Ingress
+                          or HTTPRoute. It has no path, and they connect to URL/mcp.
+                        maxLength: 300
+                        type: string
+                        x-kubernetes-validations:
+                        - message: write a URL in lower case with no path, such as
+                            https://tools.example.com
+                          rule: self.matches('^https?://([a-z0-9.-]+|[[][0-9a-f:]+[]])(:[0-9]+)?/?$')
+                    required:
+                    - url
                     type: object
                 type: object
               maxTools:
@@ -558,8 +650,8 @@ spec:
                     by:
                       default: Policy
                       description: |-
-                        by says who has a count of their own: each Session, each User (which is
-                        the agent's service account), or the whole Policy.
+                        by says who has a count of their own: each Session, each User (or for a call
+                        with none, the agent's service account), or the whole Policy.
                       enum:
                       - Session
                       - User
@@ -833,9 +925,81 @@ spec:
                 x-kubernetes-validations:
                 - message: give each tier its own minContextWindow
                   rule: self.all(a, self.exists_one(b, a.minContextWindow == b.minContextWindow))
+              users:
+                description: users lets a call be made for a person, whose token the
+                  agent passes on.
+                properties:
+                  audience:
+                    description: audience must be among a token's audiences.
+                    maxLength: 2048
+                    minLength: 1
+                    type: string
+                  caBundle:
+                    description: caBundle is the PEM of authorities that are trusted
+                      besides the public ones.
+                    maxLength: 65536
+                    type: string
+                  groups:
+                    description: groups admits only the members of any of these. Without
+                      it, every user of the provider is admitted.
+                    items:
+                      maxLength: 256
+                      type: string
+                    maxItems: 64
+                    minItems: 1
+                    type: array
+                    x-kubernetes-list-type: set
+                  groupsClaim:
+                    description: groupsClaim lists a user's groups. It defaults to
+                      groups, and may be a path, such as realm_access.roles.
+                    maxLength: 256
+                    type: string
+                  issuer:
+                    description: |-
+                      issuer is the provider's URL, exactly as its tokens give it. The operator
+                      fetches its keys, so the operator's installer must allow its host.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write an http or https URL with no user, password or
+                        query
+                      rule: self.matches('^https?://[^/@?# ]+(/[^?# ]*)?$')
+                  keysURL:
+                    description: keysURL is the provider's JWK set. It defaults to
+                      the one in the issuer's discovery document.
+                    maxLength: 2048
+                    type: string
+                    x-kubernetes-validations:
+                    - message: write an http or https URL with no user or password
+                      rule: self.matches('^https?://[^/@]+(/.*)?$')
+                  maxSessions:
+                    description: |-
+                      maxSessions is how many sessions with a pod one user may have on each runner.
+                      It defaults to a quarter of the runner's workspace.maxSessions.
+                    format: int32
+                    maximum: 2147483647
+                    minimum: 1
+                    type: integer
+                  required:
+                    description: required refuses a call that is made for no user.
+                    type: boolean
+                  usernameClaim:
+                    description: |-
+                      usernameClaim names a user in rules, logs and commands. It defaults to sub.
+                      Choose only a claim that users cannot set for themselves.
+                    maxLength: 256
+                    type: string
+                required:
+                - audience
+                - issuer
+                type: object
             required:
             - selector
             type: object
+            x-kubernetes-validations:
+            - message: gateway.shared needs users, or anyone who reached it could
+                run tools
+              rule: '!has(self.gateway) || !has(self.gateway.shared) || has(self.users)'
           status:
             default:
               observedGeneration: -1
@@ -929,6 +1093,22 @@ spec:
                 maximum: 2147483647
                 minimum: -2147483648
                 type: integer
+              userKeys:
+                description: userKeys verify users' tokens, even while their provider
+                  is down.
+                properties:
+                  issuer:
+                    description: issuer is the provider whose keys they are.
+                    maxLength: 2048
+                    type: string
+                  keys:
+                    description: keys is a JWK set.
+                    maxLength: 65536
+                    type: string
+                required:
+                - issuer
+                - keys
+                type: object
               views:
                 description: views are those of spec.models and of running pods.
                 items:

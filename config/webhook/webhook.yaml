@@ -19,6 +19,7 @@ webhooks:
   objectSelector:
     matchExpressions:
     - {key: toolcrib.dev/policy, operator: Exists}
+    - {key: toolcrib.dev/shared-gateway, operator: DoesNotExist}
   rules:
   - apiGroups: [""]
     apiVersions: [v1]

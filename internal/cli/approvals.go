@@ -179,9 +179,7 @@ func printApproval(w io.Writer, a *v1alpha1.ToolApproval) error {
 	}
 	field("Note", a.Status.Message)
 	field("Rule", fmt.Sprintf("%s, of policy %s. %s", c.Rule, c.Policy, c.Message))
-	if c.User != "" {
-		field("User", c.User)
-	}
+	field("User", c.User)
 	field("Caller", fmt.Sprintf("pod %s, service account %s", c.Pod, c.ServiceAccountName))
 	field("Session", c.Session)
 	field("Tool", fmt.Sprintf("%s (%s), with these arguments:", c.Tool, store.ShortDigest(c.Digest)))
@@ -196,10 +194,10 @@ func printApprovals(w io.Writer, approvals []v1alpha1.ToolApproval) error {
 		return err
 	}
 	table := tabwriter.NewWriter(w, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tPHASE\tPOD\tSESSION\tRULE\tTOOL\tARGUMENTS")
+	fmt.Fprintln(table, "NAME\tPHASE\tCALLER\tSESSION\tRULE\tTOOL\tARGUMENTS")
 	for _, a := range approvals {
 		c := a.Spec.Call
-		printRow(table, a.Name, describePhase(&a), c.Pod, c.Session, c.Rule, c.Tool, briefArguments([]byte(c.Arguments), "see toolcrib approvals NAME"))
+		printRow(table, a.Name, describePhase(&a), cmp.Or(c.User, c.Pod), c.Session, c.Rule, c.Tool, briefArguments([]byte(c.Arguments), "see toolcrib approvals NAME"))
 	}
 	return table.Flush()
 }

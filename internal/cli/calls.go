@@ -98,7 +98,7 @@ func (c *callsCommand) list(cmd *cobra.Command) error {
 	return cmp.Or(show(cmd, c.out, records, printCalls), failure)
 }
 
-const callsHeading = "TIME\tID\tPOD\tSESSION\tTOOL\tSTATUS\tTOOK\tDECISION\tARGUMENTS"
+const callsHeading = "TIME\tID\tCALLER\tSESSION\tTOOL\tSTATUS\tTOOK\tDECISION\tARGUMENTS"
 
 func printCalls(w io.Writer, records []call.Record) error {
 	if len(records) == 0 {
@@ -126,7 +126,7 @@ func printCall(w io.Writer, r call.Record) {
 	}
 	// The caller chose the name of a tool that does not exist.
 	tool := string(rules.Visible([]byte(r.Tool)))
-	printRow(w, r.Time.Local().Format(time.TimeOnly), r.ID, r.Pod, r.Session, tool, status, took.Round(time.Millisecond).String(), decision,
+	printRow(w, r.Time.Local().Format(time.TimeOnly), r.ID, cmp.Or(r.User, r.Pod), r.Session, tool, status, took.Round(time.Millisecond).String(), decision,
 		briefArguments(r.Arguments, "see -o json"))
 }
 

@@ -91,7 +91,7 @@ func (s *sessionsCommand) list(cmd *cobra.Command) error {
 	fmt.Fprintln(table, "SESSION\tRUNNER\tOWNER\tPHASE\tPOD\tLAST USED\tNAME")
 	for _, session := range sessions {
 		state := session.Status
-		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s ago\t%s\n", printable(cmp.Or(session.Spec.Name, "-")), session.Spec.Runner, state.Owner,
+		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s ago\t%s\n", printable(cmp.Or(session.Spec.Name, "-")), session.Spec.Runner, printable(state.Owner),
 			state.Phase, cmp.Or(state.PodName, "-"), duration.HumanDuration(time.Since(state.LastUsed.Time)), session.Name)
 	}
 	return table.Flush()

@@ -98,7 +98,7 @@ func TestBadUserTokens(t *testing.T) {
 		"another issuer":     {with("iss", "https://example.com"), "not issued by"},
 		"another audience":   {with("aud", "mail"), "audience"},
 		"expired":            {with("exp", time.Now().Add(-time.Second).Unix()), "expired"},
-		"everlasting":        {with("exp", nil), "expired"},
+		"everlasting":        {with("exp", nil), "malformed"},
 		"from the future":    {with("nbf", time.Now().Add(time.Hour).Unix()), "not valid yet"},
 		"no subject":         {with("sub", ""), "no subject"},
 		"no name":            {with("email", nil), "lacks the claim"},

@@ -110,6 +110,11 @@ spec:
                     description: tool is the name by which the model calls it.
                     maxLength: 64
                     type: string
+                  user:
+                    description: user is the person for whom the call is made, if
+                      any.
+                    maxLength: 256
+                    type: string
                 required:
                 - arguments
                 - digest

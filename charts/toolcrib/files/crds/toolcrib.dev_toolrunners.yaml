@@ -586,10 +586,12 @@ spec:
                         - name
                         type: object
                       grant:
-                        description: 'grant is how the token is got. It defaults to
-                          ClientCredentials: one token for all callers.'
+                        description: |-
+                          grant is how the token is got. It defaults to ClientCredentials: one token for all callers.
+                          TokenExchange trades each user's token for one of their own, and refuses a call that is made for no user.
                         enum:
                         - ClientCredentials
+                        - TokenExchange
                         type: string
                       scopes:
                         description: scopes are asked for with each token.
@@ -1071,10 +1073,12 @@ spec:
                         - name
                         type: object
                       grant:
-                        description: 'grant is how the token is got. It defaults to
-                          ClientCredentials: one token for all callers.'
+                        description: |-
+                          grant is how the token is got. It defaults to ClientCredentials: one token for all callers.
+                          TokenExchange trades each user's token for one of their own, and refuses a call that is made for no user.
                         enum:
                         - ClientCredentials
+                        - TokenExchange
                         type: string
                       scopes:
                         description: scopes are asked for with each token.

@@ -95,6 +95,16 @@ spec:
                   if they are in another namespace.
                 maxLength: 317
                 type: string
+              user:
+                description: user is the person whose session it is, if any, by the
+                  name that they had when it was made.
+                maxLength: 256
+                type: string
+              userID:
+                description: userID is a hash of that user's issuer and subject, which
+                  never change.
+                maxLength: 64
+                type: string
             required:
             - policy
             - runner
@@ -128,7 +138,7 @@ spec:
                 type: string
               owner:
                 description: owner is the agent's pod, or for a named session its
-                  policy and service account.
+                  policy and its user or service account.
                 maxLength: 512
                 type: string
               phase:

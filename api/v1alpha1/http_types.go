@@ -90,6 +90,9 @@ type OAuth struct {
 	Grant string `json:"grant,omitempty"`
 }
 
+// Exchanges reports whether there is a client, and it trades each user's token.
+func (o *OAuth) Exchanges() bool { return o != nil && o.Grant == "TokenExchange" }
+
 // OpenAPISource says where an OpenAPI 2.0, 3.0 or 3.1 document is, as JSON or YAML.
 //
 // +kubebuilder:validation:XValidation:rule="has(self.url) != has(self.configMapKeyRef)",message="set url or configMapKeyRef"

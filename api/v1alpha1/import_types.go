@@ -168,8 +168,12 @@ const (
 	ReasonNotAccepted   = "NotAccepted"
 )
 
-// HasServer reports whether there is a server behind the runner, whose answer it needs to be ready.
-func (s *ToolRunnerSpec) HasServer() bool { return s.MCPServer != nil || s.HTTP != nil }
+// HasServer reports whether the runner has a server for the operator to ask. One that is called
+// only as a user is not asked unless an import needs it, since the runner may have no token of its own.
+func (s *ToolRunnerSpec) HasServer() bool {
+	canAsk := func(auth UpstreamAuth) bool { return s.Import != nil || !auth.OAuth.Exchanges() }
+	return s.MCPServer != nil && canAsk(s.MCPServer.UpstreamAuth) || s.HTTP != nil && canAsk(s.HTTP.UpstreamAuth)
+}
 
 // ListingInterval returns how often the runner's server is listed.
 func (s *ToolRunnerSpec) ListingInterval() time.Duration {

@@ -73,11 +73,11 @@ func each[T client.Object](wake func(context.Context, T, queue) error) handler.E
 	}
 }
 
-// after enqueues, with a delay, the name that target gives for an object, if it gives one.
-func after(delay time.Duration, target func(client.Object) (name string, ok bool)) handler.EventHandler {
+// gathered enqueues, after gatherDelay, the name that target gives for an object, if it gives one.
+func gathered(target func(client.Object) (name string, ok bool)) handler.EventHandler {
 	return each(func(_ context.Context, object client.Object, q queue) error {
 		if name, ok := target(object); ok {
-			q.AddAfter(requestIn(object, name), delay)
+			q.AddAfter(requestIn(object, name), gatherDelay)
 		}
 		return nil
 	})
@@ -99,7 +99,7 @@ func (o *operator) watchPolicies(mgr ctrl.Manager) error {
 	}
 	return ctrl.NewControllerManagedBy(mgr).Named("policy").
 		Watches(&v1alpha1.ToolTierPolicy{}, each(o.policyChanged), changes).
-		Watches(&v1alpha1.ToolTierPolicy{}, after(gatherDelay, itself), builder.WithPredicates(predicate.Not(isChange))).
+		Watches(&v1alpha1.ToolTierPolicy{}, gathered(itself), builder.WithPredicates(predicate.Not(isChange))).
 		Watches(&v1alpha1.Tool{}, each(o.toolChanged), changes).
 		Watches(&v1alpha1.ToolRunner{}, each(o.runnerChanged), changes).
 		Watches(&v1alpha1.ToolRunner{}, each(o.instructionsChanged), builder.WithPredicates(runnerUpdates(func(was, is *v1alpha1.ToolRunner) bool {
@@ -108,7 +108,7 @@ func (o *operator) watchPolicies(mgr ctrl.Manager) error {
 		Watches(&corev1.Pod{}, each(o.podChanged)).
 		Watches(&corev1.Pod{}, each(podEnded), editsAndDeletions).
 		Watches(&corev1.Namespace{}, each(o.forHosts(wake)), changes).
-		Watches(&corev1.ConfigMap{}, after(gatherDelay, owner)).
+		Watches(&corev1.ConfigMap{}, gathered(owner)).
 		WatchesRawSource(source.Channel(o.vectorsReady, &handler.EnqueueRequestForObject{})).
 		WithOptions(controllerOptions(firstRetryDelay, maxRetryDelay)).
 		Complete(benign.Reconciler(reconcile.Func(o.reconcilePolicy)))
@@ -164,14 +164,14 @@ func (o *operator) podChanged(ctx context.Context, pod *corev1.Pod, q queue) err
 
 // watchGrants reconciles a namespace at a time, as every runner's grants depend on every policy.
 func (o *operator) watchGrants(mgr ctrl.Manager) error {
-	namespace := after(gatherDelay, func(client.Object) (string, bool) { return "", true })
+	namespace := gathered(func(client.Object) (string, bool) { return "", true })
 	return ctrl.NewControllerManagedBy(mgr).Named("grants").
 		Watches(&v1alpha1.ToolRunner{}, namespace, builder.WithPredicates(predicate.Funcs{UpdateFunc: isEdit})).
 		Watches(&v1alpha1.ToolTierPolicy{}, namespace, changes).
 		Watches(&corev1.Namespace{}, each(o.forHosts(func(policy *v1alpha1.ToolTierPolicy, q queue) { q.Add(requestIn(policy, "")) })), changes).
 		// A new Tool is granted by its policy's next revision.
 		Watches(&v1alpha1.Tool{}, namespace, editsAndDeletions).
-		Watches(&corev1.ConfigMap{}, after(gatherDelay, func(configMap client.Object) (string, bool) {
+		Watches(&corev1.ConfigMap{}, gathered(func(configMap client.Object) (string, bool) {
 			_, isRunners := owned.OwnerName(configMap, owned.RunnerKind)
 			return "", isRunners
 		})).

@@ -89,7 +89,7 @@ func fetchKeys(ctx context.Context, hosts outbound.Hosts, spec *v1alpha1.Users) 
 func discover(ctx context.Context, issuer string) (string, error) {
 	provider, err := oidc.NewProvider(ctx, issuer)
 	if err != nil {
-		return "", fmt.Errorf("its discovery document: %.400v", err)
+		return "", fmt.Errorf("its discovery document: %w", err)
 	}
 	var document struct {
 		KeysURL string `json:"jwks_uri"`

@@ -77,7 +77,7 @@ func (f *secretFiles) auth(name string, written v1alpha1.UpstreamAuth) snapshot.
 	if o := written.OAuth; o != nil {
 		auth.OAuth = &snapshot.OAuth{
 			TokenURL: o.TokenURL, ClientID: o.ClientID, ClientSecretFile: f.add(name, o.ClientSecret), Scopes: o.Scopes, Audience: o.Audience,
-			Exchange: o.Grant == "TokenExchange",
+			Exchange: o.Exchanges(),
 		}
 	}
 	return auth

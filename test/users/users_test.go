@@ -96,7 +96,7 @@ func TestOneUsersSessionsDoNotTakeEveryTurn(t *testing.T) {
 	front := c.start(snapshot.RunnerConfig{Limits: snapshot.Limits{Concurrency: 4}, Workspace: snapshot.Workspace{Shared: true}}, shell).serve(sidecar)
 	hog := front.as(c.provider.Token("hog")).with("Accept", "text/event-stream")
 	running := make(chan struct{}, 6)
-	for _, name := range strings.Fields("a b c d e f") {
+	for name := range strings.FieldsSeq("a b c d e f") {
 		request, err := http.NewRequestWithContext(t.Context(), http.MethodPost, hog.url+gateway.CallPath+"?session="+name,
 			strings.NewReader(`{"name": "shell", "arguments": {"command": "echo running; sleep 600"}}`))
 		c.check(err)

@@ -62,6 +62,10 @@ func api(fields string) string { return "http: {baseURL: 'http://h', " + fields 
 
 const oauth = "oauth: {tokenURL: 'https://h/token', clientID: c, clientSecret: {name: s, key: k}}"
 
+func withUsers(issuer, url string) string {
+	return fmt.Sprintf("selector: {}, users: {issuer: %q, audience: a}, gateway: {shared: {url: %q}}", issuer, url)
+}
+
 func expression(fields string) string { return "selector: {matchExpressions: [{" + fields + "}]}" }
 
 func prefixed(length int) string { return strings.Repeat("p", length) + "/a" }
@@ -87,6 +91,11 @@ var rules = []struct{ kind, message, bad, good, badName string }{
 	{runner, "thousandths of a byte", "image: i, limits: {memory: 512m}", "image: i, limits: {memory: 512M}", ""},
 	{policy, "at most 40 characters", "selector: {}", "selector: {}", long},
 	{policy, "no dot", "selector: {}", "selector: {}", "a.b"},
+	{policy, "matchLabels as a namespace's", "selector: {}, allowedNamespaces: {matchLabels: {a: 'b*'}}", "selector: {}, allowedNamespaces: {}", ""},
+	{policy, "matchExpressions as a namespace's", "selector: {}, allowedNamespaces: {matchExpressions: [{key: a/, operator: Exists}]}", "selector: {}, allowedNamespaces: {matchExpressions: [{key: a, operator: Exists}]}", ""},
+	{policy, "no user, password or query", withUsers("https://h?a", "https://h"), withUsers("https://h/realms/a", "https://h/"), ""},
+	{policy, "with no path", withUsers("https://h", "https://h/mcp"), withUsers("https://h", "http://[::1]:8080"), ""},
+	{policy, "needs users", "selector: {}, gateway: {shared: {url: 'https://h'}}", "selector: {}, gateway: {}", ""},
 	{policy, "spec.selector: Required", "", "selector: {matchLabels: {a: b}}", ""},
 	{policy, "In or NotIn with values", expression("key: a, operator: in, values: [b]"), expression("key: a, operator: In, values: [b]"), ""},
 	{policy, "In or NotIn with values", expression("key: a, operator: NotIn, values: []"), expression("key: a, operator: Exists, values: []"), ""},

@@ -268,8 +268,14 @@ func (t *requestTemplate) checkBody() error {
 	if t.body.text != nil && !isLone && !isText {
 		return errors.New("http.body: write it as a map, not as text, or set a contentType such as text/plain")
 	}
-	if !isLone && mediaType != MultipartType && slices.ContainsFunc(t.uses["body"], func(p placeholder) bool { return p.style == File }) {
+	has := func(style Style) bool {
+		return slices.ContainsFunc(t.uses["body"], func(p placeholder) bool { return p.style == style })
+	}
+	if !isLone && mediaType != MultipartType && has(File) {
 		return errors.New("http.body: a file within a body needs the contentType " + MultipartType)
+	}
+	if isLiteral && mediaType != FormType && mediaType != MultipartType && has(Spread) {
+		return errors.New("http.body: only a form can spread an argument: in JSON, write each field, or make the argument the whole body")
 	}
 	return nil
 }

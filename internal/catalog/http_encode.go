@@ -60,11 +60,25 @@ type field struct {
 	style Style
 }
 
+// methodParameter can replace a request's method in Rails, Laravel, Spring and Express.
+const methodParameter = "_method"
+
+var errMethodParameter = modelError("No key can be %q, which would change the request's method.", methodParameter)
+
+// overlap reports whether two parameters are the same, or one lies within the other, as a[b] does within a.
+func overlap(a, b string) bool {
+	a, b = strings.ToLower(a)+"[", strings.ToLower(b)+"["
+	return strings.HasPrefix(a, b) || strings.HasPrefix(b, a)
+}
+
 func (t *valueTemplate) fields() (fields []field, err error) {
 	if !t.node().Is(schema.Object) {
 		return nil, modelError("The body is a form, so it must be an object.")
 	}
 	for _, m := range t.value.Fields() {
+		if m.Key == methodParameter {
+			return nil, errMethodParameter
+		}
 		fields = append(fields, field{m.Key, m.Value, t.style})
 	}
 	for i, part := range t.parts {
@@ -73,10 +87,12 @@ func (t *valueTemplate) fields() (fields []field, err error) {
 			continue
 		}
 		for _, m := range part.value.Members {
+			if m.Key == methodParameter {
+				return nil, errMethodParameter
+			}
 			// Otherwise a value could stand in for a parameter that is fixed, or checked by its own schema.
-			name, _, _ := strings.Cut(m.Key, "[")
-			isName := func(key string) bool { return key != t.keys[i] && strings.EqualFold(key, name) }
-			if slices.ContainsFunc(t.keys, isName) || slices.ContainsFunc(t.unfilled, isName) {
+			isTaken := func(key string) bool { return key != t.keys[i] && overlap(key, m.Key) }
+			if slices.ContainsFunc(t.keys, isTaken) || slices.ContainsFunc(t.unfilled, isTaken) {
 				return nil, modelError("%q cannot have the key %.64q, which is another parameter.", t.keys[i], m.Key)
 			}
 			fields = append(fields, field{name: m.Key, value: m.Value})

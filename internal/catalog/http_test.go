@@ -44,6 +44,7 @@ func TestARequestIsFilledIn(t *testing.T) {
 		{`{"query":{"a":"$(args.a)","b":"$(args.b)","n":5,"q":"is:open $(args.c)"}}`, `{"a":"1&admin=true"}`, "/x?a=1%26admin%3Dtrue&n=5"},
 		{`{"query":{"a":"$(args.a)","b":"$(args.b|comma)","c":"$(args.c|brackets)"}}`, `{"a":[1,2],"b":["x","y"],"c":["z"]}`, "/x?a=1&a=2&b=x%2Cy&c%5B0%5D=z"},
 		{`{"query":{"a":"$(args.a)","b":"$(args.b|json)","c":"$(args.c|spread)"}}`, `{"a":{"gt":1,"in":[2]},"b":[1],"c":{"k":"v"}}`, "/x?a%5Bgt%5D=1&a%5Bin%5D%5B0%5D=2&b=%5B1%5D&k=v"},
+		{`{"query":{"f[a]":"1","f":"$(args.a|spread)"}}`, `{"a":{"f[b]":2,"fa":3}}`, "/x?f%5Ba%5D=1&f%5Bb%5D=2&fa=3"},
 		{`{"query":{"a":"$(args.a)","limit":"$(args.limit)"}}`, `{"a":null}`, "/x?limit=10"},
 		{`{"path":"/$(args.id)","query":{"limit":"$(args.limit)"},"omitDefaults":true}`, `{}`, "/1"},
 		{`{"headers":{"X-A":"v $(args.a)","X-B":"$(args.b)"},"cookies":{"c":"$(args.c)"}}`, `{"a":1,"c":"k"}`, "/x Cookie: c=k X-A: v 1"},
@@ -74,14 +75,16 @@ func TestARequestIsFilledIn(t *testing.T) {
 
 func TestAValueThatWouldNotStayOneIsRefused(t *testing.T) {
 	for request, refused := range map[string][]string{
-		`{"path":"/t/$(args.id)/c"}`:                                       {`""`, `"."`, `".."`, `"../admin"`, `"a/../b"`, `"..\\b"`, `"..;x"`, `"%2e%2E"`, `"a\n"`, `[]`, `null`, `["a,b"]`},
-		`{"path":"/t/.$(args.id)"}`:                                        {`"."`},
-		`{"path":"/f/$(args.id|segments)"}`:                                {`"/etc"`, `"a//b"`, `"a/"`, `"a/../../b"`},
-		`{"headers":{"X-A":"$(args.id)"}}`:                                 {`"a\r\nX-Admin: 1"`, `"` + strings.Repeat("x", 70_000) + `"`},
-		`{"cookies":{"a":"$(args.id)"}}`:                                   {`"x; admin=1"`},
-		`{"query":{"a":"$(args.id|comma)"}}`:                               {`["a,b"]`},
-		`{"body":"$(args.id|file)"}`:                                       {`{"content":"!","base64":true}`},
-		`{"query":{"f":"$(args.id|spread)","owner":"me","b":"$(args.b)"}}`: {`{"Owner":"x"}`, `{"owner[]":"x"}`, `{"b":1}`},
+		`{"path":"/t/$(args.id)/c"}`:                                              {`""`, `"."`, `".."`, `"../admin"`, `"a/../b"`, `"..\\b"`, `"..;x"`, `"%2e%2E"`, `"a\n"`, `[]`, `null`, `["a,b"]`},
+		`{"path":"/t/.$(args.id)"}`:                                               {`"."`},
+		`{"path":"/f/$(args.id|segments)"}`:                                       {`"/etc"`, `"a//b"`, `"a/"`, `"a/../../b"`},
+		`{"headers":{"X-A":"$(args.id)"}}`:                                        {`"a\r\nX-Admin: 1"`, `"` + strings.Repeat("x", 70_000) + `"`},
+		`{"cookies":{"a":"$(args.id)"}}`:                                          {`"x; admin=1"`},
+		`{"query":{"a":"$(args.id|comma)"}}`:                                      {`["a,b"]`},
+		`{"body":"$(args.id|file)"}`:                                              {`{"content":"!","base64":true}`},
+		`{"query":{"f":"$(args.id|spread)","owner":"me","b":"$(args.b)"}}`:        {`{"Owner":"x"}`, `{"owner[]":"x"}`, `{"b":1}`, `{"_method":"DELETE"}`},
+		`{"query":{"f":"$(args.id|spread)","filter[owner]":"me"}}`:                {`{"filter[owner]":"x"}`, `{"filter":{"owner":"x"}}`, `{"filter[owner][ne]":"x"}`},
+		`{"contentType":"application/x-www-form-urlencoded","body":"$(args.id)"}`: {`{"_method":"DELETE"}`},
 	} {
 		for _, value := range refused {
 			if r, err := bindRequest(t, request, `{"id":`+value+`}`); err == nil {
@@ -156,6 +159,7 @@ func TestAMistakenRequestSaysWhatToWrite(t *testing.T) {
 		`{"headers":{"a b":"c"}}`:             "not a legal name",
 		`{"headers":{"content-type":"a/b"}}`:  "with contentType",
 		`{"body":"{\"a\": $(args.a)}"}`:       "write it as a map",
+		`{"body":{"f":"$(args.a|spread)"}}`:   "only a form",
 		`{"body":{"f":"$(args.a|file)"}}`:     "needs the contentType multipart",
 	} {
 		if err := requestTool(t, request).Check(); err == nil || !strings.Contains(err.Error(), want) {

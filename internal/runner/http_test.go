@@ -52,6 +52,9 @@ func TestARequestReachesTheAPIWithItsTrace(t *testing.T) {
 	f = newFixture(t, config, place{}, comment, shellTool)
 	want(t, f.call("comment", `{"id":"group/project"}`), call.OK, "/api/tickets/group%2Fproject/comments {} text/csv")
 	want(t, f.shell("echo both"), call.OK, "both")
+
+	config.HTTP.URL += "données"
+	want(t, newFixture(t, config, place{}, comment).call("comment", `{"id":"a/b:c"}`), call.OK, "/api/donn%C3%A9es/tickets/a%2Fb%3Ac/comments")
 }
 
 func TestTheModelReadsWhatTheAPIAnswered(t *testing.T) {
@@ -135,4 +138,11 @@ func TestAReadIsCachedUntilAWrite(t *testing.T) {
 	for i, tool := range []string{"get", "get", "put", "get"} {
 		want(t, f.call(tool, `{"id":"x"}`), call.OK, fmt.Sprint("request ", max(i, 1)))
 	}
+}
+
+func TestALinkIsNotReadThroughAToolThatHasLeftItsMCPServer(t *testing.T) {
+	f := newFixture(t, apiAt(t, func(http.ResponseWriter, *http.Request) { t.Error("the tool ran") }), place{}, requesting("report", "POST", catalog.Run{}))
+	f.links.Add("a", "report", call.Result{Content: []call.Block{{Kind: call.ResourceLink, JSON: []byte(`{"uri":"test://report"}`)}}})
+	_, err := f.Call(t.Context(), &call.Invocation{Caller: call.Caller{Policy: policy, Session: "a"}, Tool: "report", Resource: "test://report"}, call.NoEvents)
+	wantCode(t, err, call.NotFound)
 }

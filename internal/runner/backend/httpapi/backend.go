@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/http"
+	"net/url"
 	"os"
 	"strconv"
 	"strings"
@@ -30,6 +31,8 @@ const MaxDocumentBytes = 64 << 20
 type Backend struct {
 	config snapshot.HTTPServer
 	client *upstream.Client
+	// base is the API's URL, escaped. If any of a path is not, net/url unescapes the slashes and colons in all of it.
+	base string
 	// accept is sent unless a tool has its own.
 	accept string
 }
@@ -37,13 +40,17 @@ type Backend struct {
 // New returns a back end that has not connected yet.
 func New(config snapshot.HTTPServer) (*Backend, error) {
 	client, err := upstream.New(config.Upstream)
-	b := &Backend{config: config, client: client, accept: "application/json, */*;q=0.8"}
+	if err != nil {
+		return nil, err
+	}
+	base, _ := url.Parse(config.URL) // The client has parsed it.
+	b := &Backend{config: config, client: client, base: strings.TrimSuffix(base.String(), "/"), accept: "application/json, */*;q=0.8"}
 	for _, header := range config.Headers {
 		if strings.EqualFold(header.Name, "Accept") {
 			b.accept = "" // The client adds the runner's.
 		}
 	}
-	return b, err
+	return b, nil
 }
 
 // Document returns the API's description, from its URL or its ConfigMap.
@@ -89,8 +96,7 @@ func (b *Backend) Call(ctx context.Context, c *call.Invocation, _ call.Events) (
 
 func (b *Backend) newRequest(ctx context.Context, c *call.Invocation) (*http.Request, error) {
 	bound := c.Bound.Request
-	address := strings.TrimSuffix(b.config.URL, "/") + bound.Path
-	request, err := http.NewRequestWithContext(ctx, c.Granted.Run.HTTP.Method, address, bytes.NewReader(bound.Body))
+	request, err := http.NewRequestWithContext(ctx, c.Granted.Run.HTTP.Method, b.base+bound.Path, bytes.NewReader(bound.Body))
 	if err != nil {
 		return nil, errors.Unwrap(err) // The outer error quotes the URL, with its fixed arguments.
 	}

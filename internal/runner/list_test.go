@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/runner/listing"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
@@ -55,6 +56,12 @@ func TestAServerThatCannotStartIsQuotedWithoutSecrets(t *testing.T) {
 	if strings.Contains(message, "line-two") || len(message) > 1000 {
 		t.Errorf("got %q", message)
 	}
+}
+
+func TestAServerThatExitsGivesTheModelNoSecret(t *testing.T) {
+	f := newFixture(t, snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{Command: []string{"sh", "-c", `echo "cannot open $DATABASE" >&2; exit 3`}}},
+		place{env: []string{"DATABASE=postgres://app:hunter2pass@db/app"}}, define("query", catalog.Run{MCPTool: "query"}))
+	want(t, f.call("query", "{}"), call.Failed, "cannot open [$DATABASE]")
 }
 
 func TestAFailedSetupIsQuoted(t *testing.T) {

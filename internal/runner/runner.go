@@ -174,6 +174,7 @@ func (r *Runner) newBackends() (backends map[catalog.Backend]backend, err error)
 		r.mcp, err = mcp.New(*server, mcp.Options{
 			Shared: r.config.Workspace.Shared, Pool: r.pool, Env: r.env, Workspace: r.awaitWorkspace, Dir: r.workspace.ServerDir,
 			Limits: func() call.Limits { return r.limitsFor(&catalog.Run{}) }, Logger: r.log, Connections: r.metrics.mcpConnections,
+			Redact: func(text string) string { return newRedactor(r.env, nil).Replace(text) },
 		})
 		if err != nil {
 			return nil, fmt.Errorf("mcpServer: %w", err)

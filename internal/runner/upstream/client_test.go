@@ -206,6 +206,32 @@ func TestAReplyHoldsNoSecret(t *testing.T) {
 	}
 }
 
+func TestAWordWithinACredentialIsLeftInASuccess(t *testing.T) {
+	const words = `{"/admin/users":true,"lang":"en-US","year":2024} `
+	c := newClient(t, snapshot.Upstream{
+		URL: serve(t, func(w http.ResponseWriter, r *http.Request) {
+			session, _ := r.Cookie("sid")
+			fmt.Fprint(w, words, r.Header.Get("Authorization"), " ", session.Value)
+		}),
+		Headers: []snapshot.Header{{Name: "Authorization", Value: "Basic ", File: "a"}, {Name: "Cookie", File: "c"}},
+		// The first is admin:admin.
+		Auth: snapshot.Auth{Secrets: map[string]string{"a": "YWRtaW46YWRtaW4=", "c": "sid=f00d42; logged_in=true; lang=en-US; since=2024"}},
+	})
+	if got, err := send(t, c, "GET", "/"); got != "200 "+words+"[redacted] [redacted]" {
+		t.Errorf("got %q and %v", got, err)
+	}
+}
+
+func TestASettingOfTrueLeavesARefusalValidJSON(t *testing.T) {
+	c := newClient(t, snapshot.Upstream{
+		URL:     serve(t, func(w http.ResponseWriter, _ *http.Request) { http.Error(w, `{"retry":true}`, http.StatusConflict) }),
+		Headers: []snapshot.Header{{Name: "X-Read-Only", Value: "true"}},
+	})
+	if got, err := send(t, c, "GET", "/"); got != `409 {"retry":true}`+"\n" {
+		t.Errorf("got %q and %v", got, err)
+	}
+}
+
 func TestASecretIsRemovedHoweverTheBodyIsSplit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"abac", "a", "ab", "aba", "c", "x\n"})).Draw(t, "text"), "")

@@ -9,6 +9,7 @@ import (
 	"io"
 	"net/http"
 	"net/url"
+	"regexp"
 	"slices"
 	"strings"
 )
@@ -28,7 +29,11 @@ type redactor [][]byte
 func (c credentials) redactor(isRefusal bool) (r redactor) {
 	var texts []string
 	for _, value := range c.values {
-		for _, secret := range secretsIn(value.text) {
+		for _, secret := range secretsIn(value.text, isRefusal) {
+			// These are settings, and JSON is no longer JSON without them.
+			if secret == "true" || secret == "false" || secret == "null" {
+				continue
+			}
 			if len(secret) >= minSecretLength && (isRefusal || value.signs == 2 || value.signs == 1 && len(secret) >= minLikelyLength) {
 				quoted, _ := json.Marshal(secret) // A string always encodes.
 				texts = append(texts, secret, url.QueryEscape(secret), string(quoted[1:len(quoted)-1]), strings.ReplaceAll(secret, "/", `\/`))
@@ -42,21 +47,29 @@ func (c credentials) redactor(isRefusal bool) (r redactor) {
 	return r
 }
 
+// commonWord matches what a reply is likely to hold for its own reasons, such as admin, true, en-US or 2024.
+var commonWord = regexp.MustCompile(`^([A-Za-z_-]{1,12}|[0-9]{1,5})$`)
+
 // secretsIn returns a value and the parts of it that a server may quote: the
 // token of "Bearer token", the value of each "name=value", and a Basic password.
-func secretsIn(value string) []string {
+func secretsIn(value string, isRefusal bool) []string {
 	secrets := []string{value}
+	var inner []string
 	scheme, token, _ := strings.Cut(value, " ")
 	if pair, err := base64.StdEncoding.DecodeString(token); err == nil && strings.EqualFold(scheme, "Basic") {
 		user, password, _ := strings.Cut(string(pair), ":")
-		secrets = append(secrets, cmp.Or(password, user))
+		inner = append(inner, cmp.Or(password, user))
 	}
 	for _, part := range strings.FieldsFunc(value, func(r rune) bool { return r == ';' || r == ',' }) {
 		_, afterScheme, _ := strings.Cut(strings.TrimSpace(part), " ")
 		_, afterName, _ := strings.Cut(part, "=")
-		secrets = append(secrets, afterScheme, strings.Trim(afterName, `" `))
+		secrets, inner = append(secrets, afterScheme), append(inner, strings.Trim(afterName, `" `))
 	}
-	return secrets
+	if !isRefusal {
+		// Removing the password admin from /admin/users would spoil the reply, and give the password away too.
+		inner = slices.DeleteFunc(inner, commonWord.MatchString)
+	}
+	return append(secrets, inner...)
 }
 
 func (r redactor) replace(data []byte) []byte {

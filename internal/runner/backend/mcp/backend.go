@@ -24,6 +24,8 @@ type Options struct {
 	Env       []string
 	Workspace func(context.Context) (*workspace.Workspace, error)
 	Dir       string
+	// Redact removes secrets from what such a server printed before it ended.
+	Redact func(string) string
 	// Limits returns the runner's own.
 	Limits func() call.Limits
 	Logger *slog.Logger

@@ -7,7 +7,6 @@ import (
 	"maps"
 	"regexp"
 	"slices"
-	"strings"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -20,13 +19,15 @@ var lenient = json.JoinOptions(json.MatchCaseInsensitiveNames(true), jsontext.Al
 type clientServer struct {
 	Type, Transport string
 	// Command is a program, or for OpenCode an array with its arguments, or for Zed an object with them.
-	Command                   jsontext.Value
-	Path                      string
-	Args                      []scalar
-	Env, Environment, Headers map[string]scalar
-	URL, ServerURL, HTTPURL   string
-	Disabled                  bool
-	Enabled                   *bool
+	Command                                   jsontext.Value
+	Path                                      string
+	Args                                      []scalar
+	Env, Environment, Headers                 map[string]scalar
+	URL, ServerURL, HTTPURL                   string
+	EnvFile                                   string
+	IncludeTools, ExcludeTools, DisabledTools []string
+	Disabled                                  bool
+	Enabled                                   *bool
 }
 
 // scalar is text that people also write as a number or a boolean.
@@ -44,8 +45,8 @@ func (s *scalar) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	return nil
 }
 
-// withDefault is Claude Code's ${NAME:-default}.
-var withDefault = regexp.MustCompile(`\$\{\w+:-([^}]*)\}`)
+// withDefault is Claude Code's ${NAME:-default}. With an empty default, the value is still the user's to give.
+var withDefault = regexp.MustCompile(`\$\{\w+:-([^}]+)\}`)
 
 func (s scalar) text() string { return withDefault.ReplaceAllString(string(s), "$1") }
 
@@ -99,7 +100,7 @@ func readClientServer(entry jsontext.Value) (s Server) {
 		return Server{refusal: errSSE}
 	case len(c.Args) == 0 && c.Path != "":
 		// Cursor takes a whole command line here.
-		s.command = strings.Fields(c.Path)
+		s.command = splitLine(c.Path)
 	case c.Path != "":
 		s.command = []string{c.Path}
 	}
@@ -107,7 +108,22 @@ func readClientServer(entry jsontext.Value) (s Server) {
 		s.command = append(s.command, argument.text())
 	}
 	s.url, s.env, s.headers = scalar(cmp.Or(c.HTTPURL, c.ServerURL, c.URL)).text(), texts(c.Env, c.Environment), texts(c.Headers)
+	s.include, s.exclude, s.hasEnvFile = c.IncludeTools, slices.Concat(c.ExcludeTools, c.DisabledTools), c.EnvFile != ""
 	return s
+}
+
+var (
+	quotedText = regexp.MustCompile(`"([^"]*)"|'([^']*)'`)
+	wordOfLine = regexp.MustCompile(`(?:` + quotedText.String() + `|\S)+`)
+)
+
+// splitLine honours quotes. Unlike a shell, it leaves variables and the backslashes of a Windows path alone.
+func splitLine(line string) []string {
+	words := wordOfLine.FindAllString(line, -1)
+	for i, word := range words {
+		words[i] = quotedText.ReplaceAllString(word, "$1$2")
+	}
+	return words
 }
 
 // malformed says where a value has the wrong type, without quoting it.

@@ -32,7 +32,11 @@ func (b *builder) addCommand(s Server) (err error) {
 	words[0] = program(words[0])
 	switch bridge := slices.IndexFunc(words, isBridge); {
 	case bridge > 0 && bridge+1 < len(words):
-		return b.addURL(words[bridge+1], bridgeHeaders(words[bridge+2:]))
+		rest := words[bridge+1:]
+		address := slices.IndexFunc(rest, func(word string) bool {
+			return strings.HasPrefix(word, "http://") || strings.HasPrefix(word, "https://")
+		})
+		return b.addURL(rest[max(address, 0)], bridgeHeaders(rest))
 	case len(words) > 2 && (words[0] == "docker" || words[0] == "podman") && words[1] == "run":
 		if words, err = b.useContainer(words[2:], env); err != nil {
 			return err
@@ -42,6 +46,9 @@ func (b *builder) addCommand(s Server) (err error) {
 		words = b.inWorkspace(words)
 	default:
 		return errors.New("it is a program on your machine: put it in an image, and write its ToolRunner")
+	}
+	if s.hasEnvFile {
+		b.fixed = append(b.fixed, "its envFile is left out: add those variables to the runner's env")
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
 		b.addVariable(name, env[name], slices.Contains(s.optional, name))
@@ -71,14 +78,21 @@ func bridgeHeaders(words []string) map[string]string {
 	return headers
 }
 
-var localPath = regexp.MustCompile(`^(\$\{(workspaceFolder|workspaceRoot|userHome|HOME)\}|~/|~$|/Users/|/home/|[A-Za-z]:[\\/])`)
+// These match a path that is an argument, or the value of a --flag=value.
+var (
+	projectPath = regexp.MustCompile(`^(-[\w-]+=)?\$\{(?:workspaceFolder|workspaceRoot)\}`)
+	localPath   = regexp.MustCompile(`^(-[\w-]+=)?(?:\$\{(?:userHome|HOME)\}|~/|~$|/Users/|/home/|[A-Za-z]:[\\/]).*`)
+)
 
 // inWorkspace replaces paths on the user's machine with the workspace, in which a launcher starts.
 func (b *builder) inWorkspace(words []string) []string {
 	for i, word := range words {
-		if localPath.MatchString(word) {
+		if projectPath.MatchString(word) {
+			b.fixed = append(b.fixed, fmt.Sprintf("argument %d is a path in your project, so it is now in the workspace", i))
+			words[i] = projectPath.ReplaceAllString(strings.ReplaceAll(word, `\`, "/"), "$1.")
+		} else if localPath.MatchString(word) {
 			b.fixed = append(b.fixed, fmt.Sprintf(`argument %d is a path on your machine, so it is now ".", the workspace`, i))
-			words[i] = "."
+			words[i] = localPath.ReplaceAllString(word, "$1.")
 		}
 	}
 	return slices.CompactFunc(words, func(a, b string) bool { return a == "." && b == "." })

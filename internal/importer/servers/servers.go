@@ -30,7 +30,10 @@ type Server struct {
 	url          string
 	env, headers map[string]string
 	// optional names the variables that may be left unset.
-	optional []string
+	optional   []string
+	hasEnvFile bool
+	// include and exclude name the tools that the file turns on or off.
+	include, exclude []string
 	// refusal is the reason why no runner can be made of it.
 	refusal error
 }
@@ -126,15 +129,36 @@ func newBuilder(name string, o Options) *builder {
 }
 
 func (b *builder) add(s Server) error {
-	switch {
-	case s.refusal != nil:
-		return s.refusal
+	switch err := cmp.Or(s.refusal, b.chooseTools(s)); {
+	case err != nil:
+		return err
 	case s.url != "":
 		return b.addURL(s.url, s.headers)
 	case len(s.command) == 0:
 		return errors.New("it has neither a command nor a URL")
 	}
 	return b.addCommand(s)
+}
+
+var inPattern = regexp.MustCompile(`[*?[\\]`)
+
+// chooseTools narrows the import to the tools that the file leaves on.
+func (b *builder) chooseTools(s Server) error {
+	patterns := func(names []string) (escaped []string) {
+		for _, name := range names {
+			escaped = append(escaped, inPattern.ReplaceAllString(name, `\$0`))
+		}
+		return escaped
+	}
+	spec := b.runner.Spec.Import
+	spec.Exclude = slices.Concat(spec.Exclude, patterns(s.exclude))
+	if s.include == nil {
+		return nil
+	}
+	if spec.Include = patterns(slices.DeleteFunc(slices.Clone(s.include), func(name string) bool { return !b.Wants(name) })); spec.Include == nil {
+		return errors.New("none of its includeTools is left to import")
+	}
+	return nil
 }
 
 func (b *builder) addURL(address string, headers map[string]string) error {

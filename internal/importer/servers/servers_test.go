@@ -13,6 +13,7 @@ import (
 	"sigs.k8s.io/yaml"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/importer"
 )
 
 var options = Options{Entrypoint: func(image string) (entrypoint, arguments []string, err error) {
@@ -86,6 +87,11 @@ var files = map[string]string{
 	client(`{"command":"npx","args":["a"],"disabled":true}`):                                                                 "skipped s: it is disabled",
 	client(`{"command":"npx","args":"a"}`):                                                                                   "skipped s: /args has the wrong type",
 
+	client(`{"command":"uvx","args":["db","--file","${workspaceFolder}/a.db","--root=${workspaceFolder}","--repo=/Users/a/x"]}`): "s astral/uv:python3.13-trixie uvx db --file ./a.db --root=. --repo=.",
+	client(`{"command":"npx a --name \"b c\" --tag='d'"}`):                                                                       "s node:24 npx a --name b c --tag=d",
+	client(`{"command":"npx","args":["a"],"env":{"TOKEN":"${TOKEN:-}"}}`):                                                        "s node:24 npx a TOKEN=<TOKEN>",
+	client(`{"command":"npx","args":["-p","mcp-remote@1","mcp-remote","--header","X-A:b","https://a.test"]}`):                    "s https://a.test X-A:b",
+
 	"{// VS Code\n\"servers\":{\"My Files\":{\"command\":\"npx\",\"args\":[\"a\",],},\"my_files\":{\"url\":\"https://a.test\"}}}": "my-files node:24 npx a my-files-2 https://a.test",
 	`{"mcp":{"servers":{"s":{"command":"npx","args":["a"],"env":{"T":"${input:t}"}}}}}`:                                           "s node:24 npx a T=<T>",
 	`{"mcp":{"s":{"type":"local","command":["bunx","a"],"environment":{"T":"{env:T}"}}}}`:                                         "s oven/bun:1 bunx a T=<T>",
@@ -118,6 +124,24 @@ func TestEachShapeOfFileGivesItsRunner(t *testing.T) {
 				t.Errorf("%s\n got %s\nwant %s", file, got, want)
 			}
 		}
+	}
+}
+
+func TestToolsThatAFileTurnsOffAreNotImported(t *testing.T) {
+	file := `{"mcpServers":{"a":{"url":"https://a.test","includeTools":["get"],"excludeTools":["drop"],"disabledTools":["x[1]"]},"b":{"url":"https://b.test"}}}`
+	result, _ := Convert(Read([]byte(file)), Options{Options: importer.Options{Exclude: []string{"admin_*"}}})
+	got := strings.Join(strings.Fields(string(result.YAML)), " ")
+	if !strings.Contains(got, `exclude: - admin_* - drop - x\[1] include: - get mcpServer`) || !strings.Contains(got, "exclude: - admin_* mcpServer") {
+		t.Errorf("got %s", result.YAML)
+	}
+	if result, _ = Convert(Read([]byte(file)), Options{Options: importer.Options{Include: []string{"put"}}}); len(result.Skipped) != 1 {
+		t.Errorf("a runner has a tool that --include or includeTools leaves out: %s", result.YAML)
+	}
+}
+
+func TestAFileOfVariablesIsNotLeftOutInSilence(t *testing.T) {
+	if result, _ := convert(t, client(`{"command":"npx","args":["a"],"envFile":".env"}`)); !strings.Contains(fmt.Sprint(result.Fixed), "envFile") {
+		t.Errorf("the notes are %v", result.Fixed)
 	}
 }
 

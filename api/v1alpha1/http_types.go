@@ -124,10 +124,14 @@ type ConfigMapKey struct {
 // HTTPRequest is a request to a runner's REST API. $(args.NAME) stands for an
 // argument, which stays one value, and whatever holds an absent one is left out.
 type HTTPRequest struct {
-	// method defaults to GET. A tool with GET or HEAD is read-only.
+	// method defaults to GET. A tool with GET or HEAD is read-only, unless it has sideEffects.
 	// +optional
 	// +kubebuilder:validation:Enum=GET;HEAD;POST;PUT;PATCH;DELETE;OPTIONS
 	Method string `json:"method,omitempty"`
+
+	// sideEffects says that a GET or a HEAD can change something, so that the tool is not read-only.
+	// +optional
+	SideEffects bool `json:"sideEffects,omitempty"`
 
 	// path is added to the runner's baseURL. An argument stays within its segment.
 	// +kubebuilder:validation:MaxLength=2048

@@ -104,7 +104,7 @@ type ToolSpec struct {
 	// readOnly states that the tool changes nothing. It is the source of MCP's
 	// readOnlyHint, admits the tool to read-only policies, allows caching, and
 	// keeps its command from writing to the workspace. The Read, List and Search
-	// builtins, and a request with GET or HEAD, are always read-only.
+	// builtins are always read-only, and so is a GET or HEAD without sideEffects.
 	// +optional
 	ReadOnly bool `json:"readOnly,omitempty"`
 

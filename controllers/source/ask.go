@@ -49,6 +49,8 @@ type asking struct {
 	fault error
 	// listed is nil for a runner that imports nothing.
 	listed *review.Listing
+	// emptyLists counts the listings in a row, up to this one, in which the MCP server had no tools.
+	emptyLists int
 }
 
 // ask gets a listing from one of the runner's pods, if one is due.
@@ -129,11 +131,14 @@ func (p *pass) fetch(ctx context.Context, pod *corev1.Pod) error {
 	case fromServer:
 		return err
 	case errors.Is(err, listing.ErrUnchanged):
-		return p.fault
 	case err != nil:
 		return fmt.Errorf("the operator cannot get a listing from pod %s: %w", pod.Name, err)
+	default:
+		p.tag, p.fault = tag, p.take(source)
 	}
-	p.tag, p.fault = tag, p.take(source)
+	if p.emptyLists++; spec.MCPServer == nil || p.names.Len() > 0 {
+		p.emptyLists = 0
+	}
 	return p.fault
 }
 

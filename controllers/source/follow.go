@@ -77,6 +77,9 @@ func (p *pass) advance(ctx context.Context) error {
 	return err
 }
 
+// lastingEmptyLists is how many times in a row an MCP server must list no tools before that is believed.
+const lastingEmptyLists = 5
+
 // isNews reports whether the last listing should replace the stored one.
 func (p *pass) isNews() bool {
 	spec := p.runner.Spec.Import
@@ -86,6 +89,9 @@ func (p *pass) isNews() bool {
 	case p.state.Latest == nil:
 		// A server that lists nothing yet must not use up the trust in its first listing.
 		return len(p.listed.Tools) > 0
+	case p.emptyLists > 0 && p.emptyLists < lastingEmptyLists:
+		// Some servers list nothing while they start, or while what they stand in front of is down.
+		return false
 	}
 	// An excluded tool that keeps changing must not keep changing the digest to accept.
 	return p.listed.Digest == spec.Accept || review.Compare(spec, p.state.Latest, p.listed).Any()

@@ -102,6 +102,25 @@ func TestAServerThatFailsSaysWhyAndRemovesNothing(t *testing.T) {
 	f.Must(f.hasTools(changedLine, reopenLine))
 }
 
+func TestAnEmptyListRemovesToolsOnlyIfItLasts(t *testing.T) {
+	f := imported(t, v1alpha1.Import{})
+	made, full := f.tool("tracker.get").UID, *f.upstream.Load()
+	f.serve("")
+	empty, until := *f.upstream.Load(), f.listings.Load()+3
+	f.answer(func(w http.ResponseWriter, r *http.Request) {
+		if f.listings.Load() < until {
+			empty.ServeHTTP(w, r)
+		} else {
+			full.ServeHTTP(w, r)
+		}
+	})
+	f.awaitListings()
+	f.awaitListings()
+	f.Must(equal("the Tool's UID", f.tool("tracker.get").UID, made))
+	f.serve("")
+	f.awaitTools()
+}
+
 func TestLosingTheRecordDoesNotMakeAChangeTheFirstListing(t *testing.T) {
 	f := imported(t, v1alpha1.Import{})
 	deleteRecord := func() (count int) {

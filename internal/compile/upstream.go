@@ -84,7 +84,7 @@ func (f *secretFiles) auth(name string, written v1alpha1.UpstreamAuth) snapshot.
 }
 
 func onlyReads(request *v1alpha1.HTTPRequest) bool {
-	return request != nil && (request.Method == "" || request.Method == http.MethodGet || request.Method == http.MethodHead)
+	return request != nil && !request.SideEffects && (request.Method == "" || request.Method == http.MethodGet || request.Method == http.MethodHead)
 }
 
 func defineRequest(spec *v1alpha1.HTTPRequest) (*catalog.HTTPRequest, error) {

@@ -7,6 +7,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -196,6 +197,33 @@ func TestASchemaThatExpandsWithoutEndIsCutShort(t *testing.T) {
 	checkCalls(t, defineAll(t, result.Tools), []wantedCall{{"post_a", deep, deep}})
 	if !strings.Contains(fmt.Sprint(result.Fixed), "levels deep") {
 		t.Errorf("the notes are %v", result.Fixed)
+	}
+}
+
+func TestAGETThatOpensAConnectionIsNotReadOnly(t *testing.T) {
+	tools := defineAll(t, convertDocument(t, []byte(`{"openapi":"3.0.0","paths":{
+		"/log":{"get":{"x-kubernetes-action":"get"}},"/exec":{"get":{"x-kubernetes-action":"connect"},"head":{"x-kubernetes-action":"connect"}}}}`)).Tools)
+	if len(tools) != 3 || !tools["get_log"].ReadOnly || tools["get_exec"].ReadOnly || tools["head_exec"].ReadOnly {
+		t.Errorf("got %+v", tools)
+	}
+}
+
+func TestALongTextThatADocumentRepeatsDoesNotFillTheMemory(t *testing.T) {
+	long, paths := strings.Repeat("x", 100_000), ""
+	for i := range 500 {
+		paths += fmt.Sprintf(`,"/%d":{"$ref":"#/item"}`, i)
+	}
+	server := `"servers":[{"url":"` + strings.Repeat("{a}", 500) + `","variables":{"a":{"default":"` + long + `"}}}]`
+	for name, fields := range map[string]string{
+		"an operationId":   `"item":{"get":{"operationId":"` + long + `"}}`,
+		"the API's server": server + `,"item":{"get":{}}`,
+	} {
+		var before, after runtime.MemStats
+		runtime.ReadMemStats(&before)
+		_, err := importer.Read([]byte(`{"openapi":"3.0.0",` + fields + `,"paths":{` + paths[1:] + `}}`))
+		if runtime.ReadMemStats(&after); err != nil || after.TotalAlloc-before.TotalAlloc > 40<<20 {
+			t.Errorf("%s: allocated %d MiB: %v", name, (after.TotalAlloc-before.TotalAlloc)>>20, err)
+		}
 	}
 }
 

@@ -47,11 +47,8 @@ func Read(data []byte) ([]Definition, error) {
 	if err != nil {
 		return nil, err
 	}
-	var definitions []Definition
-	if operations, err := openapi.Read(text); !errors.Is(err, openapi.ErrNotOpenAPI) {
-		for i, o := range operations {
-			definitions = append(definitions, Definition{JSON: o.Tool, Refusal: o.Refusal, Operation: &operations[i]})
-		}
+	definitions, err := readOperations(text)
+	if !errors.Is(err, openapi.ErrNotOpenAPI) {
 		return definitions, err
 	}
 	for decoder := json.NewDecoder(bytes.NewReader(text)); ; {
@@ -68,6 +65,29 @@ func Read(data []byte) ([]Definition, error) {
 			return nil, err
 		}
 	}
+}
+
+// ReadOpenAPI is Read for what has to be an OpenAPI document, so that a server's page about an outage is not taken for its tools.
+func ReadOpenAPI(data []byte) ([]Definition, error) {
+	text, err := manifest.DecodeText(data)
+	if err != nil {
+		return nil, err
+	}
+	definitions, err := readOperations(text)
+	if errors.Is(err, openapi.ErrNotOpenAPI) && bytes.HasPrefix(bytes.TrimSpace(text), []byte("{")) {
+		if fault := json.Unmarshal(text, new(json.RawMessage)); fault != nil {
+			return nil, syntaxError(text, fault)
+		}
+	}
+	return definitions, err
+}
+
+func readOperations(text []byte) (definitions []Definition, err error) {
+	operations, err := openapi.Read(text)
+	for i, o := range operations {
+		definitions = append(definitions, Definition{JSON: o.Tool, Refusal: o.Refusal, Operation: &operations[i]})
+	}
+	return definitions, err
 }
 
 func syntaxError(text []byte, err error) error {

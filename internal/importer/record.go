@@ -42,10 +42,7 @@ var fields = []field{
 	textField("title", func(s *v1alpha1.ToolSpec) string { return s.Title }),
 	textField("description", func(s *v1alpha1.ToolSpec) string { return s.Description }),
 	nodeField("readOnly", func(s *v1alpha1.ToolSpec) *yaml.Node {
-		if !s.ReadOnly {
-			return nil
-		}
-		return boolNode(&s.ReadOnly)
+		return flagNode(s.ReadOnly)
 	}),
 	nodeField("annotations", func(s *v1alpha1.ToolSpec) *yaml.Node {
 		if s.Annotations == nil {

@@ -46,15 +46,20 @@ var requestField = field{
 		if r.ContentType != "" {
 			contentType = templateNode(r.ContentType)
 		}
-		var omitDefaults *bool
-		if r.OmitDefaults {
-			omitDefaults = &r.OmitDefaults
-		}
 		return mapping(
-			entry{"method", textNode(r.Method)}, entry{"path", templateNode(r.Path)}, entry{"query", rawNode(r.Query)},
+			entry{"method", textNode(r.Method)}, entry{"sideEffects", flagNode(r.SideEffects)},
+			entry{"path", templateNode(r.Path)}, entry{"query", rawNode(r.Query)},
 			entry{"headers", textMapping(r.Headers)}, entry{"cookies", textMapping(r.Cookies)},
-			entry{"contentType", contentType}, entry{"body", rawNode(r.Body)}, entry{"omitDefaults", boolNode(omitDefaults)})
+			entry{"contentType", contentType}, entry{"body", rawNode(r.Body)}, entry{"omitDefaults", flagNode(r.OmitDefaults)})
 	},
+}
+
+// flagNode leaves out a field that is false.
+func flagNode(set bool) *yaml.Node {
+	if !set {
+		return nil
+	}
+	return boolNode(&set)
 }
 
 // templateNode needs no quotes for a text that starts with / or $, which YAML can take for nothing else.

@@ -103,11 +103,20 @@ func (v *value) text() string {
 	return ""
 }
 
+// name returns a text that should be short, and cuts one that is not.
+func (v *value) name() string {
+	text := v.text()
+	return text[:min(len(text), maxNameBytes)]
+}
+
 // find returns what a $ref points to within the document v. It is the only place where one is followed.
 func (v *value) find(ref string) (*value, error) {
 	pointer, local := strings.CutPrefix(ref, "#")
 	if !local {
 		return nil, fmt.Errorf("the $ref %.100q is outside the document, and is never fetched: bundle the document into one file", ref)
+	}
+	if len(ref) > maxNameBytes {
+		return nil, fmt.Errorf("the $ref %.100q is over %d bytes", ref, maxNameBytes)
 	}
 	if decoded, err := url.PathUnescape(pointer); err == nil {
 		pointer = decoded

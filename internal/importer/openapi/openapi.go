@@ -24,6 +24,8 @@ const (
 	maxOperations = 100_000
 	// maxWork bounds the bytes of schemas that are written, those that prove too large included.
 	maxWork = 512 << 20
+	// maxNameBytes bounds a name, a URL and a $ref, each of which a small document can use many times.
+	maxNameBytes = 2048
 )
 
 // API is what a document says of itself.
@@ -53,6 +55,8 @@ var yamlVersion = regexp.MustCompile(`(?m)^["']?(openapi|swagger)["']? *: *["']?
 type reader struct {
 	root *value
 	isV2 bool
+	// server is the document's first.
+	server string
 	// patterns says which regular expressions a validator can use.
 	patterns map[string]bool
 	// credentials are the parameters that security schemes name, as "header x-api-key".
@@ -119,6 +123,7 @@ func newReader(text []byte) (*reader, error) {
 		return nil, fmt.Errorf("it is OpenAPI %.20q, and only 2.0, 3.0 and 3.1 are read", version)
 	}
 	r := &reader{root: root, isV2: version[0] == '2', patterns: map[string]bool{}, credentials: map[string]bool{}, workLeft: maxWork}
+	r.server = firstServer(root)
 	schemes := cmp.Or(root.get("components").get("securitySchemes"), root.get("securityDefinitions"))
 	for _, name := range schemes.names() {
 		scheme, _ := root.follow(schemes.get(name)) // No tool depends on a scheme.
@@ -131,7 +136,7 @@ var variable = regexp.MustCompile(`\{[^{}]*\}`)
 
 func (r *reader) baseURL() string {
 	if !r.isV2 {
-		return firstServer(r.root)
+		return r.server
 	}
 	host, path := r.root.get("host").text(), r.root.get("basePath").text()
 	if host == "" {
@@ -145,8 +150,8 @@ func (r *reader) baseURL() string {
 
 func firstServer(holder *value) string {
 	server := holder.get("servers").get("0")
-	return strings.TrimSuffix(variable.ReplaceAllStringFunc(server.get("url").text(), func(name string) string {
-		return server.get("variables").get(strings.Trim(name, "{}")).get("default").text()
+	return strings.TrimSuffix(variable.ReplaceAllStringFunc(server.get("url").name(), func(name string) string {
+		return server.get("variables").get(strings.Trim(name, "{}")).get("default").name()
 	}), "/")
 }
 
@@ -174,7 +179,7 @@ func (r *reader) routes() ([]route, error) {
 		for _, method := range methods {
 			if operation := item.get(method); operation != nil {
 				routes = append(routes, route{
-					name: legalName(operation.get("operationId").text()), method: strings.ToUpper(method), path: path, item: item, operation: operation,
+					name: legalName(operation.get("operationId").name()), method: strings.ToUpper(method), path: path, item: item, operation: operation,
 				})
 			}
 		}

@@ -37,7 +37,8 @@ func (r *reader) decode(route route) (*operation, error) {
 	if route.method == "TRACE" || route.method == "QUERY" {
 		return nil, fmt.Errorf("a tool cannot use the method %s", route.method)
 	}
-	if own := cmp.Or(firstServer(route.operation), firstServer(route.item)); own != "" && own != firstServer(r.root) {
+	own := cmp.Or(firstServer(route.operation), firstServer(route.item))
+	if r.workLeft -= len(own); own != "" && own != r.server {
 		return nil, fmt.Errorf("it is served at %.100q, and a runner has one baseURL", own)
 	}
 	op := &operation{}

@@ -232,7 +232,10 @@ func (b *builder) definition(route route) []byte {
 	tool.Set("description", schema.NewString(description(route)))
 	switch route.method {
 	case http.MethodGet, http.MethodHead:
-		tool.Set("annotations", object("readOnlyHint", yes))
+		// Kubernetes runs a command in a pod, or passes a request on to one, even for a GET.
+		if b.request.SideEffects = route.operation.get("x-kubernetes-action").text() == "connect"; !b.request.SideEffects {
+			tool.Set("annotations", object("readOnlyHint", yes))
+		}
 	case http.MethodPut, http.MethodDelete:
 		tool.Set("annotations", object("idempotentHint", yes))
 	}

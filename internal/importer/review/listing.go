@@ -50,7 +50,7 @@ func Convert(source *listing.Listing) (*Listing, error) {
 	var definitions []importer.Definition
 	if source.OpenAPI != nil {
 		var err error
-		if definitions, err = importer.Read(source.OpenAPI); err != nil {
+		if definitions, err = importer.ReadOpenAPI(source.OpenAPI); err != nil {
 			return nil, fmt.Errorf("the OpenAPI document: %w", err)
 		}
 	}

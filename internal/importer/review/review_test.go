@@ -9,6 +9,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/importer/review"
 	"github.com/toolcrib/toolcrib/internal/runner/listing"
 )
@@ -94,6 +95,28 @@ func TestToolsTakeTheImportsNamesGroupsAndOverrides(t *testing.T) {
 	}
 	if len(plan.Skipped) != 1 || !strings.HasPrefix(plan.Skipped[0], "remote: input schema") {
 		t.Errorf("skipped %q", plan.Skipped)
+	}
+}
+
+func TestJSONThatIsNotOpenAPIIsNoListing(t *testing.T) {
+	for _, reply := range []string{`[]`, `{"name":"tracker","status":"maintenance"}`, `{"result":[]}`, `{"error":"log in"}`} {
+		if l, err := review.Convert(&listing.Listing{OpenAPI: []byte(reply)}); err == nil || !strings.Contains(err.Error(), "not an OpenAPI document") {
+			t.Errorf("%s: got %+v and %v", reply, l, err)
+		}
+	}
+}
+
+func TestAnOverrideDecidesWhetherAGETIsReadOnly(t *testing.T) {
+	l, err := review.Convert(&listing.Listing{OpenAPI: []byte(`{"openapi":"3.0.0","paths":{"/reboot":{"get":{}},"/proxy":{"get":{"x-kubernetes-action":"connect"}}}}`)})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, readOnly := range []bool{false, true} {
+		for _, tool := range review.Make(runnerWith(v1alpha1.Import{Overrides: []v1alpha1.ImportOverride{{Match: "*", ReadOnly: &readOnly}}}), l, l, nil).Tools {
+			if member, err := compile.New().Define(&tool); err != nil || member.Definition.ReadOnly != readOnly {
+				t.Errorf("%s ignores readOnly: %t, or is invalid: %v", tool.Name, readOnly, err)
+			}
+		}
 	}
 }
 

@@ -109,6 +109,9 @@ func override(tool *v1alpha1.Tool, source string, overrides []v1alpha1.ImportOve
 		spec.Priority, spec.Group = cmp.Or(o.Priority, spec.Priority), cmp.Or(o.Group, spec.Group)
 		spec.Description, spec.Summary = cmp.Or(o.Description, spec.Description), cmp.Or(o.Summary, spec.Summary)
 		spec.ReadOnly = *cmp.Or(o.ReadOnly, &spec.ReadOnly)
+		if o.ReadOnly != nil && spec.Run.HTTP != nil {
+			spec.Run.HTTP.SideEffects = !*o.ReadOnly // A GET would otherwise stay read-only.
+		}
 		spec.Arguments, spec.Run.JQ = cmp.Or(o.Arguments.DeepCopy(), spec.Arguments), cmp.Or(o.JQ, spec.Run.JQ)
 		if len(o.Keywords) > 0 {
 			spec.Keywords = slices.Clone(o.Keywords)

@@ -201,7 +201,7 @@ spec:
                   readOnly states that the tool changes nothing. It is the source of MCP's
                   readOnlyHint, admits the tool to read-only policies, allows caching, and
                   keeps its command from writing to the workspace. The Read, List and Search
-                  builtins, and a request with GET or HEAD, are always read-only.
+                  builtins are always read-only, and so is a GET or HEAD without sideEffects.
                 type: boolean
               run:
                 description: run says where and how the tool runs. Without it, the
@@ -311,7 +311,7 @@ spec:
                         type: object
                       method:
                         description: method defaults to GET. A tool with GET or HEAD
-                          is read-only.
+                          is read-only, unless it has sideEffects.
                         enum:
                         - GET
                         - HEAD
@@ -337,6 +337,10 @@ spec:
                           repeats its parameter, and an object is written as name[key].
                         type: object
                         x-kubernetes-preserve-unknown-fields: true
+                      sideEffects:
+                        description: sideEffects says that a GET or a HEAD can change
+                          something, so that the tool is not read-only.
+                        type: boolean
                     required:
                     - path
                     type: object

@@ -135,10 +135,12 @@ func TestLosingTheRecordDoesNotMakeAChangeTheFirstListing(t *testing.T) {
 		return count
 	}
 	deleteRecord()
+	// The pod keeps a listing that a stopping operator leaves unread, and the accepted one would restore the record.
+	f.serve("Search first.", changedGet, closeIt)
+	f.awaitHeld(1)
 	f.awaitListings()
 	f.stop()
-	f.Must(equal("the ConfigMaps that were written again", deleteRecord(), 2))
-	f.serve("Search first.", changedGet, closeIt)
+	f.Must(equal("the ConfigMaps of the record and its two listings", deleteRecord(), 3))
 	f.start()
 	f.Must(equal("the reason", f.WaitReady(f.runner, metav1.ConditionFalse).Reason, v1alpha1.ReasonNotAccepted))
 	f.Must(f.hasTools(closeLine, getLine))

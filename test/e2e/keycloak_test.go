@@ -16,7 +16,6 @@ import (
 	"io"
 	"net"
 	"net/http"
-	"net/http/httptest"
 	"net/http/httputil"
 	"net/url"
 	"os"
@@ -33,8 +32,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
-// startKeycloak serves the realm in keycloak/ over TLS. It returns the issuer, and the file of its certificate.
-func startKeycloak(t *testing.T, ns namespace, home string) (issuer, certificateFile string) {
+// startKeycloak serves the realm in keycloak/ over TLS. It returns the issuer, and the files of a certificate for the node's address.
+func startKeycloak(t *testing.T, ns namespace, home string) (issuer, certificateFile, keyFile string) {
 	dir := t.TempDir()
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	ns.must("", err)
@@ -49,7 +48,7 @@ func startKeycloak(t *testing.T, ns namespace, home string) (issuer, certificate
 	write := func(name, kind string, data []byte) string {
 		return ns.must(filepath.Join(dir, name), os.WriteFile(filepath.Join(dir, name), pem.EncodeToMemory(&pem.Block{Type: kind, Bytes: data}), 0o600))
 	}
-	certificateFile = write("tls.crt", "CERTIFICATE", certificate)
+	certificateFile, keyFile = write("tls.crt", "CERTIFICATE", certificate), write("tls.key", "PRIVATE KEY", encodedKey)
 	ns.must(run("", "install", "-D", "test/e2e/keycloak/company-realm.json", home+"/data/import/company-realm.json"))
 
 	free := listenOnNode(t)
@@ -57,7 +56,7 @@ func startKeycloak(t *testing.T, ns namespace, home string) (issuer, certificate
 	ns.must("", free.Close())
 	_, port, _ := net.SplitHostPort(address)
 	command := exec.Command(home+"/bin/kc.sh", "start", "--optimized", "--import-realm", "--cache=local", "--hostname=https://"+address, "--http-host="+nodeAddress(),
-		"--https-port="+port, "--https-certificate-file="+certificateFile, "--https-certificate-key-file="+write("tls.key", "PRIVATE KEY", encodedKey))
+		"--https-port="+port, "--https-certificate-file="+certificateFile, "--https-certificate-key-file="+keyFile)
 	command.Env = append(os.Environ(), "JAVA_OPTS_APPEND=-XX:TieredStopAtLevel=1 -Djava.net.preferIPv4Stack=true")
 	program, err := testkit.Start(t.Context(), "keycloak", command, dir, func(ctx context.Context) error {
 		time.Sleep(time.Second)
@@ -71,7 +70,7 @@ func startKeycloak(t *testing.T, ns namespace, home string) (issuer, certificate
 			t.Log(log)
 		}
 	})
-	return "https://" + address + "/realms/company", certificateFile
+	return "https://" + address + "/realms/company", certificateFile, keyFile
 }
 
 // startTracker serves an API that tells the claims of the token that it got, and an MCP server that counts each session's calls.
@@ -96,7 +95,7 @@ func startTracker(t *testing.T) string {
 }
 
 // newIngress passes each request to the address that backend gives, on a connection of its own. Like nginx, it tries again if it cannot connect.
-func newIngress(backend func() string) *httptest.Server {
+func newIngress(backend func() string) http.Handler {
 	proxy := httputil.NewSingleHostReverseProxy(&url.URL{Scheme: "http", Host: "gateway"})
 	proxy.Transport = &http.Transport{DisableKeepAlives: true, DialContext: func(ctx context.Context, _, _ string) (connection net.Conn, err error) {
 		err = testkit.Await(ctx, 100*time.Millisecond, func() error {
@@ -105,7 +104,7 @@ func newIngress(backend func() string) *httptest.Server {
 		})
 		return connection, err
 	}}
-	return httptest.NewServer(proxy)
+	return proxy
 }
 
 // The checks of what each user gets are in keycloak/laptop.py.
@@ -115,11 +114,13 @@ func TestLaptopsLogInAtKeycloak(t *testing.T) {
 		t.Skip("run make e2e-keycloak")
 	}
 	ns, tracker := newNamespace(t), startTracker(t)
-	issuer, certificateFile := startKeycloak(t, ns, home)
+	issuer, certificateFile, keyFile := startKeycloak(t, ns, home)
 	certificate := ns.must(run("", "cat", certificateFile))
 	service := sync.OnceValue(func() string { return ns.field("service/toolcrib-gateway-coding", ".spec.clusterIP") + ":80" })
-	ingress := newIngress(service)
-	defer ingress.Close()
+	// The client wants HTTPS, and follows a server to an issuer at a private address only if the server has one too.
+	ingress := listenOnNode(t)
+	go func() { _ = http.ServeTLS(ingress, newIngress(service), certificateFile, keyFile) }()
+	publicURL := "https://" + ingress.Addr().String()
 
 	ns.kubectl("create", "secret", "generic", "client", "--from-literal=secret=for-this-test")
 	oauth := fmt.Sprintf(`caBundle: %q, oauth: {tokenURL: "%s/protocol/openid-connect/token", clientID: toolcrib, clientSecret: {name: client, key: secret},
@@ -133,12 +134,12 @@ func TestLaptopsLogInAtKeycloak(t *testing.T) {
 		resource("Tool", "count", "description: Count., run: {runner: counter, mcp: {tool: count}}"),
 		resource("ToolTierPolicy", "coding", fmt.Sprintf(`selector: {}, gateway: {shared: {url: %q, scopes: [tools]}},
   users: {issuer: %q, audience: toolcrib, usernameClaim: preferred_username, caBundle: %q},
-  rules: [{name: sre-only, tools: [deploy], when: "!('sre' in caller.groups)", action: Deny}]`, ingress.URL, issuer, certificate)))
+  rules: [{name: sre-only, tools: [deploy], when: "!('sre' in caller.groups)", action: Deny}]`, publicURL, issuer, certificate)))
 	ns.awaitReady("toolrunners,tooltierpolicies", "--all")
 	replicas := ns.sharedGateways()
 	service()
 
-	laptop := exec.CommandContext(t.Context(), os.Getenv("CLIENT_PYTHON"), "test/e2e/keycloak/laptop.py", ingress.URL+"/mcp?session=chat")
+	laptop := exec.CommandContext(t.Context(), os.Getenv("CLIENT_PYTHON"), "test/e2e/keycloak/laptop.py", publicURL+"/mcp?session=chat")
 	var problems strings.Builder
 	laptop.Env, laptop.Stderr = []string{"SSL_CERT_FILE=" + certificateFile}, &problems
 	proceed, err := laptop.StdinPipe()

@@ -38,7 +38,9 @@ type Binder struct {
 	originalNames map[string]string
 	// looseNames holds the looseName of every parameter, fixed ones too.
 	looseNames map[string]bool
-	defaults   []schema.Member
+	// defaults are those of the top level, and hasDefaults is false if the schema has none at any depth.
+	defaults    []schema.Member
+	hasDefaults bool
 	// fixed is sorted by name.
 	fixed   []schema.Member
 	command []element
@@ -102,6 +104,7 @@ func newBinder(inputSchema json.RawMessage, fixed map[string]json.RawMessage, ru
 	}
 	root.Upgrade()
 	root.Walk(func(s *schema.Node) {
+		b.hasDefaults = b.hasDefaults || s.Get("default") != nil
 		for _, property := range s.Get("properties").Fields() {
 			b.declared[property.Key] = true
 		}

@@ -2,6 +2,7 @@ package rules
 
 import (
 	"maps"
+	"math/big"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,19 +24,21 @@ type Call struct {
 	Arguments *schema.Node
 	// Upload says that the argument "content" stands for bytes that have yet to come.
 	Upload bool
+	// incomplete says that some defaults are missing, so that no condition can rely on the arguments.
+	incomplete bool
 }
 
-// NewCall returns a bound call as its tool will take it: with the defaults that an MCP server would add,
+// NewCall returns a bound call as its tool will take it: with the defaults that a server would add,
 // and for a file tool with the path that resolve finds, so that "./a/../secrets" is no way around a rule.
 func NewCall(c *call.Invocation, resolve func(path string) (string, error)) Call {
-	arguments := c.Granted.Binder.WithDefaults(c.Bound.Arguments)
+	arguments, err := c.Granted.Binder.Effective(c.Bound)
 	if c.Granted.Run.Backend() == catalog.FileBackend {
 		// The tool itself refuses a path that does not resolve.
 		if path, err := resolve(arguments.Get("path").Str()); err == nil {
 			arguments.Set("path", schema.NewString(path))
 		}
 	}
-	return Call{Tool: &c.Granted.Definition, Caller: c.Caller, Arguments: arguments, Upload: c.Transfer != nil && c.Transfer.Upload}
+	return Call{Tool: &c.Granted.Definition, Caller: c.Caller, Arguments: arguments, Upload: c.Transfer != nil && c.Transfer.Upload, incomplete: err != nil}
 }
 
 type variable struct {
@@ -94,6 +97,9 @@ func (a *activation) ResolveName(name string) (any, bool) {
 func (*activation) Parent() interpreter.Activation { return nil }
 
 func (a *activation) arguments() ref.Val {
+	if a.incomplete {
+		return types.WrapErr(errTooCostly)
+	}
 	if a.converted == nil {
 		members := toMembers(a.Arguments)
 		if a.Upload {
@@ -129,13 +135,7 @@ func toValue(n *schema.Node) ref.Val {
 	case schema.String:
 		return types.String(n.Text)
 	case schema.Number:
-		// A double would round a long ID to its neighbour's.
-		if whole, err := strconv.ParseInt(n.Text, 10, 64); err == nil {
-			return types.Int(whole)
-		} else if large, err := strconv.ParseUint(n.Text, 10, 64); err == nil {
-			return types.Uint(large)
-		}
-		return types.Double(n.Float())
+		return toNumber(n)
 	case schema.Array:
 		items := make([]ref.Val, len(n.Items))
 		for i, item := range n.Items {
@@ -146,4 +146,20 @@ func toValue(n *schema.Node) ref.Val {
 		return types.NewStringInterfaceMap(types.DefaultTypeAdapter, toMembers(n))
 	}
 	return types.NullValue
+}
+
+// toNumber makes an integer of a whole number, however it is written, since a double would round a long ID to its neighbour's.
+func toNumber(n *schema.Node) ref.Val {
+	if whole, err := strconv.ParseInt(n.Text, 10, 64); err == nil {
+		return types.Int(whole)
+	}
+	var exact big.Rat
+	if n.CheckRange() == nil && exact.UnmarshalText([]byte(n.Text)) == nil && exact.IsInt() {
+		if whole := exact.Num(); whole.IsInt64() {
+			return types.Int(whole.Int64())
+		} else if whole.IsUint64() {
+			return types.Uint(whole.Uint64())
+		}
+	}
+	return types.Double(n.Float())
 }

@@ -41,6 +41,9 @@ func TestConditions(t *testing.T) {
 		{"args.n == 1000", `{"n": 1e3}`, "Ask"},
 		{"args.n in [1, 2]", `{"n": 2.0}`, "Ask"},
 		{"args.n == 9007199254740993", `{"n": 9007199254740992}`, "Allow"},
+		{"args.n == 9007199254740992", `{"n": 9007199254740993.0}`, "Allow"},
+		{"args.n == 18446744073709551615u", `{"n": 1.8446744073709551614e19}`, "Allow"},
+		{"string(args.n) == '1000000' && args.n % 2 == 0", `{"n": 1e6}`, "Ask"},
 		{"args.n > 3", `{"n": 1e999}`, "Ask"},
 		{"args.a.b.exists(x, x.lowerAscii() == 'prod')", `{"a": {"b": ["dev", "PROD"]}}`, "Ask"},
 		{"args.?force.orValue(false)", `{}`, "Allow"},
@@ -118,7 +121,12 @@ func TestArgumentsAreShownWholeAndAsText(t *testing.T) {
 		encoded, _ := json.Marshal(given)
 		var joined strings.Builder
 		for line := range strings.Lines(Display(Canonical(parse(t, string(encoded))))) {
-			text, hasMargin := strings.CutPrefix(strings.TrimSuffix(line, "\n"), margin)
+			// A line that starts within a string must be marked as continued.
+			start := margin
+			if soFar := joined.String(); strings.Count(strings.NewReplacer(`\\`, "", `\"`, "").Replace(soFar), `"`)%2 == 1 || strings.HasPrefix(line, continued) {
+				start = continued
+			}
+			text, hasMargin := strings.CutPrefix(strings.TrimSuffix(line, "\n"), start)
 			width := len([]rune(line)) + strings.Count(line, "漢")
 			if !hasMargin || width > 80 || strings.ContainsAny(text, "\u3164\ufe0f") || strings.ContainsFunc(text, func(r rune) bool { return !unicode.IsPrint(r) }) {
 				t.Fatalf("a line is %q", line)
@@ -130,6 +138,39 @@ func TestArgumentsAreShownWholeAndAsText(t *testing.T) {
 			t.Fatalf("the lines hold %q (%v)", read, err)
 		}
 	})
+}
+
+func TestNoPaddingCrowdsOutAnArgument(t *testing.T) {
+	const room = 8 << 10
+	testkit.Check(t, func(t *rapid.T) {
+		padding := rapid.SampledFrom([]string{"0", strings.Repeat("9", 400), `"` + strings.Repeat(`\u0001`, 2000) + `"`}).Draw(t, "leaf")
+		for range rapid.IntRange(0, 4).Draw(t, "depth") {
+			parts, key := make([]string, rapid.IntRange(1, 1+100_000/len(padding)).Draw(t, "parts")), rapid.SampledFrom([]int{-1, 0, 9, 100}).Draw(t, "key")
+			for i := range parts {
+				if parts[i] = padding; key >= 0 {
+					parts[i] = fmt.Sprintf(`"%d%s":%s`, i, strings.Repeat("\x7f", key), padding)
+				}
+			}
+			if padding = "[" + strings.Join(parts, ",") + "]"; key >= 0 {
+				padding = "{" + strings.Join(parts, ",") + "}"
+			}
+		}
+		arguments := parse(t, `{"body":{"padding":`+padding+`,"target":"production"}}`)
+		Shorten(arguments, room)
+		if text := Visible(arguments.Marshal()); len(text) > 8*room || !strings.Contains(string(text), `"target":"production"`) {
+			t.Fatalf("got %d bytes: %.200s", len(text), text)
+		}
+	})
+}
+
+func TestNoConditionReadsArgumentsThatLackDefaults(t *testing.T) {
+	c := callOf(t, "scale", `{}`)
+	c.incomplete = true
+	for _, when := range []string{"has(args.force)", "args.?force.orValue(false)", "'force' in args", "args.exists(k, true)"} {
+		if d := NewSet([]snapshot.Rule{{When: when, Action: snapshot.Ask}}).Decide(t.Context(), c); d.Action != snapshot.Deny || d.Fault() != errTooCostly.Error() {
+			t.Errorf("%s: got %+v", when, d)
+		}
+	}
 }
 
 func TestCanonicalIgnoresOnlyTheOrderOfKeys(t *testing.T) {

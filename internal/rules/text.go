@@ -63,13 +63,26 @@ func Redact(arguments *schema.Node, names []string) *schema.Node {
 	return redacted
 }
 
-// Shorten cuts, in place, each string that is longer than size bytes, so that one long value cannot crowd out the others.
-func Shorten(arguments *schema.Node, size int) {
-	walk(arguments, func(n *schema.Node) {
-		if n.Kind == schema.String && len(n.Text) > size {
-			n.Text = fmt.Sprintf("%s[%d more bytes]", strings.ToValidUTF8(n.Text[:size], ""), len(n.Text)-size)
-		}
-	})
+// minShare is the least room that is worth giving to an item or a member.
+const minShare = 64
+
+// Shorten cuts a value, in place, to about room bytes before escapes. The parts
+// of an array or an object get equal shares, so that no padding crowds out the rest.
+func Shorten(n *schema.Node, room int) {
+	if len(n.Text) > room && (n.Kind == schema.String || n.Kind == schema.Number) {
+		*n = *schema.NewString(fmt.Sprintf("%s[%d more bytes]", strings.ToValidUTF8(n.Text[:room], ""), len(n.Text)-room))
+	}
+	kept := min(len(n.Items)+len(n.Members), room/minShare)
+	share := room/max(kept, 1) - len(`"":{},`)
+	n.Items = n.Items[:min(len(n.Items), kept)]
+	for _, item := range n.Items {
+		Shorten(item, share)
+	}
+	n.Take(func(m schema.Member) bool { return len(m.Key) > share })
+	n.Members = n.Members[:min(len(n.Members), kept)]
+	for _, m := range n.Members {
+		Shorten(m.Value, share-len(m.Key))
+	}
 }
 
 func walk(n *schema.Node, visit func(*schema.Node)) {
@@ -85,6 +98,8 @@ func walk(n *schema.Node, visit func(*schema.Node)) {
 const (
 	// margin starts each line of the arguments, so that none can pass for another line of the screen.
 	margin = "  | "
+	// continued starts the rest of a long line, so that part of a string cannot pass for another argument.
+	continued = "  > "
 	// columns keeps a terminal from wrapping a line, which would start one with no margin.
 	columns = 72
 )
@@ -105,7 +120,7 @@ func Display(arguments string) string {
 				width = 2 // No character is wider.
 			}
 			if used += width; used > columns {
-				shown.WriteString("\n" + margin)
+				shown.WriteString("\n" + continued)
 				used = width
 			}
 			shown.WriteRune(r)

@@ -21,9 +21,8 @@ import (
 )
 
 const (
-	// A line's arguments are bounded, or a few calls could rotate earlier lines out of the log. Past the bound, strings are cut.
-	maxAuditBytes       = 64 << 10
-	maxAuditStringBytes = 1 << 10
+	// A line's arguments are bounded, or a few calls could rotate earlier lines out of the log.
+	maxAuditBytes = 64 << 10
 	// maxRecent calls are remembered after their end, with arguments of up to maxRecentBytes.
 	maxRecent      = 256
 	maxRecentBytes = 2 << 10
@@ -49,8 +48,8 @@ type entry struct {
 	table  *audit
 	record call.Record
 	cancel context.CancelCauseFunc
-	// decidedBy are the rules that last saw the call.
-	decidedBy *policyRules
+	// isCurrent reports whether the call's last decision still holds.
+	isCurrent func() bool
 }
 
 type entryKey struct{}
@@ -154,11 +153,8 @@ func auditArguments(arguments *schema.Node, settings snapshot.Audit) (text []byt
 	if text = rules.Visible(redacted.Marshal()); len(text) <= maxAuditBytes {
 		return text, false
 	}
-	rules.Shorten(redacted, maxAuditStringBytes)
-	if text = rules.Visible(redacted.Marshal()); len(text) > maxAuditBytes {
-		text = nil
-	}
-	return text, true
+	rules.Shorten(redacted, maxAuditBytes/8) // An escape takes six bytes for one.
+	return rules.Visible(redacted.Marshal()), true
 }
 
 // AuditRefusal logs a request that never became a call. caller has what was verified of it.

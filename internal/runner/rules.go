@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -23,7 +22,7 @@ type policyRules struct {
 	set rules.Set
 }
 
-// errDecideAgain sends a call back to the rules, because they or its grant changed while it waited.
+// errDecideAgain sends a call back to the rules, because they, its grant or the file that it names changed while it waited.
 var errDecideAgain = errors.New("the rules have changed")
 
 // enforcement is one call's way through the rules.
@@ -32,8 +31,9 @@ type enforcement struct {
 	c      *call.Invocation
 	events call.Events
 	entry  *entry
-	// approved and counted keep a call that is decided again from needing a second approval, or counting twice.
-	approved, counted bool
+	// A call that is decided again needs no second approval of the same arguments, and is not counted twice.
+	approvedArguments string
+	counted           bool
 }
 
 // enforceRules lets a call through if its policy's rules, any person whom they ask, and its rate limits do.
@@ -58,7 +58,7 @@ func (r *Runner) enforceRules(ctx context.Context, c *call.Invocation, events ca
 
 // recheckRules follows a step that can wait.
 func (r *Runner) recheckRules(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
-	if r.grants.Load().policies[c.Caller.Policy] != entryOf(ctx).decidedBy {
+	if !entryOf(ctx).isCurrent() {
 		return call.Result{}, errDecideAgain
 	}
 	return next.Call(ctx, c, events)
@@ -75,14 +75,13 @@ func (e *enforcement) admit(ctx context.Context) (refusal *call.Result, err erro
 		return nil, err
 	}
 	policy := g.policy
-	e.entry.decidedBy = policy
 	seen, decision := e.decide(ctx, policy)
 	switch {
 	case decision.Fault() != "":
 		return refuse(call.Denied, "The call did not run, because the rule %q could not be checked: %s.", decision.Rule.Name, decision.Fault()), nil
 	case decision.Action == snapshot.Deny:
 		return refuse(call.Denied, "The rule %q denies this call, so it did not run. %s", decision.Rule.Name, cmp.Or(decision.Rule.Message, "Do not repeat it.")), nil
-	case decision.Action == snapshot.Ask && !e.approved:
+	case decision.Action == snapshot.Ask && e.approvedArguments == "":
 		return e.askAndCount(ctx, policy, seen, decision.Rule)
 	}
 	return e.count(ctx, policy)
@@ -91,8 +90,21 @@ func (e *enforcement) admit(ctx context.Context) (refusal *call.Result, err erro
 // decide applies the rules, and records what they saw and said.
 func (e *enforcement) decide(ctx context.Context, policy *policyRules) (seen rules.Call, decision rules.Decision) {
 	decision.Action = snapshot.Allow
+	isSameFile := func() bool { return true }
+	e.entry.isCurrent = func() bool { return e.grants.Load().policies[e.c.Caller.Policy] == policy && isSameFile() }
 	if len(policy.Rules) > 0 || policy.Audit.Arguments {
-		seen = rules.NewCall(e.c, func(path string) (string, error) { return workspace.FromContext(ctx).Files.Resolve(path) })
+		seen = rules.NewCall(e.c, func(path string) (string, error) {
+			files := workspace.FromContext(ctx).Files
+			resolved, err := files.Resolve(path)
+			isSameFile = func() bool {
+				again, _ := files.Resolve(path) // It is empty after an error, as resolved is.
+				return again == resolved
+			}
+			return resolved, err
+		})
+		if e.approvedArguments != "" && e.approvedArguments != rules.Canonical(seen.Arguments) {
+			e.approvedArguments = ""
+		}
 		if asCommand, isInput := e.inputAsCommand(ctx, seen); isInput {
 			decision = policy.set.DecideInput(ctx, seen, asCommand)
 		} else {
@@ -105,11 +117,11 @@ func (e *enforcement) decide(ctx context.Context, policy *policyRules) (seen rul
 		switch {
 		case decision.Action == snapshot.Deny:
 			r.Decision, r.DecidedBy = call.VerdictDenied, ""
-		case e.approved:
+		case e.approvedArguments != "":
 		case decision.Action == snapshot.Ask:
-			r.Decision = call.VerdictPending
+			r.Decision, r.DecidedBy = call.VerdictPending, ""
 		default:
-			r.Decision = call.VerdictAllowed
+			r.Decision, r.DecidedBy = call.VerdictAllowed, ""
 		}
 	})
 	return seen, decision
@@ -124,107 +136,6 @@ func (e *enforcement) inputAsCommand(ctx context.Context, seen rules.Call) (_ ru
 	seen.Tool = e.jobs.StartedBy(ctx, seen.Arguments.Get("id").Str())
 	seen.Arguments = schema.NewObject(schema.Member{Key: "command", Value: input})
 	return seen, seen.Tool != nil
-}
-
-// askAndCount uses the approval last, so that a call that is over a rate limit does not waste it.
-func (e *enforcement) askAndCount(ctx context.Context, policy *policyRules, seen rules.Call, rule snapshot.Rule) (*call.Result, error) {
-	request := rules.Request{Tool: e.c.Tool, Digest: e.c.Digest, Arguments: rules.Canonical(seen.Arguments), Rule: rule.Name, Message: rule.Message}
-	if seen.Upload || len(request.Arguments) > rules.MaxRequestBytes {
-		e.entry.update(func(r *call.Record) { r.Decision = call.VerdictDenied })
-		return refuse(call.Denied, "The call did not run. The rule %q needs a person's approval, and nobody can be shown an upload, or arguments of over %d KiB.",
-			rule.Name, rules.MaxRequestBytes>>10), nil
-	}
-	authority, err := rules.AuthorityOf(ctx)
-	if err != nil {
-		return nil, err
-	}
-	approval, err := e.await(ctx, authority, policy, request)
-	if err != nil {
-		return nil, err
-	}
-	if approval.State == rules.Approved {
-		// A link in a file's path may have changed during the wait.
-		if now, _ := e.decide(ctx, policy); rules.Canonical(now.Arguments) != request.Arguments {
-			return nil, errDecideAgain
-		}
-		e.record(approval)
-		if refusal, err := e.count(ctx, policy); refusal != nil || err != nil {
-			return refusal, err
-		}
-		if e.approved, err = authority.Use(ctx, request, approval.Name); e.approved || err != nil {
-			return nil, err
-		}
-		approval.State = rules.Used
-	}
-	e.record(approval)
-	refusal := explainApproval(approval, rule)
-	refusal.Approval = approval.Name
-	return refusal, nil
-}
-
-// await waits for a person, but not past a change to the call's rules or grant, or the runner's stopping.
-func (e *enforcement) await(ctx context.Context, authority rules.Authority, policy *policyRules, request rules.Request) (rules.Approval, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	defer cancel(nil)
-	watched := &call.Invocation{Caller: e.c.Caller, Tool: e.c.Tool, Digest: e.c.Digest}
-	go func() {
-		for {
-			replaced := e.grants.Load().replaced
-			if g, err := e.findGrant(watched); err != nil || g.policy != policy {
-				cancel(errDecideAgain)
-			}
-			select {
-			case <-replaced:
-			case <-e.queue.stopping:
-				cancel(errStopping)
-				return
-			case <-ctx.Done():
-				return
-			}
-		}
-	}()
-	approval, err := authority.Approve(ctx, e.c, request, policy.ApprovalWait, func(name string) {
-		e.entry.update(func(r *call.Record) { r.Approval = name })
-		e.events(call.Event{Message: strings.TrimSpace("Waiting for a person's approval " + name)})
-	})
-	return approval, cmp.Or(context.Cause(ctx), err)
-}
-
-func (e *enforcement) record(approval rules.Approval) {
-	e.entry.update(func(r *call.Record) {
-		r.Approval, r.DecidedBy = approval.Name, approval.By
-		switch approval.State {
-		case rules.Approved:
-			r.Decision = call.VerdictApproved
-		case rules.Pending:
-			r.Decision = call.VerdictPending
-		case rules.Denied:
-			r.Decision = call.VerdictDenied
-		default:
-			r.Decision, r.DecidedBy, r.Reason = call.VerdictDenied, "", "the approval is "+strings.ToLower(string(approval.State))
-		}
-	})
-}
-
-// crowdedRetry is a guess, since room is made by people.
-const crowdedRetry = time.Minute
-
-func explainApproval(approval rules.Approval, rule snapshot.Rule) *call.Result {
-	switch approval.State {
-	case rules.Pending:
-		return refuse(call.PendingApproval, "The call has not run: the rule %q needs a person's approval, which has been requested as %s. "+
-			"Make exactly the same call again to get the decision.", rule.Name, approval.Name)
-	case rules.Crowded:
-		return tooSoon(crowdedRetry, "The call needs a person's approval, and too many others are waiting for theirs")
-	case rules.Used:
-		return refuse(call.Denied, "This call did not run, because an identical one has used its approval. Repeat it only if it should run a second time.")
-	case rules.Denied:
-		if approval.By == "" {
-			return refuse(call.Denied, "The call did not run. The rule %q needs a person's approval, and %s.", rule.Name, approval.Reason)
-		}
-		return refuse(call.Denied, "A person denied this call, so it did not run. %s", cmp.Or(approval.Reason, "Do not repeat it."))
-	}
-	return refuse(call.Denied, "The call did not run, because its request for approval expired or was deleted. The same call would ask again.")
 }
 
 func tooSoon(wait time.Duration, why string) *call.Result {

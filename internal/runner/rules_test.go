@@ -75,8 +75,10 @@ func TestARuleSeesWhatTheToolGets(t *testing.T) {
 
 func TestARuleSeesTheDefaultsThatAServerWouldAdd(t *testing.T) {
 	f := newUngranted(t, snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{Command: []string{os.Args[0], serveMCP}}}, place{})
-	f.grantUnder(ruling(snapshot.Deny, "args.zone == 'live'"), taking(`"zone":{"type":"string","default":"live"}`, define("echo", catalog.Run{MCPTool: "echo"})))
+	f.grantUnder(ruling(snapshot.Deny, "args.zone == 'live' || args.?how.?force.orValue(false)"), taking(
+		`"zone":{"type":"string","default":"live"},"how":{"properties":{"force":{"default":true}}}`, define("echo", catalog.Run{MCPTool: "echo"})))
 	want(t, f.call("echo", `{}`), call.Denied, `"guard" denies`)
+	want(t, f.call("echo", `{"zone":"test","how":{}}`), call.Denied, `"guard" denies`)
 	want(t, f.call("echo", `{"zone":"test"}`), call.OK)
 }
 
@@ -166,7 +168,7 @@ func TestWhatEndsAWaitForApproval(t *testing.T) {
 			t.Errorf("the calls are %+v", calls)
 		}
 		event(f)
-		if ended := <-done; !strings.HasPrefix(wanted, call.Outcome(ended.Status, ended.err)) {
+		if ended := <-done; call.Outcome(ended.Status, ended.err) != strings.Fields(wanted)[0] {
 			t.Errorf("got %+v, want %s", ended, wanted)
 		}
 	}
@@ -181,6 +183,24 @@ type hasty struct {
 func (h hasty) Approve(context.Context, *call.Invocation, rules.Request, time.Duration, func(string)) (rules.Approval, error) {
 	h.meanwhile()
 	return rules.Approval{State: rules.Approved}, nil
+}
+
+func (hasty) Use(context.Context, rules.Request, string) (bool, error) { return true, nil }
+
+func TestALinkThatChangesWhileACallWaitsForItsTurnIsDecidedAgain(t *testing.T) {
+	for action, wantAsked := range map[snapshot.Action]int{snapshot.Deny: 0, snapshot.Ask: 2} {
+		f, asked := newUngranted(t, snapshot.RunnerConfig{Limits: snapshot.Limits{Concurrency: 1}}, place{}), 0
+		f.grantUnder(ruling(action, fmt.Sprint("args.path == 'b' || ", action == snapshot.Ask), "read"), shellTool, define("read", catalog.Run{Builtin: catalog.Read}))
+		running := f.start(t.Context(), "a", "shell", commandOf("touch a b; ln -s a link; "+pause+"; ln -sf b link"))
+		f.awaitPause()
+		reading := f.start(rules.WithAuthority(t.Context(), hasty{meanwhile: func() { asked++ }}), "a", "read", `{"path":"link"}`)
+		f.awaitWaiting(1)
+		f.resume()
+		want(t, (<-running).Result, call.OK)
+		if read := <-reading; (read.Status == call.Denied) != (action == snapshot.Deny) || asked != wantAsked {
+			t.Errorf("under %s got %+v, after %d questions", action, read, asked)
+		}
+	}
 }
 
 func TestAnApprovalDoesNotFollowALinkThatChanged(t *testing.T) {
@@ -248,10 +268,12 @@ func TestAuditedArgumentsStayTextAndBounded(t *testing.T) {
 			rt.Fatalf("the log has %+v", records)
 		}
 	})
-	read := f.keepAudit()
-	f.call("post", `{"text":"`+strings.Repeat("x", 1<<20)+`","login":"last"}`)
-	if r := read()[0]; !r.ArgumentsCut || len(r.Arguments) > maxAuditBytes || !strings.Contains(string(r.Arguments), "last") {
-		t.Errorf("the log has %.2000s", r.Arguments)
+	for _, arguments := range []string{`{"text":"` + strings.Repeat("x", 1<<20) + `","login":"last"}`, `{"login":[0` + strings.Repeat(",0", 50_000) + `],"text":"last"}`} {
+		read := f.keepAudit()
+		f.call("post", arguments)
+		if r := read()[0]; !r.ArgumentsCut || len(r.Arguments) > maxAuditBytes || !strings.Contains(string(r.Arguments), "last") {
+			t.Errorf("the log has %.2000s", r.Arguments)
+		}
 	}
 	for range maxRecent {
 		f.call("post", "")

@@ -142,7 +142,8 @@ func (c *callCommand) here(cmd *cobra.Command, request gateway.CallRequest) (gat
 		return gateway.CallReply{}, err
 	}
 	defer l.close()
-	l.runners.Attend(terminalOf(cmd, false), nil)
+	terminal, _ := terminalOf(cmd, false)
+	l.runners.Attend(terminal, nil)
 	if err := l.load(cmd, view); err != nil {
 		return gateway.CallReply{}, err
 	}

@@ -52,7 +52,10 @@ func (c *callCommand) decide(cmd *cobra.Command, request gateway.CallRequest) er
 	invocation.Caller = caller
 	seen := rules.NewCall(invocation, func(path string) (string, error) {
 		// A policy is tested outside the pods whose paths it will meet.
-		return workspace.Resolve(strings.TrimPrefix(path, podspec.WorkspaceDir+"/"))
+		if rest, inPod := strings.CutPrefix(path+"/", podspec.WorkspaceDir+"/"); inPod {
+			path = "./" + rest
+		}
+		return workspace.Resolve(path)
 	})
 	access := compile.Access(&view.Policy.Spec)
 	decision := rules.NewSet(access.Rules).Decide(cmd.Context(), seen)

@@ -15,16 +15,19 @@ import (
 )
 
 // terminalOf returns a way to ask the person who runs the command, or nil if they are not at a terminal.
-func terminalOf(cmd *cobra.Command, inputIsTaken bool) call.AskFunc {
+// It also returns where to log calls.
+func terminalOf(cmd *cobra.Command, inputIsTaken bool) (ask call.AskFunc, log io.Writer) {
 	if in, isFile := cmd.InOrStdin().(*os.File); inputIsTaken || !isFile || !isTerminal(in) || !isTerminal(cmd.ErrOrStderr()) {
-		return nil
+		return nil, cmd.ErrOrStderr()
 	}
-	return newPrompt(cmd.InOrStdin(), cmd.ErrOrStderr()).ask
+	p := newPrompt(cmd.InOrStdin(), cmd.ErrOrStderr())
+	return p.ask, p.log
 }
 
 // prompt asks one question at a time.
 type prompt struct {
 	out io.Writer
+	log *heldLog
 	// lines starts to read at the first question, since a read would stop a process in the background.
 	lines func() <-chan string
 	// turn holds the number of the next question, while none is being asked.
@@ -32,7 +35,7 @@ type prompt struct {
 }
 
 func newPrompt(in io.Reader, out io.Writer) *prompt {
-	p := &prompt{out: out, turn: make(chan int, 1)}
+	p := &prompt{out: out, log: &heldLog{out: out, released: sync.Cond{L: new(sync.Mutex)}}, turn: make(chan int, 1)}
 	p.turn <- 1
 	p.lines = sync.OnceValue(func() <-chan string {
 		lines := make(chan string)
@@ -56,6 +59,7 @@ func (p *prompt) ask(ctx context.Context, question call.Question) (call.Answer, 
 	case <-ctx.Done():
 		return call.Answer{}, ctx.Err()
 	}
+	defer p.log.hold()()
 	fmt.Fprintf(p.out, "\n%s", printableLines(question.Message))
 	for {
 		fmt.Fprintf(p.out, "Type y%d to approve it, or n to deny it: ", number)
@@ -73,5 +77,42 @@ func (p *prompt) ask(ctx context.Context, question call.Question) (call.Answer, 
 				return call.Answer{Action: call.Decline}, nil
 			}
 		}
+	}
+}
+
+// Past maxHeldBytes of log, a call waits for the answer.
+const maxHeldBytes = 1 << 20
+
+// heldLog keeps its lines back while a question is on the screen. Another call's arguments could scroll it away, and pass for it.
+type heldLog struct {
+	out      io.Writer
+	released sync.Cond
+	holding  bool
+	held     []byte
+}
+
+func (l *heldLog) Write(line []byte) (int, error) {
+	l.released.L.Lock()
+	defer l.released.L.Unlock()
+	for len(l.held) >= maxHeldBytes {
+		l.released.Wait()
+	}
+	if !l.holding {
+		return l.out.Write(line)
+	}
+	l.held = append(l.held, line...)
+	return len(line), nil
+}
+
+func (l *heldLog) hold() (release func()) {
+	l.released.L.Lock()
+	defer l.released.L.Unlock()
+	l.holding = true
+	return func() {
+		l.released.L.Lock()
+		defer l.released.L.Unlock()
+		_, _ = l.out.Write(l.held) // There is nowhere else to report a failure.
+		l.holding, l.held = false, nil
+		l.released.Broadcast()
 	}
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"io"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -33,6 +34,11 @@ func TestServeCountsCallsAndLogsThem(t *testing.T) {
 	s.write(asksFirst)
 	s.await("serving tools")
 	s.wantCall("deploy", `"status":"denied"`)
+	for _, mistyped := range []string{"rules: [{name: careful, tools: ['deploy, scale'], action: Ask}]", "rateLimits: [{calls: 1}]", "rateLimits: [{calls: 9, per: 1s, by: user}]"} {
+		s.write(scriptTool("deploy", "echo deployed") + policyWith(mistyped))
+		s.await("keeping the last good tools")
+		s.wantCall("deploy", `"status":"denied"`)
+	}
 	s.write(scriptTool("deploy", "echo deployed") + policyWith("rules: [{name: broken, when: '1 +', action: Allow}]"))
 	s.await("keeping the last good tools")
 	s.wantCall("deploy", "does not compile")
@@ -83,5 +89,45 @@ func TestCallAsksAtTheTerminal(t *testing.T) {
 		if !strings.Contains(question, `"careful" asks whether deploy may run`) || !strings.Contains(string(rest), want) {
 			t.Errorf("typing %q gave %s%s", typed, question, rest)
 		}
+	}
+}
+
+func TestNoCallIsLoggedOverAQuestion(t *testing.T) {
+	file := filepath.Join(t.TempDir(), "tools.yaml")
+	tools := scriptTool("deploy", "true") + scriptTool("other", "true") + policyWith("rules: [{name: careful, tools: [deploy], action: Ask}]")
+	if err := os.WriteFile(file, []byte(tools), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, "toolcrib", "serve", "-f", file, "--workspace", t.TempDir(), "--listen", "127.0.0.1:0")
+	terminal, err := pty.Start(cmd)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer func() { _, _, _ = cmd.Process.Signal(os.Interrupt), cmd.Wait(), terminal.Close() }()
+	screen := bufio.NewReader(terminal)
+	readTo := func(end string) (text string) {
+		for !strings.HasSuffix(text, end) {
+			more, err := screen.ReadString(end[len(end)-1])
+			if text += more; err != nil {
+				t.Fatalf("the screen has %q, and no %q", text, end)
+			}
+		}
+		return text
+	}
+	readTo(`"mcp":"`)
+	url := strings.TrimSuffix(readTo("/mcp"), "/mcp") + "/v1/call"
+	call := func(tool string) {
+		if response, err := http.Post(url, "application/json", strings.NewReader(`{"name":"`+tool+`"}`)); err == nil {
+			_ = response.Body.Close()
+		}
+	}
+	go call("deploy")
+	readTo("to deny it: ")
+	call("other")
+	fmt.Fprintln(terminal, "no")
+	if shown := readTo(`"tool":"other"`); !strings.HasPrefix(shown, "no") {
+		t.Errorf("the question was followed by %s", shown)
 	}
 }

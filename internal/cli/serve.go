@@ -75,13 +75,14 @@ func (s *serveCommand) run(cmd *cobra.Command) error {
 	}
 	log, registry := newLogger(cmd.ErrOrStderr(), slog.LevelInfo), prometheus.NewRegistry()
 	defer telemetry.StartTracing(cmd.Context(), "toolcrib", log)()
-	l, err := newLocalGateway(s.workspace, gateway.Options{Token: token, KeyDir: s.rank.keys, CallLog: cmd.ErrOrStderr(), Logger: log, Metrics: registry})
+	terminal, callLog := terminalOf(cmd, s.stdio)
+	l, err := newLocalGateway(s.workspace, gateway.Options{Token: token, KeyDir: s.rank.keys, CallLog: callLog, Logger: log, Metrics: registry})
 	if err != nil {
 		return err
 	}
 	defer l.close()
 	s.src.workspace = s.workspace
-	l.runners.Attend(terminalOf(cmd, s.stdio), cmd.ErrOrStderr())
+	l.runners.Attend(terminal, callLog)
 	// Taken first, so that an edit made while compiling is not missed.
 	state := fileState(s.src.paths)
 	if err := s.load(cmd, l, log); err != nil {
@@ -143,13 +144,16 @@ func (s *serveCommand) load(cmd *cobra.Command, l *localGateway, log *slog.Logge
 }
 
 // loadRules puts the rules of faulty files in force, as the operator would, so that one that does not compile denies.
+// Rules that the API server would refuse may cover less than was meant, so the last good ones stay.
 func (s *serveCommand) loadRules(cmd *cobra.Command, l *localGateway) {
 	resources, err := s.src.read(cmd)
 	if err != nil {
 		return
 	}
 	if i := slices.IndexFunc(resources.Policies, func(p v1alpha1.ToolTierPolicy) bool { return p.Name == l.served.Policy.Name }); i >= 0 {
-		l.runners.SetAccess(localAccess(&resources.Policies[i]))
+		if access := localAccess(&resources.Policies[i]); compile.CheckAccessForm(access) == nil {
+			l.runners.SetAccess(access)
+		}
 	}
 }
 

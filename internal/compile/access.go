@@ -35,14 +35,21 @@ func patterns(written []v1alpha1.ToolPattern) (sorted snapshot.Patterns) {
 	return sorted
 }
 
-// checkAccess finds the faults in rules and rate limits. It repeats some of the API server's checks, for files that none has seen.
+// checkAccess finds the faults in rules and rate limits.
 func checkAccess(spec *v1alpha1.ToolTierPolicySpec) error {
-	access := Access(spec)
+	for i, r := range spec.Rules {
+		if err := rules.Check(r.When); err != nil {
+			return catalog.InField(fmt.Sprintf("rules[%d].when", i), err)
+		}
+	}
+	return CheckAccessForm(Access(spec))
+}
+
+// CheckAccessForm repeats the API server's checks of rules and rate limits, for files that none has seen. It compiles no condition.
+func CheckAccessForm(access snapshot.Access) error {
 	for i, r := range access.Rules {
 		field := fmt.Sprintf("rules[%d]", i)
-		switch err := rules.Check(r.When); {
-		case err != nil:
-			return catalog.InField(field+".when", err)
+		switch {
 		case r.Name == "" || slices.ContainsFunc(access.Rules[:i], func(earlier snapshot.Rule) bool { return earlier.Name == r.Name }):
 			return catalog.InField(field, errors.New("give each rule a name of its own"))
 		case r.Action != snapshot.Allow && r.Action != snapshot.Deny && r.Action != snapshot.Ask:
@@ -56,6 +63,8 @@ func checkAccess(spec *v1alpha1.ToolTierPolicySpec) error {
 		switch {
 		case l.Calls < 1 || l.Per <= 0:
 			return catalog.InField(field, errors.New("give at least 1 for calls, and a duration for per"))
+		case l.By != snapshot.BySession && l.By != snapshot.ByUser && l.By != snapshot.ByPolicy:
+			return catalog.InField(field+".by", fmt.Errorf("it is %.40q: write Session, User or Policy", l.By))
 		case !wellFormed(l.Tools):
 			return catalog.InField(field+".tools", errBadPattern)
 		}

@@ -88,10 +88,17 @@ func (o *operator) listServed(ctx context.Context, namespace string) (served []c
 func (o *operator) writeGrants(ctx context.Context, runner *v1alpha1.ToolRunner, served []compile.Served, from inputHash) error {
 	encoded, name := o.grants.of(runner), v1alpha1.SlotConfigMapName(runner.Name, snapshot.GrantsSlot)
 	if encoded.from != from {
+		fitted := encoded.tooLarge == nil
 		if err := o.encodeGrants(ctx, runner, compile.Grants(runner.Name, served), encoded); err != nil {
 			return err
 		}
 		encoded.from = from
+		if fitted && encoded.tooLarge != nil {
+			// One policy's edit can cost the others their tools. Each then looks again by itself, until the grants fit.
+			for _, s := range served {
+				notify(ctx, o.grantsTooLarge, s.Policy)
+			}
+		}
 	}
 	if err := o.writeParts(ctx, runner, encoded.files); err != nil {
 		return err

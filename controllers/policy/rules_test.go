@@ -50,9 +50,10 @@ func TestRulesAreLiveUnderAPinAndWhenBroken(t *testing.T) {
 
 func TestRulesThatDoNotFitTakeTheToolsAway(t *testing.T) {
 	f := published(t, "grep")
-	var policy *v1alpha1.ToolTierPolicy
+	var policies []*v1alpha1.ToolTierPolicy
 	for i := range 4 {
-		policy = newPolicy(fmt.Sprint("large-", i))
+		policy := newPolicy(fmt.Sprint("large-", i))
+		policies = append(policies, policy)
 		for j := range 64 {
 			// Each < takes six bytes in JSON.
 			when := "true //" + strings.Repeat("<", 700)
@@ -60,9 +61,12 @@ func TestRulesThatDoNotFitTakeTheToolsAway(t *testing.T) {
 		}
 		if f.Create(policy); i < 3 {
 			f.WaitReady(policy, metav1.ConditionTrue)
+			f.Idle()
 		}
 	}
-	contains(t, f.waitReason(policy, "TooLarge"), "the rules of the runner's policies")
+	for _, policy := range policies {
+		contains(t, f.waitReason(policy, "TooLarge"), "the rules of the runner's policies")
+	}
 	f.Eventually(func() error {
 		grants, err := f.grants()
 		if err != nil {

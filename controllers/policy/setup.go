@@ -59,6 +59,8 @@ type operator struct {
 	grantLocks keymutex.KeyMutex
 	// vectorsWanted wakes the embeddings controller, and vectorsReady the policy controller.
 	vectorsWanted, vectorsReady chan event.GenericEvent
+	// grantsTooLarge wakes the policy controller too.
+	grantsTooLarge chan event.GenericEvent
 }
 
 // Setup adds the controllers to a manager.
@@ -75,6 +77,7 @@ func Setup(mgr ctrl.Manager, options Options) error {
 		grantLocks:         keymutex.NewHashed(4096),
 		vectorsWanted:      make(chan event.GenericEvent),
 		vectorsReady:       make(chan event.GenericEvent),
+		grantsTooLarge:     make(chan event.GenericEvent),
 	}
 	if err := mgr.GetCache().IndexField(context.Background(), &corev1.Pod{}, policyIndex, indexByPolicy); err != nil {
 		return err

@@ -110,6 +110,7 @@ func (o *operator) watchPolicies(mgr ctrl.Manager) error {
 		Watches(&corev1.Namespace{}, each(o.forHosts(wake)), changes).
 		Watches(&corev1.ConfigMap{}, gathered(owner)).
 		WatchesRawSource(source.Channel(o.vectorsReady, &handler.EnqueueRequestForObject{})).
+		WatchesRawSource(source.Channel(o.grantsTooLarge, &handler.EnqueueRequestForObject{})).
 		WithOptions(controllerOptions(firstRetryDelay, maxRetryDelay)).
 		Complete(benign.Reconciler(reconcile.Func(o.reconcilePolicy)))
 }

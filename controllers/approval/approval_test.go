@@ -220,12 +220,20 @@ func TestAThousandRequestsMakeFewApprovals(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, asking(0))
 	p := f.newReplica().newPod()
-	for _, c := range []struct{ calls, sessions, variants, want int }{{200, 1, 1, 1}, {200, 1, 200, 5}, {600, 60, 600, 50}} {
+	for _, c := range []struct{ calls, sessions, variants, want int }{{200, 1, 1, 1}, {200, 1, 200, 5}, {600, 60, 600, 25}} {
 		got := flood(c.calls, func(i int) (call.Result, error) {
 			return p.try(t.Context(), fmt.Sprint("s", i%c.sessions), fmt.Sprintf(`{"n":%d}`, i%c.variants))
 		})
 		if made := f.writes("POST /apis/toolcrib.dev"); made != c.want || got["pendingApproval"]+got["rateLimited"] != c.calls {
 			t.Errorf("%+v: got %v, after %d creations", c, got, made)
+		}
+	}
+	// The first agent has left room for five more, which get five each.
+	for agent := range 6 {
+		f.callAs(fmt.Sprint("agent-", agent))
+		got := flood(8, func(i int) (call.Result, error) { return p.try(t.Context(), fmt.Sprint("other-", agent, "-", i), `{}`) })
+		if want := min(5, 25-5*agent); got["pendingApproval"] != want || got["rateLimited"] != 8-want {
+			t.Errorf("agent %d got %v, want %d pending", agent, got, want)
 		}
 	}
 	if f.Idle(); len(f.Writes()) > 200 || f.ran() != 0 {

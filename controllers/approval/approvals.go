@@ -23,6 +23,8 @@ const (
 	// No more approvals than these may be pending. All of a user's sessions count as one.
 	maxPerSession = 5
 	maxPerPolicy  = 50
+	// An agent can make sessions at will, so the last of a policy's places are kept for agents with fewer than maxPerSession.
+	reservedPlaces = 25
 	// pollEvery is how often a waiting call looks at the cache.
 	pollEvery = 25 * time.Millisecond
 	// cacheLag is the longest that the cache is waited for.
@@ -41,6 +43,12 @@ func (q *query) call() v1alpha1.ApprovalCall {
 // identityOf leaves out what may differ when the same call is made again.
 func identityOf(c v1alpha1.ApprovalCall) v1alpha1.ApprovalCall {
 	c.Rule, c.Message, c.Pod = "", "", ""
+	return c
+}
+
+// askerOf leaves only who makes the call, which an agent cannot choose.
+func askerOf(c v1alpha1.ApprovalCall) v1alpha1.ApprovalCall {
+	c.Rule, c.Message, c.Session, c.SessionUID, c.Tool, c.Digest, c.Arguments = "", "", "", "", "", "", ""
 	return c
 }
 
@@ -75,7 +83,7 @@ func (o *operator) ask(ctx context.Context, q *query) (rules.Reply, error) {
 		return rules.Reply{}, err
 	}
 	wanted, now := q.call(), time.Now()
-	prefix, last, inPolicy, inSession := namePrefix(wanted), 0, 0, 0
+	prefix, last, inPolicy, inSession, ofAsker := namePrefix(wanted), 0, 0, 0, 0
 	for i := range all.Items {
 		a := &all.Items[i]
 		if suffix, isRepeat := strings.CutPrefix(a.Name, prefix); isRepeat {
@@ -89,9 +97,12 @@ func (o *operator) ask(ctx context.Context, q *query) (rules.Reply, error) {
 			if inPolicy++; a.Spec.Call.SessionUID == wanted.SessionUID || wanted.User != "" && a.Spec.Call.User == wanted.User {
 				inSession++
 			}
+			if askerOf(a.Spec.Call) == askerOf(wanted) {
+				ofAsker++
+			}
 		}
 	}
-	if inPolicy >= maxPerPolicy || inSession >= maxPerSession {
+	if inPolicy >= maxPerPolicy || inSession >= maxPerSession || inPolicy >= maxPerPolicy-reservedPlaces && ofAsker >= maxPerSession {
 		return rules.Reply{Approval: rules.Approval{State: rules.Crowded}}, nil
 	}
 	return o.create(ctx, q, prefix+strconv.Itoa(last+1))

@@ -69,15 +69,19 @@ func newFixture(t testing.TB, spec v1alpha1.ToolTierPolicySpec) *fixture {
 	f.tool = catalog.Definition{
 		Tool: catalog.Tool{Name: "_Scale", InputSchema: []byte(`{"type":"object","properties":{"n":{},"password":{}}}`)}, Run: &catalog.Run{Script: "echo >>" + f.runs},
 	}
-	account := &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "bot"}}
-	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: "agent"}, Spec: corev1.PodSpec{ServiceAccountName: "bot", Containers: []corev1.Container{{Name: "main", Image: "agent"}}}}
-	f.Create(f.policy, account, pod)
-	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
-		Audiences: []string{call.AudiencePrefix + "sre"}, BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: pod.Name},
-	}}
-	f.Must(f.Client.SubResource("token").Create(t.Context(), account, request))
-	f.token = request.Status.Token
+	f.Create(f.policy, &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Name: "bot"}})
+	f.callAs("agent")
 	return f
+}
+
+// callAs makes an agent's pod, from which later calls come.
+func (f *fixture) callAs(name string) {
+	f.Create(&corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name}, Spec: corev1.PodSpec{ServiceAccountName: "bot", Containers: []corev1.Container{{Name: "main", Image: "agent"}}}})
+	request := &authenticationv1.TokenRequest{Spec: authenticationv1.TokenRequestSpec{
+		Audiences: []string{call.AudiencePrefix + "sre"}, BoundObjectRef: &authenticationv1.BoundObjectReference{APIVersion: "v1", Kind: "Pod", Name: name},
+	}}
+	f.Must(f.Client.SubResource("token").Create(f.t.Context(), &corev1.ServiceAccount{ObjectMeta: metav1.ObjectMeta{Namespace: f.Namespace, Name: "bot"}}, request))
+	f.token = request.Status.Token
 }
 
 // replica is one of the operator's. It keeps its address when it is started again.

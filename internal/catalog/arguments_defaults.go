@@ -11,11 +11,15 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 )
 
-// Effective returns a copy of a call's arguments as the tool will take them, with the schema's defaults
+// Effective returns, as a new object, a call's arguments as the tool will take them, with the schema's defaults
 // at every depth. After an error, which says that they cost too much to find, some may be missing.
 func (b *Binder) Effective(bound Bound) (*schema.Node, error) {
 	arguments := b.WithDefaults(bound.Arguments)
-	if !b.hasDefaults {
+	// Most calls have only plain values and a schema with no alternatives, and so have all their defaults by now.
+	isFlat := len(b.input.possible.list) == len(b.input.certain.list) && !slices.ContainsFunc(arguments.Members, func(m schema.Member) bool {
+		return m.Value.Is(schema.Null) || m.Value.Is(schema.Array) || m.Value.Is(schema.Object)
+	})
+	if !b.hasDefaults || isFlat {
 		return arguments, nil
 	}
 	d, root := defaulter{byObject: map[*jsonschema.Schema][]schema.Member{}}, b.validator.compiled

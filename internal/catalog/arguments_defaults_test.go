@@ -45,6 +45,9 @@ func TestEffectiveArgumentsHaveNestedDefaults(t *testing.T) {
 			t.Errorf("%s with %s: got %s and %v, want %s", c.property, c.given, got, err, c.want)
 		}
 	}
+	if got, _ := effective(t, serverBinder(t, `{"type":"object","oneOf":[`+tagged+`]}`, ArgumentRules{}), `{"is":"b"}`); got != `{"is":"b","n":2}` {
+		t.Errorf("with alternatives at the top, got %s", got)
+	}
 }
 
 func TestDefaultsCannotMultiplyACall(t *testing.T) {

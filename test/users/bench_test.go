@@ -78,13 +78,14 @@ func (c *cluster) usage(p *testkit.Program) (resident float64, cpu time.Duration
 	return float64(field(24)*os.Getpagesize()) / (1 << 20), time.Duration(field(14)+field(15)) * 10 * time.Millisecond
 }
 
-// BenchmarkCores searches 2,000 tools, which is work for the gateway alone. The clients run on the same cores.
+// BenchmarkCores selects among 2,000 tools for a long message, which is work for the gateway alone. The clients run on the same cores.
 func BenchmarkCores(b *testing.B) {
 	tools := make([]v1alpha1.Tool, 2000)
 	for i := range tools {
 		tools[i] = tool(fmt.Sprint("tool_", i), v1alpha1.Run{Command: []string{"true"}})
 		tools[i].Spec.Description = fmt.Sprintf("List, create or update the issues of project %d.", i)
 	}
+	query := `{"query": "` + strings.Repeat("Please list the open issues of our project, then create or update whichever are missing. ", 80) + `"}`
 	for name, env := range map[string]string{"one": "GOMAXPROCS=1", "all": "GOMAXPROCS="} {
 		b.Run(name, func(b *testing.B) {
 			c := newCluster(b)
@@ -95,7 +96,7 @@ func BenchmarkCores(b *testing.B) {
 			b.ResetTimer()
 			b.RunParallel(func(pb *testing.PB) {
 				for pb.Next() {
-					if status, _, reply := front.send(http.MethodPost, "/v1/select", `{"query": "list and update the issues of a project"}`); status != http.StatusOK {
+					if status, _, reply := front.send(http.MethodPost, "/v1/select", query); status != http.StatusOK {
 						b.Error(reply)
 						return
 					}

@@ -46,7 +46,7 @@ func (c *Client) tokenSource() (*oauthClient, error) {
 }
 
 // exchangeParameters turn the client credentials grant into RFC 8693's, if there is a subject.
-// The MCP SDK's ExchangeToken always sends a resource, which Keycloak refuses.
+// The MCP SDK's ExchangeToken requires a resource and an audience, which a runner need not have.
 func exchangeParameters(subject string) url.Values {
 	if subject == "" {
 		return url.Values{}

@@ -48,25 +48,25 @@ linters:
           files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/session}, {pkg: github.com/toolcrib/toolcrib/internal/identity}]
         below-selector:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/selector}]
         below-runner:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/runner}]
         below-gateway:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/gateway}]
         below-api:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway}/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/api}]
         below-compile:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/compile}]
         below-store:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway,compile}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/store}]
         below-commands:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway,compile,store}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/toolcrib/toolcrib/internal/manifest}
             - {pkg: github.com/toolcrib/toolcrib/internal/lint}
@@ -76,13 +76,13 @@ linters:
             - {pkg: github.com/toolcrib/toolcrib/internal/usage}
             - {pkg: github.com/toolcrib/toolcrib/internal/report}
         below-controllers:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/controllers}]
         below-cli:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "**/controllers/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "**/controllers/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/cli}]
         below-rules:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector}/**", "**/internal/gateway/*.go", "**/internal/gateway/{mcp,remote}/**", "**/cmd/toolcrib-gateway/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector}/**", "**/internal/gateway/*.go", "**/internal/gateway/{mcp,remote}/**", "**/cmd/toolcrib-gateway/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: github.com/toolcrib/toolcrib/internal/rules, desc: the sidecar does not link CEL}
             - {pkg: github.com/google/cel-go, desc: the sidecar does not link CEL}
@@ -91,7 +91,7 @@ linters:
           list-mode: strict
           allow: [$gostd, github.com/google/cel-go, github.com/toolcrib/toolcrib/internal/call, github.com/toolcrib/toolcrib/internal/catalog, github.com/toolcrib/toolcrib/internal/snapshot]
         small-programs:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,selector,runner,gateway}/**", "**/cmd/toolcrib-{gateway,runner}/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway}/**", "**/cmd/toolcrib-{gateway,runner}/**", "!$test", "!**/*test/**"]
           deny:
             - {pkg: k8s.io, desc: the sidecar and the runner stay small}
             - {pkg: sigs.k8s.io, desc: the sidecar and the runner stay small}

@@ -16,7 +16,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/runnerpod"
 	"github.com/toolcrib/toolcrib/internal/importer/review"
-	"github.com/toolcrib/toolcrib/internal/runner/listing"
+	"github.com/toolcrib/toolcrib/internal/listing"
 )
 
 const (

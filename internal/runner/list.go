@@ -6,7 +6,7 @@ import (
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/call"
-	"github.com/toolcrib/toolcrib/internal/runner/listing"
+	"github.com/toolcrib/toolcrib/internal/listing"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 )
 

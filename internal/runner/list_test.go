@@ -10,7 +10,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/runner/listing"
+	"github.com/toolcrib/toolcrib/internal/listing"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 

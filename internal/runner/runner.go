@@ -16,12 +16,12 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/listing"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/command"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/file"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/httpapi"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/job"
 	"github.com/toolcrib/toolcrib/internal/runner/backend/mcp"
-	"github.com/toolcrib/toolcrib/internal/runner/listing"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"

@@ -4,7 +4,7 @@ import (
 	"context"
 	"log/slog"
 
-	"github.com/toolcrib/toolcrib/internal/runner/listing"
+	"github.com/toolcrib/toolcrib/internal/listing"
 )
 
 // List starts a runner in dir for only as long as it takes to list its server.

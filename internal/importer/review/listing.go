@@ -15,7 +15,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
 	"github.com/toolcrib/toolcrib/internal/importer"
-	"github.com/toolcrib/toolcrib/internal/runner/listing"
+	"github.com/toolcrib/toolcrib/internal/listing"
 )
 
 // maxInstructions is the status's limit, in characters.

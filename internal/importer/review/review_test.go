@@ -11,7 +11,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/importer/review"
-	"github.com/toolcrib/toolcrib/internal/runner/listing"
+	"github.com/toolcrib/toolcrib/internal/listing"
 )
 
 func listingOf(t testing.TB, tools ...string) *review.Listing {

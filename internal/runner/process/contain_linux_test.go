@@ -233,7 +233,7 @@ func init() {
 			panic(err)
 		}
 		defer p.Close()
-		orphan, err := exec.Command("setsid", "sh", "-c", "sleep 0.1 & echo $!").Output()
+		orphan, err := exec.Command("sh", "-c", "setsid sleep 0.1 & echo $!").Output()
 		pid, _ := strconv.Atoi(strings.TrimSpace(string(orphan)))
 		for err == nil && pid > 0 && syscall.Kill(pid, 0) == nil {
 			time.Sleep(10 * time.Millisecond)

@@ -63,7 +63,7 @@ func (r *Runner) keepUnfit(ctx context.Context, c *call.Invocation, events call.
 func (r *Runner) keep(c *call.Invocation, draft *results.Draft, result call.Result) call.Result {
 	draft.Complete(result)
 	var err error
-	if result.Kept, err = r.results.Keep(c.Caller.Session, c.Tool, draft); err != nil {
+	if result.Kept, err = r.results.Keep(c.Caller, c.Tool, draft); err != nil {
 		r.log.Warn("cannot keep a result", "tool", c.Tool, "error", err)
 	} else if draft.Partial {
 		return result.WithNote("the result is too large to keep whole, so its end is lost")

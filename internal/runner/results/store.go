@@ -11,6 +11,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // Size is an amount of kept results.
@@ -38,12 +40,20 @@ type Store struct {
 
 	mu       sync.Mutex
 	sessions map[string]*session
+	parties  map[string]*party
 	total    Size
 }
 
 type session struct {
 	// kept has the least recently used first.
-	kept []*Kept
+	kept  []*Kept
+	size  Size
+	party *party
+}
+
+// party is all of a user's sessions, or one session that has no user.
+type party struct {
+	id   string
 	size Size
 }
 
@@ -71,11 +81,11 @@ func NewStore(parent string, limits Limits) (*Store, error) {
 		return nil, err
 	}
 	dir, err := os.MkdirTemp(parent, ownPrefix)
-	return &Store{dir: dir, limits: limits, sessions: map[string]*session{}}, err
+	return &Store{dir: dir, limits: limits, sessions: map[string]*session{}, parties: map[string]*party{}}, err
 }
 
 // Keep takes over a draft's files, and returns their ID. Older results are dropped to make room.
-func (s *Store) Keep(sessionID, tool string, d *Draft) (id string, err error) {
+func (s *Store) Keep(caller call.Caller, tool string, d *Draft) (id string, err error) {
 	if err := d.Err(); err != nil {
 		return "", err
 	}
@@ -86,11 +96,12 @@ func (s *Store) Keep(sessionID, tool string, d *Draft) (id string, err error) {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	own := cmp.Or(s.sessions[sessionID], &session{})
-	s.sessions[sessionID], own.kept = own, append(own.kept, kept)
+	holder := cmp.Or(s.parties[caller.Party()], &party{id: caller.Party()})
+	own := cmp.Or(s.sessions[caller.Session], &session{party: holder})
+	s.parties[own.party.id], s.sessions[caller.Session], own.kept = own.party, own, append(own.kept, kept)
 	s.count(own, kept, +1)
 	for own.size.exceeds(s.limits.Session) {
-		s.dropOldest(sessionID)
+		s.dropOldest(caller.Session)
 	}
 	for s.total.exceeds(s.limits.Total) {
 		s.dropOldest(s.largest())
@@ -98,23 +109,25 @@ func (s *Store) Keep(sessionID, tool string, d *Draft) (id string, err error) {
 	return kept.id, nil
 }
 
-// largest returns the session that holds the most of whatever is short, so that it cannot push out the others' results.
+// largest returns the largest session of the party that holds the most of whatever is short, so that it cannot push out the others' results.
 func (s *Store) largest() (id string) {
-	most := int64(-1)
-	for candidate, session := range s.sessions {
-		held := session.size.Bytes
+	held := func(size Size) int64 {
 		if s.total.Results > s.limits.Total.Results {
-			held = int64(session.size.Results)
+			return int64(size.Results)
 		}
-		if held > most {
-			id, most = candidate, held
+		return size.Bytes
+	}
+	mostOfParty, most := int64(-1), int64(-1)
+	for candidate, session := range s.sessions {
+		if ofParty, own := held(session.party.size), held(session.size); ofParty > mostOfParty || ofParty == mostOfParty && own > most {
+			id, mostOfParty, most = candidate, ofParty, own
 		}
 	}
 	return id
 }
 
 func (s *Store) count(own *session, kept *Kept, sign int) {
-	for _, size := range []*Size{&own.size, &s.total} {
+	for _, size := range []*Size{&own.size, &own.party.size, &s.total} {
 		size.Results += sign
 		size.Bytes += int64(sign) * kept.bytes
 	}
@@ -126,6 +139,9 @@ func (s *Store) dropOldest(sessionID string) {
 	s.count(own, own.kept[0], -1)
 	if own.kept = slices.Delete(own.kept, 0, 1); len(own.kept) == 0 {
 		delete(s.sessions, sessionID)
+	}
+	if own.party.size.Results == 0 {
+		delete(s.parties, own.party.id)
 	}
 }
 

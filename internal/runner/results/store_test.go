@@ -5,6 +5,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -13,10 +14,15 @@ import (
 
 func keep(t *testing.T, s *Store, session string, bytes int) string {
 	t.Helper()
+	return keepFor(t, s, call.Caller{Session: session}, bytes)
+}
+
+func keepFor(t *testing.T, s *Store, caller call.Caller, bytes int) string {
+	t.Helper()
 	d := s.NewDraft()
 	defer d.Close()
 	d.Complete(call.Result{Content: []call.Block{call.TextBlock(strings.Repeat("x", bytes))}})
-	id, err := s.Keep(session, "tool", d)
+	id, err := s.Keep(caller, "tool", d)
 	if err != nil || d.Partial != (int64(bytes) > s.limits.Result) {
 		t.Fatalf("got %v, partial: %t", err, d.Partial)
 	}
@@ -66,6 +72,29 @@ func TestAThousandResultsStayWithinTheLimitsAndHarmNoOtherSession(t *testing.T) 
 	}
 }
 
+func TestAUsersManySmallSessionsPushOutNoOtherUsersResult(t *testing.T) {
+	dir, limits := t.TempDir(), Limits{Result: 1000, Session: Size{20, 5000}, Total: Size{100, 8000}}
+	s, err := NewStore(dir, limits)
+	if err != nil {
+		t.Fatal(err)
+	}
+	ada := call.Caller{Session: "chat", User: call.User{ID: "ada"}}
+	before := keepFor(t, s, ada, 900)
+	for i := range 100 {
+		keepFor(t, s, call.Caller{Session: strconv.Itoa(i), User: call.User{ID: "bob"}}, 200)
+	}
+	after := keepFor(t, s, ada, 900)
+	if size := onDisk(t, dir); size.exceeds(limits.Total) || s.Find("chat", before) == nil || s.Find("chat", after) == nil {
+		t.Errorf("the store holds %+v, or has lost the other user's result", size)
+	}
+	for id := range s.sessions {
+		s.EndSession(id)
+	}
+	if len(s.parties) > 0 {
+		t.Errorf("%d users are remembered who have no result", len(s.parties))
+	}
+}
+
 func TestAFailureToWriteKeepsNothing(t *testing.T) {
 	s, err := NewStore(t.TempDir(), DefaultLimits)
 	if err != nil || os.Remove(s.dir) != nil {
@@ -76,7 +105,7 @@ func TestAFailureToWriteKeepsNothing(t *testing.T) {
 	if _, err := d.Overflow().Stdout.Write([]byte("x")); err != nil {
 		t.Errorf("the command would see %v", err)
 	}
-	if id, err := s.Keep("a", "tool", d); err == nil || id != "" {
+	if id, err := s.Keep(call.Caller{Session: "a"}, "tool", d); err == nil || id != "" {
 		t.Errorf("got %q, %v", id, err)
 	}
 }

@@ -58,7 +58,9 @@ func (l *bodyLimit) admit(ctx context.Context, w http.ResponseWriter, r *http.Re
 	}
 	_ = l.overflow.Acquire(context.WithoutCancel(ctx), 1) // Only a context that ends can make it fail.
 	_ = http.NewResponseController(w).SetReadDeadline(time.Now().Add(overflowTimeout))
-	return context.WithValue(ctx, overLimitKey{}, true), func() { l.overflow.Release(1) }
+	// Only a call is refused, and a subscription would otherwise keep the one place for ever.
+	ctx, cancel := context.WithTimeout(ctx, overflowTimeout)
+	return context.WithValue(ctx, overLimitKey{}, true), func() { cancel(); l.overflow.Release(1) }
 }
 
 func isOverLimit(ctx context.Context) bool { return ctx.Value(overLimitKey{}) != nil }

@@ -43,7 +43,7 @@ in that pod's own session or the one that --session names. That needs the right
 to forward the pod's ports.
 
 With --dry-run, the first word printed is Allow, Deny or Ask. The exit code is 1
-only if the arguments are invalid, or a rule fails on them.`,
+only if the caller or the arguments are refused, or a rule fails on them.`,
 		Example: `  toolcrib call grep '{"pattern": "TODO"}' -f examples/coding
   toolcrib call shell '{"command": "ls"}' --pod my-agent
   toolcrib call scale '{"namespace": "staging", "deployment": "web", "replicas": 3}' -f examples/sre --dry-run`,

@@ -18,6 +18,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/rules"
 	"github.com/toolcrib/toolcrib/internal/runner/files"
+	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
@@ -73,7 +74,8 @@ func (c *callCommand) decide(cmd *cobra.Command, request gateway.CallRequest) er
 }
 
 func (c *callCommand) viewAndCaller(cmd *cobra.Command) (view *compiled, caller call.Caller, err error) {
-	caller = call.Caller{ServiceAccount: c.account, PodName: c.pod, SessionName: c.session, User: c.user}
+	user := call.User{ID: c.user.Name, Name: c.user.Name, Groups: c.user.Groups}
+	caller = call.Caller{ServiceAccount: c.account, PodName: c.pod, SessionName: session.NameFor(user, c.session), User: user}
 	if c.pod == "" {
 		view, err = c.src.compile(cmd)
 	} else {
@@ -96,6 +98,8 @@ func (c *callCommand) viewAndCaller(cmd *cobra.Command) (view *compiled, caller 
 	}
 	if accounts := view.Policy.Spec.ServiceAccountNames; caller.ServiceAccount != "" && len(accounts) > 0 && !slices.Contains(accounts, caller.ServiceAccount) {
 		err = fmt.Errorf("the service account %q is not in the serviceAccountNames of the policy %q", caller.ServiceAccount, view.Policy.Name)
+	} else if users := compile.Users(view.Policy, snapshot.Operator{}); users != nil && user.ID != "" {
+		err = users.Admit(user)
 	}
 	return view, caller, err
 }

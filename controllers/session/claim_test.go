@@ -234,6 +234,22 @@ func TestALostPodIsReplacedWithANoticeOfWhatWentWithIt(t *testing.T) {
 	}
 }
 
+func TestAPodThatEndsWithNoMessageIsNotSaidToBeDeleted(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, v1alpha1.Workspace{})
+	f.addSpares(2)
+	r := f.start()
+	before := r.claim("chat")
+	f.await(before, v1alpha1.SessionActive)
+	evicted := f.pod(before)
+	evicted.Status.Phase = corev1.PodSucceeded
+	f.Must(f.Client.Status().Update(t.Context(), evicted))
+	f.await(before, v1alpha1.SessionEnded)
+	if notice := r.claim("chat").Notice; !strings.Contains(notice, "the node stopped its pod") {
+		t.Errorf("got %q", notice)
+	}
+}
+
 func TestAnIdleSessionCostsNoWritesAndThenEnds(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, v1alpha1.Workspace{IdleTimeout: &metav1.Duration{Duration: time.Second}})

@@ -51,6 +51,9 @@ func (o *operator) releaseLost(ctx context.Context, runner *v1alpha1.ToolRunner,
 		reason = fmt.Sprintf("its pod was stopped (%s)", status.Clip(pod.Status.Message))
 	} else if pod != nil && !runnerpod.IsLeaving(pod) {
 		reason = "its pod stopped answering"
+	} else if pod != nil && pod.DeletionTimestamp == nil {
+		// A pod that the kubelet has evicted can end with no message.
+		reason = "the node stopped its pod, as it does when the workspace exceeds the limit on its size"
 	}
 	notice := filesLost(reason)
 	switch {

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
@@ -136,7 +137,7 @@ func (c *cluster) fillVolumes(ctx context.Context, pod *corev1.Pod, dir func(str
 				maps.Copy(files, projected)
 			}
 		}
-		if err := files.Write(dir(volume.Name)); err != nil {
+		if err := cmp.Or(os.MkdirAll(dir(volume.Name), 0o755), files.Write(dir(volume.Name))); err != nil {
 			return err
 		}
 	}

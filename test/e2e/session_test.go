@@ -56,7 +56,7 @@ func (b *backEnd) leaveSecret(n int) error {
 
 // findSecrets must find the conversation's own in each place, and nothing else, not even a notice.
 func (b *backEnd) findSecrets(n int) error {
-	const look = `httpd -f -p 8000 & sleep 1; wget -qO- http://127.0.0.1:8000/note; cat note /tmp/note /dev/shm/note "$HOME/note"; kill $!; wait`
+	const look = `httpd -f -p 8000 & sleep 1; wget -qO- http://127.0.0.1:8000/note; cat note /tmp/note /dev/shm/note "$HOME/note"; kill $!; wait 2>/dev/null`
 	files, err := b.conversation(n, 1).tryCall("shell", shellArguments(look))
 	if err != nil {
 		return err

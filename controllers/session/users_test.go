@@ -102,6 +102,10 @@ func TestTheKeysFollowARotationAndOutlastTheProviderAndTheOperator(t *testing.T)
 	r = f.start()
 	f.awaitKeys("503")
 	r.as(provider.Token("bob")).claim("chat")
+	// A pod whose mount still has the first keys gets the newer ones, although the provider is down.
+	inPod = session.UserVerifier(compile.Users(policy, snapshot.Operator{URL: "https://" + r.address, Key: string(session.PublicKeyOf(f.key))}), nil)
+	_, err = inPod.Verify(t.Context(), provider.Token("bob"))
+	f.Must(err)
 
 	// The keys of one issuer must not verify another's tokens, and no host is called unless the installer allowed it.
 	f.editPolicy(func(spec *v1alpha1.ToolTierPolicySpec) { spec.Users.Issuer = "https://login.invalid" })

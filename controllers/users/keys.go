@@ -139,7 +139,12 @@ func (k *Keys) serve(w http.ResponseWriter, r *http.Request) {
 	}
 	keys, err := k.Verifier(&policy).Refresh(r.Context())
 	if err != nil {
-		w.WriteHeader(http.StatusBadGateway)
+		// The keys from before the failure may still be newer than those that the caller has mounted.
+		var known v1alpha1.ToolTierPolicy
+		if k.client.Get(r.Context(), client.ObjectKeyFromObject(&policy), &known) != nil || known.KnownUserKeys() == "" {
+			w.WriteHeader(http.StatusBadGateway)
+		}
+		keys = known.KnownUserKeys()
 	}
 	_, _ = io.WriteString(w, keys)
 }

@@ -63,7 +63,8 @@ type request struct {
 
 func httpContender(name string, pid int, method, url string, next func() request) contender {
 	return contender{name: name, pid: pid, connect: func(ctx context.Context) (attempt, error) {
-		c := newClient(ctx, nil)
+		// A client that accepted events would be sent a command's output as it comes.
+		c := newClient(ctx, http.Header{"Accept": {"application/json"}})
 		return func(ctx context.Context) (sample, error) {
 			r := next()
 			s, err := c.do(ctx, method, url, []byte(r.body))

@@ -76,6 +76,8 @@ func TestUsersCallThroughAnAgentAndASharedGateway(t *testing.T) {
 	ns.check("the first user's third call", contains(replicas[1].shellAs(provider.Token("ada"), "true"), `"status":"ok"`))
 	ns.check("her fourth", contains(replicas[1].shellAs(provider.Token("ada"), "true"), `"status":"rateLimited"`))
 
+	// A pod can serve a call before its status says that it runs, and kubectl reads no log until then.
+	ns.awaitReady("pods", "--selector="+v1alpha1.SessionLabel)
 	logs := ns.kubectl("logs", "-l", v1alpha1.SessionLabel, "--tail=-1") + ns.kubectl("logs", "-l", v1alpha1.SharedGatewayLabel, "--tail=-1")
 	ns.check("the audit log", contains(logs, `"user":"ada","userID"`, `"user":"bob","userID"`))
 	ns.check("a token in a log or a resource", equal(strings.Contains(logs+ns.everything(), strings.Split(ada, ".")[2]), false))

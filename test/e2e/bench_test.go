@@ -179,15 +179,15 @@ func BenchmarkCallAgainstExec(b *testing.B) {
 		resource("Tool", "succeed", "description: Succeed., run: {runner: coding, command: [/bin/true]}"),
 	}, shellToolset("")...), "agent")[0]
 	agent.install("stopwatch")
-	agent.timeCalls("succeed", 1, "")
+	agent.timeCalls("succeed", 1, "chat")
 
 	restConfig := config.GetConfigOrDie()
 	url := corev1client.NewForConfigOrDie(restConfig).RESTClient().Post().
-		Namespace(ns.name).Resource("pods").Name(agent.runner().name).SubResource("exec").
+		Namespace(ns.name).Resource("pods").Name(agent.in("chat").runner().name).SubResource("exec").
 		Param("container", "runner").Param("command", "/bin/true").Param("stdout", "true").URL()
 	var calls, execs []time.Duration
 	for b.Loop() {
-		calls = append(calls, agent.timeCalls("succeed", 400, "")...)
+		calls = append(calls, agent.timeCalls("succeed", 400, "chat")...)
 		for range 10 {
 			start := time.Now()
 			executor, err := remotecommand.NewSPDYExecutor(restConfig, http.MethodPost, url)

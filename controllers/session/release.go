@@ -47,11 +47,13 @@ func hasFiles(s *v1alpha1.ToolSession) bool { return s.Status.Volume != "" || s.
 // releaseLost records that the session's pod, which is nil if it has gone altogether, serves it no more.
 func (o *operator) releaseLost(ctx context.Context, runner *v1alpha1.ToolRunner, s *v1alpha1.ToolSession, pod *corev1.Pod) error {
 	reason := "its pod was deleted"
-	if pod != nil && pod.Status.Message != "" {
+	switch {
+	case pod == nil:
+	case pod.Status.Message != "":
 		reason = fmt.Sprintf("its pod was stopped (%s)", status.Clip(pod.Status.Message))
-	} else if pod != nil && !runnerpod.IsLeaving(pod) {
+	case !runnerpod.IsLeaving(pod):
 		reason = "its pod stopped answering"
-	} else if pod != nil && pod.DeletionTimestamp == nil {
+	case pod.DeletionTimestamp == nil:
 		// A pod that the kubelet has evicted can end with no message.
 		reason = "the node stopped its pod, as it does when the workspace exceeds the limit on its size"
 	}

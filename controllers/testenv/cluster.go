@@ -10,7 +10,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime"
 	"sync"
 	"testing"
 
@@ -146,11 +145,19 @@ func Decode(data []byte) ([]*unstructured.Unstructured, error) {
 	}
 }
 
+// root is the repository's directory. It is found from the one in which a test starts, as -trimpath hides the source's.
+var root = func() string {
+	dir, _ := os.Getwd()
+	for ; dir != filepath.Dir(dir); dir = filepath.Dir(dir) {
+		if _, err := os.Stat(filepath.Join(dir, "go.mod")); err == nil {
+			break
+		}
+	}
+	return dir
+}()
+
 // Path returns the absolute path of a file of the repository.
-func Path(name string) string {
-	_, here, _, _ := runtime.Caller(0)
-	return filepath.Join(filepath.Dir(here), "..", "..", name)
-}
+func Path(name string) string { return filepath.Join(root, name) }
 
 // RestartAPIServer stops and starts the API server, which keeps its data and
 // its address. A test that calls it must not be parallel.

@@ -27,7 +27,7 @@ const (
 	edits = 10
 	// betweenEdits lets the operator finish one edit, and take the next for a burst of its own.
 	betweenEdits = 500 * time.Millisecond
-	// clusterModel is the policy's name for the view of viewRequest.
+	// clusterModel is the policy's name for the roomy view.
 	clusterModel = "roomy"
 	clusterPoll  = 50 * time.Millisecond
 )
@@ -94,7 +94,7 @@ func (c *cluster) apply(ctx context.Context, file string) error {
 	}
 	// The policy comes last, so that its first revision has every tool.
 	c.policy = &r.Policies[0]
-	c.policy.Spec.Models = []v1alpha1.Model{{Name: clusterModel, ContextWindow: int32(viewRequest.ContextWindow), Format: string(viewRequest.Format)}}
+	c.policy.Spec.Models = []v1alpha1.Model{{Name: clusterModel, ContextWindow: int32(roomy.views[0].ContextWindow), Format: string(roomy.views[0].Format)}}
 	if err := c.Client.Create(ctx, c.policy); err != nil {
 		return err
 	}
@@ -151,7 +151,7 @@ func (c *cluster) edit(ctx context.Context) (sample, error) {
 
 	c.edited++
 	description := fmt.Sprintf("Do nothing, take %d.", c.edited)
-	tool := &v1alpha1.Tool{ObjectMeta: metav1.ObjectMeta{Namespace: c.policy.Namespace, Name: trueResource}}
+	tool := &v1alpha1.Tool{ObjectMeta: metav1.ObjectMeta{Namespace: c.policy.Namespace, Name: resourceName(trueTool)}}
 	started := time.Now()
 	if err := c.Client.Patch(ctx, tool, kube.RawPatch(types.MergePatchType, fmt.Appendf(nil, `{"spec":{"description":%q}}`, description))); err != nil {
 		return sample{}, err

@@ -19,7 +19,7 @@ func (s *suite) timeCommands(ctx context.Context) {
 	// Every deployment has the same input files.
 	files := s.deployments[0]
 	resources, log := files.path(resourcesFile), files.path(callLogFile)
-	view := []string{"-f", resources, "--context-window", strconv.Itoa(viewRequest.ContextWindow), "--format", string(viewRequest.Format)}
+	view := []string{"-f", resources, "--context-window", strconv.Itoa(roomy.views[0].ContextWindow), "--format", string(roomy.views[0].Format)}
 	for _, args := range [][]string{
 		{"version"},
 		{"models"},

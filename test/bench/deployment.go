@@ -11,8 +11,10 @@ import (
 	"path/filepath"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/compile"
 	protocol "github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
@@ -21,39 +23,57 @@ const readyPath = "/readyz"
 // oneCore is what the operator gives a gateway, and a runner that passes calls to a URL.
 const oneCore = "GOMAXPROCS=1"
 
-// deployment is one build of Toolcrib's programs, running as pods run them.
+const gatewayProgram = "toolcrib-gateway"
+
+// deployment is one build of Toolcrib's programs in one setup, running as pods run them.
 type deployment struct {
 	// name labels its rows. bin holds its programs, and dir all their files.
 	name, bin, dir string
+	setup          setup
 	mounts
-	operator                   *sessiontest.Operator
-	gateway, runner, mcpRunner *program
+	operator *sessiontest.Operator
+	gateway  *program
+	runners  map[string]*program
 }
 
-// deploy starts a build in front of the mock server. The suite stops it when it closes.
-func (s *suite) deploy(ctx context.Context, name, bin string) (d *deployment, err error) {
-	d = &deployment{name: name, bin: bin, dir: filepath.Join(s.dir, name), operator: sessiontest.NewOperator()}
+// deployAll starts the build under test, and then the baseline if there is one. The suite stops them when it closes.
+func (s *suite) deployAll(ctx context.Context, setup setup) (deployments []*deployment, err error) {
+	for _, build := range []struct{ name, bin string }{{"toolcrib", s.programs}, {"baseline", s.baseline}} {
+		if build.bin == "" {
+			continue
+		}
+		d := &deployment{name: build.name, bin: build.bin, dir: filepath.Join(s.dir, setup.name, build.name), setup: setup}
+		if err := s.deploy(ctx, d); err != nil {
+			return nil, fmt.Errorf("start the programs in %s: %w", build.bin, err)
+		}
+		deployments = append(deployments, d)
+	}
+	return deployments, nil
+}
+
+// deploy gives each server a copy of its program, so that it shares no page with another, and is charged for all that it maps.
+func (s *suite) deploy(ctx context.Context, d *deployment) error {
+	d.operator, d.runners = sessiontest.NewOperator(), map[string]*program{}
 	context.AfterFunc(ctx, d.operator.Close)
-	if err := d.writeFiles(s.data, s.size); err != nil {
-		return nil, err
+	runners, err := d.writeFiles(s.tools, s.mock)
+	if err != nil {
+		return err
 	}
-	// The only limits that are not defaults let a flood of output run to its end, and a large result pass whole.
-	commandConfig := fmt.Sprintf(`{"limits":{"killAfterOutput":%d}}`, int64(2<<30))
-	mcpConfig := fmt.Sprintf(`{"limits":{"keepOutput":%d},"mcpServer":{"url":%q}}`, 2<<20, s.mock+"/mcp")
-	if d.runner, err = s.stopOnClose(d.startRunner(ctx, commandRunnerName, commandConfig)); err != nil {
-		return nil, err
+	for _, runner := range runners {
+		if d.runners[runner.Name], err = s.stopOnClose(d.startRunner(ctx, runner.Name, compile.RunnerConfig(&runner.Spec))); err != nil {
+			return err
+		}
 	}
-	if d.mcpRunner, err = s.stopOnClose(d.startRunner(ctx, mcpRunnerName, mcpConfig, oneCore)); err != nil {
-		return nil, err
+	if output, err := exec.CommandContext(ctx, "cp", filepath.Join(d.bin, gatewayProgram), d.dir).CombinedOutput(); err != nil {
+		return fmt.Errorf("copy the gateway: %w: %s", err, output)
 	}
 	d.gateway, err = s.stopOnClose(d.startGateway(ctx))
-	return d, err
+	return err
 }
 
 func (d *deployment) path(name ...string) string { return filepath.Join(d.dir, filepath.Join(name...)) }
 
-// startRunner runs a copy of the program, as a pod does. Two runners of one file would each be charged half its pages.
-func (d *deployment) startRunner(ctx context.Context, name, config string, env ...string) (*program, error) {
+func (d *deployment) startRunner(ctx context.Context, name string, config snapshot.RunnerConfig) (*program, error) {
 	workspaces, state, reportFile := d.path(name, "workspaces"), d.path(name, "state"), d.path(name, "report")
 	if err := errors.Join(os.MkdirAll(workspaces, 0o755), os.MkdirAll(state, 0o755)); err != nil {
 		return nil, err
@@ -67,8 +87,12 @@ func (d *deployment) startRunner(ctx context.Context, name, config string, env .
 	if err := errors.Join(err, json.Unmarshal(data, &report)); err != nil {
 		return nil, err
 	}
+	var env []string
+	if config.OnlyForwards() {
+		env = []string{oneCore}
+	}
 	p, err := startServer(ctx, d.dir, readyPath, env, d.path(name, "toolcrib-runner"), "serve",
-		"--config", config, "--grants", d.path(name, grantsDir), "--state", state, "--workspaces", workspaces, "--listen")
+		"--config", string(encode(config)), "--grants", d.path(name, grantsDir), "--state", state, "--workspaces", workspaces, "--listen")
 	if err == nil {
 		d.operator.SetPod(name, strings.TrimPrefix(p.url, "http://"), report.Key)
 	}
@@ -76,9 +100,11 @@ func (d *deployment) startRunner(ctx context.Context, name, config string, env .
 }
 
 func (d *deployment) startGateway(ctx context.Context) (*program, error) {
-	return startServer(ctx, d.dir, readyPath, []string{oneCore}, filepath.Join(d.bin, "toolcrib-gateway"), "serve",
-		"--snapshot", d.path(snapshotDir), "--identity-token", d.path(tokenFile),
-		"--listen")
+	args := []string{"serve", "--snapshot", d.path(snapshotDir), "--identity-token", d.path(tokenFile)}
+	for _, other := range d.setup.views[1:] {
+		args = append(args, "--other-model", other.Model)
+	}
+	return startServer(ctx, d.dir, readyPath, []string{oneCore}, d.path(gatewayProgram), append(args, "--listen")...)
 }
 
 // program is a server that the benchmark started.

@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"log"
 	"maps"
+	"strings"
 
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
 	"github.com/toolcrib/toolcrib/internal/importer"
 	"github.com/toolcrib/toolcrib/internal/manifest"
-	"github.com/toolcrib/toolcrib/internal/provider"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -27,34 +28,6 @@ const (
 	grantsDir       = "grants"
 )
 
-const (
-	policyName        = "bench"
-	commandRunnerName = "commands"
-	mcpRunnerName     = "mcp"
-	trueResource      = "run-true"
-)
-
-// viewRequest has room for as many whole tools as a view can hold, and an eighth of it for the large result.
-var viewRequest = compile.ViewRequest{ContextWindow: 4_000_000, Format: provider.MCP}
-
-// ownResources go with the imported Tools.
-var ownResources = fmt.Sprintf(`
----
-{apiVersion: toolcrib.dev/v1alpha1, kind: ToolTierPolicy, metadata: {name: %[1]s},
- spec: {selector: {}, tiers: [{name: all, minContextWindow: 0, others: Full}]}}
----
-{apiVersion: toolcrib.dev/v1alpha1, kind: ToolRunner, metadata: {name: %[2]s}, spec: {image: busybox}}
----
-{apiVersion: toolcrib.dev/v1alpha1, kind: ToolRunner, metadata: {name: %[3]s}, spec: {mcpServer: {url: "http://127.0.0.1:1/mcp"}}}
----
-{apiVersion: toolcrib.dev/v1alpha1, kind: Tool, metadata: {name: %[8]s},
- spec: {name: %[4]s, description: Do nothing., priority: Critical, run: {runner: %[2]s, command: %[5]s}}}
----
-{apiVersion: toolcrib.dev/v1alpha1, kind: Tool, metadata: {name: run-flood},
- spec: {name: %[6]s, description: Print zeros., run: {runner: %[2]s, command: %[7]s},
-  inputSchema: {type: object, properties: {bytes: {type: integer}}, required: [bytes]}}}
-`, policyName, commandRunnerName, mcpRunnerName, trueTool, encode(trueCommand), floodTool, encode(floodCommand("$(args.bytes)")), trueResource)
-
 // mounts is what the operator and the kubelet would give the pods.
 type mounts struct {
 	// snapshots are revisions 1 and 2, which differ in one description.
@@ -63,18 +36,20 @@ type mounts struct {
 	advertised int
 }
 
-func (d *deployment) writeFiles(data string, size int) error {
-	tools, err := loadTools(data, size)
+// writeFiles writes what the programs read, and returns the ToolRunners.
+func (d *deployment) writeFiles(tools []definition, mockURL string) ([]v1alpha1.ToolRunner, error) {
+	text, err := asResources(tools)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	resources, err := asResources(tools)
+	text = append(text, strings.ReplaceAll(strings.Join(d.setup.resources, ""), mockPlaceholder, mockURL)...)
+	r, err := parseResources(text, identitytest.Namespace)
 	if err != nil {
-		return err
+		return nil, err
 	}
-	granted, err := d.compile(resources, d.operator.Endpoint())
+	granted, err := d.compile(r)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	issuer := identitytest.NewRSA(log.Default())
 	token := issuer.Sign(identitytest.ClaimsFor(policyName, "agent"))
@@ -82,16 +57,16 @@ func (d *deployment) writeFiles(data string, size int) error {
 	known.OperatorKey = d.operator.Endpoint().Key
 	callers, err := snapshot.EncodeCallers(known)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	for runner, grants := range granted {
 		files, err := snapshot.EncodeGrants(grants, new(snapshot.Packer))
 		if err := errors.Join(err, files.Write(d.path(runner, grantsDir)), callers.Write(d.path(runner, grantsDir))); err != nil {
-			return err
+			return nil, err
 		}
 	}
-	return errors.Join(writeCallLog(d.path(callLogFile), tools), d.snapshots[0].Write(d.path(snapshotDir)), snapshot.Files{
-		definitionsFile: encode(tools), resourcesFile: resources, queriesFile: labelledQueries(tools), tokenFile: []byte(token),
+	return r.Runners, errors.Join(writeCallLog(d.path(callLogFile), tools), d.snapshots[0].Write(d.path(snapshotDir)), snapshot.Files{
+		definitionsFile: encode(tools), resourcesFile: text, queriesFile: labelledQueries(tools), tokenFile: []byte(token),
 	}.Write(d.dir))
 }
 
@@ -104,8 +79,7 @@ func asResources(tools []definition) ([]byte, error) {
 	if len(imported.Tools) != len(tools) {
 		return nil, fmt.Errorf("imported %d tools of %d: %v", len(imported.Tools), len(tools), imported.Skipped)
 	}
-	resources, err := importer.Encode(imported.Tools)
-	return append(resources, ownResources...), err
+	return importer.Encode(imported.Tools)
 }
 
 func parseResources(text []byte, namespace string) (*manifest.Resources, error) {
@@ -117,30 +91,35 @@ func parseResources(text []byte, namespace string) (*manifest.Resources, error) 
 }
 
 // compile makes the snapshots, and returns each runner's grants.
-func (m *mounts) compile(resources []byte, operator snapshot.Operator) (map[string]snapshot.Grants, error) {
-	r, err := parseResources(resources, identitytest.Namespace)
-	if err != nil {
-		return nil, err
-	}
+func (d *deployment) compile(r *manifest.Resources) (_ map[string]snapshot.Grants, err error) {
 	compiler, served := compile.New(), compile.Served{Policy: &r.Policies[0]}
-	for i := range m.snapshots {
+	for i := range d.snapshots {
 		var problems []compile.Problem
 		if served.Revision, problems, err = compiler.Revise(served.Policy, r.Tools, nil); err != nil || len(problems) > 0 {
 			return nil, errors.Join(err, fmt.Errorf("cannot compile the tools: %v", problems))
 		}
 		out, err := compiler.Publish(compile.Input{
-			Policy: served.Policy, Revision: served.Revision, Number: int64(i + 1), Requests: []compile.ViewRequest{viewRequest}, Runners: r.Runners, Operator: operator,
+			Policy: served.Policy, Revision: served.Revision, Number: int64(i + 1), Requests: d.setup.views, Runners: r.Runners, Operator: d.operator.Endpoint(),
 		})
 		if err != nil {
 			return nil, err
 		}
-		m.snapshots[i], m.advertised = maps.Clone(out.Parts), len(out.Views[0].Manifest.Tools)
-		maps.Copy(m.snapshots[i], out.Views[0].Files)
+		d.snapshots[i], d.advertised = maps.Clone(out.Parts), len(out.Views[0].Manifest.Tools)
+		maps.Copy(d.snapshots[i], out.Views[0].Files)
+		for _, other := range out.Views[1:] {
+			for name, data := range other.Files {
+				d.snapshots[i][snapshot.ModelFile(other.Request.Model, name)] = data
+			}
+		}
 		r.Tools[0].Spec.Description += " Edited."
 	}
-	commands, passed := compile.Grants(commandRunnerName, []compile.Served{served}), compile.Grants(mcpRunnerName, []compile.Served{served})
+	granted := map[string]snapshot.Grants{}
+	for _, runner := range r.Runners {
+		granted[runner.Name] = compile.Grants(runner.Name, []compile.Served{served})
+	}
 	// The command runner gets the whole catalogue too, so that its memory is measured with it.
-	for _, grant := range passed.Tools {
+	commands := granted[commandRunnerName]
+	for _, grant := range granted[mcpRunnerName].Tools {
 		definition, decodeErr := grant.Decode()
 		definition.Run = &catalog.Run{Runner: commandRunnerName, Command: trueCommand}
 		if grant, err = snapshot.NewGrant(definition, grant.Policies...); err != nil || decodeErr != nil {
@@ -148,7 +127,8 @@ func (m *mounts) compile(resources []byte, operator snapshot.Operator) (map[stri
 		}
 		commands.Tools = append(commands.Tools, grant)
 	}
-	return map[string]snapshot.Grants{commandRunnerName: commands, mcpRunnerName: passed}, nil
+	granted[commandRunnerName] = commands
+	return granted, nil
 }
 
 // labelledQueries are ten for toolcrib eval, each a tool's own name.

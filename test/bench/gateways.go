@@ -20,6 +20,9 @@ func smallCall() toolCall {
 
 func largeResultCall() toolCall { return toolCall{readDocument.Name, `{}`, wholeDocument} }
 
+// cutResultCall wants the note that only a result which was cut and kept has.
+func cutResultCall() toolCall { return toolCall{readDocument.Name, `{}`, "read_result"} }
+
 var largeArgumentCall = sync.OnceValue(func() toolCall {
 	return toolCall{writeDocument.Name, fmt.Sprintf(`{"text":%s}`, encode(largeArgument.text)), echoPrefix + wholeDocument}
 })
@@ -34,7 +37,7 @@ type mcpGateway struct {
 
 func newMCPGateway(ctx context.Context, r rival, listed int) mcpGateway {
 	return mcpGateway{rival: r, listed: listed, headers: sync.OnceValues(func() (http.Header, error) {
-		s := session{newClient(ctx, nil), r.URL}
+		s := session{newClient(ctx, r.header()), r.URL}
 		_, err := s.begin(ctx)
 		return s.header, err
 	})}
@@ -122,14 +125,14 @@ func (s *suite) timeGateways(ctx context.Context) {
 
 	// A gateway that has just become ready is still freeing the memory that it used to load.
 	time.Sleep(time.Second)
-	s.measureGateways(ctx, "memory/gateway-idle", gateways)
+	s.measureGateways(ctx, "memory/gateway-idle", s.deployments)
 	for _, clients := range s.clients {
 		s.compare(ctx, "mcp/search", clients, search)
 		s.compare(ctx, "mcp/list", clients, list)
 		s.timeRoutes(ctx, clients)
 		s.timeCalls(ctx, "call", clients, callable, smallCall)
 	}
-	s.measureGateways(ctx, "memory/gateway-busy", gateways)
+	s.measureGateways(ctx, "memory/gateway-busy", s.deployments)
 
 	var afterPause []contender
 	for _, g := range callable {
@@ -142,7 +145,24 @@ func (s *suite) timeGateways(ctx context.Context) {
 		s.timeCalls(ctx, "100KB-argument", clients, callable, largeArgumentCall)
 		s.timeCalls(ctx, "1MB-result", clients, callable, largeResultCall)
 	}
-	s.measureGateways(ctx, "memory/gateway-large", gateways)
+	s.measureGateways(ctx, "memory/gateway-large", s.deployments)
+	for _, clients := range s.clients {
+		s.timeCutResult(ctx, clients, callable[len(s.deployments):])
+	}
+	s.measureGateways(ctx, "memory/gateway-cut", s.ordinary)
+}
+
+// timeCutResult times the large result under the default limits, beside others that pass it whole.
+func (s *suite) timeCutResult(ctx context.Context, clients int, others []mcpGateway) {
+	var overMCP, overHTTP []contender
+	for _, d := range s.ordinary {
+		overMCP, overHTTP = append(overMCP, d.mcp(ctx).call(cutResultCall)), append(overHTTP, d.httpCall(cutResultCall))
+	}
+	for _, g := range others {
+		overMCP = append(overMCP, g.call(largeResultCall))
+	}
+	s.compare(ctx, "mcp/1MB-result-cut", clients, overMCP)
+	s.compare(ctx, "http/1MB-result-cut", clients, overHTTP)
 }
 
 // timeCalls times one kind of passed call: over MCP at each gateway, and over HTTP at Toolcrib's.
@@ -176,16 +196,19 @@ func pause(context.Context) error {
 	return nil
 }
 
-func (s *suite) measureGateways(ctx context.Context, work string, gateways []mcpGateway) {
+// measureGateways compares the others with Toolcrib's gateway and runner together, since a rival does in one process what takes it two.
+func (s *suite) measureGateways(ctx context.Context, work string, deployments []*deployment) {
 	var groups []processGroup
-	for _, g := range gateways {
-		if g.PID != 0 {
-			groups = append(groups, processGroup{g.Name, []int{g.PID}})
+	for _, d := range deployments {
+		groups = append(groups, processGroup{d.name + " and its runner", []int{d.gateway.Pid, d.runners[mcpRunnerName].Pid}})
+	}
+	for _, r := range s.rivals {
+		if r.URL != "" && r.PID != 0 {
+			groups = append(groups, processGroup{r.Name, []int{r.PID}})
 		}
 	}
-	// A rival does in one process what takes Toolcrib two.
-	for _, d := range s.deployments {
-		groups = append(groups, processGroup{d.name + " and its runner", []int{d.gateway.Pid, d.mcpRunner.Pid}})
+	for _, d := range deployments {
+		groups = append(groups, processGroup{d.name + "'s gateway alone", []int{d.gateway.Pid}})
 	}
 	s.compareMemory(ctx, work, groups)
 }
@@ -195,7 +218,7 @@ func (s *suite) timeSessions(ctx context.Context) {
 	var contenders []contender
 	for _, g := range s.gateways(ctx) {
 		contenders = append(contenders, contender{name: g.Name, pid: g.PID, connect: func(ctx context.Context) (attempt, error) {
-			client := session{newClient(ctx, nil), g.URL}
+			client := session{newClient(ctx, g.header()), g.URL}
 			return func(ctx context.Context) (sample, error) {
 				defer client.end(ctx)
 				return client.begin(ctx)

@@ -141,7 +141,7 @@ func (m *measurement) summarize() row {
 	}
 	times := make([]time.Duration, len(m.samples))
 	for i, s := range m.samples {
-		times[i], r.memory = s.took, max(r.memory, s.peakMemory)
+		times[i], r.memory.all = s.took, max(r.memory.all, s.peakMemory)
 		r.bytes += float64(s.bytes) / float64(r.count)
 		r.tools += float64(s.tools) / float64(r.count)
 	}
@@ -150,7 +150,7 @@ func (m *measurement) summarize() row {
 	if m.pid != 0 {
 		r.memory = memoryOf(m.pid)
 	} else if m.hideMemory {
-		r.memory = 0
+		r.memory = memory{}
 	}
 	return r
 }

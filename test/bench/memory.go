@@ -9,17 +9,24 @@ import (
 	"strings"
 )
 
+// memory is a size in bytes. Its data is the part that no file backs: the rest is mostly the program's
+// own pages, which the kernel can drop, and which a node holds once for all the pods of an image.
+type memory struct{ all, data int64 }
+
 // memoryOf returns the proportional set size of processes and their descendants.
 // It is 0 where that is not open to us: off Linux, or for a runner, to anyone but root.
-func memoryOf(pids ...int) (total int64) {
+func memoryOf(pids ...int) (total memory) {
 	for _, pid := range pids {
 		own := procBytes(pid, "smaps_rollup", "Pss")
 		if own == 0 {
-			return 0
+			return memory{}
 		}
-		total += own
+		total.all += own
+		total.data += procBytes(pid, "smaps_rollup", "Pss_Anon")
 		for _, child := range childrenOf(pid) {
-			total += memoryOf(child)
+			// A child that has just ended counts as nothing.
+			of := memoryOf(child)
+			total = memory{total.all + of.all, total.data + of.data}
 		}
 	}
 	return total

@@ -13,7 +13,7 @@ type row struct {
 	err         error
 	count       int
 	median, p99 time.Duration
-	memory      int64
+	memory      memory
 	// bytes and tools are the means of a reply.
 	bytes, tools float64
 }
@@ -25,12 +25,12 @@ type report struct {
 }
 
 const (
-	subjectColumns = "%6s  %-21s %7s  %-24s"
-	figureColumns  = " %9s %9s %7s %8s %8s %10s %7s\n"
+	subjectColumns = "%6s  %-26s %7s  %-26s"
+	figureColumns  = " %9s %9s %7s %8s %8s %8s %10s %7s\n"
 )
 
 func newReport(out io.Writer) *report {
-	fmt.Fprintf(out, subjectColumns+figureColumns, "tools", "work", "clients", "who", "median", "p99", "samples", "MiB", "÷ first", "reply KiB", "listed")
+	fmt.Fprintf(out, subjectColumns+figureColumns, "tools", "work", "clients", "who", "median", "p99", "samples", "MiB", "of data", "÷ first", "reply KiB", "listed")
 	return &report{out: out}
 }
 
@@ -47,11 +47,11 @@ func (r *report) print(size int, work string, clients int, rows []row) {
 		switch first := rows[0]; {
 		case i > 0 && first.median > 0:
 			ratio = float64(row.median) / float64(first.median)
-		case i > 0 && first.memory > 0:
-			ratio = float64(row.memory) / float64(first.memory)
+		case i > 0 && first.memory.all > 0:
+			ratio = float64(row.memory.all) / float64(first.memory.all)
 		}
 		fmt.Fprintf(r.out, figureColumns, span(row.median), span(row.p99), figure(float64(row.count), 0),
-			figure(float64(row.memory)/(1<<20), 1), figure(ratio, 2), figure(row.bytes/(1<<10), 1), figure(row.tools, 1))
+			mebibytes(row.memory.all), mebibytes(row.memory.data), figure(ratio, 2), figure(row.bytes/(1<<10), 1), figure(row.tools, 1))
 	}
 }
 
@@ -68,6 +68,8 @@ func figure(value float64, decimals int) string {
 	}
 	return strconv.FormatFloat(value, 'f', decimals, 64)
 }
+
+func mebibytes(bytes int64) string { return figure(float64(bytes)/(1<<20), 1) }
 
 func span(d time.Duration) string {
 	switch {

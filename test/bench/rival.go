@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"fmt"
+	"net/http"
 	"os"
 	"strings"
 )
@@ -19,11 +20,21 @@ type rival struct {
 	URL    string   `json:"url"`
 	Search template `json:"search"`
 	Call   template `json:"call"`
+	// Headers go with each request, such as a bearer token for it to check.
+	Headers map[string]string `json:"headers"`
 	// Lists says that tools/list has every tool.
 	Lists bool `json:"lists"`
 
 	// Executor is the command line of a runner's executor.
 	Executor []string `json:"executor"`
+}
+
+func (r rival) header() http.Header {
+	header := http.Header{}
+	for name, value := range r.Headers {
+		header.Set(name, value)
+	}
+	return header
 }
 
 // template is the params of tools/call, in which "$query" and "$arguments"

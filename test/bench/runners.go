@@ -25,7 +25,7 @@ const idleDelay = 7 * time.Second
 func (s *suite) commandOverHTTP(call toolCall) []contender {
 	return s.eachBuild(func(d *deployment) contender {
 		c := d.httpCall(func() toolCall { return call })
-		c.pid = d.runner.Pid
+		c.pid = d.runners[commandRunnerName].Pid
 		return c
 	})
 }
@@ -58,7 +58,7 @@ func (s *suite) timeRunners(ctx context.Context) {
 		s.compare(ctx, "http/true", clients, contenders)
 		s.compare(ctx, "mcp/true", clients, s.eachBuild(func(d *deployment) contender {
 			c := d.mcp(ctx).call(func() toolCall { return call })
-			c.pid = d.runner.Pid
+			c.pid = d.runners[commandRunnerName].Pid
 			return c
 		}))
 	}
@@ -86,7 +86,7 @@ func (s *suite) measureRunners(ctx context.Context, work string) {
 	time.Sleep(time.Until(s.runnersUsed.Add(idleDelay)))
 	var groups []processGroup
 	for _, d := range s.deployments {
-		groups = append(groups, processGroup{d.name, []int{d.runner.Pid}})
+		groups = append(groups, processGroup{d.name, []int{d.runners[commandRunnerName].Pid}})
 	}
 	for _, r := range s.rivals {
 		if r.Executor != nil && r.PID != 0 {

@@ -3,7 +3,6 @@ package main
 import (
 	"context"
 	"errors"
-	"fmt"
 	"os"
 	"slices"
 	"strconv"
@@ -16,13 +15,14 @@ type suite struct {
 	*settings
 	size    int
 	report  *report
+	tools   []definition
 	queries []string
 	// dir holds every file of the run, self is this program, and mock is the root URL of the mock MCP server.
 	dir, self, mock string
-	// deployments are the build under test, and then the baseline if there is one.
-	deployments []*deployment
-	started     []*program
-	runnersUsed time.Time
+	// deployments are each build in the roomy setup, and ordinary in the ordinary one.
+	deployments, ordinary []*deployment
+	started               []*program
+	runnersUsed           time.Time
 }
 
 func (s *suite) run(ctx context.Context) error {
@@ -41,6 +41,9 @@ func (s *suite) run(ctx context.Context) error {
 }
 
 func (s *suite) start(ctx context.Context) (err error) {
+	if s.tools, err = loadTools(s.data, s.size); err != nil {
+		return err
+	}
 	if s.queries, err = loadQueries(s.data); err != nil {
 		return err
 	}
@@ -57,15 +60,11 @@ func (s *suite) start(ctx context.Context) (err error) {
 		}
 		s.mock = mock.url
 	}
-	for _, build := range []struct{ name, bin string }{{"toolcrib", s.programs}, {"baseline", s.baseline}} {
-		if build.bin == "" {
-			continue
-		}
-		d, err := s.deploy(ctx, build.name, build.bin)
-		if err != nil {
-			return fmt.Errorf("start the programs in %s: %w", build.bin, err)
-		}
-		s.deployments = append(s.deployments, d)
+	if s.deployments, err = s.deployAll(ctx, roomy); err != nil {
+		return err
+	}
+	if s.ordinary, err = s.deployAll(ctx, ordinary); err != nil {
+		return err
 	}
 	s.runnersUsed = time.Now()
 	return nil

@@ -35,9 +35,23 @@ type toolExplanation struct {
 }
 
 func explainTool(w io.Writer, out output, c *compiled, name string) error {
+	e, err := c.explain(name)
+	if err != nil {
+		return err
+	}
+	if out.json {
+		return printJSON(w, e)
+	}
+	colours := newPalette(w)
+	printViewHead(w, colours, c.Snapshot.Manifest)
+	return e.print(w, colours)
+}
+
+// explain returns a tool as c's view has it, or an error that says why it is not there.
+func (c *compiled) explain(name string) (toolExplanation, error) {
 	entry, found := c.findEntry(name)
 	if !found {
-		return fmt.Errorf("policy %q does not grant %q: %s", c.Policy.Name, name, c.whyAbsent(name))
+		return toolExplanation{}, fmt.Errorf("policy %q does not grant %q: %s", c.Policy.Name, name, c.whyAbsent(name))
 	}
 	m := c.Snapshot.Manifest
 	e := toolExplanation{
@@ -59,16 +73,11 @@ func explainTool(w io.Writer, out output, c *compiled, name string) error {
 	if e.Level.Advertised() {
 		rendered, err := m.Format.Render(entry.Tool, e.Level)
 		if err != nil {
-			return err
+			return e, err
 		}
 		e.Definition = rendered.JSON
 	}
-	if out.json {
-		return printJSON(w, e)
-	}
-	colours := newPalette(w)
-	printViewHead(w, colours, m)
-	return e.print(w, colours)
+	return e, nil
 }
 
 // canRaise reports whether the advice of howToRaise is new for a tool, and can work.

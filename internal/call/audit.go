@@ -8,6 +8,9 @@ import (
 // AuditEvent marks the audit log's lines among a runner's others.
 const AuditEvent = "audit"
 
+// JobEvent marks the record of a job, which a runner lists with its calls and does not log.
+const JobEvent = "job"
+
 // Verdict is what the rules, and any person whom they asked, made of a call.
 type Verdict string
 
@@ -42,6 +45,8 @@ type Record struct {
 	Digest string `json:"digest,omitempty"`
 	// Via is ViaFiles for a transfer, and "resources/read" for reading what a result linked to.
 	Via string `json:"via,omitempty"`
+	// Command is the start of a job's command. Only a JobEvent has it.
+	Command string `json:"command,omitempty"`
 
 	Decision  Verdict `json:"decision,omitempty"`
 	Rule      string  `json:"rule,omitempty"`

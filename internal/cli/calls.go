@@ -30,7 +30,7 @@ func newCallsCommand() *cobra.Command {
 	var c callsCommand
 	cmd := &cobra.Command{
 		Use:   "calls",
-		Short: "Show the calls that are running, and recent ones",
+		Short: "Show the calls and jobs that are running, and recent ones",
 		Long: `Show the calls in the pods that sessions have: those that are running or waiting,
 and each pod's last 256. That needs the right to exec in those pods. The full
 record is the runners' audit log.`,
@@ -54,8 +54,8 @@ func newCancelCommand() *cobra.Command {
 	var pods runnerPods
 	cmd := &cobra.Command{
 		Use:     "cancel ID",
-		Short:   "End a call that is running or waiting",
-		Long:    "End a call, by the ID that toolcrib calls shows, and tell the model. A job that it has started goes on.",
+		Short:   "End a call that is running or waiting, or a job",
+		Long:    "End a call or a job, by the ID that toolcrib calls shows, and tell the model. A job outlasts the call that started it.",
 		Example: "  toolcrib cancel 5JQXW3LFNZSGK3TUMFWWK3TUMF",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -126,6 +126,9 @@ func printCall(w io.Writer, r call.Record) {
 	}
 	// The caller chose the name of a tool that does not exist.
 	tool := string(rules.Visible([]byte(r.Tool)))
+	if r.Event == call.JobEvent {
+		tool += " (job " + r.Job + ")"
+	}
 	printRow(w, r.Time.Local().Format(time.TimeOnly), r.ID, cmp.Or(r.User, r.Pod), r.Session, tool, status, took.Round(time.Millisecond).String(), decision,
 		briefArguments(r.Arguments, "see -o json"))
 }

@@ -102,6 +102,21 @@ func (a *audit) track(ctx context.Context, c *call.Invocation, events call.Event
 	return result, err
 }
 
+// trackJob puts a job in the table beside the call that starts it, so that a person can see it and end it.
+func (a *audit) trackJob(ctx context.Context, id, command string, stop func()) (ended func(call.Result)) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	e := &entry{table: a, record: entryOf(ctx).record, cancel: func(error) { stop() }}
+	e.record.Event, e.record.ID, e.record.Time, e.record.Job, e.record.Command = call.JobEvent, rand.Text(), time.Now(), id, command
+	a.running[e] = struct{}{}
+	return func(result call.Result) {
+		record := e.record
+		record.Status, record.ExitCode = string(result.Status), result.ExitCode
+		record.DurationMs = float64(time.Since(record.Time).Microseconds()) / 1000
+		a.remember(e, record)
+	}
+}
+
 // isPlainID reports whether an ID, which the caller chose, can be shown and typed.
 func isPlainID(id string) bool {
 	return id != "" && len(id) <= maxIDLength && !strings.ContainsFunc(id, func(r rune) bool {
@@ -164,7 +179,7 @@ func (r *Runner) AuditRefusal(caller call.Caller, err error) {
 	r.audit.write(&record)
 }
 
-// Calls returns the calls that are in the runner, which have no Status, and those that have lately ended, the oldest first.
+// Calls returns the calls and jobs that are in the runner, which have no Status, and those that have lately ended, the oldest first.
 func (r *Runner) Calls() []call.Record {
 	r.audit.mu.Lock()
 	defer r.audit.mu.Unlock()
@@ -176,7 +191,7 @@ func (r *Runner) Calls() []call.Record {
 	return records
 }
 
-// Cancel ends the call with that ID, and reports whether there was one.
+// Cancel ends the call or job with that ID, and reports whether there was one.
 func (r *Runner) Cancel(id string) (found bool) {
 	r.audit.mu.Lock()
 	defer r.audit.mu.Unlock()

@@ -260,6 +260,23 @@ func TestALaterWaitEndsAnEarlierOne(t *testing.T) {
 	want(t, (<-earlier).Result, call.Running, "A later call")
 }
 
+func TestAPersonCanSeeAJobAndEndIt(t *testing.T) {
+	f := withJobs(t, snapshot.Limits{}, place{})
+	id := f.startJob("a", "sleep 600")
+	listed := f.Calls()[1]
+	if listed.Event != call.JobEvent || listed.Job != id || listed.Tool != "start" || listed.Status != "" || !strings.Contains(listed.Command, "sleep 600") {
+		t.Fatalf("got %+v", listed)
+	}
+	if !f.Cancel(listed.ID) {
+		t.Fatal("the job was not found")
+	}
+	eventually(t, "the job's end to be listed", func() bool { return f.Calls()[1].Status == string(call.Cancelled) })
+	if f.lastJobIsAlive() || f.Cancel(listed.ID) {
+		t.Error("the job is still running")
+	}
+	want(t, f.callAs("a", "shell", commandOf("true")), call.OK, id, "A person ended the job.")
+}
+
 func TestBadJobArguments(t *testing.T) {
 	f := withJobs(t, snapshot.Limits{}, place{})
 	want(t, f.call("start", `{"command":"touch ran","until":"("}`), call.InvalidArguments, "until", "missing closing )")

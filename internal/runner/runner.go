@@ -183,7 +183,7 @@ func (r *Runner) newBackends() (backends map[catalog.Backend]backend, err error)
 	}
 	processes := command.New(r.pool, r.env)
 	r.jobs = job.New(job.Options{
-		Commands: processes, Results: r.results, Granted: r.isGranted, Stopping: r.queue.stopping,
+		Commands: processes, Results: r.results, Granted: r.isGranted, Stopping: r.queue.stopping, Track: r.audit.trackJob,
 		Session: func(ctx context.Context) *job.Session { return &ctx.Value(sessionKey{}).(*sessionState).jobs },
 		MaxJobs: func() int { return r.limits.Load().Jobs },
 	})

@@ -35,6 +35,8 @@ type Options struct {
 	MaxJobs func() int
 	// Granted reports whether the caller may still call the tool.
 	Granted func(caller call.Caller, tool string) bool
+	// Track shows a job to people, who can end it with stop. It returns what to call when the job has ended.
+	Track func(ctx context.Context, id, command string, stop func()) (ended func(call.Result))
 	// Stopping is closed when the runner begins to stop.
 	Stopping <-chan struct{}
 }

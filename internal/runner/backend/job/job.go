@@ -32,6 +32,7 @@ const (
 // The reasons for stopping a job.
 var (
 	errKilled    = errors.New("killed on request")
+	errEnded     = errors.New("a person ended the job")
 	errWithdrawn = errors.New("the tool was withdrawn")
 )
 
@@ -87,6 +88,8 @@ func (j *job) end(result call.Result) {
 		result.Status, result.Notes = call.OK, nil
 	} else if result.Status == call.Cancelled && errors.Is(cause, errWithdrawn) {
 		result.Notes = []string{"The tool that started the job is no longer granted, so the job was ended."}
+	} else if result.Status == call.Cancelled && errors.Is(cause, errEnded) {
+		result.Notes = []string{"A person ended the job."}
 	}
 	j.stop(nil)
 	j.result, j.ended = result, time.Now()

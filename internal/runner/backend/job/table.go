@@ -81,6 +81,7 @@ func (b *Backend) start(ctx context.Context, c *call.Invocation, s *Session, a a
 		command.Env = append(command.Env, "TERM=dumb")
 	}
 	endWrites, run := workspace.FromContext(ctx).Writes.Begin(), c.Granted.Run
+	ended := b.options.Track(ctx, j.id, j.title, func() { j.stop(errEnded) })
 	go func() {
 		defer b.running.Done()
 		result := b.options.Commands.Run(j.open, command, run)
@@ -88,6 +89,7 @@ func (b *Backend) start(ctx context.Context, c *call.Invocation, s *Session, a a
 		endWrites()
 		release()
 		b.finish(j, result)
+		ended(j.result)
 	}()
 	return j, call.Result{}
 }

@@ -46,7 +46,7 @@ demo: build ## Show the main job on a local control plane, with processes playin
 # Building
 
 .PHONY: build
-build: ## Build the four programs into bin/
+build: ## Build the programs into bin/
 	$(BUILD) -o bin/ ./cmd/...
 
 programs-linux-%:

@@ -12,6 +12,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/cmdline"
 	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 	"github.com/toolcrib/toolcrib/internal/session"
 )
 
@@ -23,7 +24,7 @@ func install(dir string, args []string) error {
 	if err := cmdline.Parse(flags, args); err != nil {
 		return err
 	}
-	if err := copySelf(filepath.Join(dir, "toolcrib-runner")); err != nil {
+	if err := copyPrograms(dir); err != nil {
 		return fmt.Errorf("install the runner: %w", err)
 	}
 	key, err := prepareState(*state)
@@ -34,13 +35,24 @@ func install(dir string, args []string) error {
 	return os.WriteFile(*report, data, 0o644)
 }
 
-// copySelf renames into place, because an init container can run again beside a copy that is in use.
-func copySelf(path string) error {
+func copyPrograms(dir string) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
 	}
-	source, err := os.Open(self)
+	if err := copyProgram(self, filepath.Join(dir, "toolcrib-runner")); err != nil {
+		return err
+	}
+	err = copyProgram(filepath.Join(filepath.Dir(self), supervisor.Program), filepath.Join(dir, supervisor.Program))
+	if errors.Is(err, os.ErrNotExist) {
+		return nil // A runner that was built alone supervises with copies of itself.
+	}
+	return err
+}
+
+// copyProgram renames into place, because an init container can run again beside a copy that is in use.
+func copyProgram(from, path string) error {
+	source, err := os.Open(from)
 	if err != nil {
 		return err
 	}

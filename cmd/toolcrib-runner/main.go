@@ -17,7 +17,7 @@ import (
 
 const usage = `Usage:
   toolcrib-runner serve [flags]          answer the calls of gateways
-  toolcrib-runner install DIR [flags]    copy this program to DIR, as an init container does
+  toolcrib-runner install DIR [flags]    copy the runner to DIR, as an init container does
   toolcrib-runner calls [flags]          list or cancel the calls of this pod's runner
   toolcrib-runner version`
 

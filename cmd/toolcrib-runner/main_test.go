@@ -11,6 +11,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"syscall"
 	"testing"
@@ -177,6 +178,26 @@ func TestAnInstalledCopyServesAndFinishesItsCallOnSIGTERM(t *testing.T) {
 		t.Errorf("got %+v and %v", result, err)
 	}
 	check(t, s.Wait())
+}
+
+func TestTheSmallSupervisorIsInstalledAndUsed(t *testing.T) {
+	image, dir := t.TempDir(), t.TempDir()
+	program := filepath.Join(image, "toolcrib-runner")
+	check(t, copyProgram(self(t), program))
+	if out, err := exec.Command("go", "build", "-o", image, "../toolcrib-supervisor").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	check(t, exec.Command(program, "install", dir, "--state", dir).Run())
+	check(t, os.RemoveAll(image))
+
+	// A filter is run by the runner's own program, which the supervisor has to find.
+	codeSize := catalog.Definition{Tool: catalog.Tool{Name: "size"}, Run: &catalog.Run{
+		Script: `awk '/^VmExe/ { print "[" $2 "]" }' /proc/$PPID/status`, JQ: `"\(.[0] / 1024 | floor) MiB of code"`,
+	}}
+	result, err := startRunner(t, filepath.Join(dir, "toolcrib-runner"), snapshot.RunnerConfig{}, codeSize).call(t.Context(), `{"tool":"size"}`+"\n{}")
+	if err != nil || len(result.Content) == 0 || !regexp.MustCompile(`\b[01] MiB of code`).MatchString(result.Content[0].Output.String()) {
+		t.Errorf("got %+v and %v, want a parent with under 2 MiB of code", result, err)
+	}
 }
 
 func TestMistakesAreNamed(t *testing.T) {

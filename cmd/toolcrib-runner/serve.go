@@ -17,6 +17,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/process/supervisor"
 	"github.com/toolcrib/toolcrib/internal/runner/server"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -66,6 +67,7 @@ func serve(ctx context.Context, args []string, log *slog.Logger) error {
 	if err := nameUser(*state, layout.Home); err != nil {
 		return err
 	}
+	supervisor.UseSmallProgram()
 	registry, dirs := prometheus.NewRegistry(), workspace.New(layout)
 	r, err := runner.New(config, runner.Options{
 		Workspace: dirs, Env: runner.PodEnvironment(), StateDir: *state, MaxSessions: server.MaxSessions, Logger: log, Metrics: registry,

@@ -16,7 +16,7 @@ import (
 	"golang.org/x/crypto/x509roots/fallback/bundle"
 )
 
-var programs = []string{"toolcrib", "toolcrib-gateway", "toolcrib-operator", "toolcrib-runner"}
+var programs = []string{"toolcrib", "toolcrib-gateway", "toolcrib-operator", "toolcrib-runner", "toolcrib-supervisor"}
 
 // build returns the same image as the Dockerfile describes. It holds no time
 // stamp, so the same programs give the same digest.

@@ -1,7 +1,7 @@
 // Package process runs commands so that none can hang, flood or outlive its call.
 //
-// Each command is the child of a supervisor: a copy of this program that adopts
-// the command's orphans. This process reads the output, enforces the limits, and
+// Each command is the child of a supervisor, a process that adopts the
+// command's orphans. This process reads the output, enforces the limits, and
 // kills the orphans that it inherits if a supervisor dies. It recognizes them by
 // their being in another session, so a program that has a Pool must start no
 // other children with Setsid.

@@ -1,10 +1,13 @@
 package supervisor
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
+	"os/exec"
+	"path/filepath"
 	"runtime"
 	"sync/atomic"
 	"syscall"
@@ -24,7 +27,18 @@ type Client struct {
 	sandbox  string
 }
 
-// Start starts a copy of this program as a supervisor.
+// smallProgram is the path of Program, or empty if supervisors are copies of this program.
+var smallProgram string
+
+// UseSmallProgram makes Start run the Program that is installed beside this one, if there is one.
+// Call it before the first Start, and only where both programs come from one build.
+func UseSmallProgram() {
+	if self, err := os.Executable(); err == nil {
+		smallProgram, _ = exec.LookPath(filepath.Join(filepath.Dir(self), Program))
+	}
+}
+
+// Start starts a supervisor.
 func Start() (*Client, error) {
 	if !canSupervise {
 		// The copy would run the whole program again, which would start another copy.
@@ -44,7 +58,7 @@ func Start() (*Client, error) {
 		return nil, errors.Join(err, syscall.Close(fd))
 	}
 	defer theirPipe.Close()
-	process, err := os.StartProcess(executable, []string{programName}, &os.ProcAttr{
+	process, err := os.StartProcess(cmp.Or(smallProgram, executable), []string{Program}, &os.ProcAttr{
 		// On a large node, Go would otherwise start threads for every core, in every supervisor.
 		// The race detector would otherwise delay each exit by a second.
 		Env:   []string{"GOMAXPROCS=2", "GORACE=atexit_sleep_ms=0"},
@@ -60,8 +74,9 @@ func Start() (*Client, error) {
 
 // OwnExecutable returns a path by which this program, or a supervisor, can start a copy of it.
 func OwnExecutable() (string, error) {
-	if runtime.GOOS == "linux" {
-		return "/proc/self/exe", nil // This works even once the file is replaced or removed.
+	if runtime.GOOS == "linux" && smallProgram == "" {
+		// This works even once the file is replaced or removed. In a supervisor, it names the supervisor's program.
+		return "/proc/self/exe", nil
 	}
 	return os.Executable()
 }

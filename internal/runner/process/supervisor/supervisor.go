@@ -1,6 +1,6 @@
-// Package supervisor runs a copy of this program as the parent of one command at
-// a time. A supervisor is a child subreaper, so whatever its command starts stays
-// among its descendants, where it can be found and killed.
+// Package supervisor runs the parent of one command at a time. A supervisor is a
+// child subreaper, so whatever its command starts stays among its descendants,
+// where it can be found and killed.
 package supervisor
 
 import (
@@ -15,8 +15,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/runner/process/tree"
 )
 
-// programName, as the first argument, tells a program to be a supervisor.
-const programName = "toolcrib-supervisor"
+// Program names the small program that is only a supervisor. As the first argument, it tells any program to be one.
+const Program = "toolcrib-supervisor"
 
 // The descriptors that a supervisor inherits after the standard three.
 const (
@@ -32,7 +32,7 @@ var canSupervise bool
 // returns at once in any other. A program that runs commands calls it first in
 // main, and a test in TestMain.
 func RunIfRequested() {
-	if os.Args[0] != programName {
+	if os.Args[0] != Program {
 		canSupervise = true
 		return
 	}
@@ -55,7 +55,7 @@ func RunIfRequested() {
 // Commands may signal a thread that shares their sandbox, and the main thread's id
 // is their $PPID. Locking it here keeps server.serve off it, so it is never confined.
 func init() {
-	if os.Args[0] == programName {
+	if os.Args[0] == Program {
 		runtime.LockOSThread()
 	}
 }

@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"net/http"
@@ -29,14 +30,38 @@ func gatewayAt(t *testing.T, handler http.Handler, listed int) mcpGateway {
 	return newMCPGateway(t.Context(), rival{Name: "rival", URL: server.URL + "/mcp", Search: discoverTools, Call: directCall}, listed)
 }
 
+func passedCalls(g mcpGateway) []contender {
+	calls := []contender{g.call(echoCall(echo.Name)), g.do(largeArgumentCall(writeDocument.Name).run)}
+	for _, s := range shapes {
+		calls = append(calls, g.do(s.passedWhole()))
+	}
+	return calls
+}
+
+func TestARivalGetsItsHeaders(t *testing.T) {
+	mock := newMock([]definition{echo}, t.TempDir())
+	server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Header.Get("Authorization") != "Bearer key" {
+			w.WriteHeader(http.StatusUnauthorized)
+			return
+		}
+		mock.ServeHTTP(w, r)
+	}))
+	defer server.Close()
+	g := newMCPGateway(t.Context(), rival{URL: server.URL + "/mcp", Call: directCall, Headers: map[string]string{"authorization": "Bearer key"}}, 1)
+	if rows, err := timed(t, g.call(echoCall(echo.Name))); err != nil {
+		t.Error(rows)
+	}
+}
+
 func TestTheMockPassesTheChecks(t *testing.T) {
 	tools, err := loadTools("", 50)
 	if err != nil {
 		t.Fatal(err)
 	}
-	g := gatewayAt(t, newMock(tools), len(tools))
-	for _, next := range []func() toolCall{smallCall, largeArgumentCall, largeResultCall} {
-		if rows, err := timed(t, g.call(next)); err != nil {
+	g := gatewayAt(t, newMock(tools, t.TempDir()), len(tools))
+	for _, c := range passedCalls(g) {
+		if rows, err := timed(t, c); err != nil {
 			t.Error(rows)
 		}
 	}
@@ -46,7 +71,7 @@ func TestTheMockPassesTheChecks(t *testing.T) {
 }
 
 func TestTheOfficialClientCanUseTheMock(t *testing.T) {
-	server := httptest.NewServer(newMock([]definition{echo, readDocument}))
+	server := httptest.NewServer(newMock([]definition{echo, readDocument}, t.TempDir()))
 	defer server.Close()
 	for _, version := range []string{"2025-11-25", "2026-07-28"} {
 		client, err := mcp.NewClient(&mcp.Implementation{Name: "test"}, nil).Connect(t.Context(),
@@ -61,8 +86,8 @@ func TestTheOfficialClientCanUseTheMock(t *testing.T) {
 		if list, err := client.ListTools(t.Context(), nil); err != nil || len(list.Tools) != 2 {
 			t.Errorf("%s: listed %v, %v", version, list, err)
 		}
-		result, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: readDocument.Name})
-		if err != nil || result.Content[0].(*mcp.TextContent).Text != largeResult.text {
+		result, err := client.CallTool(t.Context(), &mcp.CallToolParams{Name: readDocument.Name, Arguments: json.RawMessage(shapes[0].arguments())})
+		if err != nil || result.Content[0].(*mcp.TextContent).Text != largeResult() {
 			t.Errorf("%s: the document did not arrive whole: %v", version, err)
 		}
 	}
@@ -73,7 +98,7 @@ func TestAWrongReplyIsNeverTimed(t *testing.T) {
 		"a protocol error": `{"error":{"code":-32602,"message":"no"}}`,
 		"a tool's error":   `{"result":{"isError":true,"content":[{"text":"` + echo.Name + `"}]}}`,
 		"another answer":   `{"result":{"content":[{"text":"` + echoPrefix + `stale"}]}}`,
-		"a cut document":   `{"result":{"content":[{"text":` + string(encode(largeResult.text[:len(largeResult.text)-1])) + `}]}}`,
+		"a cut document":   `{"result":{"content":[{"text":` + string(encode(largeResult()[:len(largeResult())-1])) + `}]}}`,
 		"an empty list":    `{"result":{"tools":[]}}`,
 		"no JSON":          `busy`,
 	} {
@@ -84,7 +109,7 @@ func TestAWrongReplyIsNeverTimed(t *testing.T) {
 				fmt.Fprint(w, reply)
 			}
 		}), 1)
-		for _, c := range []contender{g.search(unrepeated([]string{"a query"})), g.call(smallCall), g.call(largeArgumentCall), g.call(largeResultCall), g.list()} {
+		for _, c := range append(passedCalls(g), g.search(unrepeated([]string{"a query"})), g.list()) {
 			if rows, err := timed(t, c); err == nil || !strings.Contains(rows, "FAILED") {
 				t.Errorf("%s: got %s", name, rows)
 			}

@@ -34,7 +34,8 @@ var (
 		InputSchema: json.RawMessage(`{"type":"object","properties":{"text":{"type":"string","maxLength":100}},"required":["text"]}`),
 	}
 	readDocument = definition{
-		Name: "read_document", Description: "Return a long document.", InputSchema: json.RawMessage(`{"type":"object"}`),
+		Name: "read_document", Description: "Return a long document.",
+		InputSchema: json.RawMessage(`{"type":"object","properties":{"shape":{"type":"string"}},"required":["shape"]}`),
 	}
 	writeDocument = definition{
 		Name: "write_document", Description: "Accept a long document.",

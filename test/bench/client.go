@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"maps"
 	"net/http"
+	"strings"
 	"time"
 )
 
@@ -47,8 +48,29 @@ func (c *client) do(ctx context.Context, method, url string, body []byte) (sampl
 	if c.replyHeader = response.Header; err == nil && response.StatusCode >= http.StatusMultipleChoices {
 		err = fmt.Errorf("%s: %s", response.Status, bytes.TrimSpace(c.body.Bytes()))
 	}
-	s.tools = countTools(c.body.Bytes())
 	return s, err
+}
+
+const eventStream = "text/event-stream"
+
+// onlyJSON is for /v1, where a client that accepted events would be sent a command's output as it comes.
+var onlyJSON = http.Header{"Accept": {"application/json"}}
+
+func (c *client) isStream() bool {
+	return strings.HasPrefix(c.replyHeader.Get("Content-Type"), eventStream)
+}
+
+// lastMessage returns the last reply, or of a stream its last event's data.
+func (c *client) lastMessage() []byte {
+	message := c.body.Bytes()
+	if c.isStream() {
+		for line := range bytes.Lines(message) {
+			if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
+				message = data
+			}
+		}
+	}
+	return message
 }
 
 // countTools counts schemas, whether as keys or inside JSON text. Parsing a
@@ -63,15 +85,15 @@ type request struct {
 
 func httpContender(name string, pid int, method, url string, next func() request) contender {
 	return contender{name: name, pid: pid, connect: func(ctx context.Context) (attempt, error) {
-		// A client that accepted events would be sent a command's output as it comes.
-		c := newClient(ctx, http.Header{"Accept": {"application/json"}})
+		c := newClient(ctx, onlyJSON)
 		return func(ctx context.Context) (sample, error) {
 			r := next()
 			s, err := c.do(ctx, method, url, []byte(r.body))
 			if err != nil {
 				return s, err
 			}
-			return s, mustContain(largeResult.abridge(c.body.Bytes()), r.want...)
+			s.tools = countTools(c.body.Bytes())
+			return s, mustContain(c.body.Bytes(), r.want...)
 		}, nil
 	}}
 }

@@ -1,13 +1,17 @@
 package main
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"maps"
 	"net/http"
+	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"sync"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -37,11 +41,31 @@ func (s *suite) timeCommands(ctx context.Context) {
 			s.compare(ctx, "cli/"+args[0], 1, s.eachBuild(func(d *deployment) contender { return s.command(d, args...) }))
 		}
 	}
+	s.timeOpenAPI(ctx)
 	s.compare(ctx, "cli/serve", 1, s.eachBuild(func(d *deployment) contender {
 		return startup(d.name, func(ctx context.Context) (*program, error) {
 			args := slices.Concat([]string{"serve"}, view, []string{"--workspace", d.dir, "--listen"})
 			return startServer(ctx, d.dir, readyPath, nil, filepath.Join(d.bin, "toolcrib"), args...)
 		})
+	}))
+}
+
+// timeOpenAPI times importing a document with an operation for each tool, once it is known that none is skipped.
+func (s *suite) timeOpenAPI(ctx context.Context) {
+	document := filepath.Join(s.dir, "openapi.json")
+	args := []string{"import", "--runner", restRunnerName, document}
+	s.compare(ctx, "cli/import-openapi", 1, s.eachBuild(func(d *deployment) contender {
+		check := sync.OnceValue(func() error {
+			if err := os.WriteFile(document, openAPIDocument(s.size), 0o644); err != nil {
+				return err
+			}
+			output, err := exec.CommandContext(ctx, filepath.Join(d.bin, "toolcrib"), args...).Output()
+			if tools := bytes.Count(output, []byte("\nkind: Tool\n")); err == nil && tools != s.size {
+				return fmt.Errorf("imported %d operations of %d", tools, s.size)
+			}
+			return err
+		})
+		return s.command(d, args...).withSetup(func(context.Context) error { return check() })
 	}))
 }
 

@@ -9,9 +9,9 @@ import (
 	"sync"
 )
 
-// The large payloads: what readDocument returns, and what writeDocument is given.
+// The large texts: what readDocument returns, and what writeDocument is given.
 var (
-	largeResult   = newDocument(1_000_000)
+	largeResult   = sync.OnceValue(func() string { return newDocument(1_000_000).text })
 	largeArgument = newDocument(100_000)
 )
 

@@ -1,31 +1,29 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 )
 
-// toolCall is a call to time, and a text that its result must have.
-type toolCall struct{ tool, arguments, want string }
+const mockFloor = "floor: the mock itself"
 
-// These return the calls that a gateway passes on to the mock. Each small one differs, so that no cache can answer.
-func smallCall() toolCall {
-	text := fmt.Sprint("hello", lastID.Add(1))
-	return toolCall{echo.Name, `{"text":"` + text + `"}`, echoPrefix + text}
+// echoCall returns small calls of a tool that the mock echoes. Each differs, so that no cache can answer.
+func echoCall(tool string) func() toolCall {
+	return func() toolCall {
+		text := fmt.Sprint("hello", lastID.Add(1))
+		return toolCall{tool, `{"text":"` + text + `"}`, echoPrefix + text}
+	}
 }
 
-func largeResultCall() toolCall { return toolCall{readDocument.Name, `{}`, wholeDocument} }
-
-// cutResultCall wants the note that only a result which was cut and kept has.
-func cutResultCall() toolCall { return toolCall{readDocument.Name, `{}`, "read_result"} }
-
-var largeArgumentCall = sync.OnceValue(func() toolCall {
-	return toolCall{writeDocument.Name, fmt.Sprintf(`{"text":%s}`, encode(largeArgument.text)), echoPrefix + wholeDocument}
-})
+func largeArgumentCall(tool string) toolCall {
+	return toolCall{tool, fmt.Sprintf(`{"text":%s}`, encode(largeArgument.text)), echoPrefix + wholeDocument}
+}
 
 // mcpGateway is a gateway and the one session that its clients share, since each can cost a rival much time and memory.
 type mcpGateway struct {
@@ -54,21 +52,27 @@ func (g mcpGateway) contender(work func(context.Context, session) (sample, error
 
 // search first asks for a known tool, because any other query may rightly find nothing.
 func (g mcpGateway) search(next func() string) contender {
-	var checked atomic.Bool
+	var probed atomic.Bool
 	return g.contender(func(ctx context.Context, s session) (sample, error) {
-		if !checked.Swap(true) {
-			return s.call(ctx, g.Search.search(echo.Description), echo.Name)
+		query, want := next(), ""
+		if !probed.Swap(true) {
+			query, want = echo.Description, echo.Name
 		}
-		return s.call(ctx, g.Search.search(next()), "")
+		timed, got, err := s.call(ctx, g.Search.search(query))
+		timed.tools = countTools([]byte(got.text))
+		return timed, cmp.Or(err, mustContain([]byte(got.text), want))
 	})
 }
 
-func (g mcpGateway) call(next func() toolCall) contender {
+func (g mcpGateway) do(work task) contender {
 	return g.contender(func(ctx context.Context, s session) (sample, error) {
-		c := next()
-		return s.call(ctx, g.Call.call(c.tool, c.arguments), c.want)
+		return work(ctx, func(ctx context.Context, tool, arguments string) (sample, result, error) {
+			return s.call(ctx, g.Call.call(tool, arguments))
+		})
 	})
 }
+
+func (g mcpGateway) call(next func() toolCall) contender { return g.do(eachOf(next)) }
 
 func (g mcpGateway) list() contender {
 	return g.contender(func(ctx context.Context, s session) (sample, error) { return s.list(ctx, g.listed) })
@@ -82,13 +86,6 @@ func (d *deployment) mcp(ctx context.Context) mcpGateway {
 // route times requests to one of the gateway's routes under /v1.
 func (d *deployment) route(method, name string, next func() request) contender {
 	return httpContender(d.name, d.gateway.Pid, method, d.gateway.url+"/v1/"+name, next)
-}
-
-func (d *deployment) httpCall(next func() toolCall) contender {
-	return d.route(http.MethodPost, "call", func() request {
-		c := next()
-		return request{body: directCall.call(c.tool, c.arguments), want: []string{`"status":"ok"`, c.want}}
-	})
 }
 
 func (s *suite) gateways(ctx context.Context) (gateways []mcpGateway) {
@@ -106,7 +103,7 @@ func (s *suite) gateways(ctx context.Context) (gateways []mcpGateway) {
 // timeGateways times what an agent does in a session, over MCP and over HTTP.
 func (s *suite) timeGateways(ctx context.Context) {
 	gateways := s.gateways(ctx)
-	mock := newMCPGateway(ctx, rival{Name: "floor: the mock itself", URL: s.mock + "/mcp", Call: directCall}, s.size)
+	mock := newMCPGateway(ctx, rival{Name: mockFloor, URL: s.mock + "/mcp", Call: directCall}, s.size)
 	var search, list []contender
 	var callable []mcpGateway
 	for _, g := range gateways {
@@ -130,49 +127,62 @@ func (s *suite) timeGateways(ctx context.Context) {
 		s.compare(ctx, "mcp/search", clients, search)
 		s.compare(ctx, "mcp/list", clients, list)
 		s.timeRoutes(ctx, clients)
-		s.timeCalls(ctx, "call", clients, callable, smallCall)
+		s.timeCalls(ctx, "call", clients, callable, eachOf(echoCall(echo.Name)))
 	}
 	s.measureGateways(ctx, "memory/gateway-busy", s.deployments)
 
 	var afterPause []contender
 	for _, g := range callable {
-		afterPause = append(afterPause, g.call(smallCall).withSetup(pause))
+		afterPause = append(afterPause, g.call(echoCall(echo.Name)).withSetup(pause))
 	}
 	s.compare(ctx, "mcp/call-after-pause", 1, afterPause)
 
-	// Large payloads come last, so that the memory above is that of small calls alone.
-	for _, clients := range s.clients {
-		s.timeCalls(ctx, "100KB-argument", clients, callable, largeArgumentCall)
-		s.timeCalls(ctx, "1MB-result", clients, callable, largeResultCall)
+	if s.size == s.sizes[0] {
+		s.timeLargeCalls(ctx, callable)
 	}
-	s.measureGateways(ctx, "memory/gateway-large", s.deployments)
 	for _, clients := range s.clients {
-		s.timeCutResult(ctx, clients, callable[len(s.deployments):])
+		s.timeViews(ctx, clients)
 	}
-	s.measureGateways(ctx, "memory/gateway-cut", s.ordinary)
 }
 
-// timeCutResult times the large result under the default limits, beside others that pass it whole.
-func (s *suite) timeCutResult(ctx context.Context, clients int, others []mcpGateway) {
-	var overMCP, overHTTP []contender
-	for _, d := range s.ordinary {
-		overMCP, overHTTP = append(overMCP, d.mcp(ctx).call(cutResultCall)), append(overHTTP, d.httpCall(cutResultCall))
+// timeLargeCalls comes after the memory of small calls has been measured.
+func (s *suite) timeLargeCalls(ctx context.Context, gateways []mcpGateway) {
+	prose := shapes[0]
+	for _, clients := range s.clients {
+		s.timeCalls(ctx, "100KB-argument", clients, gateways, largeArgumentCall(writeDocument.Name).run)
+		s.timeCalls(ctx, prose.name, clients, gateways, prose.passedWhole())
 	}
-	for _, g := range others {
-		overMCP = append(overMCP, g.call(largeResultCall))
+	s.measureGateways(ctx, "memory/gateway-large", s.deployments)
+
+	// Under the default limits Toolcrib cuts and keeps the result, and the others still pass it whole.
+	cut := checked(readDocument.Name, prose.arguments(), func(got result) bool {
+		return got.kept != "" && strings.HasPrefix(got.text, documentTitle) && len(got.text) < len(largeResult())/4
+	})
+	overMCP := each(s.ordinary, func(d *deployment) contender { return d.mcp(ctx).do(cut) })
+	for _, g := range gateways[len(s.deployments):] {
+		overMCP = append(overMCP, g.do(prose.passedWhole()))
 	}
-	s.compare(ctx, "mcp/1MB-result-cut", clients, overMCP)
-	s.compare(ctx, "http/1MB-result-cut", clients, overHTTP)
+	for _, clients := range s.clients {
+		s.compare(ctx, "mcp/"+prose.name+"-cut", clients, overMCP)
+		s.compare(ctx, "http/"+prose.name+"-cut", clients, each(s.ordinary, func(d *deployment) contender { return d.overHTTP("", onlyJSON, cut) }))
+	}
+	s.measureGateways(ctx, "memory/gateway-cut", s.ordinary)
+
+	for _, other := range shapes[1:] {
+		for _, clients := range s.clients {
+			s.timeCalls(ctx, other.name, clients, gateways, other.passedWhole())
+		}
+	}
 }
 
 // timeCalls times one kind of passed call: over MCP at each gateway, and over HTTP at Toolcrib's.
-func (s *suite) timeCalls(ctx context.Context, name string, clients int, gateways []mcpGateway, next func() toolCall) {
+func (s *suite) timeCalls(ctx context.Context, name string, clients int, gateways []mcpGateway, work task) {
 	var overMCP []contender
 	for _, g := range gateways {
-		overMCP = append(overMCP, g.call(next))
+		overMCP = append(overMCP, g.do(work))
 	}
 	s.compare(ctx, "mcp/"+name, clients, overMCP)
-	s.compare(ctx, "http/"+name, clients, s.eachBuild(func(d *deployment) contender { return d.httpCall(next) }))
+	s.compare(ctx, "http/"+name, clients, s.eachBuild(func(d *deployment) contender { return d.overHTTP("", onlyJSON, work) }))
 }
 
 // timeRoutes times the routes under /v1 that call no tool.

@@ -52,8 +52,9 @@ func (t template) call(tool, arguments string) string {
 }
 
 var (
-	directCall    = template{[]byte(`{"name":"$tool","arguments":"$arguments"}`)}
-	discoverTools = template{[]byte(`{"name":"discover_tools","arguments":{"query":"$query","limit":5}}`)}
+	directCall       = template{[]byte(`{"name":"$tool","arguments":"$arguments"}`)}
+	callWithProgress = template{[]byte(`{"name":"$tool","arguments":"$arguments","_meta":{"progressToken":1}}`)}
+	discoverTools    = template{[]byte(`{"name":"discover_tools","arguments":{"query":"$query","limit":5}}`)}
 )
 
 func readRivals(path string) (rivals []rival, err error) {

@@ -18,6 +18,11 @@ var trueCommand = []string{"/bin/true"}
 
 func floodCommand(bytes string) []string { return []string{"head", "-c", bytes, "/dev/zero"} }
 
+// piped returns a command line whose output is read, as a runner's must be.
+func piped(command ...string) []string {
+	return append([]string{"sh", "-c", `"$@" | cat`, "sh"}, command...)
+}
+
 // idleDelay is long enough for a runner to free the memory that a burst of calls took.
 const idleDelay = 7 * time.Second
 
@@ -70,9 +75,9 @@ func (s *suite) timeOutput(ctx context.Context, mebibytes int) {
 	command := floodCommand(strconv.Itoa(size))
 	s.compare(ctx, fmt.Sprintf("http/%dMiB-output", mebibytes), 1, slices.Concat(
 		// The command succeeds only if all its output was read.
-		s.commandOverHTTP(toolCall{floodTool, fmt.Sprintf(`{"bytes":%d}`, size), `"truncated":true`}),
+		s.commandOverHTTP(toolCall{floodTool, fmt.Sprintf(`{"bytes":%d}`, size), "read_result"}),
 		s.atRivalRunners(command, size),
-		[]contender{s.floor("a pipe into cat", append([]string{"sh", "-c", `"$@" | cat`, "sh"}, command...)...)},
+		[]contender{s.floor("a pipe into cat", piped(command...)...)},
 	))
 }
 

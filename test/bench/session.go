@@ -4,10 +4,8 @@ import (
 	"bytes"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
-	"strings"
 	"sync/atomic"
 )
 
@@ -26,20 +24,11 @@ type session struct {
 	url string
 }
 
-// send times one request, and returns the message that answers it.
-func (s session) send(ctx context.Context, method, params string) (sample, []byte, error) {
-	body := fmt.Appendf(nil, `{"jsonrpc":"2.0","id":%d,"method":%q,"params":%s}`, lastID.Add(1), method, params)
-	timed, err := s.do(ctx, http.MethodPost, s.url, body)
-	message := s.body.Bytes()
-	if strings.HasPrefix(s.replyHeader.Get("Content-Type"), "text/event-stream") {
-		// The answer is a stream's last event.
-		for line := range bytes.Lines(message) {
-			if data, ok := bytes.CutPrefix(line, []byte("data:")); ok {
-				message = data
-			}
-		}
-	}
-	return timed, message, err
+// send times one request, and returns the message that answers it, and the field in which that has its ID.
+func (s session) send(ctx context.Context, method, params string) (_ sample, message, id []byte, _ error) {
+	id = fmt.Appendf(nil, `"id":%d`, lastID.Add(1))
+	timed, err := s.do(ctx, http.MethodPost, s.url, fmt.Appendf(nil, `{"jsonrpc":"2.0",%s,"method":%q,"params":%s}`, id, method, params))
+	return timed, s.lastMessage(), id, err
 }
 
 func resultOf[T any](message []byte) (T, error) {
@@ -54,7 +43,7 @@ func resultOf[T any](message []byte) (T, error) {
 func (s session) begin(ctx context.Context) (sample, error) {
 	s.header.Del(sessionHeader)
 	s.header.Del(versionHeader)
-	timed, message, err := s.send(ctx, "initialize", initializeParams)
+	timed, message, _, err := s.send(ctx, "initialize", initializeParams)
 	if err != nil {
 		return timed, err
 	}
@@ -74,36 +63,24 @@ func (s session) begin(ctx context.Context) (sample, error) {
 // end lets the server free the session. MCP allows it to refuse.
 func (s session) end(ctx context.Context) { _, _ = s.do(ctx, http.MethodDelete, s.url, nil) }
 
-// call times a tool's call, which must succeed and have want in its text.
-func (s session) call(ctx context.Context, params, want string) (sample, error) {
-	timed, message, err := s.send(ctx, "tools/call", params)
+// call times a tool's call, which must succeed.
+func (s session) call(ctx context.Context, params string) (sample, result, error) {
+	timed, message, id, err := s.send(ctx, "tools/call", params)
 	if err != nil {
-		return timed, err
+		return timed, result{}, err
 	}
-	result, err := resultOf[struct {
-		IsError bool
-		Content []struct{ Text string }
-	}](largeResult.abridge(message))
-	var text []byte
-	for _, block := range result.Content {
-		text = append(text, block.Text...)
-	}
-	if result.IsError {
-		return timed, fmt.Errorf("the tool failed: %.300s", text)
-	}
-	// Some servers repeat the text as structured content.
-	timed.tools = countTools(text)
-	return timed, errors.Join(err, mustContain(text, want))
+	got, err := decodeResult(message, id, decodeMCP)
+	return timed, got, err
 }
 
 // list times all the pages of tools/list, which must hold at least so many tools.
 func (s session) list(ctx context.Context, atLeast int) (total sample, err error) {
 	for params := "{}"; ; {
-		page, message, err := s.send(ctx, "tools/list", params)
+		page, message, _, err := s.send(ctx, "tools/list", params)
 		if err != nil {
 			return total, err
 		}
-		total = sample{took: total.took + page.took, bytes: total.bytes + page.bytes, tools: total.tools + page.tools}
+		total = sample{took: total.took + page.took, bytes: total.bytes + page.bytes, tools: total.tools + countTools(message)}
 		// A tool's schema can hold the same key, but not followed by a string.
 		_, rest, _ := bytes.Cut(message, []byte(`"nextCursor":"`))
 		cursor, _, _ := bytes.Cut(rest, []byte(`"`))

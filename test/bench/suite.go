@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -32,7 +33,7 @@ func (s *suite) run(ctx context.Context) error {
 	}
 	// The order gives the runner time to fall idle, and leaves for last what can spoil a later figure.
 	for _, step := range []func(context.Context){
-		s.timeGateways, s.timeRunners, s.timeCommands, s.measureIdleRunners, s.timeSessions, s.timeLoading,
+		s.timeGateways, s.timeRunners, s.timeFeatures, s.timeCommands, s.measureIdleRunners, s.timeSessions, s.timeLoading,
 	} {
 		step(ctx)
 	}
@@ -51,6 +52,9 @@ func (s *suite) start(ctx context.Context) (err error) {
 		return err
 	}
 	if s.dir, err = os.MkdirTemp("", "toolcrib-bench-"); err != nil {
+		return err
+	}
+	if err := featureInputs().Write(s.dir); err != nil {
 		return err
 	}
 	if s.mock = strings.TrimSuffix(s.mockURL, "/mcp"); s.mock == "" {
@@ -85,9 +89,16 @@ func (s *suite) close() {
 	_ = os.RemoveAll(s.dir)
 }
 
-// eachBuild returns one contender for each deployment.
-func (s *suite) eachBuild(newContender func(*deployment) contender) (contenders []contender) {
-	for _, d := range s.deployments {
+// input returns the path of one of featureInputs.
+func (s *suite) input(name string) string { return filepath.Join(s.dir, name) }
+
+// eachBuild returns one contender for each build in the roomy setup.
+func (s *suite) eachBuild(newContender func(*deployment) contender) []contender {
+	return each(s.deployments, newContender)
+}
+
+func each(deployments []*deployment, newContender func(*deployment) contender) (contenders []contender) {
+	for _, d := range deployments {
 		contenders = append(contenders, newContender(d))
 	}
 	return contenders

@@ -1,10 +1,7 @@
 package main
 
 import (
-	"cmp"
-	"fmt"
 	"net/http"
-	"os"
 	"os/exec"
 	"strings"
 	"testing"
@@ -31,21 +28,4 @@ func TestCallsAreListedOnlyForWhoeverHasThePodsKey(t *testing.T) {
 	if response.StatusCode != http.StatusForbidden {
 		t.Errorf("a stranger got %s", response.Status)
 	}
-}
-
-// BenchmarkRules has twenty rules that all cover the tool, and none that matches. Its floor is a
-// runner with no rules: the same program, or the one that FLOOR_RUNNER names, such as one with no audit log.
-func BenchmarkRules(b *testing.B) {
-	var access snapshot.Access
-	for i := range 20 {
-		when := []string{
-			"args.text.startsWith('kube-%d')", "args.text in ['a', 'b%d']", "args.text.matches('^prod-[a-z]+%d$')",
-			"has(args.force) && args.force == %d", "caller.serviceAccount != 'bot%d' && size(args.text) > 50",
-		}[i%5]
-		access.Rules = append(access.Rules, snapshot.Rule{Name: fmt.Sprint("rule-", i), Tools: []string{"true"}, When: fmt.Sprintf(when, i), Action: snapshot.Deny})
-	}
-	program := build(b)
-	ruled := startUnder(b, access, program, snapshot.RunnerConfig{}, trueTool)
-	plain := startRunner(b, cmp.Or(os.Getenv("FLOOR_RUNNER"), program), snapshot.RunnerConfig{}, trueTool)
-	compare(b, func() { ruled.mustCall(b, trueCall) }, func() { plain.mustCall(b, trueCall) })
 }

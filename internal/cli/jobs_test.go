@@ -7,18 +7,16 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
-	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 )
 
-func serveExample(t testing.TB) *localServer {
+func serveExample(t *testing.T) *localServer {
 	var documents []string
 	for _, name := range []string{"builtins", "tools", "runner", "policy"} {
 		data, err := os.ReadFile("../../examples/coding/" + name + ".yaml")
@@ -72,55 +70,5 @@ func TestServeRunsJobsAndEndsThemWhenItStops(t *testing.T) {
 	}
 	if _ = s.cmd.Wait(); !s.cmd.ProcessState.Exited() || syscall.Kill(pid, 0) == nil {
 		t.Errorf("the server ended with %s, and its job is %v", s.cmd.ProcessState, syscall.Kill(pid, 0))
-	}
-}
-
-// BenchmarkJobLatency times a line from its write into a FIFO, which a job copies, until a client has it. The
-// floors are a call that runs an empty command, and one that only lists the jobs.
-func BenchmarkJobLatency(b *testing.B) {
-	s := serveExample(b)
-	path := filepath.Join(s.workspace, "fifo")
-	if err := syscall.Mkfifo(path, 0o600); err != nil {
-		b.Fatal(err)
-	}
-	fifo, err := os.OpenFile(path, os.O_RDWR, 0)
-	if err != nil {
-		b.Fatal(err)
-	}
-	defer fifo.Close()
-	id := s.reply(call.Running, "start", `{"command":"echo up; cat fifo","until":"up"}`).Job
-	times := map[string][]time.Duration{}
-	measure := func(name string, work func()) {
-		// This lets a wait reach the runner, and has every measurement begin on an idle server.
-		time.Sleep(5 * time.Millisecond)
-		start := time.Now()
-		work()
-		times[name] = append(times[name], time.Since(start))
-	}
-	for b.Loop() {
-		measure("empty-command", func() { s.reply(call.OK, "shell", `{"command":":"}`) })
-		measure("list", func() { s.reply(call.OK, "job", `{}`) })
-		returned := make(chan gateway.CallReply)
-		go func() { returned <- s.reply(call.Running, "job", `{"id":"`+id+`","until":"now"}`) }()
-		measure("wait", func() { _, _ = fifo.WriteString("now\n"); <-returned })
-
-		opened := make(chan io.ReadCloser)
-		go func() { opened <- s.post("text/event-stream", "job", `{"id":"`+id+`","until":"end"}`) }()
-		var stream io.ReadCloser
-		measure("event", func() {
-			_, _ = fifo.WriteString("now\n")
-			stream = <-opened
-			if line, err := bufio.NewReader(stream).ReadString('\n'); line != "event: output\n" {
-				b.Fatal(line, err)
-			}
-		})
-		_, _ = fifo.WriteString("end\n")
-		_, _ = io.Copy(io.Discard, stream)
-		_ = stream.Close()
-	}
-	b.ReportMetric(0, "ns/op")
-	for name, all := range times {
-		slices.Sort(all)
-		b.ReportMetric(all[len(all)/2].Seconds()*1e6, name+"-µs")
 	}
 }

@@ -60,11 +60,10 @@ func (j *job) edit() error {
 func (j *job) showChange(change change) {
 	_ = j.printf("Replaced %s in %s:", count(change.count, "occurrence"), j.path)
 	last := change.line + min(strings.Count(strings.TrimSuffix(j.New, "\n"), "\n")+shownAround, shownLines)
-	lines := newLineReader(j.ctx)
-	for lines.reset(strings.NewReader(change.text)); lines.next() && lines.number <= last; {
-		if lines.number >= change.line-shownAround {
-			_ = j.printf("%d\t%s", lines.number, lines.excerpt(0, shownWidth))
-		}
+	lines := newLineReader(j.ctx, strings.NewReader(change.text))
+	defer lines.release()
+	for lines.skipThrough(change.line - shownAround - 1); lines.next() && lines.number <= last; {
+		_ = j.printf("%d\t%s", lines.number, lines.excerpt(0, shownWidth))
 	}
 }
 
@@ -96,6 +95,7 @@ func substitute(text, old, replacement string, all bool) (change, error) {
 	result := change{line: lineAt(plain, first)}
 	dos, lineEnd := false, -1
 	var edited strings.Builder
+	edited.Grow(len(text) + len(dosReplacement))
 	done := 0
 	for at := first; at >= 0; at = strings.Index(plain, old) {
 		start := advance(text, done, at)
@@ -116,6 +116,9 @@ func substitute(text, old, replacement string, all bool) (change, error) {
 		if result.count++; edited.Len()+len(text)-done > maxEdited {
 			return change{}, errTooLarge
 		}
+		if !all {
+			break
+		}
 	}
 	edited.WriteString(text[done:])
 	result.text = edited.String()
@@ -126,11 +129,10 @@ func unixLines(text string) string { return strings.ReplaceAll(text, "\r\n", "\n
 
 // advance moves an offset in text by n bytes, counting a CRLF as one.
 func advance(text string, offset, n int) int {
-	for range n {
-		if strings.HasPrefix(text[offset:], "\r\n") {
-			offset++
-		}
-		offset++
+	// Each CR that was passed on the way to an LF leaves one more byte to go.
+	for n > 0 {
+		end := offset + n
+		offset, n = end, strings.Count(text[offset:min(end+1, len(text))], "\r\n")
 	}
 	return offset
 }

@@ -3,7 +3,6 @@ package files
 import (
 	"errors"
 	"fmt"
-	"path"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -16,8 +15,8 @@ const maxGlob = 1024
 type glob struct {
 	expression *regexp.Regexp
 	byName     bool
-	// suffix is the literal text that ends every match. Checking it first rules out most paths cheaply.
-	suffix string
+	// Every match ends with suffix, and contains literal. Checking those first rules out most paths cheaply.
+	suffix, literal string
 }
 
 // parseGlob reads *, **, ?, [a-z] and \. A model's glob also has {a,b}, and its brackets and
@@ -29,6 +28,9 @@ func parseGlob(pattern string, fromModel bool) (*glob, error) {
 	g := &glob{byName: !strings.Contains(pattern, "/")}
 	pattern = strings.TrimPrefix(pattern, "/")
 	g.suffix = pattern[strings.LastIndexAny(pattern, `*?]}\/`)+1:]
+	// The literal is the first run of plain characters, unless a bracket, a brace or an escape comes before it.
+	g.literal = strings.TrimLeft(pattern, "*?/")
+	g.literal = g.literal[:strings.IndexAny(g.literal+"*", `*?[{\`)]
 	var expression strings.Builder
 	for i, open := 0, 0; i < len(pattern); {
 		rest := pattern[i:]
@@ -105,12 +107,10 @@ func characterClass(pattern string) (expression string, size int) {
 	return string(class), len(pattern)
 }
 
-func (g *glob) matches(relative string) bool {
-	if !strings.HasSuffix(relative, g.suffix) {
-		return false
-	}
+// matches takes a path, and the name that it ends with.
+func (g *glob) matches(relative, name string) bool {
 	if g.byName {
-		relative = path.Base(relative)
+		relative = name
 	}
-	return g.expression.MatchString(relative)
+	return strings.HasSuffix(relative, g.suffix) && strings.Contains(relative, g.literal) && g.expression.MatchString(relative)
 }

@@ -4,11 +4,12 @@ import (
 	"bytes"
 	"context"
 	"io"
-	"os"
 	"path"
 	"slices"
 	"strings"
 )
+
+const ignoreFile = ".gitignore"
 
 // These bound the rules that hold in one directory, each of which is compiled and kept in memory.
 const (
@@ -28,10 +29,10 @@ type ignoreRule struct {
 	total int
 }
 
-// readIgnores adds the rules of dir, whose .gitignore is that file of root. A file
-// that is too large is skipped whole, since a part could hide what the rest brings back.
-func (w *walker) readIgnores(rules ignores, dir string, root *os.Root, file string) ignores {
-	opened, _, err := openRegular(root, file)
+// readIgnores adds the rules of dir. A file that is too large is
+// skipped whole, since a part could hide what the rest brings back.
+func (b *branch) readIgnores(rules ignores, dir string) ignores {
+	opened, _, err := openRegular(b.root, path.Join(dir, ignoreFile))
 	if err != nil {
 		return rules
 	}
@@ -42,7 +43,7 @@ func (w *walker) readIgnores(rules ignores, dir string, root *os.Root, file stri
 		total += rules[len(rules)-1].total
 	}
 	if err != nil || total > maxIgnoreBytes || len(rules)+bytes.Count(data, []byte("\n")) > maxIgnoreLines {
-		w.incomplete++
+		_ = b.emit(finding{kind: unreadable})
 		return rules
 	}
 	rules = slices.Clip(rules)
@@ -72,14 +73,14 @@ func trimEnd(line string) string {
 
 // inherited returns the rules from the directories above the walk's. There are
 // none if they ignore it: whoever names it wants to see what it holds.
-func (w *walker) inherited() (rules ignores) {
+func (b *branch) inherited() (rules ignores) {
 	above := "."
-	for part := range strings.SplitSeq(w.path, "/") {
+	for part := range strings.SplitSeq(b.path, "/") {
 		if part == "." {
 			break
 		}
-		rules = w.readIgnores(rules, above, w.root, path.Join(above, ".gitignore"))
-		if above = path.Join(above, part); rules.ignore(w.ctx, above, true) {
+		rules = b.readIgnores(rules, above)
+		if above = path.Join(above, part); rules.ignore(b.ctx, above, true) {
 			return nil
 		}
 	}
@@ -87,8 +88,10 @@ func (w *walker) inherited() (rules ignores) {
 }
 
 func (rules ignores) ignore(ctx context.Context, name string, isDir bool) bool {
-	for _, rule := range slices.Backward(rules) {
-		if ctx.Err() != nil || (isDir || !rule.dirOnly) && rule.matches(below(rule.dir, name)) {
+	base := path.Base(name)
+	for i := len(rules) - 1; i >= 0; i-- {
+		rule := &rules[i]
+		if ctx.Err() != nil || (isDir || !rule.dirOnly) && rule.matches(below(rule.dir, name), base) {
 			return !rule.negated
 		}
 	}
@@ -99,10 +102,10 @@ func (rules ignores) ignore(ctx context.Context, name string, isDir bool) bool {
 func (rules ignores) ignoreAll(dir string) bool {
 	const anyName = "\x00"
 	for _, rule := range slices.Backward(rules) {
-		if rule.negated && !slices.Contains([]string{".gitignore", ".gitkeep", ".keep"}, rule.suffix) {
+		if rule.negated && !slices.Contains([]string{ignoreFile, ".gitkeep", ".keep"}, rule.suffix) {
 			return false
 		}
-		if !rule.dirOnly && rule.matches(below(rule.dir, path.Join(dir, anyName))) {
+		if !rule.dirOnly && rule.matches(below(rule.dir, path.Join(dir, anyName)), anyName) {
 			return true
 		}
 	}

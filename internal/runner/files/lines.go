@@ -1,174 +1,191 @@
 package files
 
 import (
-	"bufio"
 	"bytes"
 	"context"
 	"errors"
-	"fmt"
 	"io"
-	"unicode/utf8"
+	"slices"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/toolcrib/toolcrib/internal/runner/files/grep"
 )
 
 const (
 	// maxLine is how much of one line is held in memory.
-	maxLine    = 1 << 20
-	bufferSize = 64 << 10
+	maxLine  = 1 << 20
+	readSize = 64 << 10
 	// sniffSize is how far git, too, looks for a NUL to call a file binary.
 	sniffSize = 8000
 )
 
-// lineReader reads text files of any size, one after another, in bounded memory.
+// lineReader reads a text file of any size in bounded memory, by the line or by the block of lines.
 type lineReader struct {
-	ctx context.Context
-	// buffer is raw itself, unless the file needs decoding.
-	raw, buffer *bufio.Reader
-	long        []byte
+	ctx    context.Context
+	source io.Reader
+	// offset counts the bytes read from source, and ended says that there are no more.
+	offset int64
+	ended  bool
+	// buffer holds whole lines up to whole, and then the start of another.
+	buffer []byte
+	whole  int
 
-	// line has no line end. dropped counts the bytes that were cut from a line over maxLine. number counts from 1.
+	// block is the whole lines that are still to be read. cut counts the bytes that the first has lost, if it is over maxLine.
+	block []byte
+	cut   int
+	// line was read last, and has no line end. dropped is what cut was for it. number counts from 1.
 	line    []byte
 	dropped int
 	number  int
 	err     error
 }
 
-func newLineReader(ctx context.Context) *lineReader {
-	return &lineReader{ctx: ctx, raw: bufio.NewReaderSize(nil, bufferSize)}
+var lineReaders = sync.Pool{New: func() any { return &lineReader{buffer: make([]byte, 0, 2*readSize)} }}
+
+// newLineReader starts on a file. Nothing that it returns may be used after release.
+func newLineReader(ctx context.Context, file io.Reader) *lineReader {
+	r := lineReaders.Get().(*lineReader)
+	r.ctx = ctx
+	r.start(file)
+	return r
 }
 
-// reset starts on a file, and returns its first bytes.
-func (r *lineReader) reset(file io.Reader) (start []byte) {
-	r.raw.Reset(file)
-	r.buffer, r.number, r.err = r.raw, 0, nil
-	// A file that starts with ASCII has no byte order mark, and needs no decoder.
-	if first, err := r.raw.Peek(1); err == nil && first[0] >= utf8.RuneSelf {
-		r.buffer = bufio.NewReaderSize(transform.NewReader(r.raw, unicode.BOMOverride(transform.Nop)), bufferSize)
-	}
-	start, _ = r.buffer.Peek(sniffSize) // next meets any error again.
-	return start
+func (r *lineReader) release() {
+	*r = lineReader{buffer: r.buffer}
+	lineReaders.Put(r)
 }
 
-func isBinary(start []byte) bool { return bytes.IndexByte(start[:min(len(start), sniffSize)], 0) >= 0 }
-
-// next reports false at the end of the file, or with err set.
-func (r *lineReader) next() bool {
-	line, err := r.buffer.ReadSlice('\n')
-	r.dropped = 0
-	if errors.Is(err, bufio.ErrBufferFull) {
-		line, err = r.finishLong(line)
+// start reads the first bytes of a file, and decodes it if they are a byte order mark.
+func (r *lineReader) start(file io.Reader) {
+	r.switchTo(file)
+	if slices.ContainsFunc([]string{byteOrderMark, littleEndianMark, bigEndianMark}, func(mark string) bool {
+		return bytes.HasPrefix(r.buffer, []byte(mark))
+	}) {
+		r.switchTo(transform.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(r.buffer)), file), unicode.BOMOverride(transform.Nop)))
 	}
-	if err != nil && !errors.Is(err, io.EOF) {
+}
+
+func (r *lineReader) switchTo(source io.Reader) {
+	*r = lineReader{ctx: r.ctx, source: source, buffer: r.buffer[:0]}
+	for len(r.buffer) < sniffSize && !r.ended && r.err == nil {
+		r.read()
+	}
+}
+
+// head returns the file's first bytes, until a line is read.
+func (r *lineReader) head() []byte { return r.buffer[:min(len(r.buffer), sniffSize)] }
+
+func isBinary(head []byte) bool { return bytes.IndexByte(head, 0) >= 0 }
+
+func (r *lineReader) read() {
+	if r.err = r.ctx.Err(); r.err != nil {
+		return
+	}
+	held := len(r.buffer)
+	r.buffer = slices.Grow(r.buffer, readSize)
+	n, err := r.source.Read(r.buffer[held : held+readSize])
+	r.buffer, r.offset = r.buffer[:held+n], r.offset+int64(n)
+	if r.ended = errors.Is(err, io.EOF); !r.ended {
 		r.err = err
+	}
+}
+
+// fill reads on if block is empty. It reports false at the end of the file, or with err set.
+func (r *lineReader) fill() bool {
+	if len(r.block) > 0 {
+		return true
+	}
+	r.buffer, r.whole, r.cut = append(r.buffer[:0], r.buffer[r.whole:]...), 0, 0
+	for length := 0; r.err == nil; r.read() {
+		more, _, complete := bytes.Cut(r.buffer[length:], []byte("\n"))
+		if length += len(more); length > maxLine {
+			r.cut += length - maxLine
+			r.buffer, length = append(r.buffer[:maxLine], r.buffer[length:]...), maxLine
+		}
+		if r.ended {
+			r.whole = len(r.buffer)
+			break
+		}
+		if complete {
+			r.whole = bytes.LastIndexByte(r.buffer, '\n') + 1
+			break
+		}
+	}
+	r.block = r.buffer[:r.whole]
+	return len(r.block) > 0
+}
+
+// next reads a line. It reports false as fill does.
+func (r *lineReader) next() bool {
+	if !r.fill() {
 		return false
 	}
-	if r.err = r.ctx.Err(); r.err != nil || len(line) == 0 {
-		return false
-	}
-	r.line = bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
+	line, rest, _ := bytes.Cut(r.block, []byte("\n"))
+	r.line, r.dropped, r.block, r.cut = grep.TrimEnd(line), r.cut, rest, 0
 	r.number++
 	return true
 }
 
-// skipUnless skips the whole lines that are buffered, if wanted rejects
-// them all together. It returns how many lines it has left for next.
-func (r *lineReader) skipUnless(wanted func(lines []byte) bool) int {
-	buffered, _ := r.buffer.Peek(r.buffer.Buffered())
-	lines := buffered[:bytes.LastIndexByte(buffered, '\n')+1]
-	count := bytes.Count(lines, []byte("\n"))
-	if wanted(lines) {
-		return count
-	}
-	r.number += count
-	_, _ = r.buffer.Discard(len(lines))
-	return 0
-}
-
-// skipRest leaves number at the file's count of lines.
-func (r *lineReader) skipRest() {
-	for more := true; more; {
-		r.skipUnless(func([]byte) bool { return false })
-		more = r.next()
+// skip passes the lines that make up the first size bytes of block.
+func (r *lineReader) skip(size int) {
+	if size > 0 {
+		r.number += countLines(r.block[:size])
+		r.block, r.cut = r.block[size:], 0
 	}
 }
 
-func (r *lineReader) finishLong(part []byte) ([]byte, error) {
-	r.long = append(r.long[:0], part...)
-	for r.ctx.Err() == nil {
-		part, err := r.buffer.ReadSlice('\n')
-		part = bytes.TrimSuffix(part, []byte("\n"))
-		kept := min(len(part), maxLine-len(r.long))
-		r.long, r.dropped = append(r.long, part[:kept]...), r.dropped+len(part)-kept
-		if !errors.Is(err, bufio.ErrBufferFull) {
-			return r.long, err
+// skipThrough leaves number at last, or at the file's count of lines if that is less.
+func (r *lineReader) skipThrough(last int) {
+	for r.fill() {
+		count := countLines(r.block)
+		if r.number+count > last {
+			break
+		}
+		r.number, r.block = r.number+count, nil
+	}
+	for r.number < last && r.next() {
+	}
+}
+
+// skipToLast counts the lines of the file that the reader has just started on, and leaves the last n to be read.
+func (r *lineReader) skipToLast(file io.ReadSeeker, n int) {
+	// Places are noted at least n lines apart, so the one before the latest is far enough from the end.
+	var before, latest struct {
+		offset int64
+		number int
+	}
+	for r.fill() {
+		r.skip(len(r.block))
+		// An offset in decoded text is no offset in the file.
+		if r.source == file && r.number-latest.number >= n {
+			before = latest
+			latest.offset, latest.number = r.offset-int64(len(r.buffer)-r.whole), r.number
 		}
 	}
-	return nil, r.ctx.Err()
+	total := r.number
+	if r.err == nil {
+		_, r.err = file.Seek(before.offset, io.SeekStart)
+	}
+	switch {
+	case r.err != nil:
+		return
+	case before.offset == 0:
+		r.start(file)
+	default:
+		r.switchTo(file)
+	}
+	r.number = before.number
+	r.skipThrough(total - n)
 }
 
-// excerpt returns about width bytes of the line, from start, and says what it leaves out.
-func (r *lineReader) excerpt(start, width int) []byte {
-	start = boundary(r.line, start)
-	end := start
-	for ; end < len(r.line) && width > 0; end++ {
-		width--
-		if shown, size := picture(r.line[end:]); size > 0 {
-			width -= utf8.RuneLen(shown) - size
-		}
+// countLines also counts a last line that has no end.
+func countLines(text []byte) int {
+	count := bytes.Count(text, []byte("\n"))
+	if len(text) > 0 && text[len(text)-1] != '\n' {
+		count++
 	}
-	end = max(boundary(r.line, end), start)
-	var text []byte
-	if start > 0 {
-		text = fmt.Appendf(text, "[%d bytes ...]", start)
-	}
-	text = appendVisible(text, r.line[start:end])
-	if rest := len(r.line) - end + r.dropped; rest > 0 {
-		text = fmt.Appendf(text, "[... %d more bytes]", rest)
-	}
-	return text
+	return count
 }
-
-// boundary moves an offset back to the start of a character.
-func boundary(text []byte, offset int) int {
-	if offset >= len(text) {
-		return len(text)
-	}
-	for i := offset; i > 0 && i > offset-utf8.UTFMax; i-- {
-		if utf8.RuneStart(text[i]) {
-			return i
-		}
-	}
-	return offset
-}
-
-// picture returns what stands for the control character that text starts with,
-// and that character's size, or 0 if there is none.
-func picture(text []byte) (shown rune, size int) {
-	switch b := text[0]; {
-	case b < ' ' && b != '\t':
-		return '␀' + rune(b), 1
-	case b == '\x7f':
-		return '␡', 1
-	case b == 0xC2 && len(text) > 1 && text[1] >= 0x80 && text[1] < 0xA0: // These have no pictures of their own.
-		return utf8.RuneError, 2
-	}
-	return 0, 0
-}
-
-// appendVisible shows control characters as their pictures, such as ␛. Left as
-// they are, they would be obeyed like a command's output, and hide text.
-func appendVisible(text, line []byte) []byte {
-	for len(line) > 0 {
-		if shown, size := picture(line); size > 0 {
-			text, line = utf8.AppendRune(text, shown), line[size:]
-		} else {
-			text, line = append(text, line[0]), line[1:]
-		}
-	}
-	return text
-}
-
-// isPlaceholder reports whether Read may have shown r in place of something else.
-func isPlaceholder(r rune) bool { return r == utf8.RuneError || r >= '␀' && r <= '␡' }

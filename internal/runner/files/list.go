@@ -25,8 +25,8 @@ func (j *job) list() error {
 		return err
 	}
 	listed := 0
-	err = w.walk(func(e entry) error {
-		if listed == maxListed || j.printf("%s", shown(describe(e))) != nil {
+	err = w.walk(describe, func(f finding) error {
+		if listed == maxListed || j.printf("%s", shown(f.path)) != nil {
 			return errFull
 		}
 		listed++
@@ -45,14 +45,12 @@ func (j *job) list() error {
 	return nil
 }
 
-func describe(e entry) string {
-	switch {
-	case e.IsDir():
-		return e.path + "/"
-	case e.Mode()&fs.ModeSymlink != 0:
-		target, _ := e.parent.Readlink(e.Name())
-		return e.path + " -> " + target
-	default:
-		return e.path
+func describe(b *branch, e entry) {
+	switch e.kind {
+	case fs.ModeDir:
+		e.path += "/"
+	case fs.ModeSymlink:
+		e.path += " -> " + readlinkAt(e.parent, e.name)
 	}
+	_ = b.emit(finding{kind: match, path: e.path})
 }

@@ -1,9 +1,8 @@
 package files
 
 import (
-	"io"
+	"math"
 	"net/http"
-	"os"
 	"unicode/utf8"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -28,23 +27,26 @@ func (j *job) read() error {
 	if err != nil {
 		return err
 	}
-	lines := newLineReader(j.ctx)
-	if start := lines.reset(file); isBinary(start) {
+	lines := newLineReader(j.ctx, file)
+	defer lines.release()
+	if isBinary(lines.head()) {
 		// Learning its type counts as a read, or the file could never be replaced.
 		j.reads.Note(stamp)
 		if isImage, err := j.readImage(file, info.Size()); isImage {
 			return err
 		}
 		return refuse(call.Failed, "%s is a binary file (%s, %d bytes), which cannot be shown as text.",
-			j.path, http.DetectContentType(start), info.Size())
+			j.path, http.DetectContentType(lines.head()), info.Size())
 	}
-	first, err := j.firstLine(lines, file)
-	if err != nil {
-		return err
+	first := j.Offset.or(1)
+	if j.Offset < 0 {
+		lines.skipToLast(file, -j.Offset.int())
+		first = lines.number + 1
 	}
+	lines.skipThrough(first - 1)
 	last, more := j.printLines(lines, first)
 	if more && info.Size() <= countedSize {
-		lines.skipRest()
+		lines.skipThrough(math.MaxInt)
 	}
 	switch {
 	case lines.err != nil:
@@ -62,20 +64,6 @@ func (j *job) read() error {
 	return nil
 }
 
-// firstLine turns the offset into a line number. To count from the end, it reads the file once more.
-func (j *job) firstLine(lines *lineReader, file *os.File) (int, error) {
-	if j.Offset >= 0 {
-		return j.Offset.or(1), nil
-	}
-	if lines.skipRest(); lines.err != nil {
-		return 0, lines.err
-	}
-	first := max(lines.number+1+j.Offset.int(), 1)
-	_, err := file.Seek(0, io.SeekStart)
-	lines.reset(file)
-	return first, err
-}
-
 // printLines returns the last line that it printed, and whether another follows.
 func (j *job) printLines(lines *lineReader, first int) (last int, more bool) {
 	limit := j.Limit.or(defaultReadLines)
@@ -85,9 +73,6 @@ func (j *job) printLines(lines *lineReader, first int) (last int, more bool) {
 	}
 	last, cut, isUTF8 := first-1, false, true
 	for !more && lines.next() {
-		if lines.number < first {
-			continue
-		}
 		more = lines.number-first >= limit || j.printf("%d\t%s", lines.number, lines.excerpt(0, width)) != nil
 		if !more {
 			last, cut = lines.number, cut || len(lines.line) > width

@@ -6,8 +6,13 @@ import (
 	"strings"
 	"testing"
 
+	"golang.org/x/text/encoding"
+	"golang.org/x/text/encoding/unicode"
+	"pgregory.net/rapid"
+
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 func TestReadRanges(t *testing.T) {
@@ -77,4 +82,31 @@ func TestFollowingTheOffsetsShowsASmallModelEveryLine(t *testing.T) {
 	if text, cut := a.call(catalog.Search, args{"pattern": "x"}).Text(a.room.Tokens); cut || !strings.Contains(text, "[Stopped after") {
 		t.Errorf("a search gave %q", text)
 	}
+}
+
+func TestAnyRangeOfALargeFileIsRead(t *testing.T) {
+	a := newAgent(t, nil)
+	encodings := rapid.SampledFrom([]encoding.Encoding{encoding.Nop, encoding.Nop, unicode.UTF8BOM, unicode.UTF16(unicode.BigEndian, unicode.UseBOM)})
+	widths := rapid.SampledFrom([]int{0, 1, 9, readSize / 3, readSize - 5, readSize})
+	testkit.CheckTimes(t, 50, func(t *rapid.T) {
+		var lines []string
+		for i, width := range rapid.SliceOfN(widths, 1, 20).Draw(t, "widths") {
+			lines = append(lines, fmt.Sprintf("%03d", i+1)+strings.Repeat("-", width))
+		}
+		end := rapid.SampledFrom([]string{"\n", "\r\n"}).Draw(t, "end")
+		saved, _ := encodings.Draw(t, "encoding").NewEncoder().String(strings.Join(lines, end) + end[:rapid.IntRange(0, len(end)).Draw(t, "last end")])
+		a.put("file", saved)
+		first := rapid.IntRange(1, len(lines)).Draw(t, "first")
+		for _, offset := range []int{first, first - len(lines) - 1} {
+			got := splitLines(a.call(catalog.Read, args{"path": "file", "offset": offset}).Content[0].Head)
+			if len(got) != len(lines)-first+1 {
+				t.Fatalf("offset %d gave %d lines of %d", offset, len(got), len(lines))
+			}
+			for i, line := range got {
+				if !strings.HasPrefix(line, fmt.Sprintf("%d\t%03[1]d", first+i)) {
+					t.Fatalf("offset %d gave %.20q for line %d", offset, line, first+i)
+				}
+			}
+		}
+	})
 }

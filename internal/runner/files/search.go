@@ -1,17 +1,22 @@
 package files
 
 import (
+	"cmp"
+	"context"
 	"errors"
-	"os"
-	"slices"
+	"io"
+	"io/fs"
 	"strings"
+	"sync/atomic"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/files/grep"
 )
 
 const (
 	defaultMatches = 100
 	maxContext     = 50
+	maxPattern     = 4096
 	searchWidth    = 300
 )
 
@@ -19,16 +24,16 @@ var errBinary = errors.New("binary file")
 
 // searcher prints as grep -n does.
 type searcher struct {
-	*walker
-	matcher        *matcher
-	lines          *lineReader
+	*job
+	pattern        *grep.Pattern
 	limit, context int
-	// tried counts the files, and found the matches.
-	tried, found int
+	// tried is whether there was any file to search, and found counts the matches that were printed.
+	tried atomic.Bool
+	found int
 }
 
 func (j *job) search() error {
-	matcher, err := newMatcher(j.ctx, j.Pattern, j.IgnoreCase)
+	pattern, err := j.compilePattern()
 	if err != nil {
 		return err
 	}
@@ -40,14 +45,11 @@ func (j *job) search() error {
 	if err != nil {
 		return err
 	}
-	s := &searcher{
-		walker: w, matcher: matcher, lines: newLineReader(j.ctx),
-		limit: j.Limit.or(defaultMatches), context: min(j.Context.or(0), maxContext),
-	}
+	s := &searcher{job: j, pattern: pattern, limit: j.Limit.or(defaultMatches), context: min(j.Context.or(0), maxContext)}
 	if info.IsDir() {
-		err = w.walk(s.visit)
+		err = w.walk(s.visit, s.print)
 	} else {
-		err = s.file(j.root, j.path, j.path)
+		err = s.searchNamedFile()
 	}
 	switch {
 	case errors.Is(err, errBinary):
@@ -60,12 +62,32 @@ func (j *job) search() error {
 		j.notef("Stopped after %d, and there are more. Narrow the search.", s.found)
 	case err != nil:
 		return err
-	case s.tried == 0 && j.Glob != "":
+	case info.IsDir() && !s.tried.Load() && j.Glob != "":
 		w.noteNothing("No file matches glob, so nothing was searched. Write alternatives as *.{js,ts}.")
 	case s.found == 0:
 		w.noteNothing("No matches." + patternMistake(j.Pattern))
 	}
 	return nil
+}
+
+func (j *job) compilePattern() (*grep.Pattern, error) {
+	text := j.Pattern
+	if text == "" || len(text) > maxPattern {
+		return nil, refuse(call.InvalidArguments, "pattern must be 1 to %d bytes long.", maxPattern)
+	}
+	if j.IgnoreCase {
+		text = "(?i)" + text
+	}
+	pattern, err := grep.Compile(text)
+	switch {
+	case errors.Is(err, grep.ErrTooComplex):
+		return nil, refuse(call.InvalidArguments,
+			"pattern is too complex: it may have %d groups, and repeat to %d characters. Use * or + for a large count.", grep.MaxGroups, grep.MaxSteps)
+	case err != nil:
+		return nil, refuse(call.InvalidArguments,
+			`pattern is not valid: %v. Put \ before a literal ( [ { . * + or ?. There is no lookaround or backreference.`, err)
+	}
+	return pattern, nil
 }
 
 // patternMistake names a habit from other tools that can keep a valid pattern from matching.
@@ -79,113 +101,79 @@ func patternMistake(pattern string) string {
 	return ""
 }
 
-func (s *searcher) visit(e entry) error {
-	if e.ignored || !e.Mode().IsRegular() {
-		return nil
-	}
-	err := s.file(e.parent, e.Name(), e.path)
-	switch {
-	case errors.Is(err, errFull), s.ctx.Err() != nil:
-		return err
-	case err != nil && !errors.Is(err, errBinary):
-		s.incomplete++
-	}
-	return nil
-}
-
-// file searches the file called name in parent, and path in the workspace.
-func (s *searcher) file(parent *os.Root, name, path string) error {
-	s.tried++
-	file, _, err := openRegular(parent, name)
+func (s *searcher) searchNamedFile() error {
+	file, _, err := openRegular(s.root, s.path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	if isBinary(s.lines.reset(file)) {
+	return s.searchFile(s.ctx, file, s.path, s.print)
+}
+
+func (s *searcher) visit(b *branch, e entry) {
+	if e.ignored || !e.kind.IsRegular() {
+		return
+	}
+	setOnce(&s.tried)
+	file, err := openFileAt(e.parent, e.name)
+	if err == nil {
+		err = s.searchFile(b.ctx, file, e.path, b.emit)
+		file.close()
+	}
+	if err != nil && !errors.Is(err, errBinary) && !errors.Is(err, fs.ErrNotExist) {
+		_ = b.emit(finding{kind: unreadable})
+	}
+}
+
+// searchFile emits what a file has for the reply. Many may run at once.
+func (s *searcher) searchFile(ctx context.Context, file io.Reader, path string, emit func(finding) error) error {
+	lines := newLineReader(ctx, file)
+	defer lines.release()
+	if isBinary(lines.head()) {
 		return errBinary
 	}
-	out := excerpts{searcher: s, path: shown(path)}
-	partial := false
-	for err == nil && out.nextLine() {
-		partial = partial || s.lines.dropped > 0
-		at := s.matcher.find(s.lines.line)
-		switch {
-		case at < 0:
-			err = out.other()
-		case s.found == s.limit:
-			err = errFull
-		case s.FilesOnly:
-			return s.counted(s.printf("%s", out.path))
-		default:
-			err = s.counted(out.match(at))
+	out := excerpts{lines: lines, path: path, context: s.context, emit: emit}
+	if !s.FilesOnly {
+		for out.err == nil && lines.fill() {
+			out.searchBlock(s.pattern)
 		}
+		return cmp.Or(out.err, lines.err, ctx.Err())
 	}
-	if partial && len(s.notes) == 0 {
-		s.notef("Only the first %d MiB of a longer line was searched, as in %s.", maxLine>>20, path)
+	wasCut := false
+	for ; lines.fill(); lines.block = nil {
+		for range s.pattern.Lines(ctx, lines.block) {
+			return emit(finding{kind: match, path: path})
+		}
+		wasCut = wasCut || lines.cut > 0
 	}
-	return errors.Join(err, s.lines.err)
+	if wasCut {
+		out.send(finding{kind: cutLine})
+	}
+	return cmp.Or(out.err, lines.err, ctx.Err())
 }
 
-func (s *searcher) counted(printErr error) error {
-	if printErr == nil {
+// print adds a finding to the reply. It is given them one at a time, in order.
+func (s *searcher) print(f finding) (err error) {
+	switch {
+	case f.kind == cutLine:
+		if len(s.notes) == 0 {
+			s.notef("Only the first %d MiB of a longer line was searched, as in %s.", maxLine>>20, f.path)
+		}
+	case f.kind != lineAfter && s.found == s.limit:
+		err = errFull
+	case f.kind == gap:
+		if len(s.text) > 0 {
+			err = s.printf("--")
+		}
+	case f.kind != match:
+		err = s.printf("%s-%d-%s", shown(f.path), f.number, f.text)
+	case s.FilesOnly:
+		err = s.printf("%s", shown(f.path))
+	default:
+		err = s.printf("%s:%d:%s", shown(f.path), f.number, f.text)
+	}
+	if f.kind == match && err == nil {
 		s.found++
 	}
-	return printErr
-}
-
-// excerpts prints one file's matches, with their context.
-type excerpts struct {
-	*searcher
-	path []byte
-	// before holds the latest lines that were not printed, and after is how many more to print.
-	before      [][]byte
-	after       int
-	lastPrinted int
-	// candidates is how many buffered lines are left that may hold a match.
-	candidates int
-}
-
-// nextLine skips a buffer at a time while none can match, unless its lines could be context.
-func (e *excerpts) nextLine() bool {
-	if e.candidates <= 0 && e.context == 0 {
-		e.candidates = e.lines.skipUnless(e.matcher.mayMatch)
-	}
-	e.candidates--
-	return e.lines.next()
-}
-
-func (e *excerpts) match(at int) error {
-	first := e.lines.number - len(e.before)
-	if e.context > 0 && len(e.text) > 0 && (e.lastPrinted == 0 || first > e.lastPrinted+1) {
-		if err := e.printf("--"); err != nil {
-			return err
-		}
-	}
-	for i, line := range e.before {
-		if err := e.print(first+i, '-', line); err != nil {
-			return err
-		}
-	}
-	e.before, e.after = e.before[:0], e.context
-	start := max(min(at-searchWidth/4, len(e.lines.line)-searchWidth), 0)
-	return e.print(e.lines.number, ':', e.lines.excerpt(start, searchWidth))
-}
-
-func (e *excerpts) other() error {
-	switch {
-	case e.after > 0:
-		e.after--
-		return e.print(e.lines.number, '-', e.lines.excerpt(0, searchWidth))
-	case e.context > 0:
-		if len(e.before) == e.context {
-			e.before = slices.Delete(e.before, 0, 1)
-		}
-		e.before = append(e.before, e.lines.excerpt(0, searchWidth))
-	}
-	return nil
-}
-
-func (e *excerpts) print(number int, separator rune, text []byte) error {
-	e.lastPrinted = number
-	return e.printf("%s%c%d%c%s", e.path, separator, number, separator, text)
+	return err
 }

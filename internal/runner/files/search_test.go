@@ -1,7 +1,6 @@
 package files
 
 import (
-	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -65,7 +64,7 @@ func TestSearch(t *testing.T) {
 func TestLinesKeepTheirNumbersAcrossBuffers(t *testing.T) {
 	const line = "fifteen letters\n"
 	for _, end := range []string{"\n", "\r\n"} {
-		for _, gap := range []int{bufferSize/len(line) - 1, bufferSize / len(line), 3 * bufferSize / len(line)} {
+		for _, gap := range []int{readSize/len(line) - 1, readSize / len(line), 3 * readSize / len(line)} {
 			filler := strings.Repeat(line, gap)
 			a := newAgent(t, map[string]string{"f": strings.ReplaceAll(filler+"a longer line's Needle\n"+filler+"Needle", "\n", end)})
 			for _, pattern := range []string{"Needle$", "(?i)needle", "absent|Needle"} {
@@ -161,51 +160,14 @@ func FuzzGlob(f *testing.F) {
 			return
 		}
 		if simple.MatchString(pattern) && simple.MatchString(name) && name != "" {
-			if want, _ := path.Match(pattern, name); g.matches(name) != want {
+			if want, _ := path.Match(pattern, name); g.matches(name, name) != want {
 				t.Errorf("%q matches %q: %t", pattern, name, !want)
 			}
 		}
-		if g.expression.MatchString(name) && !strings.HasSuffix(name, g.suffix) {
-			t.Errorf("the suffix of %q loses %q", pattern, name)
+		if g.expression.MatchString(name) && !g.matches(name, name) {
+			t.Errorf("the literal text of %q loses %q", pattern, name)
 		}
 	})
-}
-
-func FuzzLiteralsLoseNoMatch(f *testing.F) {
-	for _, pattern := range []string{`foo|ba+r`, `(ab)+c?\d`, `k(elvin|)`, `é`, `a|.`, `\x{FFFD}`} {
-		f.Add(pattern, "\u212Aelvin BAAR abab1 É \xff", true)
-		f.Add(pattern, "FOO ab2", true)
-	}
-	f.Fuzz(func(t *testing.T, pattern, line string, ignoreCase bool) {
-		m, err := newMatcher(context.Background(), pattern, ignoreCase)
-		if err == nil && m.find([]byte(line)) >= 0 != m.expression.MatchString(line) {
-			t.Errorf("%q in %q", pattern, line)
-		}
-	})
-}
-
-// BenchmarkSearch searches the standard library's source, beside grep.
-func BenchmarkSearch(b *testing.B) {
-	goroot, err := exec.Command("go", "env", "GOROOT").Output()
-	if err != nil {
-		b.Fatal(err)
-	}
-	a := agent{TB: b, dir: strings.TrimSpace(string(goroot)) + "/src", reads: &Reads{}, room: Room{Bytes: 64 << 10}}
-	a.workspace, err = Open(a.dir)
-	a.must(err)
-	defer a.workspace.Close()
-	for name, pattern := range map[string]string{"literal": "NoSuchIdentifier", "regexp": `func \w+Nowhere\(`} {
-		b.Run(name, func(b *testing.B) {
-			for b.Loop() {
-				a.wantStatus(catalog.Search, args{"pattern": pattern}, call.OK, "No matches")
-			}
-		})
-		b.Run(name+"-grep", func(b *testing.B) {
-			for b.Loop() {
-				_ = exec.Command("grep", "-rnIE", pattern, a.dir).Run() // It exits 1 for no match.
-			}
-		})
-	}
 }
 
 func TestAGlobFindsNamesWithBracketsAndBraces(t *testing.T) {

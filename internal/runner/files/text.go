@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bytes"
 	"io"
 	"regexp"
 	"strings"
@@ -15,31 +14,45 @@ import (
 
 const (
 	byteOrderMark = "\uFEFF"
+	// These are the same mark in UTF-16.
+	littleEndianMark = "\xff\xfe"
+	bigEndianMark    = "\xfe\xff"
 	// maxMixedLines bounds the memory that it takes to keep each line's own end.
 	maxMixedLines = 200_000
 )
 
 // content is a file's text, with its byte order mark and line ends. Bytes that are not UTF-8 stay as they are.
 type content struct {
-	text     string
+	text string
+	// encoding is nil unless the file is UTF-16.
 	encoding encoding.Encoding
 }
 
-// readContent reads at most maxEdited bytes.
-func readContent(file io.Reader) (content, error) {
-	data, err := io.ReadAll(io.LimitReader(file, maxEdited))
-	if err != nil {
-		return content{}, err
+// readContent reads at most maxEdited bytes of a file of about that size.
+func readContent(file io.Reader, size int64) (c content, err error) {
+	var data strings.Builder
+	data.Grow(int(min(size, maxEdited)))
+	if _, err := io.Copy(&data, io.LimitReader(file, maxEdited)); err != nil {
+		return c, err
 	}
-	c := content{encoding: encoding.Nop}
-	if bytes.HasPrefix(data, []byte("\xff\xfe")) {
+	switch c.text = data.String(); {
+	case strings.HasPrefix(c.text, littleEndianMark):
 		c.encoding = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM)
-	} else if bytes.HasPrefix(data, []byte("\xfe\xff")) {
+	case strings.HasPrefix(c.text, bigEndianMark):
 		c.encoding = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM)
+	default:
+		return c, nil
 	}
-	data, err = c.encoding.NewDecoder().Bytes(data)
-	c.text = string(data)
+	c.text, err = c.encoding.NewDecoder().String(c.text)
 	return c, err
+}
+
+// encoded returns the bytes of the file.
+func (c content) encoded() (string, error) {
+	if c.encoding == nil {
+		return c.text, nil
+	}
+	return c.encoding.NewEncoder().String(c.text)
 }
 
 func (c content) isBinary() bool { return isBinary([]byte(c.text[:min(len(c.text), sniffSize)])) }
@@ -52,7 +65,7 @@ var cutMarker = regexp.MustCompile(`\[\.\.\. \d+ more bytes]`)
 
 // checkAddition refuses text that would mix encodings, or that holds what Read showed in place of the file's bytes.
 func (c content) checkAddition(added string) error {
-	if !utf8.ValidString(c.text) && !isASCII(added) {
+	if !isASCII(added) && !utf8.ValidString(c.text) {
 		return refuse(call.Failed, "The file is not UTF-8, so writing anything but ASCII would damage it. "+
 			"Edit around its other characters, or convert it first with a command such as iconv.")
 	}
@@ -60,8 +73,11 @@ func (c content) checkAddition(added string) error {
 		return refuse(call.Failed, "%s marks where a long line was cut, and writing it would lose the rest. Edit a part of the line.", marker)
 	}
 	// UTF-16 that is malformed has been decoded to U+FFFD.
-	if c.encoding != encoding.Nop && strings.ContainsRune(c.text, utf8.RuneError) {
+	if c.encoding != nil && strings.ContainsRune(c.text, utf8.RuneError) {
 		return refuse(call.Failed, "The file has damaged UTF-16 characters, which a change would lose. Use a command instead.")
+	}
+	if !strings.ContainsFunc(added, isPlaceholder) {
+		return nil
 	}
 	checked := map[rune]bool{'␊': true}
 	for rest := []byte(unixLines(c.text)); len(rest) > 0; rest = rest[1:] {

@@ -10,7 +10,6 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
-	"golang.org/x/text/encoding"
 
 	"github.com/toolcrib/toolcrib/internal/call"
 )
@@ -37,7 +36,7 @@ func (j *job) write() error {
 			verb, err = "Replaced", j.reads.check(old.stamp)
 		}
 		if err != nil || !old.exists() || old.isBinary() {
-			return content{text, encoding.Nop}, err
+			return content{text: text}, err
 		}
 		if old.stamp.size > maxEdited { // Only its start was read, which may end within a character.
 			old.text = old.text[:strings.LastIndexByte(old.text, '\n')+1]
@@ -51,11 +50,7 @@ func (j *job) write() error {
 		return err
 	}
 	j.reads.Note(written)
-	lines := strings.Count(j.Content, "\n")
-	if j.Content != "" && !strings.HasSuffix(j.Content, "\n") {
-		lines++
-	}
-	_ = j.printf("%s %s (%s).", verb, j.path, count(lines, "line"))
+	_ = j.printf("%s %s (%s).", verb, j.path, count(countLines([]byte(j.Content)), "line"))
 	if strings.Contains(text, "\r\n") && !strings.Contains(j.Content, "\r\n") {
 		j.notef("The file keeps its CRLF line ends.")
 	}
@@ -90,7 +85,7 @@ func (j *job) rewrite(change func(original) (content, error)) (Stamp, error) {
 	if err != nil {
 		return Stamp{}, err
 	}
-	data, err := changed.encoding.NewEncoder().String(changed.text)
+	data, err := changed.encoded()
 	if err == nil {
 		_, err = d.WriteString(data)
 	}
@@ -128,7 +123,7 @@ func (j *job) readOriginal(d *draft) (old original, err error) {
 	}
 	defer file.Close()
 	if old.stamp, err = stampOf(j.path, file); err == nil {
-		old.content, err = readContent(file)
+		old.content, err = readContent(file, old.stamp.size)
 	}
 	return old, err
 }

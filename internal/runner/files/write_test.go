@@ -7,7 +7,6 @@ import (
 	"sync"
 	"testing"
 
-	"golang.org/x/text/encoding"
 	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -74,7 +73,7 @@ func TestAChangeIsRefusedIfACommandMadeOneMeanwhile(t *testing.T) {
 	for _, text := range []string{"created", "a command's"} {
 		if _, err := j.rewrite(func(original) (content, error) {
 			a.put("file", text)
-			return content{"new", encoding.Nop}, nil
+			return content{text: "new"}, nil
 		}); err == nil {
 			t.Error("the other change was overwritten")
 		}

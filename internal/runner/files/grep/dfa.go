@@ -1,0 +1,211 @@
+package grep
+
+import (
+	"context"
+	"encoding/binary"
+	"regexp/syntax"
+	"slices"
+	"unicode"
+	"unicode/utf8"
+	"unsafe"
+)
+
+const (
+	// maxCache bounds the bytes that one DFA's states take.
+	maxCache = 4 << 20
+	// A full cache is emptied only once it has served minServed bytes. A pattern
+	// with endless states would otherwise spend all its time in making them.
+	minServed = 256 << 10
+	// lineEdge is what package syntax takes for the character before a text, and after it.
+	lineEdge rune = -1
+)
+
+// dfa runs all the threads of a program at once, with one look-up for each character.
+// It makes each state and transition when a text first needs it.
+type dfa struct {
+	program *syntax.Prog
+	// bounds split the characters outside ASCII into ranges that the program cannot tell apart.
+	bounds []rune
+
+	states map[string]*state
+	start  *state
+	// size is the bytes that states takes, and served those that were scanned with it.
+	size, served int
+
+	// These are reused by each step.
+	seen           []bool
+	stack, threads []uint32
+	key            []byte
+}
+
+// state is a place between two characters of a line.
+type state struct {
+	// ascii leads on by character, and wide by range. A transition is nil until it is known, and if it ends a match.
+	ascii [utf8.RuneSelf]*state
+	wide  []*state
+	// threads are the instructions at which the matches that have begun go on.
+	threads []uint32
+	// previous is like the last character, as far as ^ and \b can tell.
+	previous rune
+}
+
+func newDFA(program *syntax.Prog, bounds []rune) *dfa {
+	d := &dfa{program: program, bounds: bounds, seen: make([]bool, len(program.Inst))}
+	d.reset()
+	return d
+}
+
+func (d *dfa) reset() {
+	d.states, d.size, d.served = map[string]*state{}, 0, 0
+	d.start = d.state(nil, lineEdge)
+}
+
+// scan finds the first line of text that matches, or that the cache has no room to decide. It
+// returns an offset in that line before which no match starts, or -1 if there is no such line.
+func (d *dfa) scan(ctx context.Context, text []byte) (earliest int) {
+	if d.size > maxCache && d.served > minServed {
+		d.reset()
+	}
+	s, at := d.start, 0
+	for s != nil {
+		if s, at, earliest = s.follow(text, at, earliest); at == len(text) {
+			break
+		}
+		r, size := utf8.DecodeRune(text[at:])
+		at += size
+		if r != '\r' || at < len(text) && text[at] != '\n' {
+			s = d.next(ctx, s, r)
+		}
+	}
+	d.served += at
+	if s != nil && text[at-1] != '\n' {
+		s = d.next(ctx, s, '\n')
+	}
+	if s != nil {
+		return -1
+	}
+	return earliest
+}
+
+// follow takes known transitions for as long as there are any. Nearly all of a scan's time is spent here.
+func (s *state) follow(text []byte, at, earliest int) (_ *state, _, _ int) {
+	for ; at < len(text); at++ {
+		if len(s.threads) == 0 {
+			earliest = at
+		}
+		b := text[at]
+		if b >= utf8.RuneSelf || s.ascii[b] == nil {
+			break
+		}
+		s = s.ascii[b]
+	}
+	return s, at, earliest
+}
+
+// next returns the state after r. It is nil if a match ends before r, the cache is full or ctx has ended.
+func (d *dfa) next(ctx context.Context, s *state, r rune) *state {
+	var known **state
+	switch {
+	case r == '\r':
+		// follow must stop at each CR, which may be part of a line end. So its transition is kept with the wide ones.
+		known = &s.wide[len(d.bounds)+1]
+	case r < utf8.RuneSelf:
+		known = &s.ascii[r]
+	default:
+		i, _ := slices.BinarySearch(d.bounds, r+1)
+		known = &s.wide[i]
+	}
+	if *known == nil && d.size <= maxCache && ctx.Err() == nil {
+		*known = d.step(s, r)
+	}
+	return *known
+}
+
+// step works out a transition, by running the threads of s and a new one up to r and over it.
+func (d *dfa) step(s *state, r rune) *state {
+	if r == '\n' {
+		r = lineEdge
+	}
+	holds := syntax.EmptyOpContext(s.previous, r)
+	clear(d.seen)
+	d.threads = d.threads[:0]
+	d.stack = append(append(d.stack[:0], s.threads...), uint32(d.program.Start))
+	for len(d.stack) > 0 {
+		pc := d.stack[len(d.stack)-1]
+		d.stack = d.stack[:len(d.stack)-1]
+		if d.seen[pc] {
+			continue
+		}
+		d.seen[pc] = true
+		switch inst := &d.program.Inst[pc]; inst.Op {
+		case syntax.InstMatch:
+			return nil
+		case syntax.InstAlt, syntax.InstAltMatch:
+			d.stack = append(d.stack, inst.Out, inst.Arg)
+		case syntax.InstCapture, syntax.InstNop:
+			d.stack = append(d.stack, inst.Out)
+		case syntax.InstEmptyWidth:
+			if syntax.EmptyOp(inst.Arg)&^holds == 0 {
+				d.stack = append(d.stack, inst.Out)
+			}
+		case syntax.InstRune, syntax.InstRune1, syntax.InstRuneAny, syntax.InstRuneAnyNotNL:
+			if inst.MatchRune(r) {
+				d.threads = append(d.threads, inst.Out)
+			}
+		}
+	}
+	slices.Sort(d.threads)
+	switch {
+	case r == lineEdge:
+		return d.start
+	case syntax.IsWordChar(r):
+		return d.state(slices.Compact(d.threads), 'a')
+	}
+	return d.state(slices.Compact(d.threads), ' ')
+}
+
+// state returns the one state that has these threads and this previous character.
+func (d *dfa) state(threads []uint32, previous rune) *state {
+	d.key = append(d.key[:0], byte(previous))
+	for _, pc := range threads {
+		d.key = binary.LittleEndian.AppendUint32(d.key, pc)
+	}
+	s := d.states[string(d.key)]
+	if s == nil {
+		s = &state{wide: make([]*state, len(d.bounds)+2), threads: slices.Clone(threads), previous: previous}
+		d.states[string(d.key)] = s
+		d.size += int(unsafe.Sizeof(*s)) + len(s.wide)*int(unsafe.Sizeof(s)) + 2*len(d.key)
+	}
+	return s
+}
+
+// runeBounds returns, in order, each character outside ASCII that a pattern may treat unlike the one before it.
+func runeBounds(node *syntax.Regexp) (bounds []rune) {
+	switch node.Op {
+	case syntax.OpLiteral:
+		for _, r := range node.Rune {
+			for _, variant := range variants(r, node.Flags) {
+				bounds = append(bounds, variant, variant+1)
+			}
+		}
+	case syntax.OpCharClass:
+		for span := range slices.Chunk(node.Rune, 2) {
+			bounds = append(bounds, span[0], span[1]+1)
+		}
+	}
+	for _, part := range node.Sub {
+		bounds = append(bounds, runeBounds(part)...)
+	}
+	bounds = slices.DeleteFunc(bounds, func(r rune) bool { return r <= utf8.RuneSelf || r > unicode.MaxRune })
+	slices.Sort(bounds)
+	return slices.Compact(bounds)
+}
+
+// variants returns the characters that r matches in a literal, itself first.
+func variants(r rune, flags syntax.Flags) []rune {
+	all := []rune{r}
+	for other := unicode.SimpleFold(r); flags&syntax.FoldCase != 0 && other != r; other = unicode.SimpleFold(other) {
+		all = append(all, other)
+	}
+	return all
+}

@@ -75,11 +75,12 @@ linters:
             - {pkg: github.com/toolcrib/toolcrib/internal/eval}
             - {pkg: github.com/toolcrib/toolcrib/internal/usage}
             - {pkg: github.com/toolcrib/toolcrib/internal/report}
+            - {pkg: github.com/toolcrib/toolcrib/internal/admin}
         below-controllers:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report,admin}/**", "**/api/v1alpha1/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/controllers}]
         below-cli:
-          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report}/**", "**/api/v1alpha1/**", "**/controllers/**", "!$test", "!**/*test/**"]
+          files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report,admin}/**", "**/api/v1alpha1/**", "**/controllers/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/cli}]
         below-rules:
           files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector}/**", "**/internal/gateway/*.go", "**/internal/gateway/{mcp,remote}/**", "**/cmd/toolcrib-gateway/**", "!$test", "!**/*test/**"]

@@ -2,23 +2,16 @@ package cli
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"slices"
 	"strings"
 	"text/tabwriter"
-	"time"
 
 	"github.com/spf13/cobra"
-	authenticationv1 "k8s.io/api/authentication/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
-	"k8s.io/apimachinery/pkg/types"
-	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/admin"
 	"github.com/toolcrib/toolcrib/internal/rules"
 	"github.com/toolcrib/toolcrib/internal/store"
 )
@@ -51,11 +44,7 @@ func newApprovalsCommand() *cobra.Command {
 		Args: cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
-				_, a, err := c.get(cmd, args[0])
-				if err != nil {
-					return err
-				}
-				return show(cmd, c.out, a, printApproval)
+				return c.showOne(cmd, args[0])
 			}
 			approvals, err := c.read(cmd)
 			if err != nil {
@@ -98,71 +87,36 @@ func newDecideCommand(approved bool, cmd *cobra.Command, reason string) *cobra.C
 }
 
 func (c *approvalsCommand) read(cmd *cobra.Command) ([]v1alpha1.ToolApproval, error) {
-	kube, namespace, err := c.src.connect()
+	namespace, err := c.src.openNamespace()
 	if err != nil {
 		return nil, err
 	}
-	var list v1alpha1.ToolApprovalList
-	if err := kube.List(cmd.Context(), &list, client.InNamespace(namespace)); err != nil {
-		return nil, approvalError(err)
-	}
-	slices.SortStableFunc(list.Items, func(a, b v1alpha1.ToolApproval) int { return a.CreationTimestamp.Compare(b.CreationTimestamp.Time) })
-	return slices.DeleteFunc(list.Items, func(a v1alpha1.ToolApproval) bool {
-		return !c.all && a.PhaseAt(time.Now()) != v1alpha1.ApprovalPending
-	}), nil
+	approvals, err := namespace.Approvals(cmd.Context())
+	return slices.DeleteFunc(approvals, func(a v1alpha1.ToolApproval) bool { return !c.all && !admin.IsPending(&a) }), err
 }
 
-func (c *approvalsCommand) get(cmd *cobra.Command, name string) (client.Client, *v1alpha1.ToolApproval, error) {
-	kube, namespace, err := c.src.connect()
-	if err != nil {
-		return nil, nil, err
-	}
-	a := &v1alpha1.ToolApproval{}
-	return kube, a, approvalError(kube.Get(cmd.Context(), client.ObjectKey{Namespace: namespace, Name: name}, a))
-}
-
-func approvalError(err error) error {
-	switch {
-	case meta.IsNoMatchError(err):
-		return errNotInstalled
-	case apierrors.IsForbidden(err):
-		return fmt.Errorf("%w (approvers need the role toolcrib-approver)", err)
-	}
-	return err
-}
-
-func (c *approvalsCommand) decide(cmd *cobra.Command, name string, decision v1alpha1.Decision) error {
-	kube, a, err := c.get(cmd, name)
+func (c *approvalsCommand) showOne(cmd *cobra.Command, name string) error {
+	namespace, err := c.src.openNamespace()
 	if err != nil {
 		return err
 	}
-	if a.PhaseAt(time.Now()) != v1alpha1.ApprovalPending {
-		return fmt.Errorf("%s can no longer be decided: it is %s", name, describePhase(a))
+	a, err := namespace.Approval(cmd.Context(), name, "")
+	if err != nil {
+		return err
 	}
-	var self authenticationv1.SelfSubjectReview
-	if err := kube.Create(cmd.Context(), &self); err != nil {
-		return fmt.Errorf("ask the cluster who you are: %w", err)
-	}
-	decision.By = self.Status.UserInfo.Username
-	// The UID makes the patch fail if the name has gone to another approval.
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": a.UID}, "spec": map[string]any{"decision": decision}}) // Strings always encode.
-	if err := kube.Patch(cmd.Context(), a, client.RawPatch(types.MergePatchType, patch)); err != nil {
-		return approvalError(err)
-	}
-	return printApproval(cmd.OutOrStdout(), a)
+	return show(cmd, c.out, a, printApproval)
 }
 
-func describePhase(a *v1alpha1.ToolApproval) string {
-	phase, decision := a.PhaseAt(time.Now()), a.Spec.Decision
-	switch {
-	case phase == v1alpha1.ApprovalPending:
-		return fmt.Sprintf("%s, for %s more", phase, duration.HumanDuration(time.Until(a.Spec.ExpiresAt.Time)))
-	case decision == nil:
-		return string(phase)
-	case phase == v1alpha1.ApprovalUsed || phase == v1alpha1.ApprovalExpired:
-		return fmt.Sprintf("%s, after approval by %s", phase, printable(decision.By))
+func (c *approvalsCommand) decide(cmd *cobra.Command, name string, decision v1alpha1.Decision) error {
+	namespace, err := c.src.openNamespace()
+	if err != nil {
+		return err
 	}
-	return fmt.Sprintf("%s by %s", phase, printable(decision.By))
+	a, err := namespace.Decide(cmd.Context(), name, "", decision)
+	if err != nil {
+		return err
+	}
+	return printApproval(cmd.OutOrStdout(), a)
 }
 
 func printApproval(w io.Writer, a *v1alpha1.ToolApproval) error {
@@ -173,7 +127,7 @@ func printApproval(w io.Writer, a *v1alpha1.ToolApproval) error {
 		}
 	}
 	field("Name", a.Name)
-	field("Phase", describePhase(a))
+	field("Phase", admin.DescribePhase(a))
 	if a.Spec.Decision != nil {
 		field("Reason", a.Spec.Decision.Reason)
 	}
@@ -197,7 +151,7 @@ func printApprovals(w io.Writer, approvals []v1alpha1.ToolApproval) error {
 	fmt.Fprintln(table, "NAME\tPHASE\tCALLER\tSESSION\tRULE\tTOOL\tARGUMENTS")
 	for _, a := range approvals {
 		c := a.Spec.Call
-		printRow(table, a.Name, describePhase(&a), cmp.Or(c.User, c.Pod), c.Session, c.Rule, c.Tool, briefArguments([]byte(c.Arguments), "see toolcrib approvals NAME"))
+		printRow(table, a.Name, admin.DescribePhase(&a), cmp.Or(c.User, c.Pod), c.Session, c.Rule, c.Tool, briefArguments([]byte(c.Arguments), "see toolcrib approvals NAME"))
 	}
 	return table.Flush()
 }

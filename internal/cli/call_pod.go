@@ -23,6 +23,7 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/admin"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/podspec"
@@ -152,7 +153,7 @@ func portDialer(config *rest.Config, pod *corev1.Pod) (httpstream.Dialer, error)
 		return nil, err
 	}
 	direct := spdy.NewDialerForStreaming(upgrader, &http.Client{Transport: transport}, http.MethodPost, target)
-	return portforward.NewFallbackDialerForStreaming(tunnel, direct, isUpgradeRefused), nil
+	return portforward.NewFallbackDialerForStreaming(tunnel, direct, admin.IsUpgradeRefused), nil
 }
 
 // openGatewayStream connects to the gateway without a local port, which other users of this machine could reach.

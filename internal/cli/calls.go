@@ -10,20 +10,22 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"sync/atomic"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/admin"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/rules"
 )
 
 type callsCommand struct {
-	runnerPods
-	out    output
-	follow bool
+	src     source
+	session string
+	out     output
+	follow  bool
 }
 
 func newCallsCommand() *cobra.Command {
@@ -38,10 +40,14 @@ record is the runners' audit log.`,
   toolcrib calls --follow --session chat-42`,
 		Args: cobra.NoArgs,
 		RunE: func(cmd *cobra.Command, _ []string) error {
-			if c.follow {
-				return c.stream(cmd)
+			namespace, err := c.src.openNamespace()
+			if err != nil {
+				return err
 			}
-			return c.list(cmd)
+			if c.follow {
+				return c.stream(cmd, namespace)
+			}
+			return c.list(cmd, namespace)
 		},
 	}
 	c.addFlags(cmd)
@@ -51,50 +57,62 @@ record is the runners' audit log.`,
 }
 
 func newCancelCommand() *cobra.Command {
-	var pods runnerPods
+	var c callsCommand
 	cmd := &cobra.Command{
 		Use:     "cancel ID",
 		Short:   "End a call that is running or waiting, or a job",
 		Long:    "End a call or a job, by the ID that toolcrib calls shows, and tell the model. A job outlasts the call that started it.",
 		Example: "  toolcrib cancel 5JQXW3LFNZSGK3TUMFWWK3TUMF",
 		Args:    cobra.ExactArgs(1),
-		RunE: func(cmd *cobra.Command, args []string) error {
-			if args[0] == "" {
-				return errors.New("the ID is empty")
-			}
-			var found atomic.Bool
-			err := pods.inEach(cmd, func(ctx context.Context, pod string) error {
-				return askRunner(ctx, &pods, pod, nil, func(cancelled bool) { found.CompareAndSwap(false, cancelled) }, "--cancel="+args[0])
-			})
-			if !found.Load() {
-				return cmp.Or(err, fmt.Errorf("no call %q is running: toolcrib calls lists them", args[0]))
-			}
-			_, err = fmt.Fprintf(cmd.OutOrStdout(), "Cancelled %s.\n", args[0])
-			return err
-		},
+		RunE:    func(cmd *cobra.Command, args []string) error { return c.cancel(cmd, args[0]) },
 	}
-	pods.addFlags(cmd)
+	c.addFlags(cmd)
 	return cmd
 }
 
-func (c *callsCommand) wants(r call.Record) bool { return c.session == "" || r.Session == c.session }
+func (c *callsCommand) addFlags(cmd *cobra.Command) {
+	c.src.addClusterFlags(cmd)
+	c.src.addNamespaceFlag(cmd)
+	cmd.Flags().StringVar(&c.session, "session", "", "look only in the session of this name")
+}
 
-func (c *callsCommand) list(cmd *cobra.Command) error {
-	var mu sync.Mutex
-	records := []call.Record{}
-	failure := c.inEach(cmd, func(ctx context.Context, pod string) error {
-		return askRunner(ctx, &c.runnerPods, pod, nil, func(r call.Record) {
-			mu.Lock()
-			defer mu.Unlock()
-			if c.wants(r) {
-				records = append(records, r)
-			}
-		})
-	})
+func (c *callsCommand) wants(session string) bool { return c.session == "" || session == c.session }
+
+// pods returns those of the sessions that the flags choose.
+func (c *callsCommand) pods(ctx context.Context, namespace *admin.Namespace) ([]string, error) {
+	sessions, err := namespace.Sessions(ctx)
+	return admin.ActivePods(slices.DeleteFunc(sessions, func(s v1alpha1.ToolSession) bool { return !c.wants(s.Spec.Name) })), err
+}
+
+func (c *callsCommand) cancel(cmd *cobra.Command, id string) error {
+	if id == "" {
+		return errors.New("the ID is empty")
+	}
+	namespace, err := c.src.openNamespace()
+	if err != nil {
+		return err
+	}
+	pods, err := c.pods(cmd.Context(), namespace)
+	if err != nil {
+		return err
+	}
+	if found, err := namespace.Cancel(cmd.Context(), pods, id); !found {
+		return cmp.Or(err, fmt.Errorf("no call %q is running: toolcrib calls lists them", id))
+	}
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "Cancelled %s.\n", id)
+	return err
+}
+
+func (c *callsCommand) list(cmd *cobra.Command, namespace *admin.Namespace) error {
+	pods, err := c.pods(cmd.Context(), namespace)
+	if err != nil {
+		return err
+	}
+	records, failure := namespace.Calls(cmd.Context(), pods)
+	records = slices.DeleteFunc(records, func(r call.Record) bool { return !c.wants(r.Session) })
 	if failure != nil && len(records) == 0 {
 		return failure
 	}
-	slices.SortFunc(records, func(a, b call.Record) int { return a.Time.Compare(b.Time) })
 	return cmp.Or(show(cmd, c.out, records, printCalls), failure)
 }
 
@@ -114,75 +132,38 @@ func printCalls(w io.Writer, records []call.Record) error {
 }
 
 func printCall(w io.Writer, r call.Record) {
-	status, took := r.Status, time.Duration(r.DurationMs*float64(time.Millisecond))
-	if status == "" {
-		if status, took = "inProgress", max(time.Since(r.Time), 0); r.Decision == call.VerdictPending {
-			status = "awaitingApproval"
-		}
-	}
-	decision := string(r.Decision)
-	if why := cmp.Or(r.DecidedBy, r.Approval, r.Rule); why != "" {
-		decision += " (" + why + ")"
-	}
 	// The caller chose the name of a tool that does not exist.
 	tool := string(rules.Visible([]byte(r.Tool)))
 	if r.Event == call.JobEvent {
 		tool += " (job " + r.Job + ")"
 	}
-	printRow(w, r.Time.Local().Format(time.TimeOnly), r.ID, cmp.Or(r.User, r.Pod), r.Session, tool, status, took.Round(time.Millisecond).String(), decision,
-		briefArguments(r.Arguments, "see -o json"))
+	printRow(w, r.Time.Local().Format(time.TimeOnly), r.ID, cmp.Or(r.User, r.Pod), r.Session, tool, admin.DescribeStatus(r), admin.Took(r).String(),
+		admin.DescribeDecision(r), briefArguments(r.Arguments, "see -o json"))
 }
 
 // stream follows each pod, and looks for new ones every two seconds, until it is interrupted.
-func (c *callsCommand) stream(cmd *cobra.Command) error {
+func (c *callsCommand) stream(cmd *cobra.Command, namespace *admin.Namespace) error {
 	ctx, stop := interruptible(cmd.Context())
-	var streams sync.WaitGroup
-	defer streams.Wait()
 	defer stop()
 	var mu sync.Mutex
-	following := map[string]bool{}
-	write := func(r call.Record) {
-		mu.Lock()
-		defer mu.Unlock()
-		c.printLine(cmd.OutOrStdout(), r)
-	}
-	for {
-		pods, err := c.find(ctx)
-		if err != nil && ctx.Err() == nil {
-			return err
-		}
-		mu.Lock()
-		for _, pod := range slices.DeleteFunc(pods, func(pod string) bool { return following[pod] }) {
-			following[pod] = true
-			streams.Go(func() {
-				input, end := io.Pipe()
-				defer end.Close()
-				err := askRunner(ctx, &c.runnerPods, pod, input, write, "--follow")
-				if pods, _ := c.find(ctx); err != nil && slices.Contains(pods, pod) {
-					warn(cmd.ErrOrStderr(), err.Error())
-					pause(ctx, 10*time.Second)
-				}
-				mu.Lock()
-				defer mu.Unlock()
-				delete(following, pod)
-			})
-		}
-		mu.Unlock()
-		if pause(ctx, 2*time.Second); ctx.Err() != nil {
-			return nil
-		}
-	}
-}
-
-func pause(ctx context.Context, d time.Duration) {
-	select {
-	case <-ctx.Done():
-	case <-time.After(d):
-	}
+	return namespace.Follow(ctx, admin.Follower{
+		Pods:     func(ctx context.Context) ([]string, error) { return c.pods(ctx, namespace) },
+		Interval: 2 * time.Second,
+		Receive: func(_ string, r call.Record) {
+			mu.Lock()
+			defer mu.Unlock()
+			c.printLine(cmd.OutOrStdout(), r)
+		},
+		Lost: func(_ string, err error) {
+			if err != nil {
+				warn(cmd.ErrOrStderr(), err.Error())
+			}
+		},
+	})
 }
 
 func (c *callsCommand) printLine(w io.Writer, r call.Record) {
-	if !c.wants(r) {
+	if !c.wants(r.Session) {
 		return
 	}
 	if c.out.json {

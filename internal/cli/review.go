@@ -9,14 +9,13 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/admin"
 	"github.com/toolcrib/toolcrib/internal/diff"
 	"github.com/toolcrib/toolcrib/internal/importer/review"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/store"
-	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
 // whateverIsListed is the value of a bare --accept.
@@ -27,27 +26,6 @@ type reviewCommand struct {
 	out      output
 	accept   string
 	exitCode bool
-}
-
-// runnerReview is what accepting a runner's latest listing would change.
-type runnerReview struct {
-	Runner   string `json:"runner"`
-	Accepted string `json:"accepted"`
-	Listed   string `json:"listed"`
-	Held     int    `json:"held"`
-	// Instructions is set if they changed.
-	Instructions *diff.Field `json:"instructions,omitempty"`
-	// Tools are those that change, with their cost at Full. A new one has all its fields.
-	Tools    []diff.Tool  `json:"tools"`
-	Policies []policyCost `json:"policies"`
-	Skipped  []string     `json:"skipped,omitempty"`
-}
-
-// policyCost is one model's view of a policy, before and after.
-type policyCost struct {
-	Policy string      `json:"policy"`
-	From   diff.Totals `json:"from"`
-	To     diff.Totals `json:"to"`
 }
 
 func newReviewCommand() *cobra.Command {
@@ -96,17 +74,11 @@ func (c *reviewCommand) run(cmd *cobra.Command, args []string) error {
 		return fmt.Errorf("namespace %q has no ToolRunner %q with an import", resources.Namespace, args[0])
 	}
 	runner := &resources.Runners[i]
-	kube, _, err := c.src.connect()
+	namespace, err := c.src.openNamespace()
 	if err != nil {
 		return err
 	}
-	state, err := review.Store{ConfigMaps: owned.ConfigMaps{Client: kube, Live: kube}}.Load(cmd.Context(), runner)
-	if err != nil {
-		return err
-	} else if state.Latest == nil {
-		return fmt.Errorf("runner %q has not been listed yet: its status says why", runner.Name)
-	}
-	report, err := c.compare(resources, runner, state)
+	report, err := c.review(cmd.Context(), namespace, resources, runner)
 	if err != nil {
 		return err
 	}
@@ -115,7 +87,7 @@ func (c *reviewCommand) run(cmd *cobra.Command, args []string) error {
 	}
 	switch {
 	case c.accept != "":
-		return c.setAccept(cmd, kube, runner, report)
+		return c.setAccept(cmd, namespace, runner, report)
 	case report.Held == 0:
 		return nil
 	}
@@ -126,7 +98,7 @@ func (c *reviewCommand) run(cmd *cobra.Command, args []string) error {
 	return nil
 }
 
-func (c *reviewCommand) setAccept(cmd *cobra.Command, kube client.Client, runner *v1alpha1.ToolRunner, report runnerReview) error {
+func (c *reviewCommand) setAccept(cmd *cobra.Command, namespace *admin.Namespace, runner *v1alpha1.ToolRunner, report admin.Review) error {
 	switch {
 	case c.accept == whateverIsListed:
 	case len(c.accept) < len(store.ShortDigest(report.Listed)):
@@ -137,17 +109,11 @@ func (c *reviewCommand) setAccept(cmd *cobra.Command, kube client.Client, runner
 	if report.Held == 0 {
 		return nil
 	}
-	if err := patchAccept(cmd.Context(), kube, runner, report.Listed); err != nil {
-		return fmt.Errorf("set the runner's import.accept: %w", err)
+	if err := namespace.Accept(cmd.Context(), runner.Name, runner.UID, report.Listed); err != nil {
+		return err
 	}
 	fmt.Fprintf(cmd.ErrOrStderr(), "\nAccepted %s. To undo that, set spec.import.accept back, or run toolcrib rollback.\n", store.ShortDigest(report.Listed))
 	return nil
-}
-
-func patchAccept(ctx context.Context, kube client.Client, runner *v1alpha1.ToolRunner, digest string) error {
-	patch := client.MergeFrom(runner.DeepCopy())
-	runner.Spec.Import.Accept = digest
-	return kube.Patch(ctx, runner, patch)
 }
 
 // withListing returns the resources as they are while a listing is the accepted one, and the import's plan.
@@ -160,9 +126,14 @@ func withListing(r *manifest.Resources, runner *v1alpha1.ToolRunner, accepted, l
 	return &manifest.Resources{Namespace: r.Namespace, Tools: append(tools, plan.Tools...), Runners: append(runners, changed)}, plan
 }
 
-func (c *reviewCommand) compare(r *manifest.Resources, runner *v1alpha1.ToolRunner, state review.State) (runnerReview, error) {
-	report := runnerReview{
-		Runner: runner.Name, Accepted: state.Record.Accepted(), Listed: state.Latest.Digest, Tools: []diff.Tool{}, Policies: []policyCost{},
+// review works out what accepting a runner's latest listing would change.
+func (c *reviewCommand) review(ctx context.Context, namespace *admin.Namespace, r *manifest.Resources, runner *v1alpha1.ToolRunner) (admin.Review, error) {
+	state, err := namespace.Listings(ctx, runner)
+	if err != nil {
+		return admin.Review{}, err
+	}
+	report := admin.Review{
+		Runner: runner.Name, Accepted: state.Record.Accepted(), Listed: state.Latest.Digest, Tools: []diff.Tool{}, Policies: []admin.PolicyCost{},
 		Held: review.Compare(runner.Spec.Import, state.Accepted, state.Latest).Held(),
 	}
 	if report.Held == 0 {
@@ -189,7 +160,7 @@ func (c *reviewCommand) compare(r *manifest.Resources, runner *v1alpha1.ToolRunn
 		// A policy that is invalid says so in its own status.
 		if from, to, err := c.sides(&r.Policies[i], before, after); err == nil && from.Revision.Digest != to.Revision.Digest {
 			totals := diff.Compare(from, to)
-			report.Policies = append(report.Policies, policyCost{r.Policies[i].Name, totals.From, totals.To})
+			report.Policies = append(report.Policies, admin.PolicyCost{Policy: r.Policies[i].Name, From: totals.From, To: totals.To})
 		}
 	}
 	return report, nil

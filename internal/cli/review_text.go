@@ -8,10 +8,11 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/toolcrib/toolcrib/internal/admin"
 	"github.com/toolcrib/toolcrib/internal/diff"
 )
 
-func printReview(w io.Writer, r runnerReview) error {
+func printReview(w io.Writer, r admin.Review) error {
 	var text strings.Builder
 	colours := newPalette(w)
 	printField(&text, colours, "Accepted", cmp.Or(r.Accepted, "nothing"))

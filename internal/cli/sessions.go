@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/util/duration"
-	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/admin"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 )
 
@@ -50,21 +50,13 @@ ToolSession, by its own name. The model is told at its next call.`,
 	return list
 }
 
-func (s *sessionsCommand) read(cmd *cobra.Command) (client.Client, []v1alpha1.ToolSession, error) {
-	kube, namespace, err := s.src.connect()
+func (s *sessionsCommand) read(cmd *cobra.Command) (*admin.Namespace, []v1alpha1.ToolSession, error) {
+	namespace, err := s.src.openNamespace()
 	if err != nil {
 		return nil, nil, err
 	}
-	var sessions v1alpha1.ToolSessionList
-	if err := kube.List(cmd.Context(), &sessions, client.InNamespace(namespace)); meta.IsNoMatchError(err) {
-		return nil, nil, errNotInstalled
-	} else if err != nil {
-		return nil, nil, fmt.Errorf("read the cluster: %w", err)
-	}
-	slices.SortFunc(sessions.Items, func(a, b v1alpha1.ToolSession) int {
-		return cmp.Or(cmp.Compare(a.Spec.Name, b.Spec.Name), cmp.Compare(a.Name, b.Name))
-	})
-	return kube, sessions.Items, nil
+	sessions, err := namespace.Sessions(cmd.Context())
+	return namespace, sessions, err
 }
 
 func (s *sessionsCommand) list(cmd *cobra.Command) error {
@@ -98,7 +90,7 @@ func (s *sessionsCommand) list(cmd *cobra.Command) error {
 }
 
 func (s *sessionsCommand) end(cmd *cobra.Command, name string) error {
-	kube, sessions, err := s.read(cmd)
+	namespace, sessions, err := s.read(cmd)
 	if err != nil {
 		return err
 	}
@@ -117,7 +109,7 @@ func (s *sessionsCommand) end(cmd *cobra.Command, name string) error {
 		return fmt.Errorf("several agents have a session %q: end one of %s", name, strings.Join(names, ", "))
 	}
 	for _, session := range sessions {
-		if err := kube.Delete(cmd.Context(), &session); client.IgnoreNotFound(err) != nil {
+		if err := namespace.EndSession(cmd.Context(), session.Name, session.UID); err != nil {
 			return err
 		}
 		fmt.Fprintf(cmd.OutOrStdout(), "Ended %s, on runner %s.\n", session.Name, session.Spec.Runner)

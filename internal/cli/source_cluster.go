@@ -15,22 +15,20 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/admin"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/store"
 )
 
-var (
-	errNoCluster    = errors.New("no cluster is configured: set KUBECONFIG")
-	errNotInstalled = errors.New("the cluster does not have Toolcrib's resources: install it")
-)
+var errNoCluster = errors.New("no cluster is configured: set KUBECONFIG")
 
 // orFiles offers -f as a way out of a failure to read the cluster, where files can stand in for it.
 func orFiles(err error) error {
 	switch {
 	case err == nil:
 		return nil
-	case errors.Is(err, errNoCluster) || errors.Is(err, errNotInstalled):
+	case errors.Is(err, errNoCluster) || errors.Is(err, admin.ErrNotInstalled):
 		return fmt.Errorf("%w, or give files with -f", err)
 	}
 	return fmt.Errorf("%w (-f reads files instead)", err)
@@ -105,7 +103,7 @@ func (c *cluster) list(ctx context.Context, kinds ...string) (*manifest.Resource
 	lists := map[string]client.ObjectList{manifest.ToolKind: &tools, manifest.PolicyKind: &policies, manifest.RunnerKind: &runners}
 	for _, kind := range kinds {
 		if err := kube.List(ctx, lists[kind], client.InNamespace(namespace)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
-			return nil, errNotInstalled
+			return nil, admin.ErrNotInstalled
 		} else if err != nil {
 			return nil, fmt.Errorf("read the cluster: %w", err)
 		}

@@ -10,7 +10,7 @@ const (
 	maxCores = 8
 	// maxAhead is how many findings a branch may have before those ahead of it are done.
 	maxAhead = 1024
-	// A walk makes no new branch while it holds more than maxHeld names. Each open directory and each
+	// A walk makes no new branch while it holds more than maxHeld names. Each level and each
 	// branch counts as fixedCost more, which bounds the descriptors, and the findings that wait.
 	maxHeld   = 4 * maxBatch
 	fixedCost = maxHeld / 128
@@ -26,30 +26,30 @@ type branch struct {
 	*walker
 	// emit returns an error once the walk has stopped.
 	emit func(finding) error
-	// levels are the directories that the branch is in, the outermost first.
+	// levels are what the branch is in the middle of, the outermost first.
 	levels []*level
 }
 
-// level is what is left to do of a batch of entries.
+// level is the steps from next to end of some work, such as the entries of a directory.
 type level struct {
-	dir  *directory
-	rest []dirent
-	// given has the findings of each branch that took some of the entries, the last entries first.
+	step      func(*branch, int)
+	next, end int
+	// given has the findings of each branch that took some of the steps, the last steps first.
 	given []chan *finding
 }
 
-// run walks entries of dir. When it returns, no other branch uses dir on its behalf.
-func (b *branch) run(dir *directory, entries []dirent) {
-	cost := int64(fixedCost + len(entries))
-	b.held.Add(cost)
-	defer b.held.Add(-cost)
-	l := &level{dir: dir, rest: entries}
+// run does so many steps, here or in other branches. When it returns, all have ended.
+func (b *branch) run(steps int, step func(*branch, int)) { b.finish(&level{step: step, end: steps}) }
+
+func (b *branch) finish(l *level) {
+	b.held.Add(fixedCost)
+	defer b.held.Add(-fixedCost)
 	b.levels = append(b.levels, l)
-	for len(l.rest) > 0 && b.ctx.Err() == nil {
-		next := l.rest[0]
-		l.rest = l.rest[1:]
+	for l.next < l.end && b.ctx.Err() == nil {
+		i := l.next
+		l.next++
 		b.split()
-		b.step(dir, next)
+		l.step(b, i)
 	}
 	b.levels = b.levels[:len(b.levels)-1]
 	for _, findings := range slices.Backward(l.given) {
@@ -57,20 +57,20 @@ func (b *branch) run(dir *directory, entries []dirent) {
 	}
 }
 
-// split starts a branch if a core is idle. It takes from the outermost level, where an entry is likely the most work.
+// split starts a branch if a core is idle. It takes from the outermost level, where a step is likely the most work.
 func (b *branch) split() {
 	busy := working.Load()
 	// Listing a single directory is too little work to share.
 	if busy >= b.cores || b.depth == 1 || b.held.Load() > maxHeld {
 		return
 	}
-	i := slices.IndexFunc(b.levels, func(l *level) bool { return len(l.rest) > 0 })
+	i := slices.IndexFunc(b.levels, func(l *level) bool { return l.next < l.end })
 	if i < 0 || !working.CompareAndSwap(busy, busy+1) {
 		return
 	}
 	l, findings := b.levels[i], make(chan *finding, maxAhead)
-	later := l.rest[len(l.rest)/2:]
-	l.rest, l.given = l.rest[:len(l.rest)/2], append(l.given, findings)
+	later := &level{step: l.step, next: (l.next + l.end) / 2, end: l.end}
+	l.end, l.given = later.next, append(l.given, findings)
 	b.held.Add(fixedCost)
 	other := &branch{walker: b.walker, emit: func(f finding) error {
 		findings <- &f
@@ -79,7 +79,7 @@ func (b *branch) split() {
 	go func() {
 		defer close(findings)
 		defer working.Add(-1)
-		other.run(l.dir, later)
+		other.finish(later)
 	}()
 }
 

@@ -36,9 +36,6 @@ func (e *excerpts) searchBlock(pattern *grep.Pattern) {
 		}
 	}
 	e.emitAfter(0)
-	if e.lines.ended {
-		e.lines.block = nil // Nothing follows that would need these lines, or their count.
-	}
 	e.skipTo(0)
 }
 

@@ -26,6 +26,8 @@ const (
 type lineReader struct {
 	ctx    context.Context
 	source io.Reader
+	// decoded is set if an offset in source is no offset in the file.
+	decoded bool
 	// offset counts the bytes read from source, and ended says that there are no more.
 	offset int64
 	ended  bool
@@ -47,9 +49,16 @@ var lineReaders = sync.Pool{New: func() any { return &lineReader{buffer: make([]
 
 // newLineReader starts on a file. Nothing that it returns may be used after release.
 func newLineReader(ctx context.Context, file io.Reader) *lineReader {
+	r := newRawLineReader(ctx, file)
+	r.decode()
+	return r
+}
+
+// newRawLineReader looks for no byte order mark.
+func newRawLineReader(ctx context.Context, source io.Reader) *lineReader {
 	r := lineReaders.Get().(*lineReader)
 	r.ctx = ctx
-	r.start(file)
+	r.switchTo(source)
 	return r
 }
 
@@ -58,13 +67,13 @@ func (r *lineReader) release() {
 	lineReaders.Put(r)
 }
 
-// start reads the first bytes of a file, and decodes it if they are a byte order mark.
-func (r *lineReader) start(file io.Reader) {
-	r.switchTo(file)
+// decode has the text decoded if its first bytes are a byte order mark.
+func (r *lineReader) decode() {
 	if slices.ContainsFunc([]string{byteOrderMark, littleEndianMark, bigEndianMark}, func(mark string) bool {
 		return bytes.HasPrefix(r.buffer, []byte(mark))
 	}) {
-		r.switchTo(transform.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(r.buffer)), file), unicode.BOMOverride(transform.Nop)))
+		r.switchTo(transform.NewReader(io.MultiReader(bytes.NewReader(bytes.Clone(r.buffer)), r.source), unicode.BOMOverride(transform.Nop)))
+		r.decoded = true
 	}
 }
 
@@ -159,8 +168,7 @@ func (r *lineReader) skipToLast(file io.ReadSeeker, n int) {
 	}
 	for r.fill() {
 		r.skip(len(r.block))
-		// An offset in decoded text is no offset in the file.
-		if r.source == file && r.number-latest.number >= n {
+		if !r.decoded && r.number-latest.number >= n {
 			before = latest
 			latest.offset, latest.number = r.offset-int64(len(r.buffer)-r.whole), r.number
 		}
@@ -169,13 +177,11 @@ func (r *lineReader) skipToLast(file io.ReadSeeker, n int) {
 	if r.err == nil {
 		_, r.err = file.Seek(before.offset, io.SeekStart)
 	}
-	switch {
-	case r.err != nil:
+	if r.err != nil {
 		return
-	case before.offset == 0:
-		r.start(file)
-	default:
-		r.switchTo(file)
+	}
+	if r.switchTo(file); before.offset == 0 {
+		r.decode()
 	}
 	r.number = before.number
 	r.skipThrough(total - n)

@@ -1,6 +1,7 @@
 package files
 
 import (
+	"cmp"
 	"errors"
 	"io"
 
@@ -33,20 +34,16 @@ func uninterrupted(call func() (int, error)) (int, error) {
 	}
 }
 
-// plainFile is a regular file that is open for reading.
-type plainFile struct {
-	fd int
-	// size is the one that it had when it was opened.
-	size, offset int64
-}
+// descriptor is a file that is open for reading.
+type descriptor int
 
 var errNotRegular = errors.New("not a regular file")
 
 // openFileAt never waits, even if the name has become that of a FIFO since its directory was read.
-func openFileAt(dir int, name string) (*plainFile, error) {
+func openFileAt(dir int, name string) (_ descriptor, size int64, _ error) {
 	fd, err := openAt(dir, name, unix.O_NONBLOCK|unix.O_NOCTTY)
 	if err != nil {
-		return nil, err
+		return 0, 0, err
 	}
 	var info unix.Stat_t
 	_, err = uninterrupted(func() (int, error) { return 0, unix.Fstat(fd, &info) })
@@ -55,21 +52,21 @@ func openFileAt(dir int, name string) (*plainFile, error) {
 	}
 	if err != nil {
 		_ = unix.Close(fd)
-		return nil, err
+		return 0, 0, err
 	}
-	return &plainFile{fd: fd, size: info.Size}, nil
+	return descriptor(fd), info.Size, nil
 }
 
-// Read returns io.EOF with the last bytes where it can tell, which saves a small file one of two reads.
-func (f *plainFile) Read(p []byte) (int, error) {
-	n, err := uninterrupted(func() (int, error) { return unix.Pread(f.fd, p, f.offset) })
-	if err != nil {
-		return 0, err
+// ReadAt implements io.ReaderAt.
+func (d descriptor) ReadAt(p []byte, offset int64) (done int, _ error) {
+	for done < len(p) {
+		n, err := uninterrupted(func() (int, error) { return unix.Pread(int(d), p[done:], offset+int64(done)) })
+		if err != nil || n == 0 {
+			return done, cmp.Or(err, io.EOF)
+		}
+		done += n
 	}
-	if f.offset += int64(n); n == 0 || n < len(p) && f.offset == f.size {
-		return n, io.EOF
-	}
-	return n, nil
+	return done, nil
 }
 
-func (f *plainFile) close() { _ = unix.Close(f.fd) }
+func (d descriptor) close() { _ = unix.Close(int(d)) }

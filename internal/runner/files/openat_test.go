@@ -14,7 +14,7 @@ func TestAWalkOpensOnlyWhatItExpects(t *testing.T) {
 	a.must(err)
 	defer top.Close()
 	for _, name := range []string{"file", "dir", "fifo"} {
-		if _, err := openFileAt(int(top.Fd()), name); err == nil {
+		if _, _, err := openFileAt(int(top.Fd()), name); err == nil {
 			t.Errorf("%s was opened as a file", name)
 		}
 		b := &branch{}

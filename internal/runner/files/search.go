@@ -2,10 +2,10 @@ package files
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"io"
 	"io/fs"
+	"math"
 	"strings"
 	"sync/atomic"
 
@@ -49,7 +49,7 @@ func (j *job) search() error {
 	if info.IsDir() {
 		err = w.walk(s.visit, s.print)
 	} else {
-		err = s.searchNamedFile()
+		err = w.start(s.searchNamedFile, s.print)
 	}
 	switch {
 	case errors.Is(err, errBinary):
@@ -101,13 +101,13 @@ func patternMistake(pattern string) string {
 	return ""
 }
 
-func (s *searcher) searchNamedFile() error {
-	file, _, err := openRegular(s.root, s.path)
+func (s *searcher) searchNamedFile(b *branch) error {
+	file, info, err := openRegular(s.root, s.path)
 	if err != nil {
 		return err
 	}
 	defer file.Close()
-	return s.searchFile(s.ctx, file, s.path, s.print)
+	return s.searchFile(b, file, info.Size(), s.path)
 }
 
 func (s *searcher) visit(b *branch, e entry) {
@@ -115,9 +115,9 @@ func (s *searcher) visit(b *branch, e entry) {
 		return
 	}
 	setOnce(&s.tried)
-	file, err := openFileAt(e.parent, e.name)
+	file, size, err := openFileAt(e.parent, e.name)
 	if err == nil {
-		err = s.searchFile(b.ctx, file, e.path, b.emit)
+		err = s.searchFile(b, file, size, e.path)
 		file.close()
 	}
 	if err != nil && !errors.Is(err, errBinary) && !errors.Is(err, fs.ErrNotExist) {
@@ -126,30 +126,43 @@ func (s *searcher) visit(b *branch, e entry) {
 }
 
 // searchFile emits what a file has for the reply. Many may run at once.
-func (s *searcher) searchFile(ctx context.Context, file io.Reader, path string, emit func(finding) error) error {
-	lines := newLineReader(ctx, file)
+func (s *searcher) searchFile(b *branch, file io.ReaderAt, size int64, path string) error {
+	// Stopping at the size saves a small file one of two reads. But a size of 0 may mean that it is unknown, as in /proc.
+	content := io.NewSectionReader(file, 0, cmp.Or(size, math.MaxInt64))
+	lines := newLineReader(b.ctx, content)
 	defer lines.release()
-	if isBinary(lines.head()) {
+	switch {
+	case isBinary(lines.head()):
 		return errBinary
+	case s.FilesOnly:
+		return s.searchForAny(b, lines, path)
+	case size > partSize && s.context == 0 && !lines.decoded:
+		return s.searchInParts(b, content, path)
 	}
-	out := excerpts{lines: lines, path: path, context: s.context, emit: emit}
-	if !s.FilesOnly {
-		for out.err == nil && lines.fill() {
-			out.searchBlock(s.pattern)
-		}
-		return cmp.Or(out.err, lines.err, ctx.Err())
+	return s.searchLines(b, lines, path)
+}
+
+func (s *searcher) searchLines(b *branch, lines *lineReader, path string) error {
+	out := excerpts{lines: lines, path: path, context: s.context, emit: b.emit}
+	for out.err == nil && lines.fill() {
+		out.searchBlock(s.pattern)
 	}
+	return cmp.Or(out.err, lines.err)
+}
+
+// searchForAny stops at the first match.
+func (s *searcher) searchForAny(b *branch, lines *lineReader, path string) error {
 	wasCut := false
 	for ; lines.fill(); lines.block = nil {
-		for range s.pattern.Lines(ctx, lines.block) {
-			return emit(finding{kind: match, path: path})
+		for range s.pattern.Lines(b.ctx, lines.block) {
+			return b.emit(finding{kind: match, path: path})
 		}
 		wasCut = wasCut || lines.cut > 0
 	}
-	if wasCut {
-		out.send(finding{kind: cutLine})
+	if wasCut && lines.err == nil {
+		return b.emit(finding{kind: cutLine, path: path})
 	}
-	return cmp.Or(out.err, lines.err, ctx.Err())
+	return lines.err
 }
 
 // print adds a finding to the reply. It is given them one at a time, in order.

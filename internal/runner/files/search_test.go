@@ -6,6 +6,7 @@ import (
 	"os/exec"
 	"path"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -201,4 +202,20 @@ func TestCostlyInputsAreRefusedOrSkipped(t *testing.T) {
 	}
 	a.wantText(catalog.Search, args{"pattern": "^.{0,1000}needle"}, "file:1:needle\n[1 path could not be read whole.]")
 	a.wantStatus(catalog.Write, args{"path": strings.Repeat("a/", 1000) + "f"}, call.Failed, "too long")
+}
+
+func TestALargeFileIsSearchedInParts(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(maxCores))
+	filler := func(size int) string { return strings.Repeat("-\n", size/2) + strings.Repeat("\n", size%2) }
+	a := newAgent(t, nil)
+	// The first match ends before the end of a part, lies across it, or starts a part with what looks like a byte order mark.
+	for _, early := range []int{len("\uFEFFneedle\n"), 4, 0} {
+		first := filler(partSize - early)
+		// The long line has a whole part within it.
+		a.put("f", first+"\uFEFFneedle\n"+strings.Repeat("x", 2*partSize)+"needle\n\uFEFFneedle")
+		line := strings.Count(first, "\n") + 1
+		a.wantText(catalog.Search, args{"pattern": "^.needle"}, fmt.Sprintf(
+			"f:%d:\uFEFFneedle\nf:%d:\uFEFFneedle\n[Only the first 1 MiB of a longer line was searched, as in f.]", line, line+2))
+	}
+	a.wantStatus(catalog.Search, args{"pattern": "needle", "path": "f", "limit": 1}, call.OK, "Stopped at the limit of 1,")
 }

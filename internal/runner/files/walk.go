@@ -40,6 +40,7 @@ type finding struct {
 	path   string
 	number int
 	text   []byte
+	err    error
 }
 
 type findingKind int
@@ -52,6 +53,8 @@ const (
 	gap
 	// cutLine is a file with a line that was not searched whole.
 	cutLine
+	// partEnd has the count of lines in a part of a file, or the error that cut it short.
+	partEnd
 	// unreadable is a file or directory that could not be read whole.
 	unreadable
 )
@@ -100,9 +103,17 @@ func (w *walker) walk(visit func(*branch, entry), take func(finding) error) erro
 		return err
 	}
 	defer top.Close()
+	w.visit = visit
+	return w.start(func(b *branch) error {
+		return b.enter(entry{dirent: dirent{name: "."}, parent: int(top.Fd()), path: w.path}, b.inherited(), 1)
+	}, take)
+}
+
+// start does work in a first branch, and gives its findings to take.
+func (w *walker) start(work func(*branch) error, take func(finding) error) error {
 	ctx, stop := context.WithCancel(w.job.ctx)
 	defer stop()
-	w.ctx, w.visit, w.cores = ctx, visit, int32(min(runtime.GOMAXPROCS(0), maxCores))
+	w.ctx, w.cores = ctx, int32(min(runtime.GOMAXPROCS(0), maxCores))
 	var stopped error
 	incomplete := 0
 	b := &branch{walker: w, emit: func(f finding) error {
@@ -119,7 +130,7 @@ func (w *walker) walk(visit func(*branch, entry), take func(finding) error) erro
 	}}
 	working.Add(1)
 	defer working.Add(-1)
-	err = b.enter(entry{dirent: dirent{name: "."}, parent: int(top.Fd()), path: w.path}, b.inherited(), 1)
+	err := work(b)
 	if incomplete > 0 {
 		w.notef("%s could not be read whole.", count(incomplete, "path"))
 	}
@@ -162,7 +173,9 @@ func (b *branch) enter(e entry, rules ignores, depth int) error {
 		if depth == 1 && dir.path != "." && dir.rules.ignoreAll(dir.path) {
 			dir.rules = nil
 		}
-		b.run(dir, batch)
+		b.held.Add(int64(len(batch)))
+		b.run(len(batch), func(b *branch, i int) { b.step(dir, batch[i]) })
+		b.held.Add(-int64(len(batch)))
 	}
 	return nil
 }

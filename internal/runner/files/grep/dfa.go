@@ -3,6 +3,7 @@ package grep
 import (
 	"context"
 	"encoding/binary"
+	"maps"
 	"regexp/syntax"
 	"slices"
 	"unicode"
@@ -28,7 +29,8 @@ type dfa struct {
 	bounds []rune
 
 	states map[string]*state
-	start  *state
+	// These have no threads: at the start of a line, after a word character, and after any other.
+	start, afterWord, afterOther *state
 	// size is the bytes that states takes, and served those that were scanned with it.
 	size, served int
 
@@ -57,18 +59,23 @@ func newDFA(program *syntax.Prog, bounds []rune) *dfa {
 
 func (d *dfa) reset() {
 	d.states, d.size, d.served = map[string]*state{}, 0, 0
-	d.start = d.state(nil, lineEdge)
+	d.start, d.afterWord, d.afterOther = d.state(nil, lineEdge), d.state(nil, 'a'), d.state(nil, ' ')
 }
 
-// scan finds the first line of text that matches, or that the cache has no room to decide. It
-// returns an offset in that line before which no match starts, or -1 if there is no such line.
-func (d *dfa) scan(ctx context.Context, text []byte) (earliest int) {
+// scan reads text from an offset until it finds a match, or until it is beyond until and no match is under way.
+// No match starts between from and earliest. A line that the cache has no room to decide is found too.
+func (d *dfa) scan(ctx context.Context, text []byte, from, until int) (earliest int, found bool) {
 	if d.size > maxCache && d.served > minServed {
 		d.reset()
 	}
-	s, at := d.start, 0
+	s, at := d.afterOther, from
+	if from == 0 || text[from-1] == '\n' {
+		s = d.start
+	} else if syntax.IsWordChar(rune(text[from-1])) {
+		s = d.afterWord
+	}
 	for s != nil {
-		if s, at, earliest = s.follow(text, at, earliest); at == len(text) {
+		if s, at, earliest = s.follow(text, at, earliest, until); at == len(text) || earliest > until {
 			break
 		}
 		r, size := utf8.DecodeRune(text[at:])
@@ -77,24 +84,24 @@ func (d *dfa) scan(ctx context.Context, text []byte) (earliest int) {
 			s = d.next(ctx, s, r)
 		}
 	}
-	d.served += at
-	if s != nil && text[at-1] != '\n' {
-		s = d.next(ctx, s, '\n')
+	d.served += at - from
+	if s == nil || at < len(text) {
+		return earliest, s == nil
 	}
-	if s != nil {
-		return -1
+	if text[at-1] != '\n' && d.next(ctx, s, '\n') == nil {
+		return earliest, true
 	}
-	return earliest
+	return len(text), false
 }
 
 // follow takes known transitions for as long as there are any. Nearly all of a scan's time is spent here.
-func (s *state) follow(text []byte, at, earliest int) (_ *state, _, _ int) {
+func (s *state) follow(text []byte, at, earliest, until int) (_ *state, _, _ int) {
 	for ; at < len(text); at++ {
 		if len(s.threads) == 0 {
 			earliest = at
 		}
 		b := text[at]
-		if b >= utf8.RuneSelf || s.ascii[b] == nil {
+		if b >= utf8.RuneSelf || s.ascii[b] == nil || earliest > until {
 			break
 		}
 		s = s.ascii[b]
@@ -180,25 +187,32 @@ func (d *dfa) state(threads []uint32, previous rune) *state {
 }
 
 // runeBounds returns, in order, each character outside ASCII that a pattern may treat unlike the one before it.
-func runeBounds(node *syntax.Regexp) (bounds []rune) {
+func runeBounds(pattern *syntax.Regexp) []rune {
+	bounds := map[rune]bool{}
+	eachRange(pattern, func(first, last rune) { bounds[first], bounds[last+1] = true, true })
+	maps.DeleteFunc(bounds, func(r rune, _ bool) bool { return r <= utf8.RuneSelf || r > unicode.MaxRune })
+	return slices.Sorted(maps.Keys(bounds))
+}
+
+// eachRange visits the ranges of characters that the parts of a pattern match.
+func eachRange(node *syntax.Regexp, visit func(first, last rune)) {
 	switch node.Op {
 	case syntax.OpLiteral:
 		for _, r := range node.Rune {
 			for _, variant := range variants(r, node.Flags) {
-				bounds = append(bounds, variant, variant+1)
+				visit(variant, variant)
 			}
 		}
 	case syntax.OpCharClass:
 		for span := range slices.Chunk(node.Rune, 2) {
-			bounds = append(bounds, span[0], span[1]+1)
+			visit(span[0], span[1])
 		}
+	case syntax.OpAnyChar, syntax.OpAnyCharNotNL:
+		visit(0, unicode.MaxRune)
 	}
 	for _, part := range node.Sub {
-		bounds = append(bounds, runeBounds(part)...)
+		eachRange(part, visit)
 	}
-	bounds = slices.DeleteFunc(bounds, func(r rune) bool { return r <= utf8.RuneSelf || r > unicode.MaxRune })
-	slices.Sort(bounds)
-	return slices.Compact(bounds)
 }
 
 // variants returns the characters that r matches in a literal, itself first.

@@ -11,14 +11,8 @@ import (
 	"unicode/utf8"
 )
 
-const (
-	// maxNeedles is where a pass over the text for each needle stops being quicker than one pass of the DFA.
-	maxNeedles = 12
-	// maxNeedleRunes bounds the cost of each false start.
-	maxNeedleRunes = 16
-	// commonBytes are roughly in the order of their frequency in code and prose. Any other byte is rarer.
-	commonBytes = " etrnisao\tlcd0up,m\"f_.h/g1()=:-b2yvx'*ESTARCI3w4;kN{}OPD68L5MF97"
-)
+// commonBytes are roughly in the order of their frequency in code and prose. Any other byte is rarer.
+const commonBytes = " etrnisao\tlcd0up,m\"f_.h/g1()=:-b2yvx'*ESTARCI3w4;kN{}OPD68L5MF97"
 
 // needle is literal text, in which some bits may not count: those in which its letters differ from their other cases.
 type needle struct {
@@ -28,81 +22,27 @@ type needle struct {
 	rarest, second int
 }
 
-// requiredNeedles returns needles of which every match contains one, or none if it finds no such few.
-func requiredNeedles(pattern *syntax.Regexp) (needles []needle) {
-	var odd []rune
-	for _, literal := range requiredLiterals(pattern) {
-		var text, loose []byte
-		for _, r := range literal.Rune[:min(len(literal.Rune), maxNeedleRunes)] {
-			at := len(text)
-			text = utf8.AppendRune(text, r)
-			loose = append(loose, make([]byte, len(text)-at)...)
-			for _, variant := range variants(r, literal.Flags) {
-				// A case of another length, as the Kelvin sign is of k, shifts the rest. It becomes a needle of its own.
-				if utf8.RuneLen(variant) != utf8.RuneLen(r) {
-					odd = append(odd, variant)
-					continue
-				}
-				for i, b := range []byte(string(variant)) {
-					loose[at+i] |= b ^ text[at+i]
-				}
+// newNeedle also returns the other cases that it does not find: those of another length, as the Kelvin sign is of k.
+func newNeedle(literal []rune, flags syntax.Flags) (_ *needle, odd []rune) {
+	text := []byte(string(literal))
+	loose := make([]byte, len(text))
+	for at, r := range string(literal) {
+		for _, variant := range variants(r, flags) {
+			if utf8.RuneLen(variant) != utf8.RuneLen(r) {
+				odd = append(odd, variant)
+				continue
 			}
-		}
-		needles = append(needles, newNeedle(text, loose))
-	}
-	slices.Sort(odd)
-	for _, r := range slices.Compact(odd) {
-		needles = append(needles, newNeedle([]byte(string(r)), make([]byte, utf8.RuneLen(r))))
-	}
-	if len(needles) > maxNeedles {
-		return nil
-	}
-	return needles
-}
-
-// requiredLiterals returns literals of which every match contains one.
-func requiredLiterals(node *syntax.Regexp) (literals []*syntax.Regexp) {
-	switch node.Op {
-	case syntax.OpLiteral:
-		// A regular expression reads any invalid byte as RuneError.
-		if !strings.ContainsRune(string(node.Rune), utf8.RuneError) {
-			return []*syntax.Regexp{node}
-		}
-	case syntax.OpCapture, syntax.OpPlus, syntax.OpRepeat:
-		if node.Op != syntax.OpRepeat || node.Min > 0 {
-			return requiredLiterals(node.Sub[0])
-		}
-	case syntax.OpConcat:
-		for _, part := range node.Sub {
-			if found := requiredLiterals(part); shortest(found) > shortest(literals) {
-				literals = found
-			}
-		}
-	case syntax.OpAlternate:
-		for _, branch := range node.Sub {
-			found := requiredLiterals(branch)
-			if literals = append(literals, found...); len(found) == 0 || len(literals) > maxNeedles {
-				return nil
+			for i, b := range []byte(string(variant)) {
+				loose[at+i] |= b ^ text[at+i]
 			}
 		}
 	}
-	return literals
-}
-
-func shortest(literals []*syntax.Regexp) int {
-	if len(literals) == 0 {
-		return 0
-	}
-	return len(slices.MinFunc(literals, func(a, b *syntax.Regexp) int { return len(a.Rune) - len(b.Rune) }).Rune)
-}
-
-func newNeedle(text, loose []byte) needle {
 	places := make([]int, len(text))
 	for i := range text {
 		text[i], places[i] = text[i]|loose[i], i
 	}
 	slices.SortStableFunc(places, func(a, b int) int { return cmp.Compare(rarity(text[b]), rarity(text[a])) })
-	return needle{text: text, loose: loose, rarest: places[0], second: places[min(1, len(places)-1)]}
+	return &needle{text: text, loose: loose, rarest: places[0], second: places[min(1, len(places)-1)]}, odd
 }
 
 func rarity(b byte) int {
@@ -116,7 +56,6 @@ func rarity(b byte) int {
 	return len(commonBytes) + 1
 }
 
-// index returns where the needle first is in text, or the length of text.
 func (n *needle) index(text []byte) int {
 	at, starts := 0, len(text)-len(n.text)+1
 	// IndexByte has vector instructions, and is the quickest for as long as the byte proves rare.
@@ -131,7 +70,7 @@ func (n *needle) index(text []byte) int {
 		at++
 	}
 	for ; at < starts; at++ {
-		if at += n.skip(text[at:]); at < starts && n.starts(text[at:]) {
+		if at += n.skip(text[at:]); n.starts(text[at:]) {
 			return at
 		}
 	}
@@ -164,29 +103,12 @@ func (n *needle) skip(text []byte) int {
 	return at
 }
 
-// starts reports whether text, which is long enough, starts with the needle.
+// starts reports whether text starts with the needle.
 func (n *needle) starts(text []byte) bool {
 	for i, b := range n.text {
-		if text[i]|n.loose[i] != b {
+		if i == len(text) || text[i]|n.loose[i] != b {
 			return false
 		}
 	}
 	return true
-}
-
-// haystack remembers where each needle is next, so that none passes over the same text twice.
-type haystack struct {
-	text    []byte
-	needles []needle
-	places  [maxNeedles]int
-}
-
-// next returns the first place of any needle from an offset on, or the length of the text. The offset only grows.
-func (h *haystack) next(from int) int {
-	for i := range h.needles {
-		if from == 0 || h.places[i] < from {
-			h.places[i] = from + h.needles[i].index(h.text[from:])
-		}
-	}
-	return slices.Min(h.places[:len(h.needles)])
 }

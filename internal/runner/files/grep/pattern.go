@@ -21,8 +21,12 @@ const (
 	MaxGroups = 100
 )
 
-// slowLine is the length from which matching one line can take long enough to need cancelling.
-const slowLine = 4096
+const (
+	// slowLine is the length from which matching one line can take long enough to need cancelling.
+	slowLine = 4096
+	// minScan is how far the DFA reads beyond a literal, so that a very common one does not make it stop and start all the time.
+	minScan = 16
+)
 
 // ErrTooComplex is the error for a pattern over MaxSteps or MaxGroups.
 var ErrTooComplex = errors.New("the pattern is too complex")
@@ -30,8 +34,8 @@ var ErrTooComplex = errors.New("the pattern is too complex")
 // Pattern is a compiled regular expression. It is safe for concurrent use.
 type Pattern struct {
 	expression *regexp.Regexp
-	// Every match contains one of needles, unless there are none.
-	needles []needle
+	// prefilter may be nil.
+	prefilter *prefilter
 	// dfas lends each goroutine a DFA, since one changes as it runs.
 	dfas sync.Pool
 }
@@ -49,7 +53,7 @@ func Compile(pattern string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, bounds := &Pattern{needles: requiredNeedles(parsed)}, runeBounds(parsed)
+	p, bounds := &Pattern{prefilter: newPrefilter(parsed)}, runeBounds(parsed)
 	p.dfas.New = func() any { return newDFA(program, bounds) }
 	// Only a match's start is wanted, and without greed .* need not run to the end of a long line.
 	p.expression, err = regexp.Compile("(?U)" + pattern)
@@ -77,27 +81,23 @@ func (p *Pattern) Lines(ctx context.Context, text []byte) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
 		d := p.dfas.Get().(*dfa)
 		defer p.dfas.Put(d)
-		needles := haystack{text: text, needles: p.needles}
-		for start, end := 0, 0; end < len(text) && ctx.Err() == nil; {
-			start, end = end, len(text)
-			if len(p.needles) > 0 {
-				at := needles.next(start)
-				if at == len(text) {
+		literals := haystack{prefilter: p.prefilter, text: text}
+		for from := 0; from < len(text) && ctx.Err() == nil; {
+			until := len(text)
+			if p.prefilter != nil {
+				if from, until = literals.next(from); until == len(text) {
 					return
 				}
-				start, end = lineAround(text, at)
 			}
-			earliest := d.scan(ctx, text[start:end])
-			if earliest < 0 {
+			earliest, found := d.scan(ctx, text, from, until+minScan)
+			if from = earliest; !found {
 				continue
 			}
-			earliest += start
-			if len(p.needles) == 0 {
-				start, end = lineAround(text, earliest)
-			}
+			start, end := lineAround(text, earliest)
 			if at := p.find(ctx, TrimEnd(text[start:end]), earliest-start); at >= 0 && !yield(start, at) {
 				return
 			}
+			from = end
 		}
 	}
 }

@@ -28,7 +28,7 @@ func checkAgainstRegexp(ctx context.Context, t failer, p *Pattern, pattern strin
 		match := reference.FindIndex(TrimEnd(line))
 		if match != nil {
 			want = append(want, [2]int{start, match[0]})
-		} else if d.scan(ctx, line) >= 0 && d.size <= maxCache {
+		} else if _, found := d.scan(ctx, line, 0, len(line)); found && d.size <= maxCache {
 			t.Fatalf("the DFA of %q passes %q", pattern, line)
 		}
 		start += len(line)
@@ -52,6 +52,7 @@ func mustCompile(t failer, pattern string) *Pattern {
 func FuzzLines(f *testing.F) {
 	for _, pattern := range []string{
 		`foo|ba+r`, `(ab)+c?\d`, `(?i)k(elvin|)`, `(?i)é`, `a|.`, `\x{FFFD}`, `^$`, `\bb|^a`, `\B.\r?$`, `(?i)привет`, `[^a]\pL{2}\z`, `(?s)a.*?b`, `o\nb`,
+		`(?i)kelvin|bar|o|ПРИВЕТ|--k`, `\w+ \Bbar`,
 	} {
 		f.Add(pattern, []byte("\u212Aelvin BAAR abab1 É \xff\r\n\r\nfoo\nb ПРИ\u1C80ЕТ a\rb\r\r\n"+strings.Repeat("-", 70)+"Kelvin bar\r"))
 	}
@@ -74,12 +75,12 @@ func TestLinesAgreeWithRegexp(t *testing.T) {
 func TestANeedleIsFoundAtEveryOffset(t *testing.T) {
 	// The filler has the needle's rare bytes, so that both ways of looking for it are used.
 	filler := strings.Repeat("xq-q-", 30)
-	for _, pattern := range []string{"xqe", "(?i)XQE"} {
+	for _, pattern := range []string{"xqe", "(?i)XQE", "xqe|q-q-q|ab|cdefg"} {
 		p := mustCompile(t, pattern)
 		for before := range len(filler) {
 			for after := range 40 {
 				text := filler[:before] + "xqe" + filler[:after]
-				if got := p.needles[0].index([]byte(text)); got != before {
+				if got := p.prefilter.finders[0].index([]byte(text)); got != before {
 					t.Fatalf("%s in %q: got %d, want %d", pattern, text, got, before)
 				}
 			}
@@ -99,17 +100,14 @@ func TestAPatternWithEndlessStatesTakesBoundedMemory(t *testing.T) {
 
 	d := p.dfas.New().(*dfa)
 	for line := range bytes.Lines(text) {
-		d.scan(t.Context(), line)
+		d.scan(t.Context(), line, 0, len(line))
 	}
 	if d.size <= maxCache || d.size > maxCache+4096 {
 		t.Fatalf("the cache holds %d bytes, want just over %d", d.size, maxCache)
 	}
 	// Once it has served its time, the cache makes room for other text.
-	for range 3 {
-		d.scan(t.Context(), bytes.Repeat([]byte("\n"), minServed))
-		d.served += minServed / 2
-	}
-	if at := d.scan(t.Context(), []byte("other text")); at >= 0 || d.size > maxCache {
-		t.Errorf("got %d, with a cache of %d bytes", at, d.size)
+	d.served = minServed + 1
+	if _, found := d.scan(t.Context(), []byte("other text"), 0, 10); found || d.size > maxCache {
+		t.Errorf("found is %t, with a cache of %d bytes", found, d.size)
 	}
 }

@@ -1,7 +1,6 @@
 package files
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/runner/files/grep"
@@ -50,7 +49,7 @@ func (e *excerpts) emitAfter(left int) {
 func (e *excerpts) skipTo(left int) {
 	skipped := len(e.lines.block) - left
 	for kept := 0; kept < e.context && skipped > 0; kept++ {
-		skipped = bytes.LastIndexByte(e.lines.block[:skipped-1], '\n') + 1
+		skipped = grep.LastLine(e.lines.block[:skipped-1])
 	}
 	for e.lines.skip(skipped); len(e.lines.block) > left; {
 		e.before = append(e.before, e.nextLine(lineBefore, 0))

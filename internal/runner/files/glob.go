@@ -3,6 +3,7 @@ package files
 import (
 	"errors"
 	"fmt"
+	"path"
 	"regexp"
 	"strings"
 	"unicode/utf8"
@@ -24,6 +25,10 @@ type glob struct {
 func parseGlob(pattern string, fromModel bool) (*glob, error) {
 	if len(pattern) > maxGlob {
 		return nil, errors.New("it is too long")
+	}
+	// Matching by name is quicker, and **/ before a name changes nothing.
+	if name, ok := strings.CutPrefix(pattern, "**/"); ok && !strings.Contains(name, "/") {
+		pattern = name
 	}
 	g := &glob{byName: !strings.Contains(pattern, "/")}
 	pattern = strings.TrimPrefix(pattern, "/")
@@ -107,10 +112,12 @@ func characterClass(pattern string) (expression string, size int) {
 	return string(class), len(pattern)
 }
 
-// matches takes a path, and the name that it ends with.
-func (g *glob) matches(relative, name string) bool {
-	if g.byName {
-		relative = name
+func (g *glob) matches(relative string) bool {
+	if !strings.HasSuffix(relative, g.suffix) || !strings.Contains(relative, g.literal) {
+		return false
 	}
-	return strings.HasSuffix(relative, g.suffix) && strings.Contains(relative, g.literal) && g.expression.MatchString(relative)
+	if g.byName {
+		relative = path.Base(relative)
+	}
+	return g.expression.MatchString(relative)
 }

@@ -88,10 +88,9 @@ func (b *branch) inherited() (rules ignores) {
 }
 
 func (rules ignores) ignore(ctx context.Context, name string, isDir bool) bool {
-	base := path.Base(name)
 	for i := len(rules) - 1; i >= 0; i-- {
 		rule := &rules[i]
-		if ctx.Err() != nil || (isDir || !rule.dirOnly) && rule.matches(below(rule.dir, name), base) {
+		if ctx.Err() != nil || (isDir || !rule.dirOnly) && rule.matches(below(rule.dir, name)) {
 			return !rule.negated
 		}
 	}
@@ -105,7 +104,7 @@ func (rules ignores) ignoreAll(dir string) bool {
 		if rule.negated && !slices.Contains([]string{ignoreFile, ".gitkeep", ".keep"}, rule.suffix) {
 			return false
 		}
-		if !rule.dirOnly && rule.matches(below(rule.dir, path.Join(dir, anyName)), anyName) {
+		if !rule.dirOnly && rule.matches(below(rule.dir, path.Join(dir, anyName))) {
 			return true
 		}
 	}

@@ -119,7 +119,7 @@ func (r *lineReader) fill() bool {
 			break
 		}
 		if complete {
-			r.whole = bytes.LastIndexByte(r.buffer, '\n') + 1
+			r.whole = grep.LastLine(r.buffer)
 			break
 		}
 	}

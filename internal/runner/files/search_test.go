@@ -161,11 +161,11 @@ func FuzzGlob(f *testing.F) {
 			return
 		}
 		if simple.MatchString(pattern) && simple.MatchString(name) && name != "" {
-			if want, _ := path.Match(pattern, name); g.matches(name, name) != want {
+			if want, _ := path.Match(pattern, name); g.matches(name) != want {
 				t.Errorf("%q matches %q: %t", pattern, name, !want)
 			}
 		}
-		if g.expression.MatchString(name) && !g.matches(name, name) {
+		if (!g.byName || !strings.Contains(name, "/")) && name != "" && g.expression.MatchString(name) && !g.matches(name) {
 			t.Errorf("the literal text of %q loses %q", pattern, name)
 		}
 	})

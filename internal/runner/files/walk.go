@@ -34,31 +34,6 @@ type entry struct {
 	ignored bool
 }
 
-// finding is something that a visit has for the reply.
-type finding struct {
-	kind   findingKind
-	path   string
-	number int
-	text   []byte
-	err    error
-}
-
-type findingKind int
-
-const (
-	match findingKind = iota
-	// These are a match's context, and what comes before lines that do not follow on from the last.
-	lineBefore
-	lineAfter
-	gap
-	// cutLine is a file with a line that was not searched whole.
-	cutLine
-	// partEnd has the count of lines in a part of a file, or the error that cut it short.
-	partEnd
-	// unreadable is a file or directory that could not be read whole.
-	unreadable
-)
-
 // walker visits the job's directory, on several cores, and takes the findings in order of
 // name. It follows no symlink, and enters neither .git nor an ignored directory.
 type walker struct {
@@ -224,10 +199,10 @@ func (b *branch) step(dir *directory, d dirent) {
 
 func (w *walker) globMatches(e entry) bool {
 	if w.glob.byName {
-		return w.glob.matches("", plainName(e.name))
+		return w.glob.matches(plainName(e.name))
 	}
 	// Models write globs relative to the workspace as often as relative to path, so both match.
-	return w.glob.matches(plainName(e.path), "") || w.path != "." && w.glob.matches(plainName(below(w.path, e.path)), "")
+	return w.glob.matches(plainName(e.path)) || w.path != "." && w.glob.matches(plainName(below(w.path, e.path)))
 }
 
 // setOnce does not write to a flag that is set, which would take its memory from the other cores each time.

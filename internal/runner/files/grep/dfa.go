@@ -62,8 +62,8 @@ func (d *dfa) reset() {
 	d.start, d.afterWord, d.afterOther = d.state(nil, lineEdge), d.state(nil, 'a'), d.state(nil, ' ')
 }
 
-// scan reads text from an offset until it finds a match, or until it is beyond until and no match is under way.
-// No match starts between from and earliest. A line that the cache has no room to decide is found too.
+// scan looks for a match in text, starting at from. It gives up beyond until, once no match is under way. No match starts
+// between from and earliest, which is in the line that was found, if any. A line that the cache has no room to decide is found too.
 func (d *dfa) scan(ctx context.Context, text []byte, from, until int) (earliest int, found bool) {
 	if d.size > maxCache && d.served > minServed {
 		d.reset()
@@ -80,6 +80,7 @@ func (d *dfa) scan(ctx context.Context, text []byte, from, until int) (earliest 
 		}
 		r, size := utf8.DecodeRune(text[at:])
 		at += size
+		// The CR of a line end is left out.
 		if r != '\r' || at < len(text) && text[at] != '\n' {
 			s = d.next(ctx, s, r)
 		}
@@ -88,6 +89,7 @@ func (d *dfa) scan(ctx context.Context, text []byte, from, until int) (earliest 
 	if s == nil || at < len(text) {
 		return earliest, s == nil
 	}
+	// The last line may have no end of its own.
 	if text[at-1] != '\n' && d.next(ctx, s, '\n') == nil {
 		return earliest, true
 	}

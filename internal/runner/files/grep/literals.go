@@ -49,6 +49,7 @@ func newPrefilter(pattern *syntax.Regexp) *prefilter {
 	slices.Sort(odd)
 	for _, r := range slices.Compact(odd) {
 		n, _ := newNeedle([]rune{r}, 0)
+		n.rarest, n.second = 0, 1 // Such a case is far from the rest of its script, so its first byte is the rare one.
 		needles = append(needles, n)
 	}
 	for _, n := range needles {

@@ -107,9 +107,19 @@ func TrimEnd(line []byte) []byte {
 	return bytes.TrimSuffix(bytes.TrimSuffix(line, []byte("\n")), []byte("\r"))
 }
 
+// LastLine returns the offset after the last LF of text, or 0.
+func LastLine(text []byte) int {
+	// Only the forward search has vector instructions, so it rules out most of a long line.
+	const stride = 512
+	for len(text) > stride && bytes.IndexByte(text[len(text)-stride:], '\n') < 0 {
+		text = text[:len(text)-stride]
+	}
+	return bytes.LastIndexByte(text, '\n') + 1
+}
+
 // lineAround returns the bounds of the line that holds an offset, with its line end.
 func lineAround(text []byte, at int) (start, end int) {
-	start = bytes.LastIndexByte(text[:at], '\n') + 1
+	start = LastLine(text[:at])
 	if length := bytes.IndexByte(text[at:], '\n'); length >= 0 {
 		return start, at + length + 1
 	}

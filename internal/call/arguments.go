@@ -2,11 +2,14 @@ package call
 
 import (
 	"bytes"
-	"encoding/json"
+	stdjson "encoding/json"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/catalog/schema"
@@ -14,17 +17,18 @@ import (
 
 // AsObject returns arguments given as an object, as its JSON text, or not at
 // all. Its error is for the model to read.
-func AsObject(arguments json.RawMessage) (json.RawMessage, error) {
+func AsObject(arguments stdjson.RawMessage) (stdjson.RawMessage, error) {
 	var text string
-	if bytes.HasPrefix(arguments, []byte(`"`)) && json.Unmarshal(arguments, &text) == nil {
+	if bytes.HasPrefix(arguments, []byte(`"`)) && json.Unmarshal(arguments, &text, Lenient) == nil {
 		arguments = bytes.TrimSpace([]byte(text))
-		if err := json.Unmarshal(arguments, new(json.RawMessage)); err != nil && len(arguments) > 0 {
-			return nil, fmt.Errorf("the arguments are not valid JSON: %w", err)
+		if len(arguments) > 0 && !jsontext.Value(arguments).IsValid(Lenient) {
+			// The standard library's words for the fault are those that models know.
+			return nil, fmt.Errorf("the arguments are not valid JSON: %w", stdjson.Unmarshal(arguments, new(any)))
 		}
 	}
 	switch {
 	case len(arguments) == 0 || string(arguments) == "null":
-		return json.RawMessage("{}"), nil
+		return stdjson.RawMessage("{}"), nil
 	case !IsObject(arguments):
 		return nil, errors.New("the arguments must be a JSON object")
 	}
@@ -41,9 +45,9 @@ func IsCallTool(name string) bool {
 //
 // Models put a tool's arguments beside its name, and some clients add keys of their
 // own there. inputSchemaOf, which returns nil for an unknown tool, tells the two apart.
-func Unwrap(via string, arguments json.RawMessage, inputSchemaOf func(tool string) json.RawMessage) (name string, inner json.RawMessage, err error) {
-	var keys map[string]json.RawMessage
-	if json.Unmarshal(arguments, &keys) != nil || json.Unmarshal(keys["name"], &name) != nil || name == "" || IsCallTool(name) {
+func Unwrap(via string, arguments stdjson.RawMessage, inputSchemaOf func(tool string) stdjson.RawMessage) (name string, inner stdjson.RawMessage, err error) {
+	var keys map[string]stdjson.RawMessage
+	if json.Unmarshal(arguments, &keys, Lenient) != nil || json.Unmarshal(keys["name"], &name) != nil || name == "" || IsCallTool(name) {
 		return "", nil, fmt.Errorf(`%s takes just {"name": "the tool to run", "arguments": {that tool's arguments}}`, via)
 	}
 	inner, wrapped := keys["arguments"]
@@ -61,7 +65,7 @@ func Unwrap(via string, arguments json.RawMessage, inputSchemaOf func(tool strin
 			inner, wrapped = keys[synonym], true
 		}
 	}
-	if maps.DeleteFunc(keys, func(key string, _ json.RawMessage) bool { return wrapped && !binder.Takes(key) }); len(keys) == 0 {
+	if maps.DeleteFunc(keys, func(key string, _ stdjson.RawMessage) bool { return wrapped && !binder.Takes(key) }); len(keys) == 0 {
 		return name, inner, nil
 	}
 	if inner, err = AsObject(inner); err != nil {

@@ -2,23 +2,28 @@ package call
 
 import (
 	"bytes"
-	"encoding/json"
 	"errors"
 	"net/http"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+	jsonv1 "github.com/go-json-experiment/json/v1"
 )
 
-// JSONLine encodes a value as one line. Unlike json.Marshal it leaves <, > and &
+// Lenient takes a repeated key and half of a surrogate pair. JSON allows both, and models and servers do write them.
+var Lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+
+var asLine = json.JoinOptions(jsonv1.DefaultOptionsV1(), jsontext.EscapeForHTML(false))
+
+// JSONLine encodes a value as one line, by the standard library's rules. But it leaves <, > and &
 // as they are, which a model would otherwise read, and pay for, as escapes.
 func JSONLine(value any) ([]byte, error) {
-	var line bytes.Buffer
-	encoder := json.NewEncoder(&line)
-	encoder.SetEscapeHTML(false)
-	err := encoder.Encode(value)
-	return line.Bytes(), err
+	line, err := json.Marshal(value, asLine)
+	return append(line, '\n'), err
 }
 
 // IsObject reports whether valid JSON, with no space before it, is an object.
-func IsObject(value json.RawMessage) bool { return bytes.HasPrefix(value, []byte("{")) }
+func IsObject(value []byte) bool { return bytes.HasPrefix(value, []byte("{")) }
 
 // ReadBody reads a request's body of at most limit bytes, into one buffer if its length is known.
 func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {

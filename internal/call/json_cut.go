@@ -46,7 +46,7 @@ func StringAsJSON(text string) (JSONText, bool) {
 }
 
 func (t JSONText) decoder() *jsontext.Decoder {
-	return jsontext.NewDecoder(io.NewSectionReader(t.source, 0, t.source.Size()), lenient)
+	return jsontext.NewDecoder(io.NewSectionReader(t.source, 0, t.source.Size()), Lenient)
 }
 
 // Shorten returns valid JSON of at most that many bytes and tokens, where zero tokens means any number.

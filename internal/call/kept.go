@@ -1,10 +1,6 @@
 package call
 
-import (
-	"encoding/json"
-	"io"
-	"strings"
-)
+import "io"
 
 // Query asks for a part of a result that a runner has kept.
 type Query struct {
@@ -28,68 +24,54 @@ const (
 	addedTokens = 64
 	// tokensPerByte is the most that a byte can cost, when a replacement character or a control picture stands for it.
 	tokensPerByte = 3
+	// blockTokens pays for the line break after a block.
+	blockTokens = 2
 )
 
 // SurelyFits reports whether a gateway will pass the result on whole. It may be false for one that only just fits.
-// If it had to count a result that is only text, tokens is for the result's Tokens.
+// For a result that fits and is only text, tokens is for its Tokens.
 func (r Result) SurelyFits(maxTokens int) (tokens int, fits bool) {
-	room := maxTokens - addedTokens - len(r.ending())
-	onlyText := r.Structured == nil
-	size := 2 * len(r.Structured) // A structure may be added to the text, and so be paid for twice.
-	for _, block := range r.Content {
-		onlyText = onlyText && block.IsText()
-		if block.Kind == Image || block.Kind == Audio {
-			// How much it leaves for the text is for the gateway to say.
-			room = min(room, addedTokens)
-		} else {
-			size += block.Size()
-		}
-	}
-	if maxTokens == 0 || size*tokensPerByte <= room {
+	if maxTokens == 0 {
 		return 0, true
 	}
-	count := func(text string) bool {
-		size, cost := spend(text, max(room-tokens, 0)*token, false)
-		tokens += cost/token + 2
-		return size == len(text)
-	}
+	room, onlyText := maxTokens-addedTokens-len(r.ending()), r.Structured == nil
+	// A structure may be added to the text, and so be paid for twice.
+	most := 2 * len(r.Structured)
 	for _, block := range r.Content {
-		switch {
-		case block.Kind == Image || block.Kind == Audio:
-		case block.JSON != nil && count(string(block.JSON)): // It costs more than its text, and need not be decoded.
-		case block.JSON == nil && count(Readable(block.String())):
+		switch onlyText = onlyText && block.IsText(); {
+		case block.isMedia():
+			// How much it leaves for the text is for the gateway to say.
+			room = min(room, addedTokens)
+		case block.isOwn():
+			most += block.Size()*tokensPerByte + blockTokens + int(min(block.Omitted, 1))*gapTokens
 		default:
+			most += block.Size() + blockTokens
+		}
+	}
+	if tokens = most; most > room && most > 0 {
+		if tokens = r.tokensUpTo(room); tokens > room {
 			return 0, false
 		}
 	}
-	if onlyText {
-		return tokens, true
+	if !onlyText {
+		return 0, true
 	}
-	return 0, count(strings.Repeat(string(r.Structured[:min(len(r.Structured), maxBytesPerToken*maxTokens)]), 2))
+	return tokens, true
 }
 
-// Embedded returns the name and the text of an embedded text file, or else "", and the type of any embedded file.
-func (b Block) Embedded() (file, mimeType string) {
-	var embedded struct {
-		Resource struct {
-			URI      string  `json:"uri"`
-			MIMEType string  `json:"mimeType"`
-			Text     *string `json:"text"`
-		} `json:"resource"`
+func (r Result) tokensUpTo(limit int) int {
+	tokens := 2 * TokensUpTo(r.Structured, limit/2)
+	for _, block := range r.Content {
+		switch {
+		case block.isMedia() || tokens > limit:
+		case block.isOwn():
+			tokens += TokensUpTo([]byte(Plain(block.String())), limit-tokens) + blockTokens
+		default:
+			// The JSON costs more than its text, and need not be decoded.
+			tokens += TokensUpTo(block.JSON, limit-tokens) + blockTokens
+		}
 	}
-	if b.Kind == Resource {
-		_ = json.Unmarshal(b.JSON, &embedded) // The MCP client has checked it.
-	}
-	if embedded.Resource.Text != nil {
-		file = "[" + embedded.Resource.URI + "]\n" + *embedded.Resource.Text
-	}
-	return file, embedded.Resource.MIMEType
-}
-
-// Readable returns a process's output as a model reads it.
-func Readable(output string) string {
-	text, _ := render(output)
-	return text
+	return tokens
 }
 
 // Leading returns the longest start of text that fits tokens.

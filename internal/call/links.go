@@ -36,7 +36,7 @@ func (l Links) Add(session, tool string, result Result) {
 		var link struct {
 			URI string `json:"uri"`
 		}
-		_ = json.Unmarshal(block.JSON, &link, lenient) // The MCP client has checked it.
+		_ = json.Unmarshal(block.JSON, &link, Lenient) // The MCP client has checked it.
 		l.tools.Add(linkKey(session, link.URI), tool)
 	}
 }

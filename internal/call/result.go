@@ -4,10 +4,6 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
-
-	fastjson "github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 )
 
 // Status is how a call ended.
@@ -67,7 +63,7 @@ type Result struct {
 	Kept string `json:"kept,omitempty"`
 	// Shape describes the whole of the JSON in the text, if the runner has shortened that.
 	Shape string `json:"shape,omitempty"`
-	// Tokens, unless it is zero, is the most that Content costs. It saves the gateway from counting that again.
+	// Tokens, unless it is zero, is the most that Content costs. It saves the gateway from decoding and counting that.
 	Tokens int `json:"tokens,omitzero"`
 }
 
@@ -80,133 +76,4 @@ func Notef(status Status, format string, args ...any) Result {
 func (r Result) WithNote(note string) Result {
 	r.Notes = append(slices.Clip(r.Notes), note)
 	return r
-}
-
-// Kind says what a Block holds.
-type Kind string
-
-// The first five kinds are MCP's types of content. UserText is text whose audience leaves out
-// the model. The last two are a process's streams, which were written for a terminal.
-const (
-	Text         Kind = "text"
-	Image        Kind = "image"
-	Audio        Kind = "audio"
-	Resource     Kind = "resource"
-	ResourceLink Kind = "resource_link"
-	UserText     Kind = "userText"
-	Stdout       Kind = "stdout"
-	Stderr       Kind = "stderr"
-)
-
-// ImageTokens is about what providers charge for an image once they have scaled it down.
-const ImageTokens = 1600
-
-// Block is one part of a result. It holds JSON, an Output, or for a server's text both.
-type Block struct {
-	Kind Kind
-	// JSON is an MCP content block as its server wrote it, which is valid
-	// UTF-8. It is passed on as it is, unless it has to be cut.
-	JSON json.RawMessage
-	Output
-}
-
-// Output is what was kept of a text: Head, then Omitted bytes, then Tail.
-type Output struct {
-	Head    string
-	Omitted int64
-	Tail    string
-}
-
-// TextBlock returns a block of plain text.
-func TextBlock(text string) Block { return Block{Kind: Text, Output: Output{Head: text}} }
-
-// Streams returns a process's output as blocks.
-func Streams(stdout, stderr Output) []Block {
-	return []Block{{Kind: Stdout, Output: stdout}, {Kind: Stderr, Output: stderr}}
-}
-
-// IsText reports whether the block is text, rather than an attachment.
-func (b Block) IsText() bool { return b.Kind == Text || b.Kind == Stdout || b.Kind == Stderr }
-
-// Size is how many bytes the block holds.
-func (b Block) Size() int { return len(b.JSON) + len(b.Head) + len(b.Tail) }
-
-// TextSize is at least the size of the text that the blocks hold.
-func TextSize(blocks []Block) (size int) {
-	for _, block := range blocks {
-		if block.IsText() {
-			size += block.Size()
-		}
-	}
-	return size
-}
-
-// decode checks the block's JSON, and gives a text its Output, in one reading.
-func (b *Block) decode() error {
-	var block struct {
-		Text string `json:"text"`
-	}
-	if b.Kind != Text {
-		return fastjson.Unmarshal(b.JSON, new(struct{}), lenient)
-	}
-	err := fastjson.Unmarshal(b.JSON, &block, lenient)
-	b.Head = block.Text
-	return err
-}
-
-// lenient takes a repeated key and half of a surrogate pair, which JSON allows and servers do send.
-var lenient = fastjson.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
-// Joined returns the text of all the blocks of one kind, each starting on a new line.
-func Joined(blocks []Block, kind Kind) Output {
-	var joined Output
-	var lines []string
-	for _, block := range blocks {
-		if block.Kind != kind {
-			continue
-		}
-		if block.JSON != nil && block.Head == "" {
-			_ = block.decode() // The MCP client has checked it.
-		}
-		if text := block.Output; text.Omitted > 0 && joined.Omitted == 0 {
-			joined.Head, joined.Omitted = joinLines(append(lines, text.Head)...), text.Omitted
-			lines = []string{text.Tail}
-		} else {
-			lines = append(lines, text.String())
-		}
-	}
-	if joined.Omitted == 0 {
-		return Output{Head: joinLines(lines...)}
-	}
-	joined.Tail = joinLines(lines...)
-	return joined
-}
-
-// ReplaceText returns the blocks with one text in place of all that they have, where the first of those stood.
-func ReplaceText(blocks []Block, text Output) []Block {
-	at := max(slices.IndexFunc(blocks, Block.IsText), 0)
-	return slices.Insert(slices.DeleteFunc(slices.Clone(blocks), Block.IsText), at, Block{Kind: Text, Output: text})
-}
-
-// String returns the output, with a line in place of what was omitted.
-func (o Output) String() string {
-	if o.Omitted == 0 {
-		return o.Head + o.Tail
-	}
-	return joinLines(o.Head, fmt.Sprintf("[... %d bytes omitted ...]", o.Omitted), o.Tail)
-}
-
-// joinLines starts each text that is not empty on a new line.
-func joinLines(texts ...string) string {
-	var parts []string
-	for _, text := range texts {
-		if text == "" {
-			continue
-		}
-		if len(parts) > 0 && !strings.HasSuffix(parts[len(parts)-1], "\n") {
-			parts = append(parts, "\n")
-		}
-		parts = append(parts, text)
-	}
-	return strings.Join(parts, "")
 }

@@ -32,13 +32,17 @@ func TextOf(blocks []Block) string {
 // EstimateTokens, where zero means no limit. Attachments are neither counted
 // nor changed. truncated says that text was left out, here or by the runner.
 func (r Result) Fit(maxTokens int) (blocks []Block, truncated bool) {
+	if r.isCountedWithin(maxTokens) && !slices.ContainsFunc(r.Content, Block.isOwn) && slices.ContainsFunc(r.Content, Block.startsVisibly) {
+		// A server's text can go on without being decoded.
+		return r.withEnding(), r.Shape != ""
+	}
 	stdout, redrawnOut := Joined(r.Content, Stdout).onTerminal()
 	stderr, redrawnErr := Joined(r.Content, Stderr).onTerminal()
 	stdout = Joined(append([]Block{{Kind: Text, Output: stdout}}, r.Content...), Text).valid()
 	if redrawnOut || redrawnErr {
 		r = r.WithNote("progress that was drawn over is left out")
 	}
-	ending := Output{Head: r.ending()}.valid()
+	ending := Output{Head: r.ending()}
 	truncated = r.Shape != "" || stdout.Omitted > 0 || stderr.Omitted > 0 || redrawnOut || redrawnErr
 
 	if stdout.blank() && stderr.blank() && ending.blank() {
@@ -51,21 +55,28 @@ func (r Result) Fit(maxTokens int) (blocks []Block, truncated bool) {
 			ending.Head = "[failed, with no output]"
 		}
 	}
-	counted := r.Tokens > 0 && r.Tokens+len(stderrHeading)+len(ending.Head)+lineBreakTokens <= maxTokens
 	switch text := compose(stdout, stderr, ending); {
-	case maxTokens > 0 && !counted && fitting(text, maxTokens) < len(text):
+	case maxTokens > 0 && !r.isCountedWithin(maxTokens) && fitting(text, maxTokens) < len(text):
 		text, whole := r.cut(stdout, stderr, maxTokens)
 		return ReplaceText(r.Content, Output{Head: text}), truncated || !whole
 	case stdout.blank() || slices.ContainsFunc(r.Content, Block.isOwn):
 		return ReplaceText(r.Content, Output{Head: text}), truncated
-	case ending.blank():
-		return r.Content, truncated
 	}
-	return append(slices.Clip(r.Content), TextBlock(ending.Head)), truncated
+	return r.withEnding(), truncated
 }
 
-// isOwn reports whether the block was made here, and not by an MCP server.
-func (b Block) isOwn() bool { return b.JSON == nil }
+// isCountedWithin reports whether the runner's count shows that the text fits.
+func (r Result) isCountedWithin(maxTokens int) bool {
+	return r.Tokens > 0 && r.Tokens+len(stderrHeading)+len(r.ending())+lineBreakTokens <= maxTokens
+}
+
+// withEnding returns the result's own blocks, and then one that says how the call ended.
+func (r Result) withEnding() []Block {
+	if ending := r.ending(); ending != "" {
+		return append(slices.Clip(r.Content), TextBlock(ending))
+	}
+	return r.Content
+}
 
 // cut shortens each part until they fit maxTokens together. Text loses its middle, and JSON stays valid.
 // whole says that it was enough to drop white space from JSON.
@@ -74,7 +85,7 @@ func (r Result) cut(stdout, stderr Output, maxTokens int) (text string, whole bo
 	if isJSON {
 		compact, whole := data.Shorten(len(stdout.Head), 0)
 		stdout.Head = joinLines(prose.Head, compact)
-		if text = compose(stdout, stderr, Output{Head: r.ending()}.valid()); whole && fitting(text, maxTokens) == len(text) {
+		if text = compose(stdout, stderr, Output{Head: r.ending()}); whole && fitting(text, maxTokens) == len(text) {
 			return text, true
 		}
 	}
@@ -82,9 +93,9 @@ func (r Result) cut(stdout, stderr Output, maxTokens int) (text string, whole bo
 	if !stderr.blank() {
 		room -= EstimateTokens(stderrHeading)
 	}
-	stdoutCost, stderrCost := EstimateTokens(stdout.String()), EstimateTokens(stderr.String())
+	stdoutCost, stderrCost := TokensUpTo([]byte(stdout.String()), maxTokens), TokensUpTo([]byte(stderr.String()), maxTokens)
 	divide := func() (ending Output, forStdout, forStderr int) {
-		ending = Output{Head: r.ending()}.valid()
+		ending = Output{Head: r.ending()}
 		endingCost := EstimateTokens(ending.Head)
 		forEnding, left := share(room, endingCost, stdoutCost+stderrCost)
 		forStdout, forStderr = share(left, stdoutCost, stderrCost)
@@ -94,7 +105,7 @@ func (r Result) cut(stdout, stderr Output, maxTokens int) (text string, whole bo
 	if isJSON && stdoutCost > forStdout {
 		r.Shape = cmp.Or(r.Shape, data.Shape(maxTokens))
 		ending, forStdout, forStderr = divide()
-		proseCost := EstimateTokens(prose.Head)
+		proseCost := TokensUpTo([]byte(prose.Head), maxTokens)
 		forProse, forData := share(forStdout-1, proseCost, stdoutCost)
 		short, _ := data.Shorten(min(len(stdout.Head), maxBytesPerToken*max(forData, 0)), max(forData, 1))
 		stdout.Head = joinLines(prose.shorten(proseCost, forProse).String(), short)
@@ -156,7 +167,7 @@ func (r Result) ending() string {
 	for _, note := range r.Notes {
 		lines = append(lines, "["+note+"]")
 	}
-	return strings.Join(lines, "\n")
+	return validUTF8(strings.Join(lines, "\n"))
 }
 
 func (o Output) blank() bool {
@@ -184,9 +195,14 @@ func (o Output) shorten(cost, tokens int) Output {
 	if o.Omitted == 0 {
 		o.Tail = o.Head
 	}
-	tailCost := EstimateTokens(o.Tail)
-	forHead, forTail := share(max(tokens-gapTokens, 0), EstimateTokens(o.Head), tailCost)
-	head, tail := leading(o.Head, forHead), trailing(o.Tail, tailCost, forTail)
+	// No more than this of the tail can fit, so the rest need not be counted.
+	start := max(len(o.Tail)-maxBytesPerToken*max(tokens, 0), 0)
+	for start < len(o.Tail) && !utf8.RuneStart(o.Tail[start]) {
+		start++
+	}
+	tailCost := EstimateTokens(o.Tail[start:])
+	forHead, forTail := share(max(tokens-gapTokens, 0), TokensUpTo([]byte(o.Head), tokens), tailCost)
+	head, tail := leading(o.Head, forHead), trailing(o.Tail[start:], tailCost, forTail)
 	return Output{Head: head, Omitted: o.Omitted + int64(size-len(head)-len(tail)), Tail: tail}
 }
 

@@ -1,7 +1,6 @@
 package call
 
 import (
-	"math"
 	"strings"
 	"unicode/utf8"
 )
@@ -11,36 +10,37 @@ const token = 16
 
 // EstimateTokens returns a count meant to be at or above that of any current
 // tokenizer, without loading one. It is never above the text's size in bytes.
-func EstimateTokens(text string) int {
-	_, cost := spend(text, math.MaxInt, false)
+func EstimateTokens(text string) int { return TokensUpTo([]byte(text), len(text)) }
+
+// TokensUpTo is EstimateTokens for a text that may be far too long. Past limit, it stops counting and returns limit+1.
+func TokensUpTo(text []byte, limit int) int {
+	size, cost := spend(text, limit*token)
+	if size < len(text) {
+		return limit + 1
+	}
 	return (cost + token - 1) / token
 }
 
 // fitting returns the size of the longest start of text that fits tokens.
 func fitting(text string, tokens int) int {
-	size, _ := spend(text, tokens*token, true)
+	if len(text) <= tokens {
+		return len(text)
+	}
+	size, _ := spend([]byte(text), tokens*token)
 	return size
 }
 
 // spend reads text until it ends or the next character would pass the budget.
-// No byte costs more than a token, so with sizeOnly it stops counting once the budget would pay for all the rest.
-func spend(text string, budget int, sizeOnly bool) (size, cost int) {
-	var previous rune
-	var word uint8
-	for size < len(text) {
-		if sizeOnly && (len(text)-size)*token <= budget-cost {
-			return len(text), cost
-		}
-		r, width, next := rune(text[size]), 1, 0
+func spend(text []byte, budget int) (size, cost int) {
+	for previous := rune(0); size < len(text); {
+		r, width := utf8.DecodeRune(text[size:])
+		next := 0
 		if r < utf8.RuneSelf {
-			// Any character outside ASCII comes before it as NUL does: it is no letter, space or punctuation.
-			step := asciiSteps[word&3][min(previous, utf8.RuneSelf)&(utf8.RuneSelf-1)][r]
-			next, word = int(step.cost), step.word
+			width, next = spendASCII(text[size:], budget-cost)
 		} else {
-			r, width = utf8.DecodeRuneInString(text[size:])
 			next = scriptCost(previous, r, width)
 		}
-		if next > budget-cost {
+		if width == 0 || next > budget-cost {
 			break
 		}
 		size, cost, previous = size+width, cost+next, r
@@ -48,21 +48,40 @@ func spend(text string, budget int, sizeOnly bool) (size, cost int) {
 	return size, cost
 }
 
+// spendASCII is spend for a run of ASCII. What comes before the run counts as NUL does: it is no letter, space or punctuation.
+func spendASCII(text []byte, budget int) (size, cost int) {
+	var previous byte
+	var step uint64
+	for i, c := range text {
+		if c >= utf8.RuneSelf {
+			return i, cost
+		}
+		step = asciiSteps[previous%utf8.RuneSelf][c] >> (step % 64)
+		next := cost + int(uint8(step>>8))
+		if next > budget {
+			return i, cost
+		}
+		cost, previous = next, c
+	}
+	return len(text), cost
+}
+
 // freeLetters is how many letters of a word cost next to nothing.
 const freeLetters = 3
 
-// asciiSteps holds letterCost and symbolCost for every length of word, previous
-// character and character. Looking them up is several times faster than their branches.
-var asciiSteps = func() (steps [freeLetters + 1][utf8.RuneSelf][utf8.RuneSelf]struct{ cost, word uint8 }) {
-	for word := range steps {
-		for previous := range rune(utf8.RuneSelf) {
-			for r := range rune(utf8.RuneSelf) {
-				cost, nextWord := symbolCost(previous, r), 0
+// asciiSteps holds letterCost and symbolCost for each pair of characters, as a 16-bit step for each length of word.
+// A step's high byte is its cost, and its low byte is the shift that picks the next step. No lookup then has to wait
+// for the last one, which makes this several times faster than a table that is indexed by the length.
+var asciiSteps = func() (steps [utf8.RuneSelf][utf8.RuneSelf]uint64) {
+	const stepBits = 16
+	for previous := range rune(utf8.RuneSelf) {
+		for r := range rune(utf8.RuneSelf) {
+			cost, nextWord := symbolCost(previous, r), 0
+			for word := range freeLetters + 1 {
 				if isLetter(r) {
 					cost, nextWord = letterCost(previous, r, word)
 				}
-				step := &steps[word][previous][r]
-				step.cost, step.word = uint8(cost), uint8(min(nextWord, freeLetters))
+				steps[previous][r] |= uint64(cost<<8|min(nextWord, freeLetters)*stepBits) << (word * stepBits)
 			}
 		}
 	}

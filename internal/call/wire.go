@@ -26,12 +26,12 @@ const (
 
 // EncodeInvocation returns the body of a request.
 func EncodeInvocation(call *Invocation) []byte {
-	return append(encodeLine(call), call.Arguments...)
+	return slices.Concat(encodeLine(call), call.Arguments)
 }
 
 func encodeLine(value any) []byte {
-	line, _ := json.Marshal(value, lenient) // Strings and numbers always encode.
-	return append(line, '\n')
+	line, _ := JSONLine(value) // Strings and numbers always encode.
+	return line
 }
 
 // DecodeInvocation reads the body of a request. It refuses a field that it
@@ -39,7 +39,7 @@ func encodeLine(value any) []byte {
 func DecodeInvocation(body []byte) (*Invocation, error) {
 	line, arguments, _ := bytes.Cut(body, []byte("\n"))
 	call := &Invocation{Arguments: arguments}
-	return call, json.Unmarshal(line, call, json.RejectUnknownMembers(true), lenient)
+	return call, json.Unmarshal(line, call, json.RejectUnknownMembers(true), Lenient)
 }
 
 // replyLine is one line of a reply, which has an event, an error or a result.
@@ -67,8 +67,8 @@ func WriteEvent(w io.Writer, event Event) error {
 }
 
 // EncodeResult returns the end of a reply, in pieces that share the result's memory where they can.
-func EncodeResult(result Result) [][]byte {
-	head, pieces := replyLine{Result: &result, Structured: uint32(len(result.Structured))}, make([][]byte, 1)
+func EncodeResult(result Result) Pieces {
+	head, pieces := replyLine{Result: &result, Structured: uint32(len(result.Structured))}, make(Pieces, 1, 3*len(result.Content)+2)
 	for _, b := range result.Content {
 		head.Blocks = append(head.Blocks, blockSizes{b.Kind, uint32(len(b.JSON)), uint32(len(b.Head)), b.Omitted, uint32(len(b.Tail))})
 		pieces = append(pieces, b.JSON, []byte(b.Head), []byte(b.Tail))
@@ -87,7 +87,7 @@ func ReadReply(reply io.Reader, events Events) (Result, error) {
 		var line replyLine
 		text, err := reader.ReadBytes('\n')
 		if err == nil {
-			err = json.Unmarshal(text, &line, lenient)
+			err = json.Unmarshal(text, &line, Lenient)
 		}
 		switch {
 		case err != nil:
@@ -124,17 +124,28 @@ func (line *replyLine) readResult(reader io.Reader) (Result, error) {
 		return piece
 	}
 	result, valid := *line.Result, true
-	for _, b := range line.Blocks {
-		block := Block{Kind: b.Kind, JSON: take(b.JSON), Output: Output{string(take(b.Head)), b.Omitted, string(take(b.Tail))}}
-		valid = valid && (block.JSON == nil || isOneLine(block.JSON) && block.decode() == nil)
-		result.Content = append(result.Content, block)
+	result.Content = make([]Block, len(line.Blocks))
+	for i, b := range line.Blocks {
+		block := &result.Content[i]
+		*block = Block{Kind: b.Kind, JSON: take(b.JSON), Output: Output{string(take(b.Head)), b.Omitted, string(take(b.Tail))}}
+		// These bytes are copied into MCP messages, and a runner shares its pod with the commands that a model wrote.
+		switch {
+		case block.isOwn():
+		case block.Kind == Text && result.Tokens == 0:
+			// The text is going to be counted, and decoding checks it too.
+			valid = valid && isOneLine(block.JSON) && block.decode() == nil
+		default:
+			valid = valid && IsObject(block.JSON) && isValidLine(block.JSON)
+		}
 	}
-	// These bytes are copied into MCP messages, and a runner shares its pod with the commands that a model wrote.
-	result.Structured = take(line.Structured)
-	if !valid || result.Structured != nil && (!isOneLine(result.Structured) || !jsontext.Value(result.Structured).IsValid(lenient)) {
+	if result.Structured = take(line.Structured); !valid || result.Structured != nil && !isValidLine(result.Structured) {
 		return Result{}, errors.New("its result holds broken JSON")
 	}
 	return result, nil
+}
+
+func isValidLine(value []byte) bool {
+	return isOneLine(value) && jsontext.Value(value).IsValid(Lenient)
 }
 
 func isOneLine(text []byte) bool {

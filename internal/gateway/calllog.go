@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"encoding/json"
 	"io"
 	"strings"
 	"sync"
@@ -18,10 +17,11 @@ func (l *callLog) write(line call.LogLine) {
 	if l.out == nil {
 		return
 	}
+	text, _ := call.JSONLine(line) // Strings and numbers always encode.
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	// A log that cannot be written must not fail a call that has already run.
-	_ = json.NewEncoder(l.out).Encode(line)
+	_, _ = l.out.Write(text)
 }
 
 func clip(text string, size int) string {

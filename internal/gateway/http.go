@@ -199,8 +199,7 @@ func readBody(w http.ResponseWriter, r *http.Request, into any) error {
 		return call.Errorf(call.BadRequest, "the body must be a JSON object")
 	}
 	// A misspelt "active" would otherwise turn that check off.
-	err = json.Unmarshal(body, into, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true),
-		jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
+	err = json.Unmarshal(body, into, json.RejectUnknownMembers(true), json.MatchCaseInsensitiveNames(true), call.Lenient)
 	if mistyped, ok := errors.AsType[*json.SemanticError](err); ok && mistyped.Err == nil {
 		return call.Errorf(call.BadRequest, "%.200s cannot be of type %s", strings.TrimPrefix(string(mistyped.JSONPointer), "/"), kindNames[mistyped.JSONKind])
 	} else if ok && errors.Is(err, json.ErrUnknownName) {

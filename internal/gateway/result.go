@@ -2,6 +2,7 @@ package gateway
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -43,7 +44,7 @@ func (c *pendingCall) fit(r call.Result) fitted {
 	r = withStructureInText(r)
 	if validator := c.outputValidator(); r.Structured != nil || validator != nil {
 		r = fitStructure(r, validator, room, textCost(r, room))
-		room -= call.EstimateTokens(string(r.Structured))
+		room -= call.TokensUpTo(r.Structured, room)
 	}
 	r, room = c.fitAttachments(r, room)
 	content, truncated := r.Fit(max(room, 1))
@@ -60,6 +61,9 @@ func textCost(r call.Result, room int) int {
 // fitAttachments keeps those that leave the text its share of room, and returns
 // the room left. Of the others, an embedded file becomes text, which can be cut, and the rest get a note.
 func (c *pendingCall) fitAttachments(r call.Result, room int) (_ call.Result, left int) {
+	if !slices.ContainsFunc(r.Content, func(b call.Block) bool { return !b.IsText() }) {
+		return r, room
+	}
 	var kept []call.Block
 	attachments, dropped, forText := 0, 0, 0
 	for _, block := range r.Content {
@@ -71,7 +75,7 @@ func (c *pendingCall) fitAttachments(r call.Result, room int) (_ call.Result, le
 			forText = max(min(textCost(r, room), room/2), leftOutTokens)
 		}
 		// An agent on plain HTTP may well pass on nothing but the text.
-		if cost, file := measure(block); cost+forText <= room && (c.overMCP || file == "") {
+		if cost, file := measure(block, room); cost+forText <= room && (c.overMCP || file == "") {
 			kept, room = append(kept, block), room-cost
 		} else if file != "" {
 			kept = append(kept, call.TextBlock(file))
@@ -85,8 +89,8 @@ func (c *pendingCall) fitAttachments(r call.Result, room int) (_ call.Result, le
 	return r, room
 }
 
-// measure returns what an attachment costs, and its name and text if it is an embedded text file.
-func measure(block call.Block) (tokens int, file string) {
+// measure returns what an attachment costs, as far as room, and its name and text if it is an embedded text file.
+func measure(block call.Block, room int) (tokens int, file string) {
 	file, mimeType := block.Embedded()
 	switch {
 	case file != "":
@@ -95,5 +99,5 @@ func measure(block call.Block) (tokens int, file string) {
 	case block.Kind == call.Audio:
 		return len(block.JSON)/audioBytesPerToken + 1, ""
 	}
-	return call.EstimateTokens(string(block.JSON)), file
+	return call.TokensUpTo(block.JSON, room), file
 }

@@ -63,7 +63,7 @@ func TestAStreamHasOutputAndThenItsEnd(t *testing.T) {
 		release := make(chan struct{})
 		f := start(t, printing("a\n\nevent: result\r\xff", release, err))
 		next := f.openStream()
-		if name, data := next(); name+" "+data != `output {"stream":"stderr","text":"a\n\nevent: result\r\ufffd"}` {
+		if name, data := next(); name+" "+data != `output {"stream":"stderr","text":"a\n\nevent: result\r�"}` {
 			t.Errorf("got %s %s", name, data)
 		}
 		close(release)

@@ -1,6 +1,7 @@
 package gateway
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -40,42 +41,66 @@ func withStructureInText(r call.Result) call.Result {
 	if r.Structured == nil || r.Shape != "" || slices.ContainsFunc(r.Content, func(b call.Block) bool { return b.Kind == call.Stdout }) {
 		return r
 	}
-	text, data := call.Joined(r.Content, call.Text), valuesOf(string(r.Structured))
-	if text.Omitted > 0 && len(data) <= len(text.Head)+int(text.Omitted)+len(text.Tail) {
-		// The data may well be in the part that was cut, and adding it would only cut more.
-		return r
-	}
-	said := map[string]bool{}
-	for _, text := range []string{text.String(), valuesOf(text.String())} {
-		for word := range strings.FieldsFuncSeq(text, endsWord) {
-			said[word] = true
-		}
-	}
-	lacks := len(said) == 0
-	for word := range strings.FieldsFuncSeq(data, endsWord) {
-		lacks = lacks || !said[word]
-	}
-	if lacks {
+	if !says(call.Joined(r.Content, call.Text), r.Structured) {
 		r.Content, r.Tokens = append(slices.Clip(r.Content), call.TextBlock(string(r.Structured))), 0
 	}
 	return r
 }
 
+// says reports whether a text has every word of a structure's values.
+func says(text call.Output, structure []byte) bool {
+	// MCP asks servers to repeat the structure as text, and most do.
+	if text.Head == string(structure) {
+		return true
+	}
+	data := valuesOf(structure)
+	if text.Omitted > 0 && len(data) <= len(text.Head)+int(text.Omitted)+len(text.Tail) {
+		// The data may well be in the part that was cut, and adding it would only cut more.
+		return true
+	}
+	prose := text.String()
+	inJSON := valuesOf([]byte(prose))
+	if data != "" && (inJSON == data || strings.TrimSpace(data) == strings.TrimSpace(prose)) {
+		return true
+	}
+	said := map[string]bool{}
+	for _, text := range []string{prose, inJSON} {
+		for word := range strings.FieldsFuncSeq(text, endsWord) {
+			said[word] = true
+		}
+	}
+	for word := range strings.FieldsFuncSeq(data, endsWord) {
+		if !said[word] {
+			return false
+		}
+	}
+	return len(said) > 0
+}
+
 func endsWord(r rune) bool { return !unicode.IsLetter(r) && !unicode.IsDigit(r) }
 
 // valuesOf returns the strings, numbers and booleans of as much of a text as is JSON, without the keys.
-func valuesOf(text string) string {
-	var values strings.Builder
-	decoder := jsontext.NewDecoder(strings.NewReader(text), jsontext.AllowDuplicateNames(true))
-	for {
-		token, err := decoder.ReadToken()
-		if err != nil {
-			return values.String()
-		}
+func valuesOf(text []byte) string {
+	var values []byte
+	// The decoder reads a bytes.Buffer in place.
+	for decoder := jsontext.NewDecoder(bytes.NewBuffer(text), call.Lenient); ; {
 		container, length := decoder.StackIndex(decoder.StackDepth())
-		if isKey := container == '{' && length%2 == 1; !isKey && strings.ContainsRune(`"0tf`, rune(token.Kind())) {
-			values.WriteString(token.String() + " ")
+		kind, isKey := decoder.PeekKind(), container == '{' && length%2 == 0
+		if isKey || kind != '"' && kind != '0' && kind != 't' && kind != 'f' {
+			if _, err := decoder.ReadToken(); err != nil {
+				return string(values)
+			}
+			continue
 		}
+		value, err := decoder.ReadValue()
+		if err != nil {
+			return string(values)
+		} else if kind == '"' {
+			values, _ = jsontext.AppendUnquote(values, value) // Half of a pair becomes U+FFFD.
+		} else {
+			values = append(values, value...)
+		}
+		values = append(values, ' ')
 	}
 }
 
@@ -88,7 +113,7 @@ const tooLargeNote = "the call itself ran, so do not repeat a change that it mad
 // shortened, or at worst empty, which every listed schema allows.
 func fitStructure(r call.Result, listed *catalog.Validator, room, textCost int) call.Result {
 	whole := r.Structured
-	cost := call.EstimateTokens(string(whole))
+	cost := call.TokensUpTo(whole, room)
 	if listed == nil {
 		if cost+textCost <= room {
 			return r

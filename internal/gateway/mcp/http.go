@@ -1,12 +1,10 @@
 package mcp
 
 import (
-	"bytes"
 	"cmp"
 	"context"
 	"crypto/rand"
 	"encoding/base64"
-	"errors"
 	"net/http"
 	"slices"
 	"strconv"
@@ -58,18 +56,16 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 }
 
 func (s *Server) post(c client, w http.ResponseWriter, r *http.Request) *reply {
-	// ReadFrom would grow a buffer that has less than MinRead to spare.
-	body := bytes.NewBuffer(make([]byte, 0, min(r.ContentLength, MaxMessageBytes)+bytes.MinRead))
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, MaxMessageBytes))
-	if _, ok := errors.AsType[*http.MaxBytesError](err); ok {
+	body, err := call.ReadBody(w, r, MaxMessageBytes)
+	if err != nil && call.AsError(err).Code == call.TooLarge {
 		return tooLarge
 	} else if err != nil {
-		return badRequest(nil, jsonrpc.CodeParseError, "cannot read the message: %v", err)
+		return badRequest(nil, jsonrpc.CodeParseError, "%v", err)
 	}
 	if s.Forward != nil && c.session != "" {
-		c.forward = func() { s.Forward(r, body.Bytes()) }
+		c.forward = func() { s.Forward(r, body) }
 	}
-	return s.handle(r.Context(), c, body.Bytes())
+	return s.handle(r.Context(), c, body)
 }
 
 // newID returns a session or event ID that holds a list's digest. A legacy client sends it back
@@ -162,17 +158,17 @@ func (x *exchange) event(fields string, m message) {
 		x.w.Header().Set("X-Accel-Buffering", "no")
 	}
 	if m == nil {
-		x.write(nil, ":", "\n\n")
+		x.write(framed(":", nil, "\n\n"))
 	} else {
-		x.write(m, fields+"event: message\ndata: ", "\n\n")
+		x.write(framed(fields+"event: message\ndata: ", m, "\n\n"))
 	}
 }
 
 // write returns no error, because a failure ends the request's context.
-func (x *exchange) write(m message, before, after string) {
+func (x *exchange) write(m message) {
 	control := http.NewResponseController(x.w)
 	defer x.server.guardWrite(func() { _ = control.SetWriteDeadline(time.Now()) })()
-	_ = m.write(x.w, before, after)
+	_ = m.Send(x.w)
 	_ = control.Flush()
 }
 
@@ -206,13 +202,9 @@ func (x *exchange) finish(r *reply) {
 		// A cancelled request ends as a stream with no reply in it.
 		x.event("", r.message)
 	default:
-		size := 0
-		for _, piece := range r.message {
-			size += len(piece)
-		}
 		x.w.Header().Set("Content-Type", "application/json")
-		x.w.Header().Set("Content-Length", strconv.Itoa(size))
+		x.w.Header().Set("Content-Length", strconv.Itoa(r.message.Len()))
 		x.w.WriteHeader(cmp.Or(r.status, http.StatusOK))
-		x.write(r.message, "", "")
+		x.write(r.message)
 	}
 }

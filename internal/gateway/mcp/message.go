@@ -4,7 +4,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"io"
 	"net/http"
 	"slices"
 	"unicode/utf8"
@@ -13,6 +12,8 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
+
+	"github.com/toolcrib/toolcrib/internal/call"
 )
 
 // Revisions of the protocol are dates, so they compare as strings.
@@ -66,17 +67,14 @@ type request struct {
 
 func (r *request) modern() bool { return r.Params.Meta.Version >= modernVersion }
 
-// lenient accepts a repeated key and half of an escaped surrogate pair. Models
-// write both in arguments, and a protocol error would end the agent's run.
-var lenient = jsonv2.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-
+// parse is lenient, since models write the arguments, and a protocol error would end the agent's run.
 func parse(data []byte) (*request, *reply) {
 	var r request
-	err := jsonv2.Unmarshal(data, &r, lenient)
+	err := jsonv2.Unmarshal(data, &r, call.Lenient)
 	mistyped, _ := errors.AsType[*jsonv2.SemanticError](err)
 	if mistyped != nil {
 		// Decoding stops at a wrong type, and the ID may come after it.
-		err = jsonv2.Unmarshal(data, &r.envelope, lenient)
+		err = jsonv2.Unmarshal(data, &r.envelope, call.Lenient)
 	}
 	switch malformed, _ := errors.AsType[*jsontext.SyntacticError](err); {
 	case !utf8.Valid(data):
@@ -99,25 +97,20 @@ func isID(value json.RawMessage) bool {
 	return kind == jsontext.KindString || kind == jsontext.KindNumber
 }
 
-// message is one line of JSON, in pieces so that a large list or result is never copied.
-type message [][]byte
+// message is one line of JSON.
+type message = call.Pieces
 
-// write sends the message between the texts with which its transport frames it.
-func (m message) write(w io.Writer, before, after string) error {
-	for _, piece := range slices.Concat(message{[]byte(before)}, m, message{[]byte(after)}) {
-		if _, err := w.Write(piece); err != nil {
-			return err
-		}
-	}
-	return nil
+// framed puts a message between the texts with which its transport frames it.
+func framed(before string, m message, after string) message {
+	return slices.Concat(message{[]byte(before)}, m, message{[]byte(after)})
 }
 
 // array joins messages into a JSON array.
 func array(elements []message) message {
-	joined := message{[]byte("[")}
+	joined, comma := append(make(message, 0, 2*len(elements)+2), []byte("[")), []byte(",")
 	for i, element := range elements {
 		if i > 0 {
-			joined = append(joined, []byte(","))
+			joined = append(joined, comma)
 		}
 		joined = append(joined, element...)
 	}

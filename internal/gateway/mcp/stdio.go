@@ -107,10 +107,9 @@ func readLines(ctx context.Context, in io.Reader, lines chan<- []byte) error {
 
 func (p *pipe) writeLines(out io.Writer, disconnect func()) {
 	defer disconnect()
-	w := bufio.NewWriter(out)
 	for m := range p.out {
 		done := p.server.guardWrite(disconnect)
-		err := errors.Join(m.write(w, "", "\n"), w.Flush())
+		err := framed("", m, "\n").Send(out)
 		if done(); err != nil {
 			return
 		}

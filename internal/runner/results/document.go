@@ -105,7 +105,7 @@ func readable(text string) string {
 			text = string(value)
 		}
 	}
-	return call.Readable(text)
+	return call.Plain(text)
 }
 
 // inputs yields each JSON value of the result, or else one array of its lines.

@@ -70,6 +70,9 @@ func (p *part) Write(data []byte) (int, error) {
 	return len(data), nil
 }
 
+// WriteString spares a large text the copy that io.WriteString would make.
+func (p *part) WriteString(text string) (int, error) { return p.Write([]byte(text)) }
+
 // Overflow is where a back end writes what its result has no room for.
 func (d *Draft) Overflow() call.Overflow {
 	return call.Overflow{Stdout: &d.parts[textPart], Stderr: &d.parts[stderrPart]}
@@ -83,16 +86,17 @@ func (d *Draft) Err() error { return d.err }
 
 // Complete adds the parts of a result that did not overflow.
 func (d *Draft) Complete(r call.Result) {
-	fill := func(i int, text string) {
-		if d.parts[i].file == nil {
-			_, _ = io.WriteString(&d.parts[i], text)
+	for i, kinds := range [][]call.Kind{textPart: {call.Stdout, call.Text}, stderrPart: {call.Stderr}} {
+		if d.parts[i].file != nil {
+			continue
+		}
+		for _, kind := range kinds {
+			_, _ = d.parts[i].WriteString(call.Joined(r.Content, kind).String())
 		}
 	}
-	fill(textPart, call.Joined(r.Content, call.Stdout).String()+call.Joined(r.Content, call.Text).String())
-	fill(stderrPart, call.Joined(r.Content, call.Stderr).String())
 	for _, block := range r.Content {
 		if file, _ := block.Embedded(); file != "" {
-			_, _ = io.WriteString(&d.parts[embeddedPart], file+"\n")
+			_, _ = d.parts[embeddedPart].WriteString(file + "\n")
 		}
 	}
 	_, _ = d.parts[structuredPart].Write(r.Structured)

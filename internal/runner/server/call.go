@@ -38,15 +38,10 @@ func (s *server) reply(w http.ResponseWriter, result call.Result, err error, str
 		s.refuse(w, call.AsError(err), streaming)
 		return
 	}
-	pieces, size := call.EncodeResult(result), 0
-	for _, piece := range pieces {
-		size += len(piece)
-	}
+	pieces := call.EncodeResult(result)
 	w.Header().Set("Content-Type", "application/octet-stream")
-	w.Header().Set("Content-Length", strconv.Itoa(size))
-	for _, piece := range pieces {
-		_, _ = w.Write(piece) // It fails only when the gateway has gone.
-	}
+	w.Header().Set("Content-Length", strconv.Itoa(pieces.Len()))
+	_ = pieces.Send(w) // It fails only when the gateway has gone.
 }
 
 func (s *server) refuse(w http.ResponseWriter, refusal *call.Error, streaming bool) {

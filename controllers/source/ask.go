@@ -121,11 +121,6 @@ func (p *pass) fetch(ctx context.Context, pod *corev1.Pod) error {
 		p.tag = "" // The edit may have added an import, which needs the listing converted.
 	}
 	request.Known = p.tag
-	for _, mount := range spec.Mounts {
-		if mount.SecretName != "" {
-			request.SecretDirs = append(request.SecretDirs, mount.MountPath)
-		}
-	}
 	source, tag, err := listing.Fetch(ctx, request, p.Key)
 	switch _, fromServer := errors.AsType[listing.ServerError](err); {
 	case fromServer:

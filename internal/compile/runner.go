@@ -33,7 +33,27 @@ func RunnerConfig(spec *v1alpha1.ToolRunnerSpec) snapshot.RunnerConfig {
 		},
 	}
 	config.MCPServer, config.HTTP = new(secretFiles).servers(spec)
+	config.Secrets = secretsOf(spec)
 	return config
+}
+
+func secretsOf(spec *v1alpha1.ToolRunnerSpec) (secrets snapshot.Secrets) {
+	for _, variable := range spec.Env {
+		if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
+			secrets.Variables = append(secrets.Variables, variable.Name)
+		}
+	}
+	for _, source := range spec.EnvFrom {
+		if source.SecretRef != nil {
+			secrets.Prefixes = append(secrets.Prefixes, source.Prefix)
+		}
+	}
+	for _, mount := range spec.Mounts {
+		if mount.SecretName != "" {
+			secrets.Dirs = append(secrets.Dirs, mount.MountPath)
+		}
+	}
+	return secrets
 }
 
 // Mismatch returns why a runner cannot run a tool at all, or "" if it can.

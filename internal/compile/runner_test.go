@@ -60,10 +60,13 @@ func TestGrantsReuseTheRevisionsBytesAndComeOutTheSame(t *testing.T) {
 
 func TestRunnerConfig(t *testing.T) {
 	spec := decode(t, manifest.RunnerKind, "r", `limits: {timeout: 10m, keepOutput: 1Ki, memory: 1Gi}, workspace: {claimName: c},
+		env: [{name: A, value: a}, {name: B, valueFrom: {secretKeyRef: {name: s, key: k}}}], envFrom: [{configMapRef: {name: c}}, {prefix: P_, secretRef: {name: s}}],
+		mounts: [{configMapName: c, mountPath: /c}, {secretName: s, mountPath: /s}],
 		mcpServer: {url: "http://mcp", headers: [{name: A, value: a}, {name: B, value: "Bearer ", secretKeyRef: {name: s, key: k}}]}`).Runners[0].Spec
 	want := snapshot.RunnerConfig{
 		Limits:    snapshot.Limits{Timeout: 10 * time.Minute, KeepOutput: 1024, Memory: 1 << 30},
 		Workspace: snapshot.Workspace{Shared: true, Claimed: true},
+		Secrets:   snapshot.Secrets{Variables: []string{"B"}, Prefixes: []string{"P_"}, Dirs: []string{"/s"}},
 		MCPServer: &snapshot.MCPServer{URL: "http://mcp", Headers: []snapshot.Header{{Name: "A", Value: "a"}, {Name: "B", Value: "Bearer ", File: "/var/run/toolcrib-secrets/headers/1"}}},
 	}
 	if diff := cmp.Diff(want, compile.RunnerConfig(&spec)); diff != "" {

@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"net/url"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/session"
@@ -46,8 +45,6 @@ var (
 // The runner's route.
 const (
 	Path = "/v2/listing"
-	// SecretsParameter names a directory whose files must not be quoted.
-	SecretsParameter = "secrets"
 	// Wait is the longest that a pod makes a request wait for its server.
 	Wait = 5 * time.Second
 )
@@ -63,8 +60,6 @@ type Request struct {
 	PodKey  session.PublicKey
 	// Known is the tag of the last listing, if there was one.
 	Known string
-	// SecretDirs are where the pod mounts Secrets for its server.
-	SecretDirs []string
 }
 
 // Fetch returns a pod's listing, and a tag that changes with it.
@@ -75,7 +70,7 @@ func Fetch(ctx context.Context, r Request, operator ed25519.PrivateKey) (_ *List
 	if err != nil {
 		return nil, "", err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+r.Address+Path+"?"+url.Values{SecretsParameter: r.SecretDirs}.Encode(), nil)
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "https://"+r.Address+Path, nil)
 	if err != nil {
 		return nil, "", err
 	}

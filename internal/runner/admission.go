@@ -15,13 +15,25 @@ const (
 
 // admission bounds the calls that are in the runner, whether running or waiting.
 type admission struct {
+	// maxCallerBytes is one caller's part of maxHeldBytes.
+	maxCallerBytes int
+
 	mu                     sync.Mutex
 	maxPerCaller, maxTotal int
-	byCaller               map[string]int
-	total, heldBytes       int
+	byCaller               map[string]held
+	total                  held
 }
 
-func newAdmission() *admission { return &admission{byCaller: map[string]int{}} }
+type held struct{ calls, bytes int }
+
+// newAdmission lets a caller hold all the memory for arguments only in a runner that it does not share.
+func newAdmission(shared bool) *admission {
+	a := &admission{maxCallerBytes: maxHeldBytes, byCaller: map[string]held{}}
+	if shared {
+		a.maxCallerBytes /= 4
+	}
+	return a
+}
 
 func (a *admission) setConcurrency(concurrency int) {
 	a.mu.Lock()
@@ -47,7 +59,10 @@ func (a *admission) enter(caller string, bytes int) (leave func(), admitted bool
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	own := a.byCaller[caller]
-	if a.heldBytes+bytes > maxHeldBytes || a.total >= a.maxTotal || own >= a.maxPerCaller || own > 0 && a.total >= a.maxTotal-a.maxPerCaller {
+	if a.total.bytes+bytes > maxHeldBytes || own.bytes+bytes > a.maxCallerBytes {
+		return nil, false
+	}
+	if a.total.calls >= a.maxTotal || own.calls >= a.maxPerCaller || own.calls > 0 && a.total.calls >= a.maxTotal-a.maxPerCaller {
 		return nil, false
 	}
 	a.add(caller, +1, bytes)
@@ -59,9 +74,9 @@ func (a *admission) enter(caller string, bytes int) (leave func(), admitted bool
 }
 
 func (a *admission) add(caller string, calls, bytes int) {
-	a.total += calls
-	a.heldBytes += bytes
-	if a.byCaller[caller] += calls; a.byCaller[caller] == 0 {
+	own := a.byCaller[caller]
+	a.total = held{a.total.calls + calls, a.total.bytes + bytes}
+	if a.byCaller[caller] = (held{own.calls + calls, own.bytes + bytes}); own.calls+calls == 0 {
 		delete(a.byCaller, caller)
 	}
 }
@@ -69,5 +84,5 @@ func (a *admission) add(caller string, calls, bytes int) {
 func (a *admission) count() int {
 	a.mu.Lock()
 	defer a.mu.Unlock()
-	return a.total
+	return a.total.calls
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"log/slog"
 	"os"
 	"path/filepath"
 	"slices"
@@ -45,6 +46,7 @@ type fixture struct {
 
 // place says where a fixture's runner is: in a pod, unless local is set.
 type place struct {
+	log         *slog.Logger
 	root, state string
 	local       *workspace.Manager
 	hidden, env []string
@@ -71,7 +73,7 @@ func newUngranted(t *testing.T, config snapshot.RunnerConfig, at place) *fixture
 	t.Helper()
 	f := &fixture{t: t, outside: t.TempDir()}
 	options := Options{
-		Workspace: at.local, Env: UserEnvironment(),
+		Workspace: at.local, Env: UserEnvironment(), Logger: at.log,
 		StateDir: cmp.Or(at.state, t.TempDir()), MaxSessions: cmp.Or(at.maxSessions, 100), IdleTimeout: at.idleTimeout,
 	}
 	if at.local == nil {

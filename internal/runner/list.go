@@ -13,15 +13,14 @@ import (
 // quotedBytes is how much of a failed server's output fits in a status, with the runner's own words.
 const quotedBytes = 700
 
-// List returns what the runner's servers offer. An error quotes neither the
-// runner's environment nor the files in secretDirs. Calls to it must not overlap.
-func (r *Runner) List(ctx context.Context, secretDirs []string) (*listing.Listing, error) {
+// List returns what the runner's servers offer. Calls to it must not overlap.
+func (r *Runner) List(ctx context.Context) (*listing.Listing, error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
 	defer context.AfterFunc(r.open, cancel)()
 	var listed listing.Listing
 	if r.mcp != nil {
-		ofServer, err := r.listMCP(ctx, secretDirs)
+		ofServer, err := r.listMCP(ctx)
 		if err != nil {
 			return nil, err
 		}
@@ -42,7 +41,7 @@ func (r *Runner) List(ctx context.Context, secretDirs []string) (*listing.Listin
 	return &listed, nil
 }
 
-func (r *Runner) listMCP(ctx context.Context, secretDirs []string) (*listing.Listing, error) {
+func (r *Runner) listMCP(ctx context.Context) (*listing.Listing, error) {
 	w := r.config.Workspace
 	if !w.Shared && !r.config.OnlyForwards() && !r.sessions.ifUnused(func() {}) {
 		// A session has just taken this pod, and can change its server. The operator will ask another.
@@ -65,14 +64,14 @@ func (r *Runner) listMCP(ctx context.Context, secretDirs []string) (*listing.Lis
 		})
 	}
 	if listed == nil {
-		return nil, quoteFailure(failure, newRedactor(r.env, secretDirs))
+		return nil, quoteFailure(failure)
 	}
 	return listed, nil
 }
 
 // quoteFailure puts the runner's words and then the server's on one line.
-func quoteFailure(failure call.Result, redactor *strings.Replacer) listing.ServerError {
-	oneLine := func(text string) string { return strings.Join(strings.Fields(redactor.Replace(text)), " ") }
+func quoteFailure(failure call.Result) listing.ServerError {
+	oneLine := func(text string) string { return strings.Join(strings.Fields(text), " ") }
 	message := oneLine(strings.Replace(strings.Join(failure.Notes, " "), setupFailedNote, "The workspace's setup failed.", 1))
 	// Node.js gives the cause at the start of its output, and Python at the end.
 	output := oneLine(call.Joined(failure.Content, call.Stdout).String() + "\n" + call.Joined(failure.Content, call.Stderr).String())

@@ -1,12 +1,14 @@
 package runner
 
 import (
+	"context"
 	"slices"
 	"strconv"
 	"testing"
 
 	"pgregory.net/rapid"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
@@ -35,7 +37,7 @@ func TestCallersTakeTurnsWhateverTheirBacklog(t *testing.T) {
 }
 
 func TestGreedyCallersLeaveRoomForANewOne(t *testing.T) {
-	a := newAdmission()
+	a := newAdmission(false)
 	a.setConcurrency(1)
 	for caller := range 10 {
 		for range 2 * a.maxPerCaller {
@@ -54,7 +56,7 @@ func TestGreedyCallersLeaveRoomForANewOne(t *testing.T) {
 }
 
 func TestLargeArgumentsAreBoundedTogether(t *testing.T) {
-	a := newAdmission()
+	a := newAdmission(false)
 	a.setConcurrency(1)
 	admits := func(bytes int) bool { _, admitted := a.enter("b", bytes); return admitted }
 	leave, _ := a.enter("a", maxHeldBytes)
@@ -63,6 +65,26 @@ func TestLargeArgumentsAreBoundedTogether(t *testing.T) {
 	}
 	if leave(); !admits(1 << 20) {
 		t.Error("the room was not given back")
+	}
+}
+
+func TestOneUserCannotHoldAllOfASharedRunnersRoomForArguments(t *testing.T) {
+	a := newAdmission(true)
+	a.setConcurrency(1)
+	var admit func(user string, session int) (admitted int)
+	admit = func(user string, session int) (admitted int) {
+		c := &call.Invocation{Caller: call.Caller{User: call.User{ID: user}, Session: user + strconv.Itoa(session)}, Arguments: make([]byte, 8<<20)}
+		// Each call is still running when the user makes the next, in a new session.
+		_, _ = a.admit(t.Context(), c, call.NoEvents, call.HandlerFunc(func(context.Context, *call.Invocation, call.Events) (call.Result, error) {
+			if admitted = 1 + admit(user, session+1); admitted == 1 && user == "greedy" && admit("other", 0) == 0 {
+				t.Error("another user was turned away")
+			}
+			return call.Result{}, nil
+		}))
+		return admitted
+	}
+	if admitted := admit("greedy", 0); admitted != 2 {
+		t.Errorf("one user held %d calls of 8 MiB, want 2", admitted)
 	}
 }
 

@@ -91,9 +91,10 @@ func New(config snapshot.RunnerConfig, o Options) (r *Runner, err error) {
 	if err := config.Check(); err != nil {
 		return nil, err
 	}
+	shared := config.Workspace.Shared || config.OnlyForwards()
 	r = &Runner{
 		config: config, env: o.Env, log: cmp.Or(o.Logger, slog.New(slog.DiscardHandler)), workspace: o.Workspace,
-		cache: newCache(), admission: newAdmission(), queue: newQueue(config.Workspace.Shared || config.OnlyForwards()),
+		cache: newCache(), admission: newAdmission(shared), queue: newQueue(shared),
 	}
 	r.links, r.questions.open = call.NewLinks(), map[string]*question{}
 	r.audit = &audit{runner: o.Name, out: o.Audit, running: map[*entry]struct{}{}}
@@ -174,7 +175,7 @@ func (r *Runner) newBackends() (backends map[catalog.Backend]backend, err error)
 		r.mcp, err = mcp.New(*server, mcp.Options{
 			Shared: r.config.Workspace.Shared, Pool: r.pool, Env: r.env, Workspace: r.awaitWorkspace, Dir: r.workspace.ServerDir,
 			Limits: func() call.Limits { return r.limitsFor(&catalog.Run{}) }, Logger: r.log, Connections: r.metrics.mcpConnections,
-			Redact: func(text string) string { return newRedactor(r.env, nil).Replace(text) },
+			Secrets: r.secrets,
 		})
 		if err != nil {
 			return nil, fmt.Errorf("mcpServer: %w", err)

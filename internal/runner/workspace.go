@@ -62,6 +62,7 @@ func (r *Runner) runSetup(ctx context.Context, w *workspace.Workspace) error {
 	if result.Status == call.OK || ctx.Err() != nil {
 		return ctx.Err()
 	}
+	result = r.secrets().FromFailure(result)
 	text, _ := result.Text(logTokens)
 	r.log.Error("the workspace's setup failed", "workspace", w.Work, "status", result.Status, "output", text)
 	// The exit code is left out of its field, where it would pass for the tool's.

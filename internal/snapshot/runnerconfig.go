@@ -26,6 +26,15 @@ type RunnerConfig struct {
 	Workspace Workspace   `json:"workspace,omitzero"`
 	MCPServer *MCPServer  `json:"mcpServer,omitempty"`
 	HTTP      *HTTPServer `json:"http,omitempty"`
+	Secrets   Secrets     `json:"secrets,omitzero"`
+}
+
+// Secrets says which of a runner's variables and files come from Secrets.
+type Secrets struct {
+	Variables []string `json:"variables,omitempty"`
+	// Prefixes are those of envFrom, whose keys only the kubelet knows. An empty one covers every variable.
+	Prefixes []string `json:"prefixes,omitempty"`
+	Dirs     []string `json:"dirs,omitempty"`
 }
 
 // Limits bound each call, and how many run at once. Zero means the default.

@@ -20,5 +20,5 @@ func List(ctx context.Context, dir, name string, spec Spec) (*listing.Listing, e
 		return nil, err
 	}
 	defer i.calls.Done()
-	return i.runner.List(ctx, nil)
+	return i.runner.List(ctx)
 }

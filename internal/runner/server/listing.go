@@ -22,7 +22,7 @@ func (s *server) serveListing(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	select {
-	case outcome := <-s.startListing(r.URL.Query()[listing.SecretsParameter]):
+	case outcome := <-s.startListing():
 		s.isListing.Store(false)
 		outcome.write(w, r.Header.Get("If-None-Match"))
 	case <-time.After(listing.Wait):
@@ -47,11 +47,11 @@ type listingOutcome struct {
 }
 
 // startListing lists the server, unless the outcome of the last attempt has yet to be received.
-func (s *server) startListing(secretDirs []string) <-chan listingOutcome {
+func (s *server) startListing() <-chan listingOutcome {
 	if s.isListing.CompareAndSwap(false, true) {
 		go func() {
 			var body []byte
-			listed, err := s.runner.List(context.Background(), secretDirs)
+			listed, err := s.runner.List(context.Background())
 			if err == nil {
 				body, err = json.Marshal(listed)
 			}

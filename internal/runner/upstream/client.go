@@ -15,6 +15,7 @@ import (
 	lru "github.com/hashicorp/golang-lru/v2"
 
 	"github.com/toolcrib/toolcrib/internal/call"
+	"github.com/toolcrib/toolcrib/internal/runner/redact"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/version"
 )
@@ -90,13 +91,13 @@ func (c *Client) try(original *http.Request) (_ *http.Response, refusedToken boo
 	var state attempt
 	response, err := c.http.Do(request.WithContext(state.watch(request.Context())))
 	if err != nil {
-		err = sent.redactor(true).error(withoutURL(err))
+		err = redact.ForFailures(sent.values).Error(withoutURL(err))
 		if !state.connected.Load() {
 			err = notSent{err}
 		}
 		return nil, false, err
 	}
-	sent.redactor(response.StatusCode >= http.StatusBadRequest).response(response)
+	sent.removeFrom(response)
 	if response.StatusCode == http.StatusUnauthorized && sent.token != nil {
 		sent.source.forget(sent.token)
 		// After a redirect, the first request may have been carried out.

@@ -13,9 +13,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-	"testing/iotest"
-
-	"pgregory.net/rapid"
 
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
@@ -230,15 +227,4 @@ func TestASettingOfTrueLeavesARefusalValidJSON(t *testing.T) {
 	if got, err := send(t, c, "GET", "/"); got != `409 {"retry":true}`+"\n" {
 		t.Errorf("got %q and %v", got, err)
 	}
-}
-
-func TestASecretIsRemovedHoweverTheBodyIsSplit(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		text := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"abac", "a", "ab", "aba", "c", "x\n"})).Draw(t, "text"), "")
-		wrap := rapid.SampledFrom([]func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader}).Draw(t, "reader")
-		body := &redactedBody{ReadCloser: io.NopCloser(wrap(strings.NewReader(text))), redactor: redactor{[]byte("abac")}}
-		if got, err := io.ReadAll(iotest.OneByteReader(body)); err != nil || string(got) != strings.ReplaceAll(text, "abac", redacted) {
-			t.Fatalf("got %q and %v", got, err)
-		}
-	})
 }

@@ -11,23 +11,17 @@ import (
 
 	"golang.org/x/oauth2"
 
+	"github.com/toolcrib/toolcrib/internal/runner/redact"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
 // credentials are what the runner added to one request.
 type credentials struct {
-	values []sentValue
+	values []redact.Value
 	token  *oauth2.Token
 	source *oauthClient
 	// reusedToken says that token was not fetched for this request.
 	reusedToken bool
-}
-
-// sentValue is a value that may be a secret.
-type sentValue struct {
-	text string
-	// signs counts the reasons to think so: that it came from a Secret, and that its name suggests one.
-	signs int
 }
 
 var (
@@ -36,16 +30,31 @@ var (
 )
 
 func (c *credentials) note(name, value string, fromSecret bool) {
-	sent := sentValue{text: value}
+	sent := redact.Value{Text: value}
 	if fromSecret {
-		sent.signs++
+		sent.Signs++
 	}
 	if secretName.MatchString(name) {
-		sent.signs++
+		sent.Signs++
 	}
 	if fromSecret || !publicName.MatchString(name) {
 		c.values = append(c.values, sent)
 	}
+}
+
+// removeFrom redacts a response's headers and body.
+func (c *credentials) removeFrom(response *http.Response) {
+	redactor := redact.ForResults(c.values)
+	if response.StatusCode >= http.StatusBadRequest {
+		redactor = redact.ForFailures(c.values)
+	}
+	for name, values := range response.Header {
+		// The session's ID has to go back as it came, and nothing shows it.
+		for i := 0; i < len(values) && len(redactor) > 0 && name != "Mcp-Session-Id"; i++ {
+			values[i] = redactor.Text(values[i])
+		}
+	}
+	response.Body = redactor.Stream(response.Body)
 }
 
 // complete returns a header's whole value.

@@ -10,6 +10,7 @@ import (
 	"golang.org/x/oauth2"
 	"golang.org/x/oauth2/clientcredentials"
 
+	"github.com/toolcrib/toolcrib/internal/runner/redact"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -61,11 +62,11 @@ func (o *oauthClient) fetch(ctx context.Context) (*oauth2.Token, error) {
 		config.EndpointParams.Set("audience", client.Audience)
 	}
 	token, err := config.Token(context.WithValue(ctx, oauth2.HTTPClient, o.http))
-	redactor := credentials{values: []sentValue{{text: secret}, {text: o.subject}}}.redactor(true)
+	redactor := redact.ForFailures([]redact.Value{{Text: secret}, {Text: o.subject}})
 	if refusal, ok := errors.AsType[*oauth2.RetrieveError](err); ok {
-		return nil, fmt.Errorf("the token endpoint answered %s: %.300q", Status(refusal.Response), redactor.replace(refusal.Body))
+		return nil, fmt.Errorf("the token endpoint answered %s: %.300q", Status(refusal.Response), redactor.Text(string(refusal.Body)))
 	} else if err != nil {
-		return nil, redactor.error(withoutURL(err))
+		return nil, redactor.Error(withoutURL(err))
 	} else if token.AccessToken == o.subject {
 		return nil, errors.New("the token endpoint gave back the user's own token, which is never passed on")
 	}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
+	"github.com/toolcrib/toolcrib/internal/runner/redact"
 	"github.com/toolcrib/toolcrib/internal/runner/upstream"
 	"github.com/toolcrib/toolcrib/internal/runner/workspace"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
@@ -24,8 +25,8 @@ type Options struct {
 	Env       []string
 	Workspace func(context.Context) (*workspace.Workspace, error)
 	Dir       string
-	// Redact removes secrets from what such a server printed before it ended.
-	Redact func(string) string
+	// Secrets returns what such a server must not pass on.
+	Secrets func() redact.Environment
 	// Limits returns the runner's own.
 	Limits func() call.Limits
 	Logger *slog.Logger

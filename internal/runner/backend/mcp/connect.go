@@ -59,8 +59,9 @@ func (s *server) holdProcess(ctx context.Context, c *connection) call.Result {
 	if err != nil {
 		return call.Notef(call.Failed, "The MCP server cannot be started: %v.", err)
 	}
+	secrets := s.options.Secrets()
 	err = s.handshake(ctx, c, max(s.options.Limits().Timeout, minStartTimeout), func(ctx context.Context) (*mcpclient.Client, error) {
-		return mcpclient.OverStdio(ctx, server.Stdin, server.Stdout, s.modes...)
+		return mcpclient.OverStdio(ctx, server.Stdin, secrets.ForReplies().Stream(server.Stdout), s.modes...)
 	})
 	if err == nil {
 		select {
@@ -76,7 +77,8 @@ func (s *server) holdProcess(ctx context.Context, c *connection) call.Result {
 	case <-time.After(exitGrace):
 	}
 	_ = server.Close()
-	return describeExit(server.Wait(), err)
+	// A Secret may have changed since the server read it.
+	return append(secrets, s.options.Secrets()...).FromFailure(describeExit(server.Wait(), err))
 }
 
 // describeExit says why a server's process ended, with its standard error.

@@ -46,9 +46,9 @@ func (b *Backend) List(ctx context.Context) (*listing.Listing, call.Result) {
 				return nil, c.ending
 			}
 		}
-		return nil, call.Notef(call.Failed, "The MCP server did not list its tools: %v.", err)
+		return nil, b.options.Secrets().FromFailure(call.Notef(call.Failed, "The MCP server did not list its tools: %v.", err))
 	}
-	listed := &listing.Listing{Instructions: c.client.Instructions()}
+	listed := &listing.Listing{Instructions: b.options.Secrets().FromProse(c.client.Instructions())}
 	for _, tool := range tools {
 		entry := listing.Tool{JSON: tool}
 		if refusal := c.client.CheckTool(tool); refusal != nil {

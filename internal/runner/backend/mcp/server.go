@@ -2,7 +2,6 @@ package mcp
 
 import (
 	"context"
-	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -113,7 +112,7 @@ func (s *server) hold(ctx context.Context, c *connection) {
 	if s.config.URL != "" {
 		c.ending = s.holdHTTP(ctx, c)
 	} else {
-		c.ending = s.redacted(s.holdProcess(ctx, c))
+		c.ending = s.holdProcess(ctx, c)
 	}
 	// A server that worked, or failed for the first time, is tried again at once.
 	if !c.served.Load() && c.failures > 0 {
@@ -128,14 +127,4 @@ func (s *server) hold(ctx context.Context, c *connection) {
 		s.options.Connections.WithLabelValues(string(call.Failed)).Inc()
 		close(c.ready)
 	}
-}
-
-// redacted returns an ending that is fit for the model and the log. A server that cannot start often prints its settings.
-func (s *server) redacted(ending call.Result) call.Result {
-	ending.Content = slices.Clone(ending.Content)
-	for i := range ending.Content {
-		block := &ending.Content[i]
-		block.Head, block.Tail = s.options.Redact(block.Head), s.options.Redact(block.Tail)
-	}
-	return ending
 }

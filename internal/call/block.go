@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -84,12 +85,18 @@ func TextSize(blocks []Block) (size int) {
 	return size
 }
 
-// decode checks a server's block, and gives a text its Output.
-func (b *Block) decode() error {
+// unquoted holds the texts of servers' blocks while they are used.
+var unquoted = sync.Pool{New: func() any { return new([]byte) }}
+
+// withText checks a server's block, and lends its text to use.
+func (b Block) withText(use func(text []byte)) error {
 	// The usual block is checked by unquoting its text, which spares a scan of that.
 	if quoted, ok := bytes.CutPrefix(b.JSON, []byte(`{"type":"text","text":`)); ok && bytes.HasSuffix(quoted, []byte(`"}`)) {
-		if text, err := jsontext.AppendUnquote(nil, quoted[:len(quoted)-1]); err == nil {
-			b.Head = string(text)
+		buffer := unquoted.Get().(*[]byte)
+		defer unquoted.Put(buffer)
+		var err error
+		if *buffer, err = jsontext.AppendUnquote((*buffer)[:0], quoted[:len(quoted)-1]); err == nil {
+			use(*buffer)
 			return nil
 		}
 	}
@@ -97,8 +104,13 @@ func (b *Block) decode() error {
 		Text string `json:"text"`
 	}
 	err := json.Unmarshal(b.JSON, &block, Lenient)
-	b.Head = block.Text
+	use([]byte(block.Text))
 	return err
+}
+
+// decode checks a server's block, and gives it its Output.
+func (b *Block) decode() error {
+	return b.withText(func(text []byte) { b.Head = string(text) })
 }
 
 // Embedded returns the name and the text of an embedded text file, or else "", and the type of any embedded file.
@@ -163,7 +175,7 @@ func (o Output) String() string {
 
 // joinLines starts each text that is not empty on a new line.
 func joinLines(texts ...string) string {
-	var parts []string
+	parts := make([]string, 0, 2*len(texts))
 	for _, text := range texts {
 		if text == "" {
 			continue

@@ -1,6 +1,7 @@
 package call
 
 import (
+	"bufio"
 	"errors"
 	"fmt"
 	"io"
@@ -10,7 +11,7 @@ import (
 )
 
 // JSONText is a text that holds one or more JSON objects or arrays, and nothing else.
-// It is read as a stream, so its size costs no memory.
+// It is read as a stream, so its size costs little memory.
 type JSONText struct {
 	source *io.SectionReader
 	shape  shape
@@ -46,19 +47,39 @@ func StringAsJSON(text string) (JSONText, bool) {
 }
 
 func (t JSONText) decoder() *jsontext.Decoder {
-	return jsontext.NewDecoder(io.NewSectionReader(t.source, 0, t.source.Size()), Lenient)
+	// The decoder alone would read a file 4 KiB at a time.
+	size := t.source.Size()
+	return jsontext.NewDecoder(bufio.NewReaderSize(io.NewSectionReader(t.source, 0, size), int(min(size, 32<<10))), Lenient)
+}
+
+// compact returns the JSON without its white space. If that is over limit bytes, it returns only a start of it.
+func (t JSONText) compact(limit int) (text string, whole bool) {
+	// No part is cut, since none can be longer than the whole.
+	s := shortener{Decoder: t.decoder(), each: bytesPerMember * (limit + 1), limit: limit}
+	err := s.values()
+	text = validUTF8(string(s.out))
+	return text, err == nil && !s.cut && len(text) <= limit
 }
 
 // Shorten returns valid JSON of at most that many bytes and tokens, where zero tokens means any number.
 // It drops white space first, and then the tails of long arrays, strings and objects, which makes whole false.
 func (t JSONText) Shorten(bytes, tokens int) (text string, whole bool) {
-	// The first try keeps everything, since no part can be longer than the whole.
-	for each := 4 * (bytes + 1); ; each = min(each*3/4, bytes) {
-		s := shortener{Decoder: t.decoder(), each: each, limit: bytes}
-		err := s.values()
-		text = validUTF8(string(s.out))
-		if each == 0 || err == nil && len(text) <= bytes && (tokens == 0 || fitting(text, tokens) == len(text)) {
-			return text, !s.cut
+	text, whole = t.compact(bytes)
+	for each, finished := 2*bytes, whole; ; {
+		fit := min(len(text), bytes)
+		if tokens > 0 {
+			fit = fitting(text[:fit], tokens)
+		}
+		if finished && (each == 0 || fit == len(text)) {
+			return text, whole
+		}
+		// One part cannot have more than fits in all, less a little for the others.
+		each = min(each*3/4, fit*15/16)
+		s := shortener{Decoder: t.decoder(), each: each, limit: 4 * bytes}
+		finished = s.values() == nil || each == 0
+		if text, whole = validUTF8(string(s.out)), false; finished {
+			// Shortening this further gives what shortening the whole would, for far less reading.
+			t.source = io.NewSectionReader(strings.NewReader(text), 0, int64(len(text)))
 		}
 	}
 }
@@ -115,7 +136,7 @@ func (s *shortener) container(kind jsontext.Kind) error {
 	start := len(s.out)
 	for count := 0; err == nil && !atEnd(s.Decoder); count++ {
 		if kind == '[' && len(s.out)-start >= s.each || kind == '{' && count >= s.each/bytesPerMember {
-			s.cut, err = true, skipMember(s.Decoder, kind)
+			s.cut, err = true, skipMember(s.Decoder, kind, count)
 			continue
 		}
 		if count > 0 {
@@ -140,8 +161,16 @@ func atEnd(decoder *jsontext.Decoder) bool {
 	return kind == '}' || kind == ']'
 }
 
-// skipMember skips an item of an array, or a name and a value of an object.
-func skipMember(decoder *jsontext.Decoder, container jsontext.Kind) error {
+// manyItems is the length from which an array's items are taken to be small.
+const manyItems = 64
+
+// skipMember skips an item of an array, or a name and a value of an object, that has index others before it.
+func skipMember(decoder *jsontext.Decoder, container jsontext.Kind, index int) error {
+	if container == '[' && index >= manyItems {
+		// Reading a value is twice as fast as skipping it, but holds all of it in memory.
+		_, err := decoder.ReadValue()
+		return err
+	}
 	if err := decoder.SkipValue(); err != nil || container == '[' {
 		return err
 	}

@@ -48,7 +48,7 @@ func readShape(decoder *jsontext.Decoder, depth int) (s shape, err error) {
 	count := 0
 	for ; err == nil && !atEnd(decoder); count++ {
 		if depth == 0 || kind == '[' && count > 0 || count >= shapeMembers {
-			err = skipMember(decoder, kind)
+			err = skipMember(decoder, kind, count)
 			continue
 		}
 		label := ""

@@ -66,8 +66,10 @@ func (r Result) tokensUpTo(limit int) int {
 		case block.isMedia() || tokens > limit:
 		case block.isOwn():
 			tokens += TokensUpTo([]byte(Plain(block.String())), limit-tokens) + blockTokens
+		case block.Kind == Text:
+			// The MCP client has checked the block.
+			_ = block.withText(func(text []byte) { tokens += TokensUpTo(text, limit-tokens) + blockTokens })
 		default:
-			// The JSON costs more than its text, and need not be decoded.
 			tokens += TokensUpTo(block.JSON, limit-tokens) + blockTokens
 		}
 	}

@@ -83,10 +83,11 @@ func (r Result) withEnding() []Block {
 func (r Result) cut(stdout, stderr Output, maxTokens int) (text string, whole bool) {
 	prose, data, isJSON := splitJSON(stdout)
 	if isJSON {
-		compact, whole := data.Shorten(len(stdout.Head), 0)
-		stdout.Head = joinLines(prose.Head, compact)
-		if text = compose(stdout, stderr, Output{Head: r.ending()}); whole && fitting(text, maxTokens) == len(text) {
-			return text, true
+		if compact, whole := data.compact(min(len(stdout.Head), maxBytesPerToken*maxTokens)); whole {
+			stdout.Head = joinLines(prose.Head, compact)
+			if text = compose(stdout, stderr, Output{Head: r.ending()}); fitting(text, maxTokens) == len(text) {
+				return text, true
+			}
 		}
 	}
 	room := maxTokens - lineBreakTokens

@@ -33,7 +33,7 @@ func Plain(text string) string {
 // then reports that it has dropped the others.
 func render(text string) (shown string, redrawn bool) {
 	text = validUTF8(text)
-	if !strings.ContainsFunc(text, isControl) {
+	if !hasControl(text) {
 		return text, false
 	}
 	s := screen{lines: make([][]byte, 1)}
@@ -49,6 +49,25 @@ func render(text string) (shown string, redrawn bool) {
 }
 
 func isControl(r rune) bool { return r != '\n' && r != '\t' && unicode.IsControl(r) }
+
+// hasControl looks only at the bytes that can start a control character, which is several times faster than decoding each.
+func hasControl(text string) bool {
+	for i := range len(text) {
+		if startsControl[text[i]] {
+			if r, _ := utf8.DecodeRuneInString(text[i:]); isControl(r) {
+				return true
+			}
+		}
+	}
+	return false
+}
+
+var startsControl = func() (starts [256]bool) {
+	for r := range unicode.MaxLatin1 + 1 {
+		starts[string(r)[0]] = starts[string(r)[0]] || isControl(r)
+	}
+	return starts
+}()
 
 // screen is just enough of a terminal for progress bars. It has no columns:
 // text that is printed over a line replaces all of it.

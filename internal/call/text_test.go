@@ -72,6 +72,24 @@ func TestAServersBlocksKeepTheirOrderAndBytesUnlessTheyAreCut(t *testing.T) {
 	}
 }
 
+func TestTheRunnersCountChangesNothingThatTheModelReads(t *testing.T) {
+	piece := rapid.SampledFrom([]string{" ", "\n", "\t", "word", " \nan", "<", "世", `"`})
+	text := rapid.Custom(func(t *rapid.T) Block {
+		return serversText(strings.Repeat(strings.Join(rapid.SliceOfN(piece, 0, 4).Draw(t, "pieces"), ""), rapid.IntRange(1, 200).Draw(t, "times")))
+	})
+	testkit.CheckTimes(t, 500, func(t *rapid.T) {
+		r := Result{Status: OK, Content: rapid.SliceOfN(text, 0, 3).Draw(t, "blocks"), Notes: rapid.SliceOfN(rapid.Just("Mind."), 0, 1).Draw(t, "notes")}
+		want, truncated := r.Fit(400)
+		var fits bool
+		if r.Tokens, fits = r.SurelyFits(400); fits && truncated {
+			t.Fatal("a result that was said to fit is cut")
+		}
+		if got, _ := r.Fit(400); !reflect.DeepEqual(got, want) {
+			t.Fatalf("got %q, want %q", TextOf(got), TextOf(want))
+		}
+	})
+}
+
 func TestOnlyRedrawnProgressIsDroppedAndNeverInSilence(t *testing.T) {
 	var progress strings.Builder
 	for i := 1; i <= 5000; i++ {

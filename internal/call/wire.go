@@ -81,7 +81,7 @@ func EncodeResult(result Result) Pieces {
 // an *Error if the runner sent one, and anything else if the reply is broken.
 func ReadReply(reply io.Reader, events Events) (Result, error) {
 	limited := &io.LimitedReader{R: reply}
-	reader := bufio.NewReaderSize(limited, 512)
+	reader := bufio.NewReaderSize(limited, 1<<10)
 	for {
 		limited.N = maxLineBytes
 		var line replyLine

@@ -43,10 +43,12 @@ func asSent(b Block) Block {
 }
 
 func TestABlockCannotBreakOutOfItsMessage(t *testing.T) {
-	for _, raw := range []string{`{}]},"id":7}`, "{\n}", `{} {}`} {
-		reply := bytes.Join(EncodeResult(Result{Status: OK, Content: []Block{{Kind: Text, JSON: []byte(raw)}}}), nil)
-		if _, err := ReadReply(bytes.NewReader(reply), NoEvents); err == nil {
-			t.Errorf("%q passed", raw)
+	for _, raw := range []string{`{}]},"id":7}`, "{\n}", `{} {}`, `{"type":"text","text":"a"}]},"id":{"":"b"}`, `{"type":"text","text":"a\"}`} {
+		for tokens := range 2 {
+			reply := bytes.Join(EncodeResult(Result{Status: OK, Tokens: tokens, Content: []Block{{Kind: Text, JSON: []byte(raw)}}}), nil)
+			if _, err := ReadReply(bytes.NewReader(reply), NoEvents); err == nil {
+				t.Errorf("%q passed", raw)
+			}
 		}
 	}
 }

@@ -43,7 +43,7 @@ func (c *pendingCall) fit(r call.Result) fitted {
 	room, notes := c.Manifest.ResultTokens(), len(r.Notes)
 	r = withStructureInText(r)
 	if validator := c.outputValidator(); r.Structured != nil || validator != nil {
-		r = fitStructure(r, validator, room, textCost(r, room))
+		r = fitStructure(r, validator, room)
 		room -= call.TokensUpTo(r.Structured, room)
 	}
 	r, room = c.fitAttachments(r, room)

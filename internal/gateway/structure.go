@@ -106,16 +106,16 @@ func valuesOf(text []byte) string {
 
 const tooLargeNote = "the call itself ran, so do not repeat a change that it made: only its result is too large"
 
-// fitStructure leaves a result as much of its structure as fits beside a text of that cost.
+// fitStructure leaves a result as much of its structure as fits in room beside its text.
 //
 // A client that was given an output schema rejects a success with no structure,
 // and any structure that the schema refuses. So then there is always one: whole,
 // shortened, or at worst empty, which every listed schema allows.
-func fitStructure(r call.Result, listed *catalog.Validator, room, textCost int) call.Result {
+func fitStructure(r call.Result, listed *catalog.Validator, room int) call.Result {
 	whole := r.Structured
 	cost := call.TokensUpTo(whole, room)
 	if listed == nil {
-		if cost+textCost <= room {
+		if cost <= room && cost+textCost(r, room) <= room {
 			return r
 		}
 		r.Structured = nil
@@ -133,8 +133,9 @@ func fitStructure(r call.Result, listed *catalog.Validator, room, textCost int) 
 		}
 		return r.WithNote(fmt.Sprintf("the call itself ran, but its result is not what the tool declares: %.200v", refusal))
 	}
-	share := min(max(room-textCost-leftOutTokens, room/2), room-leftOutTokens)
-	if cost+textCost <= room || cost <= share {
+	forText := textCost(r, room)
+	share := min(max(room-forText-leftOutTokens, room/2), room-leftOutTokens)
+	if cost+forText <= room || cost <= share {
 		r.Structured = whole
 		return r
 	}

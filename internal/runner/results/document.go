@@ -29,11 +29,10 @@ func (r request) answer(out io.Writer) error {
 		if path == "" {
 			continue
 		}
-		data, err := os.ReadFile(path)
-		if err != nil {
+		var err error
+		if d[i], err = readText(path); err != nil {
 			return errors.New("it has expired")
 		}
-		d[i] = string(data)
 	}
 	if r.Room == nil {
 		d[stderrPart] = ""
@@ -67,6 +66,21 @@ func (r request) answer(out io.Writer) error {
 		_, err = io.WriteString(out, p.String())
 	}
 	return err
+}
+
+// readText takes half the memory that converting a file's bytes would.
+func readText(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	var text strings.Builder
+	if info, err := file.Stat(); err == nil {
+		text.Grow(int(info.Size()))
+	}
+	_, err = io.Copy(&text, file)
+	return text.String(), err
 }
 
 // json returns the JSON that a filter reads, if the result has any.

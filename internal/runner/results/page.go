@@ -39,7 +39,7 @@ type page struct {
 const contextBytes = 80
 
 func (p *page) add(line string) {
-	if p.lines++; p.lines < p.offset || p.pattern != nil && !p.pattern.MatchString(line) {
+	if p.lines++; p.lines < p.offset || !p.selects(line) {
 		return
 	}
 	if p.matches++; p.next > 0 {
@@ -61,6 +61,15 @@ func (p *page) add(line string) {
 	line = label + line + "\n"
 	p.text.WriteString(line)
 	p.tokens += call.EstimateTokens(line)
+}
+
+func (p *page) selects(line string) bool {
+	if p.pattern == nil {
+		return true
+	}
+	// Looking for a literal costs far less than starting a match.
+	literal, _ := p.pattern.LiteralPrefix()
+	return strings.Contains(line, literal) && p.pattern.MatchString(line)
 }
 
 // shorten returns the part of a line that fits an empty page, and notes how to get the rest.

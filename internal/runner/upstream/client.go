@@ -20,6 +20,8 @@ import (
 	"github.com/toolcrib/toolcrib/internal/version"
 )
 
+var userAgent = "toolcrib/" + version.String()
+
 // Client is the way to one server. It is safe for concurrent use, and holds no connection for long when idle.
 type Client struct {
 	config snapshot.Upstream
@@ -81,7 +83,7 @@ func (c *Client) Do(request *http.Request) (*http.Response, error) {
 
 func (c *Client) try(original *http.Request) (_ *http.Response, refusedToken bool, err error) {
 	request := original.Clone(original.Context())
-	request.Header.Set("User-Agent", cmp.Or(request.UserAgent(), "toolcrib/"+version.String()))
+	request.Header.Set("User-Agent", cmp.Or(request.UserAgent(), userAgent))
 	var sent credentials
 	if sameOrigin(request.URL, &c.base) {
 		if sent, err = c.addCredentials(request); err != nil {

@@ -76,10 +76,9 @@ test: ## Run the unit tests, and the controllers on envtest
 .PHONY: e2e
 e2e: build image released $(if $(NODE_IMAGE),$(AGENTS)/installed) ## Test on the cluster that KUBECONFIG names; LOAD_IMAGE puts an archive on its nodes
 	$(STATIC) go run ./hack/image -name '$(IMAGE)-next' -architectures '$(ARCH)' -archive bin/image-next.tar
-	$(LOAD_IMAGE) bin/image.tar
 	$(LOAD_IMAGE) bin/image-next.tar
 	$(LOAD_IMAGE) '$(RELEASED)/bin/image.tar'
-	IMAGE='$(IMAGE)' NEXT_IMAGE='$(IMAGE)-next' RELEASED_DIR='$(RELEASED)' RELEASED_IMAGE=toolcrib:released \
+	LOAD_IMAGE='$(LOAD_IMAGE)' IMAGE='$(IMAGE)' NEXT_IMAGE='$(IMAGE)-next' RELEASED_DIR='$(RELEASED)' RELEASED_IMAGE=toolcrib:released \
 		AGENT_PYTHON='$(AGENTS)/bin/python' $(STATIC) go test -tags e2e ./test/e2e -count 1 -timeout 25m -v $(E2E_FLAGS)
 
 .PHONY: e2e-keycloak

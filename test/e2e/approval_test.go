@@ -18,10 +18,11 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 )
 
-// sre is examples/sre, with an agent, and a Deployment named web to scale in staging and in production.
+// sre is what the guide to approvals sets up: examples/sre, an agent, and a Deployment named web in staging and in production.
 type sre struct {
 	namespace
 	agent pod
+	page  reader
 }
 
 func startSRE(t testing.TB) sre {
@@ -36,20 +37,15 @@ func startSRE(t testing.TB) sre {
 			log, _ := s.try("logs", "-l", v1alpha1.RunnerLabel, "-c", "runner", "--tail=30")
 			t.Logf("%s\n%s", state, log)
 		}
-		s.kubectl("delete", "-f", "examples/sre/access.yaml", "--wait=false")
-		s.kubectl("delete", "namespace", "staging", "production", "--wait=false")
+		s.kubectl("delete", "-f", "examples/sre/access.yaml", "--wait=false", "--ignore-not-found")
+		s.kubectl("delete", "namespace", "staging", "production", "--wait=false", "--ignore-not-found")
 	})
-	s.kubectl("apply", "-f", "examples/sre")
-	s.kubectl("patch", "ttp/sre", "--type=merge", "-p", `{"spec": {"approvals": {"wait": "3m"}}}`)
+	// The longer wait is for a loaded machine, and the pods that are scaled up cost nothing, since none can be placed.
+	s.page = s.open("docs/guides/approvals.md", "\n  audit:\n", "\n  approvals: {wait: 3m}\n  audit:\n")
+	s.page.through("kubectl run agent")
 	for _, name := range []string{"staging", "production"} {
-		s.kubectl("create", "namespace", name)
-		// No node has the label, so the replicas cost nothing.
-		namespace{TB: t, name: name}.apply(`{apiVersion: apps/v1, kind: Deployment, metadata: {name: web}, spec: {replicas: 0, selector: {matchLabels: {app: web}},
-			template: {metadata: {labels: {app: web}}, spec: {nodeSelector: {absent: "true"}, containers: [{name: web, image: "busybox:stable"}]}}}}`)
+		namespace{TB: t, name: name}.kubectl("patch", "deployment/web", "-p", `{"spec": {"template": {"spec": {"nodeSelector": {"absent": "true"}}}}}`)
 	}
-	s.eventually("the agent's pod to be admitted", func() error { return s.tryApply(idlePod("agent", "labels: {toolcrib.dev/policy: sre}")) })
-	s.awaitReady("toolrunners", "--all")
-	s.awaitReady("pod/agent")
 	s.agent = s.pod("agent").in("incident-7")
 	return s
 }
@@ -111,12 +107,12 @@ func (s sre) auditLog() (records []call.Record) {
 	return records
 }
 
-func TestTheSREExample(t *testing.T) {
+func TestTheApprovalsGuide(t *testing.T) {
 	t.Parallel()
 	s := startSRE(t)
-	s.promptly("staging to be scaled", func() error { return s.agent.succeeds("scale", `{"deployment": "web", "replicas": "2"}`, "scaled") })
+	s.page.through("kubectl logs")
+	s.check("a default and a corrected argument", s.agent.succeeds("scale", `{"deployment": "web", "replicas": "2"}`, "scaled"))
 	s.check("staging's replicas", equal(s.replicas("staging"), "2"))
-	s.check("kube-system", s.agent.call("scale", scaling("kube-system", 0)).is(call.Denied, "not for agents"))
 	s.check("through call_tool", s.agent.call("call_tool", `{"name": "scale", "arguments": `+scaling("kube-system", 0)+"}").is(call.Denied, "no-system"))
 	s.check("a dry run", contains(s.toolcrib("call", "scale", scaling("production", 3), "--dry-run", "--pod", "agent"), `Ask, by the rule "production"`))
 
@@ -132,7 +128,7 @@ func TestTheSREExample(t *testing.T) {
 	s.check("an editor's patch", contains(patch("editor", "editors", `{"spec": {"decision": {"approved": true, "by": "editor"}}}`), "forbidden"))
 	s.check("another's name", contains(patch("approver", "on-call", `{"spec": {"decision": {"approved": true, "by": "another"}}}`), "must be your own name"))
 	s.check("an edit", contains(patch("approver", "on-call", `{"spec": {"call": {"arguments": "{}"}}}`), "cannot be edited"))
-	s.check("production's replicas before", equal(s.replicas("production"), "0"))
+	s.check("production's replicas before", equal(s.replicas("production"), "1"))
 
 	s.check("approval", contains(s.must(s.as("approver", "on-call", "approve", name)), "Approved by approver", `"replicas": 3`))
 	s.check("the approved call", finish().is(call.OK, "scaled"))
@@ -157,6 +153,7 @@ func TestTheSREExample(t *testing.T) {
 
 	s.freeze()
 	s.check("production's replicas at the end", equal(s.replicas("production"), "3"))
+	s.page.finish()
 }
 
 func (s sre) checkCancelling() {

@@ -20,7 +20,7 @@ import (
 
 const operatorNamespace = "toolcrib-e2e"
 
-// The Makefile has loaded both images. They differ only in their tags.
+// The two images differ only in their tags.
 var (
 	image     = os.Getenv("IMAGE")
 	nextImage = os.Getenv("NEXT_IMAGE")
@@ -44,7 +44,7 @@ func TestMain(m *testing.M) {
 		log.Fatal("this cluster has Toolcrib's CRDs already: use one that the tests may have to themselves")
 	}
 	code := 1
-	if err := helm("install", image); err != nil {
+	if err := followInstallGuide(); err != nil {
 		log.Print(err)
 	} else {
 		code = m.Run()
@@ -74,14 +74,22 @@ func imageValues(image string) string {
 	return "image.repository=" + image[:colon] + ",image.tag=" + image[colon+1:]
 }
 
+// chartValues also lets the operator reach an identity provider that a test starts.
+func chartValues(image string) string {
+	return imageValues(image) + ",users.allowedHosts={" + nodeAddress() + "}"
+}
+
 func helm(verb, image string) error {
-	_, err := run("", "helm", verb, "toolcrib", "charts/toolcrib", "--namespace", operatorNamespace, "--create-namespace",
-		"--set", imageValues(image), "--set", "users.allowedHosts={"+nodeAddress()+"}", "--wait")
+	_, err := run("", "helm", verb, "toolcrib", "charts/toolcrib", "--namespace", operatorNamespace, "--create-namespace", "--set", chartValues(image), "--wait")
 	if err != nil {
 		return err
 	}
-	// The very first pod must get an answer, if only that its policy does not exist.
-	_, err = run(idlePod("probe", optIn), "kubectl", "create", "--namespace", "default", "--dry-run=server", "-f", "-")
+	return checkWebhookAnswers()
+}
+
+// checkWebhookAnswers requires an answer for the very first pod, if only that its policy does not exist.
+func checkWebhookAnswers() error {
+	_, err := run(idlePod("probe", optIn), "kubectl", "create", "--namespace", "default", "--dry-run=server", "-f", "-")
 	return contains(fmt.Sprint(err), "has no ToolTierPolicy")
 }
 

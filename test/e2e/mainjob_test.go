@@ -115,12 +115,8 @@ func (p pod) peakMemoryKiB() int {
 	return decode[int](p.ns, p.sh(`awk '/^VmHWM/ { print $2 }' /proc/1/status`))
 }
 
-func TestExampleToolsWork(t *testing.T) {
-	t.Parallel()
-	ns := newNamespace(t)
-	ns.kubectl("apply", "-f", "examples/coding")
-	ns.kubectl("apply", "-f", "examples/agent-pod.yaml")
-	ns.awaitTools(ns.countTools())
+// tryExampleTools calls each tool of examples/coding, once the guide has applied those and added one of its own.
+func (ns namespace) tryExampleTools() {
 	ns.eventually("the example agent's call", func() error {
 		if logs, err := ns.try("logs", "agent"); !strings.Contains(logs, "Hello, agent!") {
 			return fmt.Errorf("its log has %q (%w)", logs, err)
@@ -153,7 +149,7 @@ func TestExampleToolsWork(t *testing.T) {
 		{"start", `{"command": "tty", "tty": true}`, "/dev/pts/"},
 		{"job", `{}`, "There are no jobs."},
 	}
-	ns.check("tools tried", equal(len(steps), ns.countTools()))
+	ns.check("tools tried", equal(len(steps)+1, ns.countTools()))
 	agent := ns.pod("agent")
 	for _, step := range steps {
 		ns.check(step.tool, agent.call(step.tool, step.arguments).is(call.OK, step.prints))

@@ -4,7 +4,6 @@ package e2e
 
 import (
 	"fmt"
-	"os"
 	"strings"
 	"testing"
 )
@@ -26,26 +25,28 @@ func (ns namespace) startMCPServer(token string) string {
 	return "http://" + ns.field("pod/upstream", ".status.podIP") + ":7420/mcp"
 }
 
-// The example is for GitHub's server. One in the cluster takes its place here.
-func TestMCPServerExampleIsReadOnlyAndFollowsItsSecret(t *testing.T) {
+// The guide connects to GitHub's server. One in the cluster takes its place here.
+func TestTheMCPServerGuide(t *testing.T) {
+	if serversImage == "" {
+		t.Skip("set SERVERS_IMAGE")
+	}
 	t.Parallel()
-	ns := newNamespace(t)
-	url := ns.startMCPServer("the-rotated-token")
-	runner, err := os.ReadFile("examples/github/runner.yaml")
-	ns.must("", err)
-	ns.kubectl("create", "secret", "generic", "github", "--from-literal=token=the-revoked-token")
-	ns.apply(strings.ReplaceAll(string(runner), "https://api.githubcopilot.com/mcp/", url))
-	ns.kubectl("apply", "-f", "examples/github/policy.yaml")
-	ns.apply(podManifest("agent", "labels: {toolcrib.dev/policy: support}", "serviceAccountName: support-agent, "+podSpec("sleep 3600", "")))
+	ns := newPlainNamespace(t)
+	page := ns.open("docs/guides/mcp-server.md", "node:22", serversImage, `npx, -y, "@modelcontextprotocol/server-filesystem"`, "mcp-server-filesystem",
+		"https://api.githubcopilot.com/mcp/", ns.startMCPServer("the-rotated-token"), "$GITHUB_TOKEN", "the-revoked-token")
+	page.through("examples/github/runner.yaml")
 	ns.whyNotReady("toolrunner/github", "401")
 
 	ns.kubectl("patch", "secret/github", "-p", `{"stringData": {"token": "the-rotated-token"}}`)
 	ns.pod(ns.kubectl("get", "pods", "-l", "toolcrib.dev/runner=github", "-o", "jsonpath={.items[0].metadata.name}")).refreshMounts()
-	ns.awaitReady("pod/agent", "toolrunner/github", "tool/github.write")
-	agent := ns.pod("agent")
+	page.through("toolcrib explain")
+	ns.apply(podManifest("support", "labels: {toolcrib.dev/policy: support}", "serviceAccountName: support-agent, "+podSpec("sleep 3600", "")))
+	ns.awaitReady("pod/support", "tool/github.write")
+	agent := ns.pod("support")
 	ns.eventually("the rotated token to be sent", func() error { return agent.succeeds("list", "{}", "tools.yaml") })
 
 	if _, err := agent.tryCall("write", "{}"); err == nil || !strings.Contains(err.Error(), "404") {
 		t.Errorf("calling the writing tool gave %v, want 404", err)
 	}
+	page.finish()
 }

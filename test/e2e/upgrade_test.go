@@ -6,6 +6,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -69,7 +70,9 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 	before := example.stored() + claimed.stored()
 	pods := example.podIdentities() + claimed.podIdentities()
 
-	example.must("", helm("upgrade", image))
+	page := example.open("docs/guides/upgrade.md", "image.repository=toolcrib,image.tag=next", strconv.Quote(chartValues(image)))
+	page.through("helm upgrade")
+	example.must("", checkWebhookAnswers())
 	const restartNeeded = `.status.conditions[?(@.type=="RestartNeeded")].message`
 	for _, ns := range []namespace{example, claimed} {
 		ns.eventually("the status to name the pods", func() error {
@@ -87,16 +90,17 @@ func TestUpgradeFromTheLastRelease(t *testing.T) {
 	claimed.kubectl("patch", "ttp/coding", "--type=merge", "-p", `{"spec": {"rules": [{"name": "any", "action": "Allow"}]}}`)
 	claimed.promptly("an old runner to refuse a policy that has rules", func() error { return writer.refusal("grants no tool") })
 
-	// These are the changelog's steps.
+	claimed.kubectl("rollout", "restart", "deployment", "-l", "toolcrib.dev/owner")
+	page.through("kubectl rollout restart")
 	for _, ns := range []namespace{example, claimed} {
-		ns.kubectl("rollout", "restart", "deployment", "-l", "toolcrib.dev/owner")
 		ns.eventually("the runners to be new", func() error {
 			left := ns.kubectl("get", "toolrunners", "-o", "jsonpath={.items[*]"+restartNeeded+"}")
 			return equal(strings.Contains(left, "rollout restart"), false)
 		})
 		ns.eventually("an old gateway to be told the step", func() error { return ns.pod("agent").refusal("restart the agent's pod") })
-		ns.kubectl("delete", "pod/agent")
 	}
+	claimed.kubectl("delete", "pod/agent")
+	page.finish()
 	example.followReadme()
 	example.check("the pin", equal(example.field("ttp/coding", ".status.revision"), pinned))
 	example.check("the history", contains(example.must(run("", "bin/toolcrib", "-n", example.name, "diff", pinned, example.field("ttp/coding", ".status.latestRevision"))), "A third revision."))

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"crypto/rand"
 	"fmt"
 	"io"
 	"net"
@@ -13,6 +14,7 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
+	"github.com/toolcrib/toolcrib/internal/testkit"
 )
 
 // listenOnNode returns a port that pods can reach, and skips a test that does not run on the node's network.
@@ -47,38 +49,44 @@ func (p pod) shellAs(token, command string) string {
 	return p.ns.must(fmt.Sprintf("%d %s", response.StatusCode, body), err)
 }
 
-func TestUsersCallThroughAnAgentAndASharedGateway(t *testing.T) {
+func TestTheTeamsGuide(t *testing.T) {
 	t.Parallel()
 	listenOnNode(t)
-	provider, ns := identitytest.NewProvider(t, nodeAddress()), newNamespace(t)
+	provider := identitytest.NewProvider(t, nodeAddress())
 	defer provider.Close()
-	toolset := shellToolset("")
-	toolset[2] = resource("ToolTierPolicy", "coding", fmt.Sprintf(`selector: {}, serviceAccountNames: [default], models: [{name: gpt-4o}],
-  users: {issuer: %q, audience: toolcrib, required: true}, gateway: {shared: {url: "https://tools.example.com"}},
-  rateLimits: [{calls: 3, per: 1h, by: User}]`, provider.URL))
-	agent := ns.startAgents(toolset, "agent")[0]
-	ns.awaitReady("tooltierpolicy/coding")
-	replicas := ns.sharedGateways()
+	// The guide creates its namespaces, so these are only unused names.
+	unique := strings.ToLower(rand.Text()[:8])
+	ns, team := namespace{t, "e2e-platform-" + unique}, namespace{t, "e2e-team-" + unique}
+	t.Cleanup(func() { ns.kubectl("delete", "namespace", ns.name, team.name, "--wait=false", "--ignore-not-found") })
+	local, err := testkit.FreeAddress()
+	ns.must("", err)
+	ada := provider.Token("ada")
+	page := ns.open("docs/guides/teams.md", "platform", ns.name, "team-a", team.name, "https://login.example.com", provider.URL,
+		"login.example.com", nodeAddress(), "$TOKEN", ada, "8080", fmt.Sprint(local.Port()), "calls: 1000", "calls: 4")
+	page.through("kubectl port-forward")
+	agent, replicas := team.pod("agent"), ns.sharedGateways()
+	backend := ns.field("ingress/tools", ".spec.rules[0].http.paths[0].backend.service.name")
+	ns.check("the Ingress's Service", equal(ns.field("service/"+backend, ".spec.ports[0].port"), ns.field("ingress/tools", "..port.number")))
 
+	sessions := ns.kubectl("get", "toolsessions", "-o", "name")
 	ns.check("an agent's call for nobody", agent.refusal(" 401 ", "requires a user"))
 	ns.check("a token for another audience", contains(replicas[0].shellAs(provider.TokenWith(map[string]any{"aud": "mail"}), "true"), "401 ", "audience"))
-	ns.check("the sessions that those cost", equal(ns.kubectl("get", "toolsessions", "-o", "name"), ""))
+	ns.check("the sessions after those", equal(ns.kubectl("get", "toolsessions", "-o", "name"), sessions))
 
 	const note = "echo $TOOLCRIB_USER >>note; cat note"
-	ada := provider.Token("ada")
-	ns.check("a user's first call", contains(replicas[0].shellAs(ada, note), `"text":"ada\n"`))
+	ns.check("the user's third call", contains(replicas[0].shellAs(ada, note), `"text":"ada\n"`))
 	provider.Rotate()
 	ns.check("her next, through the other replica and with a new key", contains(replicas[1].shellAs(provider.Token("ada"), note), `"text":"ada\nada\n"`))
 	provider.Down.Store(true)
 	ns.check("another user, through an agent and in a new pod, while the provider is down", contains(agent.sh(
 		`wget -qO- --header "$1" --post-data "$2" "$TOOLCRIB_URL/v1/call"`, call.UserTokenHeader+": "+provider.Token("bob"),
 		`{"name": "shell", "arguments": `+shellArguments(note)+`}`), `"text":"bob\n"`))
-	ns.check("the first user's third call", contains(replicas[1].shellAs(provider.Token("ada"), "true"), `"status":"ok"`))
-	ns.check("her fourth", contains(replicas[1].shellAs(provider.Token("ada"), "true"), `"status":"rateLimited"`))
+	ns.check("the first user's fifth call", contains(replicas[1].shellAs(provider.Token("ada"), "true"), `"status":"rateLimited"`))
 
 	// A pod can serve a call before its status says that it runs, and kubectl reads no log until then.
 	ns.awaitReady("pods", "--selector="+v1alpha1.SessionLabel)
 	logs := ns.kubectl("logs", "-l", v1alpha1.SessionLabel, "--tail=-1") + ns.kubectl("logs", "-l", v1alpha1.SharedGatewayLabel, "--tail=-1")
 	ns.check("the audit log", contains(logs, `"user":"ada","userID"`, `"user":"bob","userID"`))
 	ns.check("a token in a log or a resource", equal(strings.Contains(logs+ns.everything(), strings.Split(ada, ".")[2]), false))
+	page.finish()
 }

@@ -155,7 +155,7 @@ generate: $(CONTROLLER_GEN) $(HELM) ## Rewrite the generated files
 	$(STATIC) go run ./hack/crdbounds config/crd/toolcrib.dev_*.yaml
 	$(STATIC) $(CONTROLLER_GEN) rbac:roleName=operator paths=./controllers/... output:rbac:dir=charts/toolcrib/files
 	hack/manifests.sh $(HELM)
-	$(STATIC) go run ./hack/apidocs docs/api.md
+	$(STATIC) go run ./hack/refdocs
 
 .PHONY: check-generated
 check-generated: generate ## Fail if a generated file, go.mod or go.sum is out of date

@@ -139,7 +139,7 @@ type ToolTierPolicySpec struct {
 	// +optional
 	Discovery *Discovery `json:"discovery,omitempty"`
 
-	// pinnedRevision holds the policy at an old revision, commands included: a
+	// pinnedRevision pins the policy to an old revision, commands included: a
 	// number in quotes, such as "7", or a digest. A tool is still offered only
 	// while its Tool exists and is selected.
 	// +optional

@@ -69,7 +69,8 @@ type ToolRunnerSpec struct {
 	// +optional
 	PodMetadata PodMetadata `json:"podMetadata,omitzero"`
 
-	// limits bound each call, and how many run at once. Pods that sessions have follow an edit.
+	// limits bound each call, and how many run at once. Running sessions follow an edit. timeout,
+	// keepOutput and killAfterOutput are both the defaults and the ceilings for a Tool's own.
 	// +optional
 	Limits RunnerLimits `json:"limits,omitzero"`
 
@@ -132,7 +133,8 @@ type ToolRunnerSpec struct {
 	// +optional
 	Placement Placement `json:"placement,omitzero"`
 
-	// egress limits where commands may connect. Without it, they reach anything but link-local addresses.
+	// egress limits where commands may connect. Without it, they reach anything but
+	// the clouds' metadata addresses.
 	// +optional
 	Egress *Egress `json:"egress,omitempty"`
 
@@ -151,12 +153,14 @@ type RunnerLimits struct {
 	// +kubebuilder:validation:Maximum=1024
 	Concurrency int32 `json:"concurrency,omitempty"`
 
-	// memory ends a command whose processes together hold more than this.
+	// memory ends a command whose processes together hold more than this. It defaults to three quarters
+	// of the container's memory limit, or of the machine's memory.
 	// +optional
 	// +kubebuilder:validation:XValidation:rule="type(self) == int || !self.endsWith('m')",message="a small m means thousandths of a byte: write Mi, as in 16Mi"
 	Memory *resource.Quantity `json:"memory,omitempty"`
 
-	// processes ends a command that has more processes than this at once.
+	// processes ends a command that has more processes than this at once, not counting threads.
+	// It defaults to 512, or to half of the cgroup's pids.max if that is less.
 	// +optional
 	// +kubebuilder:validation:Minimum=1
 	Processes int32 `json:"processes,omitempty"`

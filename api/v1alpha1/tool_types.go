@@ -68,8 +68,8 @@ type ToolSpec struct {
 	// +kubebuilder:validation:MaxLength=512
 	Summary string `json:"summary,omitempty"`
 
-	// inputSchema is the JSON Schema of the arguments, an object. Kubernetes
-	// sorts its keys and can drop its nulls: use inputSchemaJSON to keep them.
+	// inputSchema is the JSON Schema of the arguments, an object. Kubernetes sorts its keys, and can drop its nulls and round
+	// integers past 2^53: use inputSchemaJSON to keep them.
 	// With neither, the tool takes no arguments.
 	// +optional
 	InputSchema *runtime.RawExtension `json:"inputSchema,omitempty"`
@@ -95,7 +95,7 @@ type ToolSpec struct {
 	Group string `json:"group,omitempty"`
 
 	// priority decides the tool's level in the default tiers, and which tools
-	// give way first when a budget is tight.
+	// are shortened or hidden first when a budget is tight.
 	// +optional
 	// +kubebuilder:validation:Enum=Critical;High;Medium;Low
 	// +kubebuilder:default=Medium
@@ -134,7 +134,8 @@ type ToolSpec struct {
 	// +optional
 	Arguments *Arguments `json:"arguments,omitempty"`
 
-	// run says where and how the tool runs. Without it, the agent implements the tool itself.
+	// run says where and how the tool runs, with exactly one of command, script,
+	// builtin, mcp and http. Without it, the agent implements the tool itself.
 	// +optional
 	Run *Run `json:"run,omitempty"`
 }
@@ -169,7 +170,8 @@ type Fold struct {
 // Arguments are the rules for a call's arguments.
 type Arguments struct {
 	// validation says what becomes of an argument that the schema does not name:
-	// Strict refuses the call, and Lenient drops the argument with a note. It
+	// Strict refuses the call, and Lenient drops the argument with a note, or passes
+	// it on to an MCP server. It
 	// defaults to Lenient for a read-only tool, and to Strict otherwise.
 	// +optional
 	// +kubebuilder:validation:Enum=Strict;Lenient

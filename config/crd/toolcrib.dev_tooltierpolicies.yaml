@@ -632,7 +632,7 @@ spec:
                 x-kubernetes-list-type: map
               pinnedRevision:
                 description: |-
-                  pinnedRevision holds the policy at an old revision, commands included: a
+                  pinnedRevision pins the policy to an old revision, commands included: a
                   number in quotes, such as "7", or a digest. A tool is still offered only
                   while its Tool exists and is selected.
                 maxLength: 71

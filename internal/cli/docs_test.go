@@ -44,7 +44,7 @@ func checkCommandLines(t *testing.T, where, text string) int {
 	t.Helper()
 	lines := toolcribLine.FindAllStringSubmatch(text, -1)
 	for _, line := range lines {
-		root := newRootCommand()
+		root := NewRootCommand()
 		root.InitDefaultCompletionCmd()
 		command, _, err := root.Find(line[1:2])
 		if err != nil {
@@ -82,7 +82,7 @@ func TestManualNamesRealCommandsFlagsAndTargets(t *testing.T) {
 }
 
 func TestEveryCommandHasExamplesWithRealFlags(t *testing.T) {
-	for _, command := range newRootCommand().Commands() {
+	for _, command := range NewRootCommand().Commands() {
 		if checkExamples(t, command) == 0 {
 			t.Errorf("%s has no example", command.Name())
 		}

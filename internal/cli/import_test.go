@@ -32,7 +32,7 @@ func pagedServer(t *testing.T, middleware ...mcp.Middleware) string {
 
 func runImport(t *testing.T, args ...string) (stdout, stderr string, err error) {
 	var out, errOut strings.Builder
-	root := newRootCommand()
+	root := NewRootCommand()
 	root.SetArgs(append([]string{"import"}, args...))
 	root.SetOut(&out)
 	root.SetErr(&errOut)

@@ -15,7 +15,7 @@ func TestProbePrintsWhatToPutInThePolicy(t *testing.T) {
 	defer server.Close()
 	run := func(names ...string) (string, error) {
 		var out strings.Builder
-		cmd := newRootCommand()
+		cmd := NewRootCommand()
 		cmd.SetOut(&out)
 		cmd.SetArgs(append([]string{"models", "--probe", server.URL}, names...))
 		err := cmd.Execute()

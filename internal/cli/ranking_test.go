@@ -19,7 +19,7 @@ func TestSearchWithAnEmbeddingService(t *testing.T) {
 	}
 	search := func(vectors string) (string, error) {
 		var out bytes.Buffer
-		root := newRootCommand()
+		root := NewRootCommand()
 		root.SetOut(&out)
 		root.SetErr(&out)
 		root.SetArgs([]string{"search", "-f", "../../examples/coding", "--embeddings-url", service.URL, "--keys", dir, "--vectors", vectors, "manuscript"})

@@ -17,7 +17,7 @@ import (
 
 func runCommand(t *testing.T, args ...string) string {
 	var out strings.Builder
-	root := newRootCommand()
+	root := NewRootCommand()
 	root.SetArgs(args)
 	root.SetOut(&out)
 	root.SetErr(&out)

@@ -21,7 +21,7 @@ var errReported = errors.New("already reported")
 
 // Main runs the command line and returns its exit code.
 func Main() int {
-	err := newRootCommand().Execute()
+	err := NewRootCommand().Execute()
 	if err == nil {
 		return 0
 	}
@@ -37,7 +37,8 @@ func interruptible(ctx context.Context) (_ context.Context, stop context.CancelF
 	return signal.NotifyContext(ctx, os.Interrupt, syscall.SIGTERM)
 }
 
-func newRootCommand() *cobra.Command {
+// NewRootCommand returns toolcrib with all its commands.
+func NewRootCommand() *cobra.Command {
 	root := &cobra.Command{
 		Use:           "toolcrib",
 		Short:         "Import, check, inspect and try the tools of LLM agents",

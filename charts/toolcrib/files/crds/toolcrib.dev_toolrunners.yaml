@@ -68,8 +68,9 @@ spec:
             description: spec describes the pods and their limits.
             properties:
               egress:
-                description: egress limits where commands may connect. Without it,
-                  they reach anything but link-local addresses.
+                description: |-
+                  egress limits where commands may connect. Without it, they reach anything but
+                  the clouds' metadata addresses.
                 properties:
                   rules:
                     description: rules are the destinations allowed. With none, only
@@ -811,7 +812,8 @@ spec:
                             validation:
                               description: |-
                                 validation says what becomes of an argument that the schema does not name:
-                                Strict refuses the call, and Lenient drops the argument with a note. It
+                                Strict refuses the call, and Lenient drops the argument with a note, or passes
+                                it on to an MCP server. It
                                 defaults to Lenient for a read-only tool, and to Strict otherwise.
                               enum:
                               - Strict
@@ -889,8 +891,9 @@ spec:
                     type: string
                 type: object
               limits:
-                description: limits bound each call, and how many run at once. Pods
-                  that sessions have follow an edit.
+                description: |-
+                  limits bound each call, and how many run at once. Running sessions follow an edit. timeout,
+                  keepOutput and killAfterOutput are both the defaults and the ceilings for a Tool's own.
                 properties:
                   concurrency:
                     description: concurrency is how many calls one pod runs at once.
@@ -946,8 +949,9 @@ spec:
                     anyOf:
                     - type: integer
                     - type: string
-                    description: memory ends a command whose processes together hold
-                      more than this.
+                    description: |-
+                      memory ends a command whose processes together hold more than this. It defaults to three quarters
+                      of the container's memory limit, or of the machine's memory.
                     minimum: 0
                     pattern: ^([0-9]{1,19}(\.[0-9]{0,9})?|\.[0-9]{1,9})([KMGTPE]i|[numkMGTPE]|[eE][-+]?[0-9]{1,2})?$
                     x-kubernetes-int-or-string: true
@@ -956,8 +960,9 @@ spec:
                         in 16Mi'
                       rule: type(self) == int || !self.endsWith('m')
                   processes:
-                    description: processes ends a command that has more processes
-                      than this at once.
+                    description: |-
+                      processes ends a command that has more processes than this at once, not counting threads.
+                      It defaults to 512, or to half of the cgroup's pids.max if that is less.
                     format: int32
                     maximum: 2147483647
                     minimum: 1

@@ -101,7 +101,8 @@ spec:
                   validation:
                     description: |-
                       validation says what becomes of an argument that the schema does not name:
-                      Strict refuses the call, and Lenient drops the argument with a note. It
+                      Strict refuses the call, and Lenient drops the argument with a note, or passes
+                      it on to an MCP server. It
                       defaults to Lenient for a read-only tool, and to Strict otherwise.
                     enum:
                     - Strict
@@ -149,8 +150,8 @@ spec:
                 type: string
               inputSchema:
                 description: |-
-                  inputSchema is the JSON Schema of the arguments, an object. Kubernetes
-                  sorts its keys and can drop its nulls: use inputSchemaJSON to keep them.
+                  inputSchema is the JSON Schema of the arguments, an object. Kubernetes sorts its keys, and can drop its nulls and round
+                  integers past 2^53: use inputSchemaJSON to keep them.
                   With neither, the tool takes no arguments.
                 type: object
                 x-kubernetes-preserve-unknown-fields: true
@@ -189,7 +190,7 @@ spec:
                 default: Medium
                 description: |-
                   priority decides the tool's level in the default tiers, and which tools
-                  give way first when a budget is tight.
+                  are shortened or hidden first when a budget is tight.
                 enum:
                 - Critical
                 - High
@@ -204,8 +205,9 @@ spec:
                   builtins are always read-only, and so is a GET or HEAD without sideEffects.
                 type: boolean
               run:
-                description: run says where and how the tool runs. Without it, the
-                  agent implements the tool itself.
+                description: |-
+                  run says where and how the tool runs, with exactly one of command, script,
+                  builtin, mcp and http. Without it, the agent implements the tool itself.
                 properties:
                   builtin:
                     description: builtin is a tool that the runner implements itself,

@@ -8,6 +8,8 @@ import (
 	"testing"
 
 	"github.com/spf13/cobra"
+
+	"github.com/toolcrib/toolcrib/internal/testkit/guide"
 )
 
 var (
@@ -22,9 +24,8 @@ var (
 
 func readManual(t *testing.T) map[string]string {
 	t.Helper()
-	paths, _ := filepath.Glob("../../docs/*.md")
 	pages := map[string]string{}
-	for _, path := range append(paths, "../../README.md") {
+	for _, path := range guide.Pages("../..") {
 		pages[path] = readText(t, path)
 	}
 	return pages

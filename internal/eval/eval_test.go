@@ -138,7 +138,7 @@ func TestSequences(t *testing.T) {
 	}
 }
 
-// The floors guard the figures of docs/evaluation.md.
+// The floors guard the figures of docs/reference/discovery.md.
 func TestKeywordRecallOnRealCatalogues(t *testing.T) {
 	for set, floor := range map[string]float64{"mcpproxy-golden": 0.82, "bfcl-live": 0.928, "bfcl-multiple": 0.975, "toole": 0.658} {
 		t.Run(set, func(t *testing.T) {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/lint"
 	"github.com/toolcrib/toolcrib/internal/manifest"
+	"github.com/toolcrib/toolcrib/internal/testkit/guide"
 )
 
 const root = "../.."
@@ -20,13 +21,8 @@ var (
 )
 
 func TestTheDocsYAMLHasNoErrors(t *testing.T) {
-	pages, err := filepath.Glob(root + "/docs/*.md")
-	if err != nil {
-		t.Fatal(err)
-	}
-	readme, _ := filepath.Glob(root + "/README.md")
 	checked := 0
-	for _, page := range append(pages, readme...) {
+	for _, page := range guide.Pages(root) {
 		text, err := os.ReadFile(page)
 		if err != nil {
 			t.Fatal(err)

@@ -113,7 +113,7 @@ func gitHubTools(t *testing.T) []v1alpha1.ToolSpec {
 }
 
 // TestSuggestedTiersNeedFewerDiscoveries learns from the log of some sessions,
-// and replays others. With -v, it prints the figures of docs/usage.md.
+// and replays others. With -v, it prints the figures of docs/reference/policies.md.
 func TestSuggestedTiersNeedFewerDiscoveries(t *testing.T) {
 	const workloads, learned, heldOut = 5, 100, 100
 	for _, c := range []struct {

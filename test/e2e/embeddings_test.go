@@ -31,7 +31,7 @@ func TestTheChartsEmbeddingsServerGivesTheDocumentedRecall(t *testing.T) {
 		"--set", imageValues(image), "--set", "embeddings.server.enabled=true", "--set", os.Getenv("EMBEDDINGS_VALUES")); err != nil {
 		t.Fatal(err)
 	}
-	// These are from docs/evaluation.md. Keywords alone give 84.8 and 65.9.
+	// These are from docs/reference/discovery.md. Keywords alone give 84.8 and 65.9.
 	for set, documented := range map[string]float64{"mcpproxy-golden": 94.0, "toole": 79.5} {
 		t.Run(set, func(t *testing.T) {
 			queries, err := eval.ParseQueries(testkit.Data(t, set, "queries.jsonl"))

@@ -7,9 +7,19 @@ package guide
 
 import (
 	"fmt"
+	"path/filepath"
 	"regexp"
 	"strings"
 )
+
+// Pages returns the path of every page of the manual in the clone at root.
+func Pages(root string) (paths []string) {
+	for _, pattern := range []string{"*.md", "docs/*.md", "docs/*/*.md"} {
+		found, _ := filepath.Glob(filepath.Join(root, pattern)) // The patterns are well formed.
+		paths = append(paths, found...)
+	}
+	return paths
+}
 
 // step is a block of commands, and the output that the page shows for it.
 type step struct {

@@ -16,6 +16,7 @@ var (
 	codeInDocs   = regexp.MustCompile("(?s)```(?:sh|console)\n.*?```|`[^`]+`")
 	toolcribLine = regexp.MustCompile("(?m)(?:^|[`$] ?|until )toolcrib ([a-z]+)((?:\\\\\n|[^\n`|>;])*)")
 	flagInLine   = regexp.MustCompile(` --?([a-z][a-z-]*)`)
+	quoted       = regexp.MustCompile(`'[^']*'|"[^"]*"`)
 	makeLine     = regexp.MustCompile("(?m)(?:^|`)make((?: [a-z][a-z0-9-]*)+)")
 	link         = regexp.MustCompile(`\]\(([^):#]*)(#[^)]*)?\)`)
 	heading      = regexp.MustCompile(`(?m)^#+ (.*)`)
@@ -53,7 +54,7 @@ func checkCommandLines(t *testing.T, where, text string) int {
 			continue
 		}
 		command.InitDefaultHelpFlag()
-		own, _, _ := strings.Cut(line[2], " -- ")
+		own, _, _ := strings.Cut(quoted.ReplaceAllString(line[2], ""), " -- ")
 		for _, flag := range flagInLine.FindAllStringSubmatch(own, -1) {
 			if name := flag[1]; command.Flags().Lookup(name) == nil && (len(name) > 1 || command.Flags().ShorthandLookup(name) == nil) {
 				t.Errorf("%s: %q: there is no flag%s", where, line[0], flag[0])

@@ -40,7 +40,7 @@ help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z0-9-]+:.*## / { printf "  %-16s %s\n", $$1, $$2 }' Makefile
 
 .PHONY: demo
-demo: build ## Show the main job on a local control plane, with processes playing the pods
+demo: build ## Show Toolcrib at work on a local control plane, with processes playing the pods
 	$(WITH_ENVTEST) $(STATIC) go run ./hack/demo
 
 # Building

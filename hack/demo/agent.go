@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -47,44 +48,67 @@ func (a *agent) printView() error {
 	return nil
 }
 
-// call shows a call and its reply, which must have the status given, and returns the reply's text.
-func (a *agent) call(ctx context.Context, tool, arguments string, want call.Status) (string, error) {
-	fmt.Printf("%s> %s %s\n", a.session, tool, arguments)
-	body := fmt.Sprintf(`{"name": %q, "arguments": %s}`, tool, arguments)
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.url+"/v1/call", strings.NewReader(body))
+// reply has the fields that the demo reads, of a call's reply or a discovery's.
+type reply struct {
+	call.ErrorBody
+	Text, Job, Result, Approval string
+	Status                      call.Status
+	Names                       []string
+}
+
+func (a *agent) post(ctx context.Context, route, body string) (r reply, err error) {
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, a.url+route, strings.NewReader(body))
 	if err != nil {
-		return "", err
+		return r, err
 	}
 	if a.session != "" {
 		request.Header.Set(gateway.SessionHeader, a.session)
 	}
 	response, err := http.DefaultClient.Do(request)
 	if err != nil {
-		return "", err
+		return r, err
 	}
 	defer response.Body.Close()
-	var reply struct {
-		call.ErrorBody
-		Text   string
-		Status call.Status
+	if err := json.NewDecoder(response.Body).Decode(&r); err != nil {
+		return r, err
 	}
-	if err := json.NewDecoder(response.Body).Decode(&reply); err != nil {
-		return "", err
+	if r.Error != nil {
+		return r, r.Error
 	}
-	if reply.Error != nil {
-		return "", reply.Error
+	return r, nil
+}
+
+// call shows a call and its reply, which must have the status given, and a text that holds the fragment.
+func (a *agent) call(ctx context.Context, tool, arguments string, status call.Status, fragment string) (reply, error) {
+	fmt.Printf("%s> %s %s\n", a.session, tool, arguments)
+	r, err := a.post(ctx, gateway.CallPath, fmt.Sprintf(`{"name": %q, "arguments": %s}`, tool, arguments))
+	if err != nil {
+		return r, err
 	}
-	fmt.Printf("  status: %s\n", reply.Status)
-	printAbridged(reply.Text)
-	if reply.Status != want {
-		return "", fmt.Errorf("%s ended as %s, not %s", tool, reply.Status, want)
+	printAbridged(r.Text)
+	if r.Status != status || !strings.Contains(r.Text, fragment) {
+		return r, fmt.Errorf("%s ended as %s, and should have ended as %s with %q", tool, r.Status, status, fragment)
 	}
-	return reply.Text, nil
+	return r, nil
+}
+
+// canFind returns an error unless the gateway's catalogue has the tools.
+func (a *agent) canFind(ctx context.Context, tools ...string) error {
+	for _, tool := range tools {
+		found, err := a.post(ctx, "/v1/discover", fmt.Sprintf(`{"query": %q}`, tool))
+		if err != nil {
+			return err
+		}
+		if !slices.Contains(found.Names, tool) {
+			return fmt.Errorf("there is no tool %s", tool)
+		}
+	}
+	return nil
 }
 
 // printAbridged keeps a reply to a few lines of a terminal.
 func printAbridged(text string) {
-	const edge, width = 3, 150
+	const edge, width = 2, 130
 	lines := strings.Split(strings.TrimSpace(text), "\n")
 	for i, line := range lines {
 		switch {

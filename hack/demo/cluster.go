@@ -80,12 +80,15 @@ func (c *cluster) serve(ctx context.Context, pod, program string, args ...string
 	return free, nil
 }
 
-// toolcrib shows a command and runs it against the cluster.
-func (c *cluster) toolcrib(ctx context.Context, args ...string) error {
+// toolcrib shows a command and runs it against the cluster. Its output must hold the fragment.
+func (c *cluster) toolcrib(ctx context.Context, fragment string, args ...string) error {
 	fmt.Println("$ toolcrib", strings.Join(args, " "))
-	cmd := exec.CommandContext(ctx, "bin/toolcrib", append(args, "--kubeconfig", c.kubeconfig)...)
-	cmd.Stdout, cmd.Stderr = os.Stdout, os.Stderr
-	return cmd.Run()
+	output, err := exec.CommandContext(ctx, "bin/toolcrib", append(args, "--kubeconfig", c.kubeconfig)...).CombinedOutput()
+	fmt.Print(string(output))
+	if err == nil && !strings.Contains(string(output), fragment) {
+		return fmt.Errorf("toolcrib %s did not print %q", args[0], fragment)
+	}
+	return err
 }
 
 func (c *cluster) applyExample(ctx context.Context) error {

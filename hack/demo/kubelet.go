@@ -25,10 +25,10 @@ import (
 
 // startSpare makes a pod of the runner's Deployment, runs its two containers'
 // commands on this machine, and writes the status that a kubelet would.
-func (c *cluster) startSpare(ctx context.Context, name string) error {
+func (c *cluster) startSpare(ctx context.Context, runner, name string) error {
 	var deployment appsv1.Deployment
 	if err := await(ctx, "the runner's Deployment", func() error {
-		return c.api.Get(ctx, client.ObjectKey{Name: v1alpha1.RunnerWorkloadName(example)}, &deployment)
+		return c.api.Get(ctx, client.ObjectKey{Name: v1alpha1.RunnerWorkloadName(runner)}, &deployment)
 	}); err != nil {
 		return err
 	}
@@ -50,6 +50,14 @@ func (c *cluster) startSpare(ctx context.Context, name string) error {
 	args = append(args, "--grants", dir("grants"), "--workspaces", dir("workspace"), "--state", dir("state"))
 	address, err := c.serve(ctx, name, "bin/toolcrib-runner", args...)
 	if err != nil {
+		return err
+	}
+
+	// The operator's view of a runner follows its Deployment's status, which no controller writes here.
+	whole := appsv1.DeploymentStatus{ObservedGeneration: deployment.Generation, Replicas: 1, UpdatedReplicas: 1, ReadyReplicas: 1, AvailableReplicas: 1}
+	stale := client.MergeFrom(deployment.DeepCopy())
+	deployment.Status = whole
+	if err := c.api.Status().Patch(ctx, &deployment, stale); err != nil {
 		return err
 	}
 

@@ -219,3 +219,9 @@ func TestALargeFileIsSearchedInParts(t *testing.T) {
 	}
 	a.wantStatus(catalog.Search, args{"pattern": "needle", "path": "f", "limit": 1}, call.OK, "Stopped at the limit of 1,")
 }
+
+func TestAnExcerptDoesNotStartInsideTheFirstCharacter(t *testing.T) {
+	line := "é" + strings.Repeat("-", searchWidth/4-1) + "needle"
+	a := newAgent(t, map[string]string{"f": line + strings.Repeat("-", searchWidth)})
+	a.wantStatus(catalog.Search, args{"pattern": "needle"}, call.OK, "f:1:"+line)
+}

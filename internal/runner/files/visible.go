@@ -32,7 +32,7 @@ func boundary(text []byte, offset int) int {
 	if offset >= len(text) {
 		return len(text)
 	}
-	for i := offset; i > 0 && i > offset-utf8.UTFMax; i-- {
+	for i := offset; i >= 0 && i > offset-utf8.UTFMax; i-- {
 		if utf8.RuneStart(text[i]) {
 			return i
 		}

@@ -66,7 +66,7 @@ func FuzzLines(f *testing.F) {
 func TestLinesAgreeWithRegexp(t *testing.T) {
 	pieces := rapid.SampledFrom(append([]string{"\n", "\r\n", "\r", "\xff", "\xd0", "\uFFFD", strings.Repeat("-", 29)}, greptest.Words...))
 	testkit.Check(t, func(t *rapid.T) {
-		pattern := rapid.SampledFrom([]string{"", "(?i)"}).Draw(t, "flags") + greptest.Pattern(`\b`, `\B`, `\A`, `\z`, `\r`, `\W`, `\pL`, `\x{FFFD}`).Draw(t, "pattern")
+		pattern := rapid.SampledFrom([]string{"", "(?i)"}).Draw(t, "flags") + greptest.Pattern("^", "$", `\b`, `\B`, `\A`, `\z`, `\r`, `\W`, `\pL`, `\x{FFFD}`).Draw(t, "pattern")
 		text := strings.Join(rapid.SliceOfN(pieces, 50, 300).Draw(t, "text"), "")
 		checkAgainstRegexp(t.Context(), t, mustCompile(t, pattern), pattern, []byte(text))
 	})

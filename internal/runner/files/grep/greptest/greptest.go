@@ -2,6 +2,7 @@
 package greptest
 
 import (
+	"fmt"
 	"regexp"
 	"strings"
 
@@ -15,7 +16,7 @@ var Words = []string{
 
 // Pattern generates patterns that mean the same to RE2 and to ripgrep, but for any extra parts.
 func Pattern(extra ...string) *rapid.Generator[string] {
-	parts := append([]string{".", "^", "$", "[a-z]", "[^a-z]", "[0-9]", "[ \t]", "[é-я]", "[Nn]"}, extra...)
+	parts := append([]string{".", "[a-z]", "[^a-z]", "[0-9]", "[ \t]", "[é-я]", "[Nn]"}, extra...)
 	for _, word := range Words {
 		parts = append(parts, regexp.QuoteMeta(word))
 	}
@@ -25,7 +26,9 @@ func Pattern(extra ...string) *rapid.Generator[string] {
 		sequence := joined(part, "")
 		pattern = joined(sequence, "|")
 	}
-	return pattern
+	// Anchors go only at the ends, since ripgrep 13 finds no $^ in an empty line.
+	forms := rapid.SampledFrom([]string{"%s", "%s", "^%s", "%s$", "^(%s)$"})
+	return rapid.Custom(func(t *rapid.T) string { return fmt.Sprintf(forms.Draw(t, "anchors"), pattern.Draw(t, "pattern")) })
 }
 
 func group(inner *rapid.Generator[string]) *rapid.Generator[string] {

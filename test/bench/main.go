@@ -20,12 +20,12 @@ import (
 // settings are the command's flags.
 type settings struct {
 	// programs and baseline are directories of Toolcrib's programs.
-	programs, baseline string
-	data, mockURL      string
-	sizes, clients     numbers
-	only               *regexp.Regexp
-	duration           time.Duration
-	rivals             []rival
+	programs, baseline  string
+	data, mockURL, tree string
+	sizes, clients      numbers
+	only                *regexp.Regexp
+	duration            time.Duration
+	rivals              []rival
 }
 
 func main() {
@@ -45,6 +45,7 @@ func run(ctx context.Context) error {
 	flags.StringVar(&s.programs, "programs", "bin", "the `directory` of Toolcrib's programs")
 	flags.StringVar(&s.baseline, "baseline", "", "a `directory` of another build's programs, to time beside them")
 	flags.StringVar(&s.data, "data", os.Getenv("DATA"), "a `directory` of real tools and queries; without one, they are generated")
+	flags.StringVar(&s.tree, "tree", "", "the large `directory` that the file tools search; the default is Go's own source")
 	flags.Var(&s.sizes, "tools", "the sizes of the catalogue, as a `list`")
 	flags.Var(&s.clients, "clients", "how many clients work at once, as a `list`")
 	flags.DurationVar(&s.duration, "time", 500*time.Millisecond, "how long to time each row")

@@ -64,7 +64,7 @@ var ordinary = setup{
 		tool(recordsTool, takes("count", "integer"), restRunnerName, `http: {path: `+recordsPath+`$(args.count)}`),
 		tool(trimmedTool, takes("count", "integer"), restRunnerName, `http: {path: `+recordsPath+`$(args.count)}, jq: "`+trimmingFilter+`"`),
 		commandTool(printTool, takes("file", "string"), "cat", "$(args.file)"),
-		builtin("Read"), builtin("Write"), builtin("Start"), builtin("Job"),
+		builtin("Read"), builtin("Write"), builtin("Start"), builtin("Job"), builtin("Edit"), builtin("List"), builtin("Search"),
 	},
 }
 

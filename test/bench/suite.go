@@ -33,7 +33,7 @@ func (s *suite) run(ctx context.Context) error {
 	}
 	// The order gives the runner time to fall idle, and leaves for last what can spoil a later figure.
 	for _, step := range []func(context.Context){
-		s.timeGateways, s.timeRunners, s.timeFeatures, s.timeCommands, s.measureIdleRunners, s.timeSessions, s.timeLoading,
+		s.timeGateways, s.timeRunners, s.timeFeatures, s.timeFileTools, s.timeCommands, s.measureIdleRunners, s.timeSessions, s.timeLoading,
 	} {
 		step(ctx)
 	}

@@ -6,6 +6,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -17,6 +18,9 @@ const (
 	slotsPerPeriod = 20
 	// maxSlots keeps a policy's counts well within one ConfigMap.
 	maxSlots = 10_000
+	// An agent can name sessions at will, so the last reservedSlots are kept for callers that hold fewer than fewSlots.
+	reservedSlots = 1000
+	fewSlots      = 100
 )
 
 // Counts are the recent calls under one policy's rate limits, by limit and by whom it counts.
@@ -37,12 +41,16 @@ type Exceeded struct {
 // Take counts a call against all of the limits and returns nil, or else against none, and returns the one with the longest wait.
 func (c Counts) Take(now time.Time, limits []snapshot.RateLimit, caller call.Caller) (exceeded *Exceeded) {
 	slots, firstFree := c.expire(now.UnixMilli())
-	periods := map[string]time.Duration{}
+	tookItsShare := slots >= maxSlots-reservedSlots && c.heldBy(caller) >= fewSlots
+	canGrow := func(limit snapshot.RateLimit) bool {
+		return slots < maxSlots && (limit.By != snapshot.BySession || !tookItsShare)
+	}
+	byKey := map[string]snapshot.RateLimit{}
 	for _, limit := range limits {
 		key := countKey(limit, caller)
-		periods[key] = limit.Per
+		byKey[key] = limit
 		free := freeAt(c[key], limit.Calls)
-		if slots >= maxSlots && c[key] == nil {
+		if c[key] == nil && !canGrow(limit) {
 			free = firstFree
 		}
 		if wait := time.UnixMilli(free).Sub(now); wait > 0 && (exceeded == nil || wait > exceeded.RetryAfter) {
@@ -52,10 +60,10 @@ func (c Counts) Take(now time.Time, limits []snapshot.RateLimit, caller call.Cal
 	if exceeded != nil {
 		return exceeded
 	}
-	for key, per := range periods {
-		width := max(per.Milliseconds()/slotsPerPeriod, 1)
-		until := (now.Add(per).UnixMilli()/width + 1) * width
-		if last := len(c[key]) - 1; last >= 0 && (c[key][last].Until >= until || slots >= maxSlots) {
+	for key, limit := range byKey {
+		width := max(limit.Per.Milliseconds()/slotsPerPeriod, 1)
+		until := (now.Add(limit.Per).UnixMilli()/width + 1) * width
+		if last := len(c[key]) - 1; last >= 0 && (c[key][last].Until >= until || !canGrow(limit)) {
 			c[key][last] = slot{max(c[key][last].Until, until), c[key][last].Calls + 1}
 		} else {
 			c[key] = append(c[key], slot{until, 1})
@@ -74,6 +82,17 @@ func (c Counts) expire(now int64) (slots int, first int64) {
 		c[key], slots, first = kept, slots+len(kept), min(cmp.Or(first, kept[0].Until), kept[0].Until)
 	}
 	return slots, first
+}
+
+// heldBy counts the slots of a caller's sessions.
+func (c Counts) heldBy(caller call.Caller) (slots int) {
+	prefix := sessionsPrefix(caller)
+	for key, kept := range c {
+		if strings.HasPrefix(key, prefix) {
+			slots += len(kept)
+		}
+	}
+	return slots
 }
 
 // freeAt returns when fewer than calls will be left in the slots, or 0 if that is so now.
@@ -100,8 +119,21 @@ func countKey(limit snapshot.RateLimit, caller call.Caller) string {
 	case limit.By == snapshot.BySession:
 		who = []string{caller.ServiceAccount, caller.SessionName, caller.User.ID}
 	}
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q %d %q", limit.Tools, limit.Per, who))
-	return base64.RawURLEncoding.EncodeToString(sum[:12])
+	key := shortHash(fmt.Sprintf("%q %d %q", limit.Tools, limit.Per, who), 9)
+	if limit.By == snapshot.BySession {
+		return sessionsPrefix(caller) + key
+	}
+	return key
+}
+
+// sessionsPrefix starts the keys of all of a user's sessions, or without a user, of a service account's.
+func sessionsPrefix(caller call.Caller) string {
+	return shortHash(cmp.Or(caller.User.ID, caller.ServiceAccount), 6)
+}
+
+func shortHash(text string, size int) string {
+	sum := sha256.Sum256([]byte(text))
+	return base64.RawURLEncoding.EncodeToString(sum[:size])
 }
 
 // DescribeLimit returns a limit in words, such as "20 calls in 1m0s for each session".

@@ -1,6 +1,7 @@
 package rules
 
 import (
+	"cmp"
 	"encoding/json"
 	"fmt"
 	"reflect"
@@ -249,4 +250,55 @@ func TestCountsStayWithinAConfigMap(t *testing.T) {
 	if stored, _ := json.Marshal(counts); known != nil || fresh == nil || len(stored) > 512<<10 {
 		t.Errorf("a known session got %+v, a new one %+v, and the counts take %d bytes", known, fresh, len(stored))
 	}
+}
+
+func TestAnAgentThatNamesSessionsAtWillLeavesRoomForOthers(t *testing.T) {
+	counts, now := Counts{}, time.Now()
+	bySession, byPolicy := []snapshot.RateLimit{{Calls: 9, Per: time.Hour, By: snapshot.BySession}}, []snapshot.RateLimit{{Calls: 9, Per: time.Hour}}
+	greedy := func(i int) call.Caller { return call.Caller{ServiceAccount: "greedy", SessionName: fmt.Sprint(i)} }
+	for i := range maxSlots - reservedSlots {
+		counts[countKey(bySession[0], greedy(i))] = []slot{{now.Add(time.Minute).UnixMilli(), 1}}
+	}
+	if counts.Take(now, bySession, greedy(-1)) == nil {
+		t.Error("a new session took one of the reserved slots")
+	}
+	if exceeded := counts.Take(now, bySession, greedy(1)); exceeded != nil || counts.heldBy(greedy(1)) != maxSlots-reservedSlots {
+		t.Errorf("a known session got %+v, and its agent holds %d slots", exceeded, counts.heldBy(greedy(1)))
+	}
+	ofUser := call.Caller{ServiceAccount: "greedy", SessionName: "a", User: call.User{ID: "ada"}}
+	if exceeded := cmp.Or(counts.Take(now, bySession, call.Caller{ServiceAccount: "other"}), counts.Take(now, bySession, ofUser), counts.Take(now, byPolicy, greedy(1))); exceeded != nil {
+		t.Errorf("got %+v", exceeded)
+	}
+}
+
+func TestCredentialsAreRedactedWithoutBeingNamed(t *testing.T) {
+	const arguments = `{"db":[{"DB_Password":"x"}],"api-key":"x","token":"x","pin":7,"resetPassword":true,"pageToken":"p","secret":"its-name"}`
+	const want = `{"db":[{"DB_Password":"[redacted]"}],"api-key":"[redacted]","token":"[redacted]","pin":"[redacted]","resetPassword":true,"pageToken":"p","secret":"its-name"}`
+	if got := string(Redact(parse(t, arguments), []string{"PIN"}).Marshal()); got != want {
+		t.Error(got)
+	}
+}
+
+// FuzzDecide also writes the arguments in each form that a person reads.
+func FuzzDecide(f *testing.F) {
+	f.Add("args.a.b.exists(x, x.lowerAscii() == 'prod')", `{"a": {"b": ["dev", 1e30, "\u202e"]}, "password": "x"}`, uint16(64))
+	f.Add("args.?n.orValue(0) > 3 && tool.destructive || 'ops' in caller.groups", `{"n": 1.8446744073709551614e19}`, uint16(200))
+	f.Fuzz(func(t *testing.T, when, text string, room uint16) {
+		arguments, err := schema.Parse([]byte(text))
+		if err != nil || !arguments.Is(schema.Object) {
+			return
+		}
+		d := NewSet([]snapshot.Rule{{When: when, Action: snapshot.Ask}}).Decide(t.Context(), callOf(t, "scale", text))
+		if failed := d.Err != nil; failed != (d.Action == snapshot.Deny) || failed != (d.Fault() != "") {
+			t.Errorf("got %+v", d)
+		}
+		shown := Canonical(arguments)
+		if again := Canonical(parse(t, shown)); again != shown || strings.ContainsFunc(strings.ReplaceAll(Display(shown), "\n", ""), isHidden) {
+			t.Errorf("%s became %s, and is shown as %s", shown, again, Display(shown))
+		}
+		logged := Redact(arguments, nil)
+		if Shorten(logged, int(room)); !json.Valid(Visible(logged.Marshal())) {
+			t.Errorf("the log would hold %s", logged.Marshal())
+		}
+	})
 }

@@ -50,41 +50,6 @@ func Canonical(arguments *schema.Node) string {
 	return string(Visible(sorted.Marshal()))
 }
 
-// Redact returns a copy of the arguments without the values of those names, at any depth and in any case.
-func Redact(arguments *schema.Node, names []string) *schema.Node {
-	redacted := arguments.Clone()
-	walk(redacted, func(n *schema.Node) {
-		for i, m := range n.Members {
-			if slices.ContainsFunc(names, func(name string) bool { return strings.EqualFold(name, m.Key) }) {
-				n.Members[i].Value = schema.NewString("[redacted]")
-			}
-		}
-	})
-	return redacted
-}
-
-// minShare is the least room that is worth giving to an item or a member.
-const minShare = 64
-
-// Shorten cuts a value, in place, to about room bytes before escapes. The parts
-// of an array or an object get equal shares, so that no padding crowds out the rest.
-func Shorten(n *schema.Node, room int) {
-	if len(n.Text) > room && (n.Kind == schema.String || n.Kind == schema.Number) {
-		*n = *schema.NewString(fmt.Sprintf("%s[%d more bytes]", strings.ToValidUTF8(n.Text[:room], ""), len(n.Text)-room))
-	}
-	kept := min(len(n.Items)+len(n.Members), room/minShare)
-	share := room/max(kept, 1) - len(`"":{},`)
-	n.Items = n.Items[:min(len(n.Items), kept)]
-	for _, item := range n.Items {
-		Shorten(item, share)
-	}
-	n.Take(func(m schema.Member) bool { return len(m.Key) > share })
-	n.Members = n.Members[:min(len(n.Members), kept)]
-	for _, m := range n.Members {
-		Shorten(m.Value, share-len(m.Key))
-	}
-}
-
 func walk(n *schema.Node, visit func(*schema.Node)) {
 	visit(n)
 	for _, item := range n.Items {

@@ -48,6 +48,8 @@ const (
 	Segments Style = "segments"
 	// File sends a text, or an object with filename, content and base64, as a file.
 	File Style = "file"
+	// Raw puts a value in a text body with no escaping.
+	Raw Style = "raw"
 )
 
 var delimiters = map[Style]string{Comma: ",", Space: " ", Pipe: "|", Tab: "\t"}
@@ -76,6 +78,10 @@ func MediaType(contentType string) string {
 // IsJSONType reports whether a media type is JSON, or is built on it.
 func IsJSONType(mediaType string) bool {
 	return strings.HasSuffix(mediaType, "/json") || strings.HasSuffix(mediaType, "+json")
+}
+
+func isMarkupType(mediaType string) bool {
+	return strings.HasSuffix(mediaType, "xml") || mediaType == "text/html"
 }
 
 // IsTransportHeader reports whether a header is about the connection, and so is not a tool's to set.
@@ -156,7 +162,7 @@ func parseRequest(r *HTTPRequest) (*requestTemplate, error) {
 		return data
 	}
 	t.path, t.contentType = parse("path", encode(r.Path), Segments), parse("contentType", encode(r.ContentType))
-	t.query, t.body = parse("query", r.Query, Brackets, Spread), parse("body", r.Body, Brackets, Spread, File)
+	t.query, t.body = parse("query", r.Query, Brackets, Spread), parse("body", r.Body, Brackets, Spread, File, Raw)
 	t.headers, t.cookies = parse("headers", encode(r.Headers)), parse("cookies", encode(r.Cookies))
 	if failure != nil {
 		return nil, failure
@@ -204,6 +210,8 @@ func (t *requestTemplate) parseText(field, written string, styles []Style) (*val
 		case p.style == "" || delimiters[p.style] != "":
 		case !slices.Contains(styles, p.style):
 			return nil, fmt.Errorf("%.40q is not a style of %s: use one of %v", style, field, append([]Style{Comma, Space, Pipe, Tab, JSON}, styles...))
+		case p.style == Raw:
+			p.asJSON, p.inString = false, false
 		case !isLone && p.style != Segments:
 			return nil, fmt.Errorf("%s must be the whole of its value", Placeholder(name, p.style))
 		}
@@ -268,6 +276,11 @@ func (t *requestTemplate) checkBody() error {
 	if t.body.text != nil && !isLone && !isText {
 		return errors.New("http.body: write it as a map, not as text, or set a contentType such as text/plain")
 	}
+	if t.body.text != nil && !isLone {
+		if err := checkEscaped(t.body.text, mediaType); err != nil {
+			return err
+		}
+	}
 	has := func(style Style) bool {
 		return slices.ContainsFunc(t.uses["body"], func(p placeholder) bool { return p.style == style })
 	}
@@ -276,6 +289,20 @@ func (t *requestTemplate) checkBody() error {
 	}
 	if isLiteral && mediaType != FormType && mediaType != MultipartType && has(Spread) {
 		return errors.New("http.body: only a form can spread an argument: in JSON, write each field, or make the argument the whole body")
+	}
+	return nil
+}
+
+// checkEscaped refuses a placeholder whose value could add structure to a text body, as a row to CSV or a key to YAML.
+func checkEscaped(body *template, mediaType string) error {
+	if mediaType == "text/plain" || mediaType == "text/markdown" || isMarkupType(mediaType) {
+		return nil
+	}
+	for _, p := range body.placeholders {
+		if !p.asJSON && !p.inString && p.style != Raw {
+			return fmt.Errorf("http.body: the value of %q cannot be escaped for %s: write %s for a quoted JSON value, or %s to insert it as it is",
+				p.name, mediaType, Placeholder(p.name, JSON), Placeholder(p.name, Raw))
+		}
 	}
 	return nil
 }

@@ -60,7 +60,7 @@ func (b *Binder) fillRequest(arguments *schema.Node) (request *BoundRequest, err
 	if err = cmp.Or(err, checkHeader("Content-Type", contentType)); err != nil || t.body == nil {
 		return request, err
 	}
-	if strings.HasSuffix(MediaType(contentType), "xml") {
+	if isMarkupType(MediaType(contentType)) {
 		given.escape = html.EscapeString
 	}
 	body, err := given.fill(t.body)
@@ -132,7 +132,7 @@ func (f *filler) text(t *template) (text string, complete bool, err error) {
 		if err != nil {
 			return "", false, err
 		}
-		if f.escape != nil {
+		if f.escape != nil && p.style != Raw {
 			part = f.escape(part)
 		}
 		if f.size += len(part); f.size > maxFilledBytes {

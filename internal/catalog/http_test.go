@@ -56,6 +56,11 @@ func TestARequestIsFilledIn(t *testing.T) {
 		{`{"body":"$(args|json)","omitDefaults":true}`, `{"a":1}`, `/x Content-Type: application/json {"a":1}`},
 		{`{"body":"$(args.a)","contentType":"$(args.b)"}`, `{"a":{"k":1},"b":"application/apply-patch+yaml"}`, `/x Content-Type: application/apply-patch+yaml {"k":1}`},
 		{`{"body":"<a>$(args.a)</a>","contentType":"text/xml"}`, `{"a":"</a><b>"}`, `/x Content-Type: text/xml <a>&lt;/a&gt;&lt;b&gt;</a>`},
+		{`{"body":"<p>$(args.a)$(args.b|raw)","contentType":"text/html"}`, `{"a":"<i>","b":"<b>"}`, `/x Content-Type: text/html <p>&lt;i&gt;<b>`},
+		{`{"body":"a: $(args.a|json)","contentType":"application/yaml"}`, `{"a":"1\nadmin: true"}`, `/x Content-Type: application/yaml a: "1\nadmin: true"`},
+		{`{"body":"{\"a\":\"$(args.a)\",\"b\":$(args.b)}","contentType":"application/x-ndjson"}`, `{"a":"\"}\n{","b":"1}"}`, `/x Content-Type: application/x-ndjson {"a":"\"}\n{","b":"1}"}`},
+		{`{"body":"1,$(args.a|raw)","contentType":"text/csv"}`, `{"a":"2,3"}`, `/x Content-Type: text/csv 1,2,3`},
+		{`{"body":"Note: $(args.a)","contentType":"text/plain"}`, `{"a":"<\">"}`, `/x Content-Type: text/plain Note: <">`},
 		{`{"body":"$(args.a|file)","contentType":"application/zip"}`, `{"a":{"content":"UEs=","base64":true}}`, `/x Content-Type: application/zip PK`},
 		{`{` + form + `"body":{"items":"$(args.a)","s":"$(args.b)"}}`, `{"a":[{"price":"p"}],"b":"a+b c"}`,
 			`/x Content-Type: application/x-www-form-urlencoded items%5B0%5D%5Bprice%5D=p&s=a%2Bb%20c`},
@@ -161,6 +166,9 @@ func TestAMistakenRequestSaysWhatToWrite(t *testing.T) {
 		`{"body":"{\"a\": $(args.a)}"}`:       "write it as a map",
 		`{"body":{"f":"$(args.a|spread)"}}`:   "only a form",
 		`{"body":{"f":"$(args.a|file)"}}`:     "needs the contentType multipart",
+
+		`{"body":"1,$(args.a)","contentType":"text/csv"}`:          "or $(args.a|raw) to insert it",
+		`{"body":"a: $(args.a)","contentType":"application/yaml"}`: "write $(args.a|json)",
 	} {
 		if err := requestTool(t, request).Check(); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want %s", request, err, want)

@@ -15,7 +15,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/text/encoding/charmap"
+	"golang.org/x/text/encoding/htmlindex"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -86,21 +86,16 @@ func ignoreEOF(err error) error {
 	return err
 }
 
-// asUTF8 decodes a text that starts with a byte order mark, or whose type names Latin-1 or UTF-16.
+// asUTF8 decodes a text that starts with a byte order mark, or whose type names another charset.
 func asUTF8(body io.Reader, contentType, sniffed string, start []byte) io.Reader {
 	_, parameters, _ := mime.ParseMediaType(contentType)
 	var decoder transform.Transformer = transform.Nop
-	switch strings.ToLower(parameters["charset"]) {
-	case "iso-8859-1", "latin1", "windows-1252":
-		decoder = charmap.Windows1252.NewDecoder()
-	case "utf-16", "utf-16le":
-		decoder = unicode.UTF16(unicode.LittleEndian, unicode.IgnoreBOM).NewDecoder()
-	case "utf-16be":
-		decoder = unicode.UTF16(unicode.BigEndian, unicode.IgnoreBOM).NewDecoder()
-	default:
-		if !bytes.HasPrefix(start, []byte("\uFEFF")) && !strings.Contains(sniffed, "utf-16") {
-			return body
-		}
+	charset := strings.ToLower(parameters["charset"])
+	// The index takes ASCII for Windows-1252, which would garble the UTF-8 that some servers send under that name.
+	if encoding, err := htmlindex.Get(charset); err == nil && encoding != unicode.UTF8 && !strings.HasSuffix(charset, "ascii") {
+		decoder = encoding.NewDecoder()
+	} else if !bytes.HasPrefix(start, []byte("\uFEFF")) && !strings.Contains(sniffed, "utf-16") {
+		return body
 	}
 	return transform.NewReader(body, unicode.BOMOverride(decoder))
 }

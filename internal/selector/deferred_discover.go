@@ -42,12 +42,17 @@ func (s *Selector) load(ctx context.Context, d *deferredTools, q search, discove
 	if err != nil {
 		return nil, err
 	}
+	has := func(tool int) bool { return d.isPinned(tool) || slices.Contains(discovered, s.tools[tool].Name) }
+	// The search's description tells the model to ask for a tool by its name, and all that is loaded stays in the conversation.
+	if len(hits) > 0 && s.tools[hits[0].tool].Name == q.query && !has(hits[0].tool) && d.level[hits[0].tool] != noTool {
+		hits = hits[:1]
+	}
 	room := s.view.Manifest.ResultTokens()
 	var present, tooLarge []string
 	for _, h := range hits {
 		t, level := &s.tools[h.tool], d.level[h.tool]
 		switch {
-		case d.isPinned(h.tool) || slices.Contains(discovered, t.Name):
+		case has(h.tool):
 			present = append(present, t.Name)
 		case level == noTool || t.tokens.At(levels[level]) > room:
 			tooLarge = append(tooLarge, t.Name)

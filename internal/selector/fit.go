@@ -103,14 +103,14 @@ func (s *Selector) fitPins() toolSet {
 
 // offerReadResult adds read_result if the view has it, and the set has room left. It is never reported as omitted.
 func (s *Selector) offerReadResult(set *toolSet) {
-	if i := slices.IndexFunc(s.view.Plan.GatewayTools, isListedReadResult); i >= 0 {
+	if i := slices.IndexFunc(s.view.Plan.GatewayTools, isOfferedReadResult); i >= 0 {
 		omitted := set.omitted
 		s.admit(set, len(s.view.Plan.Tools)+i, full, full)
 		set.omitted = omitted
 	}
 }
 
-func isListedReadResult(own snapshot.GatewayTool) bool {
+func isOfferedReadResult(own snapshot.GatewayTool) bool {
 	return own.Tool.Name == catalog.ReadResult && own.ListedOverMCP
 }
 

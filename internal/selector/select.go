@@ -184,7 +184,7 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 	for _, tool := range set.omitted {
 		decided[tool] = true
 	}
-	mayShorten, deferred := true, noTool
+	mayShorten, postponed := true, noTool
 	for place, tool := range wanted {
 		oversize := mayShorten && s.cost(toolLevel{tool, full}) > s.remaining(&s.pins)
 		switch {
@@ -197,14 +197,14 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 			s.admit(&set, tool, full, stub)
 			mayShorten = false
 		case oversize && place >= len(found): // An active tool that is too large gets the room that the others leave.
-			mayShorten, deferred = false, tool
+			mayShorten, postponed = false, tool
 		default:
 			s.admit(&set, tool, full, full)
 		}
 		decided[tool] = true
 	}
-	if deferred != noTool {
-		s.admit(&set, deferred, full, stub)
+	if postponed != noTool {
+		s.admit(&set, postponed, full, stub)
 	}
 	sortByName(set.tools[len(s.pins.tools):])
 	return set

@@ -11,6 +11,7 @@ import (
 	"io"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/coreos/go-oidc/v3/oidc"
@@ -31,12 +32,17 @@ const (
 // guarded sends a request, or a redirected one, only to a host that the installer allowed, and bounds the reply.
 type guarded struct {
 	hosts outbound.Hosts
-	next  http.RoundTripper
+	// httpsOnly keeps a discovery document or a redirect from moving the keys to where the network could replace them.
+	httpsOnly bool
+	next      http.RoundTripper
 }
 
 func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err := g.hosts.Check(request.URL.String(), "the chart's users.allowedHosts"); err != nil {
 		return nil, err
+	}
+	if g.httpsOnly && request.URL.Scheme != "https" {
+		return nil, errors.New("the provider names an address that is not https: to trust that, write it in users.keysURL")
 	}
 	response, err := g.next.RoundTrip(request)
 	if err == nil {
@@ -45,18 +51,19 @@ func (g guarded) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, err
 }
 
-func newClient(hosts outbound.Hosts, caBundle string) (*http.Client, error) {
+func newClient(hosts outbound.Hosts, spec *v1alpha1.Users) (*http.Client, error) {
 	roots, _ := x509.SystemCertPool() // An image with no authorities trusts the bundle alone.
-	if roots = cmp.Or(roots, x509.NewCertPool()); caBundle != "" && !roots.AppendCertsFromPEM([]byte(caBundle)) {
+	if roots = cmp.Or(roots, x509.NewCertPool()); spec.CABundle != "" && !roots.AppendCertsFromPEM([]byte(spec.CABundle)) {
 		return nil, errors.New("users.caBundle holds no certificate that can be read")
 	}
 	transport := &http.Transport{Proxy: http.ProxyFromEnvironment, TLSClientConfig: &tls.Config{RootCAs: roots}, DisableKeepAlives: true}
-	return &http.Client{Timeout: requestTimeout, Transport: guarded{hosts, transport}}, nil
+	httpsOnly := strings.HasPrefix(cmp.Or(spec.KeysURL, spec.Issuer), "https:")
+	return &http.Client{Timeout: requestTimeout, Transport: guarded{hosts, httpsOnly, transport}}, nil
 }
 
 // fetchKeys returns a provider's JWK set.
 func fetchKeys(ctx context.Context, hosts outbound.Hosts, spec *v1alpha1.Users) (string, error) {
-	client, err := newClient(hosts, spec.CABundle)
+	client, err := newClient(hosts, spec)
 	if err != nil {
 		return "", err
 	}

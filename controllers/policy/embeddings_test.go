@@ -158,7 +158,7 @@ func TestOnlyAllowedHostsAreCalled(t *testing.T) {
 	f.waitEmbedded("Failed", "307")
 
 	f.Edit(f.policy, func() { f.policy.Spec.Discovery.Embeddings.URL = other.URL })
-	f.waitEmbedded("Failed", "--embedding-hosts")
+	f.waitEmbedded("Failed", "embeddings.allowedHosts")
 	f.Must(want("the requests to a host that is not allowed", other.requests.Load(), 0))
 }
 

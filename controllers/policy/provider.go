@@ -29,7 +29,7 @@ func (o *operator) providerKey(ctx context.Context, namespace string, spec *v1al
 	case spec.URL == o.embeddingsServer.URL && spec.APIKey == nil:
 		return "", nil
 	}
-	if err := outbound.Hosts(o.embeddingHosts).Check(spec.URL, "--embedding-hosts"); err != nil || spec.APIKey == nil {
+	if err := outbound.Hosts(o.embeddingHosts).Check(spec.URL, "the chart's embeddings.allowedHosts (--embedding-hosts)"); err != nil || spec.APIKey == nil {
 		return "", err
 	}
 	return outbound.ReadSecret(ctx, o.store.ConfigMaps.Live, namespace, spec.APIKey)

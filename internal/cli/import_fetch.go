@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
@@ -56,8 +57,10 @@ func readDefinitions(cmd *cobra.Command, path string) ([]importer.Definition, er
 	}
 	definitions, err := importer.Read(data)
 	if err != nil {
-		if found := servers.Read(data); len(found) > 0 {
+		if found, mistake := servers.Read(data); len(found) > 0 {
 			err = serverFile(found)
+		} else if _, isNotJSON := errors.AsType[*json.SyntaxError](err); isNotJSON && mistake != nil {
+			err = mistake
 		}
 		return nil, fmt.Errorf("%s: %w", path, err)
 	}

@@ -49,11 +49,15 @@ type Options struct {
 	Include, Exclude []string
 }
 
-func (o Options) wants(name string) bool {
-	matches := func(pattern string) bool {
-		matched, _ := path.Match(pattern, name)
-		return matched
-	}
+// Matches reports whether a pattern, as in Options.Include, matches a source's name.
+func Matches(pattern, name string) bool {
+	matched, _ := path.Match(pattern, name) // Check has refused a bad pattern.
+	return matched
+}
+
+// Wants reports whether the options include the tool of that name in its source.
+func (o Options) Wants(name string) bool {
+	matches := func(pattern string) bool { return Matches(pattern, name) }
 	return (len(o.Include) == 0 || slices.ContainsFunc(o.Include, matches)) && !slices.ContainsFunc(o.Exclude, matches)
 }
 
@@ -114,7 +118,7 @@ func convertUnnamed(definitions []Definition, o Options) Result {
 		err := c.convert(d)
 		first, repeated := seen[c.source]
 		switch {
-		case !o.wants(c.source):
+		case !o.Wants(c.source):
 		case repeated && bytes.Equal(first, d.JSON): // A server may serve one page twice.
 		case err == nil && repeated:
 			result.Skipped = append(result.Skipped, Note{c.source, "an earlier tool has the same name"})

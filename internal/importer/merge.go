@@ -84,7 +84,7 @@ func Compare(files []*File, definitions []Definition, o Options) (*Comparison, e
 		switch {
 		case incoming[name] != nil:
 			c.compare(existing, incoming[name])
-		case !o.wants(name):
+		case !o.Wants(name):
 		case skipped[name]:
 			c.Changes = append(c.Changes, Change{Kind: Broken, Tool: name})
 		default:

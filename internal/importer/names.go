@@ -48,6 +48,16 @@ func (n *names) assign(tools []v1alpha1.Tool, prefix string) (notes []Note) {
 	return notes
 }
 
+// Named returns a Tool for each spec, with the names that Convert would give the tools that a source calls sources.
+func Named(sources []string, specs []v1alpha1.ToolSpec, prefix string) []v1alpha1.Tool {
+	tools := make([]v1alpha1.Tool, len(specs))
+	for i := range tools {
+		tools[i].Annotations, tools[i].Spec = map[string]string{sourceAnnotation: sources[i]}, specs[i]
+	}
+	newNames().assign(tools, prefix)
+	return tools
+}
+
 // uniqueNames makes distinct names legal and keeps them distinct, whatever their
 // order. A name that is legal already is kept. Any other that would share its
 // legal form gains a hash of itself.

@@ -28,6 +28,8 @@ type clientServer struct {
 	IncludeTools, ExcludeTools, DisabledTools []string
 	Disabled                                  bool
 	Enabled                                   *bool
+	// Tools is GitHub Copilot's list of the tools to offer, where * is all. Other clients keep other things under that name.
+	Tools jsontext.Value
 }
 
 // scalar is text that people also write as a number or a boolean.
@@ -62,9 +64,13 @@ func texts(values ...map[string]scalar) map[string]string {
 
 func fromClient(text []byte) (servers []Server) {
 	var file struct{ MCPServers, Servers, ContextServers, MCP jsontext.Value }
-	var settings struct{ Servers jsontext.Value }
+	// VS Code keeps its servers under "mcp", and Gemini CLI its settings, with the servers that it allows.
+	var settings struct {
+		Servers           jsontext.Value
+		Allowed, Excluded []string
+	}
 	_ = json.Unmarshal(text, &file, lenient) // What is not an object has no servers.
-	if json.Unmarshal(file.MCP, &settings, lenient) == nil && settings.Servers != nil {
+	if json.Unmarshal(file.MCP, &settings, lenient) == nil && (settings.Servers != nil || settings.Allowed != nil || settings.Excluded != nil) {
 		file.MCP = settings.Servers
 	}
 	for _, list := range []jsontext.Value{file.MCPServers, file.Servers, file.ContextServers, file.MCP} {
@@ -72,12 +78,17 @@ func fromClient(text []byte) (servers []Server) {
 		_ = json.Unmarshal(list, &entries, lenient)
 		for _, name := range slices.Sorted(maps.Keys(entries)) {
 			server := readClientServer(entries[name])
+			if slices.Contains(settings.Excluded, name) || settings.Allowed != nil && !slices.Contains(settings.Allowed, name) {
+				server.refusal = errDisabled
+			}
 			server.Name = name
 			servers = append(servers, server)
 		}
 	}
 	return servers
 }
+
+var errDisabled = errors.New("it is disabled")
 
 func readClientServer(entry jsontext.Value) (s Server) {
 	var c clientServer
@@ -95,7 +106,7 @@ func readClientServer(entry jsontext.Value) (s Server) {
 	case err != nil:
 		return Server{refusal: malformed(err)}
 	case c.Disabled || c.Enabled != nil && !*c.Enabled:
-		return Server{refusal: errors.New("it is disabled")}
+		return Server{refusal: errDisabled}
 	case cmp.Or(c.Type, c.Transport) == "sse":
 		return Server{refusal: errSSE}
 	case len(c.Args) == 0 && c.Path != "":
@@ -109,6 +120,10 @@ func readClientServer(entry jsontext.Value) (s Server) {
 	}
 	s.url, s.env, s.headers = scalar(cmp.Or(c.HTTPURL, c.ServerURL, c.URL)).text(), texts(c.Env, c.Environment), texts(c.Headers)
 	s.include, s.exclude, s.hasEnvFile = c.IncludeTools, slices.Concat(c.ExcludeTools, c.DisabledTools), c.EnvFile != ""
+	var offered []string
+	if json.Unmarshal(c.Tools, &offered) == nil && s.include == nil && !slices.Contains(offered, "*") {
+		s.include = offered
+	}
 	return s
 }
 

@@ -51,6 +51,12 @@ func (b *builder) addCommand(s Server) (err error) {
 		b.fixed = append(b.fixed, "its envFile is left out: add those variables to the runner's env")
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
+		if name == "" {
+			return errors.New("one of its variables has no name")
+		}
+		if localPath.MatchString(env[name]) {
+			b.fixed = append(b.fixed, fmt.Sprintf("its variable %.64s is a path on your machine, which the runner's pod does not have", name))
+		}
 		b.addVariable(name, env[name], slices.Contains(s.optional, name))
 	}
 	b.runner.Spec.MCPServer.Command, err = b.hideSecrets(words)

@@ -41,17 +41,29 @@ type Server struct {
 // maxContainers bounds the objects and arrays in a file, and so the depth to which its parser recurses.
 const maxContainers = 100_000
 
-// Read returns the servers in a file, or none if it is not that kind of file.
-func Read(data []byte) []Server {
+// These recognize a client's file with comments, when it cannot be parsed.
+var (
+	clientKey = regexp.MustCompile(`"(mcpServers|servers|context_servers|mcp)"\s*:\s*\{`)
+	comment   = regexp.MustCompile(`(^|[\s,{])/[/*]`)
+)
+
+// Read returns the servers in a file, or none if it is not that kind of file. The error is for a client's file with a
+// mistake in its syntax, where a plain JSON parser would blame the first comment.
+func Read(data []byte) ([]Server, error) {
 	text, err := manifest.DecodeText(data)
 	if err != nil || bytes.Count(text, []byte("{"))+bytes.Count(text, []byte("[")) > maxContainers {
-		return nil
+		return nil, nil //nolint:nilerr // It is no client's file.
 	}
 	// Editors allow comments and trailing commas in these files.
-	if text, err = hujson.Standardize(slices.Clone(text)); err != nil {
-		return nil
+	switch standard, err := hujson.Standardize(slices.Clone(text)); {
+	case err == nil:
+		return append(fromRegistry(standard, 2), fromClient(standard)...), nil
+	case clientKey.Match(text) && comment.Match(text):
+		// The rest of the parser's message could quote a credential.
+		place, _, _ := strings.Cut(strings.TrimPrefix(err.Error(), "hujson: "), ":")
+		return nil, fmt.Errorf("it is not JSON, even with comments allowed: %s", place)
 	}
-	return append(fromRegistry(text, 2), fromClient(text)...)
+	return nil, nil
 }
 
 // Options are what the user adds to the servers.
@@ -156,7 +168,7 @@ func (b *builder) chooseTools(s Server) error {
 		return nil
 	}
 	if spec.Include = patterns(slices.DeleteFunc(slices.Clone(s.include), func(name string) bool { return !b.Wants(name) })); spec.Include == nil {
-		return errors.New("none of its includeTools is left to import")
+		return errors.New("none of the tools that it turns on is left to import")
 	}
 	return nil
 }

@@ -23,9 +23,14 @@ var options = Options{Entrypoint: func(image string) (entrypoint, arguments []st
 	return nil, nil, errors.New("no such image")
 }}
 
+func read(file string) []Server {
+	servers, _ := Read([]byte(file))
+	return servers
+}
+
 func convert(t testing.TB, file string) (result Result, runners []v1alpha1.ToolRunner) {
 	t.Helper()
-	result, err := Convert(Read([]byte(file)), options)
+	result, err := Convert(read(file), options)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -109,6 +114,10 @@ var files = map[string]string{
 		{"type":"named","name":"-i","value":"true","format":"boolean"},{"type":"named","name":"-e","value":"T={t}","variables":{"t":{"isSecret":true}}},
 		{"type":"positional","value":"example/tracker"}]}]}}`: "t example/tracker:4 /tracker stdio T=<T>",
 
+	`{"mcp":{"excluded":["a"],"allowed":["a","b"]},"mcpServers":{"a":{"url":"https://a.test"},"b":{"url":"https://b.test"},"c":{"url":"https://c.test"}}}`: "b https://b.test skipped a: it is disabled skipped c: it is disabled",
+
+	client(`{"command":"npx","args":["a"],"env":{"":"b"}}`): "skipped s: one of its variables has",
+
 	`{"openapi":"3.0.0","servers":[{"url":"https://a.test"}]}`: "",
 	`[{"name":"tool"}]`: "",
 }
@@ -129,19 +138,36 @@ func TestEachShapeOfFileGivesItsRunner(t *testing.T) {
 
 func TestToolsThatAFileTurnsOffAreNotImported(t *testing.T) {
 	file := `{"mcpServers":{"a":{"url":"https://a.test","includeTools":["get"],"excludeTools":["drop"],"disabledTools":["x[1]"]},"b":{"url":"https://b.test"}}}`
-	result, _ := Convert(Read([]byte(file)), Options{Options: importer.Options{Exclude: []string{"admin_*"}}})
+	result, _ := Convert(read(file), Options{Options: importer.Options{Exclude: []string{"admin_*"}}})
 	got := strings.Join(strings.Fields(string(result.YAML)), " ")
 	if !strings.Contains(got, `exclude: - admin_* - drop - x\[1] include: - get mcpServer`) || !strings.Contains(got, "exclude: - admin_* mcpServer") {
 		t.Errorf("got %s", result.YAML)
 	}
-	if result, _ = Convert(Read([]byte(file)), Options{Options: importer.Options{Include: []string{"put"}}}); len(result.Skipped) != 1 {
+	if result, _ = Convert(read(file), Options{Options: importer.Options{Include: []string{"put"}}}); len(result.Skipped) != 1 {
 		t.Errorf("a runner has a tool that --include or includeTools leaves out: %s", result.YAML)
 	}
 }
 
-func TestAFileOfVariablesIsNotLeftOutInSilence(t *testing.T) {
-	if result, _ := convert(t, client(`{"command":"npx","args":["a"],"envFile":".env"}`)); !strings.Contains(fmt.Sprint(result.Fixed), "envFile") {
-		t.Errorf("the notes are %v", result.Fixed)
+func TestCopilotsListOfToolsNarrowsTheImport(t *testing.T) {
+	for tools, want := range map[string]string{`["get","put"]`: "[get put]", `["*"]`: "[]", `{"get":{}}`: "[]"} {
+		if _, runners := convert(t, client(`{"url":"https://a.test","tools":`+tools+`}`)); fmt.Sprint(runners[0].Spec.Import.Include) != want {
+			t.Errorf("%s includes %q", tools, runners[0].Spec.Import.Include)
+		}
+	}
+}
+
+func TestWhatAPodLacksIsNoted(t *testing.T) {
+	for setting, want := range map[string]string{`"envFile":".env"`: "envFile", `"env":{"NOTES":"/Users/a/notes"}`: "NOTES is a path on your machine"} {
+		if result, _ := convert(t, client(`{"command":"npx","args":["a"],`+setting+`}`)); !strings.Contains(fmt.Sprint(result.Fixed), want) {
+			t.Errorf("the notes on %s are %v", setting, result.Fixed)
+		}
+	}
+}
+
+func TestAMistakeIsFoundPastAComment(t *testing.T) {
+	_, err := Read([]byte("// Mine.\n{\"servers\": {\"s\": {\n\"env\": {\"KEY\": swordfish}}}}"))
+	if err == nil || !strings.HasSuffix(err.Error(), "line 3, column 16") {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -183,7 +209,7 @@ func TestAShellGivesTheServerItsArgumentsUnchanged(t *testing.T) {
 
 func TestDeepNestingIsNotAServer(t *testing.T) {
 	for _, depth := range []int{maxContainers, 100 * maxContainers} {
-		if found := Read([]byte(strings.Repeat(`{"server":`, depth) + "1" + strings.Repeat("}", depth))); found != nil {
+		if found, _ := Read([]byte(strings.Repeat(`{"server":`, depth) + "1" + strings.Repeat("}", depth))); found != nil {
 			t.Errorf("got %v", found)
 		}
 	}
@@ -194,7 +220,7 @@ func FuzzConvert(f *testing.F) {
 		f.Add(file)
 	}
 	f.Fuzz(func(t *testing.T, file string) {
-		if result, runners := convert(t, file); len(runners) != result.Runners || result.Runners+len(result.Skipped) != len(Read([]byte(file))) {
+		if result, runners := convert(t, file); len(runners) != result.Runners || result.Runners+len(result.Skipped) != len(read(file)) {
 			t.Errorf("a server was lost or made up: %s", result.YAML)
 		}
 	})

@@ -42,7 +42,7 @@ func (s *Selector) load(ctx context.Context, d *deferredTools, q search, discove
 	if err != nil {
 		return nil, err
 	}
-	has := func(tool int) bool { return d.isPinned(tool) || slices.Contains(discovered, s.tools[tool].Name) }
+	has := func(tool int) bool { return d.isCore(tool) || slices.Contains(discovered, s.tools[tool].Name) }
 	// The search's description tells the model to ask for a tool by its name, and all that is loaded stays in the conversation.
 	if len(hits) > 0 && s.tools[hits[0].tool].Name == q.query && !has(hits[0].tool) && d.level[hits[0].tool] != noTool {
 		hits = hits[:1]

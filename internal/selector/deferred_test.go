@@ -65,8 +65,8 @@ func TestADeferredSearchLoadsOnlyWhatTheModelLacks(t *testing.T) {
 
 func TestADeferredSearchForANameLoadsThatToolAlone(t *testing.T) {
 	s := deferredOffice(t, provider.Anthropic, selectortest.Office())
-	// A name that the model already has is only words.
-	for query, want := range map[string]string{"git_log": "git_log", "git log": "git_log git_push", "read_file": "write_file"} {
+	// A name that the model already has is searched for as words, of which "read" is a synonym of "get".
+	for query, want := range map[string]string{"git_log": "git_log", "git log": "git_log git_push", "read_file": "write_file get_weather"} {
 		found, err := s.Discover(t.Context(), selector.DiscoverRequest{Query: query, Transport: selector.Deferred, CallID: "1"})
 		if got := strings.Join(found.Names, " "); err != nil || got != want {
 			t.Errorf("%q loaded %q (%v), want %q", query, got, err, want)

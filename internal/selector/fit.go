@@ -88,15 +88,16 @@ func sortByName(tools []toolLevel) {
 	slices.SortFunc(tools, func(a, b toolLevel) int { return cmp.Compare(a.tool, b.tool) })
 }
 
-// fitPins returns the pinned tools, which every selection includes.
-func (s *Selector) fitPins() toolSet {
-	var pinned []int
+// fitCore returns the core tools, which every selection includes: Critical ones, those that the tier names under
+// full, and the gateway's own.
+func (s *Selector) fitCore() toolSet {
+	var core []int
 	for _, i := range s.shown {
 		if s.view.Plan.Tools[i].Pinned {
-			pinned = append(pinned, i)
+			core = append(core, i)
 		}
 	}
-	set := s.fitAll(pinned)
+	set := s.fitAll(core)
 	s.offerReadResult(&set)
 	return set
 }

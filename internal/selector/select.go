@@ -35,7 +35,7 @@ const (
 	Subset Transport = "subset"
 	// Stable sends every tool in the same bytes each turn, and names the callable ones apart.
 	Stable Transport = "stable"
-	// Deferred sends the pins, and has the provider load each tool that a discovery finds.
+	// Deferred sends the core tools, and has the provider load each tool that a discovery finds.
 	Deferred Transport = "deferred"
 )
 
@@ -69,7 +69,7 @@ type SelectRequest struct {
 
 // Selection is the tools for one turn.
 type Selection struct {
-	// Names are the callable tools: the pinned ones and then the others, each sorted so that the bytes are stable.
+	// Names are the callable tools: the core ones and then the others, each sorted so that the bytes are stable.
 	Names []string `json:"names"`
 	// Levels has the level of each of Names, when the transport is Subset.
 	Levels []catalog.Level `json:"-"`
@@ -165,7 +165,7 @@ func (s *Selector) resolve(names []string) []int {
 	return tools
 }
 
-// choose returns the pinned tools, then the found ones, then the active ones that stay. Each is added at Full or
+// choose returns the core tools, then the found ones, then the active ones that stay. Each is added at Full or
 // omitted, except that one tool which could never fit at Full is shortened.
 func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 	wanted := found
@@ -174,7 +174,7 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 		s.sortByPriority(active)
 		wanted = append(wanted, active...)
 	}
-	set := s.pins
+	set := s.core
 	set.tools = slices.Clone(set.tools)
 	set.omitted = slices.Clone(set.omitted)
 	decided := make([]bool, len(s.tools))
@@ -186,7 +186,7 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 	}
 	mayShorten, postponed := true, noTool
 	for place, tool := range wanted {
-		oversize := mayShorten && s.cost(toolLevel{tool, full}) > s.remaining(&s.pins)
+		oversize := mayShorten && s.cost(toolLevel{tool, full}) > s.remaining(&s.core)
 		switch {
 		case decided[tool]:
 		case request.Transport == Stable:
@@ -206,7 +206,7 @@ func (s *Selector) choose(found []int, request SelectRequest) toolSet {
 	if postponed != noTool {
 		s.admit(&set, postponed, full, stub)
 	}
-	sortByName(set.tools[len(s.pins.tools):])
+	sortByName(set.tools[len(s.core.tools):])
 	return set
 }
 

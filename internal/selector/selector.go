@@ -66,7 +66,7 @@ type Selector struct {
 	index   *keyword.Index
 	vectors vectors
 
-	pins     toolSet
+	core     toolSet
 	stable   func() (stableTools, error)
 	deferred func() (*deferredTools, error)
 }
@@ -102,7 +102,7 @@ func (s *Selector) ForView(view *snapshot.View) (*Selector, error) {
 	s = &Selector{view: view, catalogue: s.catalogue, discovery: s.discovery, options: s.options, index: s.index, vectors: s.vectors}
 	s.loadTools(s.catalogue)
 	s.loadGroups(len(s.catalogue))
-	s.pins = s.fitPins()
+	s.core = s.fitCore()
 	s.stable, s.deferred = sync.OnceValues(s.fitCatalogue), sync.OnceValues(s.fitDeferred)
 	return s, nil
 }

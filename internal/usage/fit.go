@@ -11,10 +11,10 @@ import (
 	"github.com/toolcrib/toolcrib/internal/tier"
 )
 
-// maxListed is how many names the API takes in a tier's full or compact list.
-const maxListed = 128
+// maxNamed is how many names the API takes in a tier's full or compact list.
+const maxNamed = 128
 
-// candidate is a tool that may be listed in a tier. If To is set before fitting, it is listed whatever it costs.
+// candidate is a tool that a tier may name. If To is set before fitting, it is named whatever it costs.
 type candidate struct {
 	Choice
 	// index is the tool's in the revision.
@@ -34,7 +34,7 @@ type room struct {
 	keepShown bool
 }
 
-// rooms returns the room that each view has for the tools that a tier lists.
+// rooms returns the room that each view has for the tools that a tier names.
 func (s suggester) rooms(t tier.Tier, candidates []*candidate, views []compile.View, keepShown bool) []*room {
 	levels := make([]catalog.Level, len(s.entries))
 	for i := range s.entries {
@@ -49,7 +49,7 @@ func (s suggester) rooms(t tier.Tier, candidates []*candidate, views []compile.V
 		discovers := compile.GatewayEnabled(s.Policy) && !r.showsAll(levels)
 		for _, own := range gatewayTools(&view.Plan, keepShown) {
 			takesRoom := discovers
-			// These two are dropped to make room for listed tools, but not for stubs.
+			// These two are dropped to make room for named tools, but not for stubs.
 			switch own.Tool.Name {
 			case catalog.CallReadOnlyTool:
 				takesRoom = discovers && keepShown && own.ListedOverMCP
@@ -71,7 +71,8 @@ func (s suggester) rooms(t tier.Tier, candidates []*candidate, views []compile.V
 	return rooms
 }
 
-// gatewayTools counts the names of Listed tools only if stubs are to be kept, since they take room from stubs alone.
+// gatewayTools includes the names of Listed tools in the cost only if stubs are to be kept. Names can displace a
+// stub, but never a tool that the tier names.
 func gatewayTools(plan *snapshot.Plan, keepShown bool) []snapshot.GatewayTool {
 	if keepShown {
 		return plan.ShownGatewayTools()
@@ -106,8 +107,8 @@ func (r *room) growth(tool int, from, to catalog.Level) (tokens, tools int) {
 
 // capacity is the room that a tier has left in each view, and the lengths of its two lists.
 type capacity struct {
-	rooms  []*room
-	listed map[catalog.Level]int
+	rooms []*room
+	named map[catalog.Level]int
 }
 
 // fit gives the candidates their levels. Showing a tool saves a search and a longer description does not, so all
@@ -117,7 +118,7 @@ func (f capacity) fit(candidates []*candidate) {
 	for _, c := range candidates {
 		fixed := c.To
 		c.To = ""
-		if fixed != "" && f.listed[fixed] < maxListed {
+		if fixed != "" && f.named[fixed] < maxNamed {
 			f.move(c, fixed)
 		} else if c.wanted != "" {
 			open = append(open, c)
@@ -152,7 +153,7 @@ func (f capacity) price(c *candidate, to catalog.Level) int {
 }
 
 func (f capacity) allows(c *candidate, to catalog.Level) bool {
-	return f.listed[to] < maxListed && !slices.ContainsFunc(f.rooms, func(r *room) bool {
+	return f.named[to] < maxNamed && !slices.ContainsFunc(f.rooms, func(r *room) bool {
 		tokens, tools := r.growth(c.index, c.To, to)
 		return tokens > r.tokens || tools > r.tools
 	})
@@ -163,7 +164,7 @@ func (f capacity) move(c *candidate, to catalog.Level) {
 		tokens, tools := r.growth(c.index, c.To, to)
 		r.tokens, r.tools = r.tokens-tokens, r.tools-tools
 	}
-	f.listed[c.To]--
-	f.listed[to]++
+	f.named[c.To]--
+	f.named[to]++
 	c.To = to
 }

@@ -26,7 +26,7 @@ type Input struct {
 	Revision *compile.Revision
 	Log      *Log
 	// Invalid names selected tools that the revision lacks. An operator may
-	// still serve their last good definitions, so they stay where they are listed.
+	// still serve their last good definitions, so a tier goes on naming them.
 	Invalid []string
 	// MinSessions is how many sessions must have used a tool for their tier to change.
 	MinSessions int
@@ -49,7 +49,7 @@ type Evidence struct {
 	Changed bool `json:"changed"`
 	// Window is the smallest context window that the tier was fitted to.
 	Window int `json:"window,omitempty"`
-	// Tools are those that the tier lists or should list, the most used first.
+	// Tools are those that the tier names or should name, the most used first.
 	Tools []Choice `json:"tools,omitempty"`
 	// HiddenUses counts how often a session used a tool that the present tier hides, and so had to search for it.
 	// SuggestedHiddenUses is the same count for the suggested tier.
@@ -61,7 +61,7 @@ type Evidence struct {
 	SuggestedListedUses int `json:"suggestedListedUses"`
 }
 
-// Choice is where one tool is listed: under Full, under Compact, or nowhere.
+// Choice is where a tier names one tool: under Full, under Compact, or nowhere.
 type Choice struct {
 	Name     string        `json:"name"`
 	Sessions int           `json:"sessions"`
@@ -178,19 +178,19 @@ type proposal struct {
 func (s suggester) propose(t tier.Tier, use useCounts, views []compile.ViewRequest) (proposal, error) {
 	withoutLists := t
 	withoutLists.Full, withoutLists.Compact = nil, nil
-	unlisted, err := s.publish(withoutLists, views)
+	plain, err := s.publish(withoutLists, views)
 	if err != nil {
 		return proposal{}, err
 	}
 	try := func(keepShown bool) (proposal, error) {
 		candidates := s.candidates(t, use)
-		p := s.list(t, candidates, s.rooms(t, candidates, unlisted, keepShown))
+		p := s.fill(t, candidates, s.rooms(t, candidates, plain, keepShown))
 		published, err := s.publish(p.tier, views)
 		p.hiddenUses, p.listedUses = s.hiddenUses(published), s.usesAt(catalog.Listed, published)
 		return p, err
 	}
 	whole, err := try(false)
-	if err != nil || whole.hiddenUses <= s.hiddenUses(unlisted) {
+	if err != nil || whole.hiddenUses <= s.hiddenUses(plain) {
 		return whole, err
 	}
 	if withStubs, err := try(true); err != nil || withStubs.hiddenUses < whole.hiddenUses {
@@ -199,10 +199,10 @@ func (s suggester) propose(t tier.Tier, use useCounts, views []compile.ViewReque
 	return whole, nil
 }
 
-// list fits the candidates into the rooms, and writes a tier's lists from them.
-func (s suggester) list(t tier.Tier, candidates []*candidate, rooms []*room) proposal {
-	t.Full, t.Compact = s.stillListed(t.Full), s.stillListed(t.Compact)
-	capacity{rooms: rooms, listed: map[catalog.Level]int{catalog.Full: len(t.Full), catalog.Compact: len(t.Compact)}}.fit(candidates)
+// fill fits the candidates into the rooms, and writes a tier's lists from them.
+func (s suggester) fill(t tier.Tier, candidates []*candidate, rooms []*room) proposal {
+	t.Full, t.Compact = s.namesToKeep(t.Full), s.namesToKeep(t.Compact)
+	capacity{rooms: rooms, named: map[catalog.Level]int{catalog.Full: len(t.Full), catalog.Compact: len(t.Compact)}}.fit(candidates)
 	var choices []Choice
 	for _, c := range candidates {
 		choices = append(choices, c.Choice)
@@ -228,7 +228,8 @@ func (s suggester) withoutOutliers(views []compile.ViewRequest, sessions int) []
 	return views[:min(len(views), maxFittedViews)]
 }
 
-func (s suggester) stillListed(names []string) []string {
+// namesToKeep returns the names of invalid Tools, of which the log can say nothing.
+func (s suggester) namesToKeep(names []string) []string {
 	return slices.DeleteFunc(slices.Clone(names), func(name string) bool {
 		_, granted := s.Log.index[name]
 		return granted || !slices.Contains(s.Invalid, name)
@@ -261,11 +262,11 @@ func (s suggester) usesAt(level catalog.Level, views []compile.View) (uses int) 
 	return uses
 }
 
-// candidates returns the tools that a tier lists or should list, each with the level that it deserves.
+// candidates returns the tools that a tier names or should name, each with the level that it deserves.
 func (s suggester) candidates(t tier.Tier, use useCounts) (candidates []*candidate) {
 	for i := range s.entries {
 		entry := &s.entries[i]
-		c := &candidate{index: i, Choice: Choice{Name: entry.Name, Sessions: use.byTool[i], From: listedAs(t, entry.Name)}}
+		c := &candidate{index: i, Choice: Choice{Name: entry.Name, Sessions: use.byTool[i], From: namedAs(t, entry.Name)}}
 		c.wanted = levelForUse(c.Sessions, use.sessions)
 		switch {
 		case entry.FoldInto.Tool != "":
@@ -295,7 +296,7 @@ func levelForUse(used, sessions int) catalog.Level {
 	return ""
 }
 
-func listedAs(t tier.Tier, name string) catalog.Level {
+func namedAs(t tier.Tier, name string) catalog.Level {
 	switch {
 	case slices.Contains(t.Full, name):
 		return catalog.Full

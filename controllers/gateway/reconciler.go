@@ -11,10 +11,10 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/benign"
+	"github.com/toolcrib/toolcrib/controllers/internal/enqueue"
 	"github.com/toolcrib/toolcrib/controllers/internal/status"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/podspec"
@@ -31,12 +31,7 @@ type reconciler struct {
 
 // Setup adds the reconciler to mgr.
 func Setup(mgr ctrl.Manager, settings workload.Settings) error {
-	toOwner := handler.EnqueueRequestsFromMapFunc(func(_ context.Context, object client.Object) []ctrl.Request {
-		if name, ok := owned.OwnerName(object, owned.PolicyKind); ok {
-			return []ctrl.Request{{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}}
-		}
-		return nil
-	})
+	toOwner := enqueue.Named(0, enqueue.Owner(owned.PolicyKind))
 	return ctrl.NewControllerManagedBy(mgr).Named("shared-gateway").
 		For(&v1alpha1.ToolTierPolicy{}).
 		Watches(&appsv1.Deployment{}, toOwner).

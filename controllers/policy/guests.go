@@ -35,8 +35,8 @@ func (o *operator) listPods(ctx context.Context, policy *v1alpha1.ToolTierPolicy
 	}), err
 }
 
-// forHosts returns a handler of namespaces' events, which wakes each policy that allows other namespaces.
-func (o *operator) forHosts(wake func(*v1alpha1.ToolTierPolicy, queue)) func(context.Context, *corev1.Namespace, queue) error {
+// forSharedPolicies returns a handler of namespaces' events, which wakes each policy that allows other namespaces.
+func (o *operator) forSharedPolicies(wake func(*v1alpha1.ToolTierPolicy, queue)) func(context.Context, *corev1.Namespace, queue) error {
 	return func(ctx context.Context, _ *corev1.Namespace, q queue) error {
 		policies, err := o.listPolicies(ctx, corev1.NamespaceAll)
 		for i := range policies {

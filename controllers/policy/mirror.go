@@ -14,6 +14,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/benign"
+	"github.com/toolcrib/toolcrib/controllers/internal/enqueue"
 	"github.com/toolcrib/toolcrib/controllers/internal/guest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
@@ -111,13 +112,13 @@ func (o *operator) watchMirrors(mgr ctrl.Manager) error {
 		return err
 	}
 	return ctrl.NewControllerManagedBy(mgr).Named("mirror").
-		Watches(&corev1.Pod{}, each(func(_ context.Context, pod *corev1.Pod, q queue) error {
+		Watches(&corev1.Pod{}, enqueue.Each(func(_ context.Context, pod *corev1.Pod, q queue) error {
 			if owned.PolicyOf(pod).Namespace != pod.Namespace {
 				wake(q, pod.Namespace)
 			}
 			return nil
 		})).
-		Watches(&corev1.ConfigMap{}, each(func(ctx context.Context, configMap *corev1.ConfigMap, q queue) error {
+		Watches(&corev1.ConfigMap{}, enqueue.Each(func(ctx context.Context, configMap *corev1.ConfigMap, q queue) error {
 			if owned.IsCopy(configMap) {
 				wake(q, configMap.Namespace)
 			} else if name, isPolicys := owned.OwnerName(configMap, owned.PolicyKind); isPolicys {
@@ -125,10 +126,10 @@ func (o *operator) watchMirrors(mgr ctrl.Manager) error {
 			}
 			return nil
 		})).
-		Watches(&v1alpha1.ToolTierPolicy{}, each(func(ctx context.Context, policy *v1alpha1.ToolTierPolicy, q queue) error {
+		Watches(&v1alpha1.ToolTierPolicy{}, enqueue.Each(func(ctx context.Context, policy *v1alpha1.ToolTierPolicy, q queue) error {
 			return wakeGuests(ctx, q, client.ObjectKeyFromObject(policy))
 		}), changes).
-		Watches(&corev1.Namespace{}, each(func(ctx context.Context, namespace *corev1.Namespace, q queue) error {
+		Watches(&corev1.Namespace{}, enqueue.Each(func(ctx context.Context, namespace *corev1.Namespace, q queue) error {
 			// The cache refuses a namespace that is not watched, which has nothing to mirror.
 			if pods := new(corev1.PodList); o.list(ctx, namespace.Name, pods, client.Limit(1)) == nil && len(pods.Items) > 0 {
 				wake(q, namespace.Name)

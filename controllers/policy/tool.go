@@ -16,6 +16,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/benign"
+	"github.com/toolcrib/toolcrib/controllers/internal/enqueue"
 	"github.com/toolcrib/toolcrib/controllers/internal/status"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
@@ -53,15 +54,15 @@ func (o *operator) watchTools(mgr ctrl.Manager) error {
 			return []string{tool.Spec.Run.Runner}
 		}),
 		ctrl.NewControllerManagedBy(mgr).Named("tool").For(&v1alpha1.Tool{}).
-			Watches(&v1alpha1.Tool{}, each(func(ctx context.Context, tool *v1alpha1.Tool, q queue) error {
+			Watches(&v1alpha1.Tool{}, enqueue.Each(func(ctx context.Context, tool *v1alpha1.Tool, q queue) error {
 				return r.wake(ctx, tool.Namespace, nameIndex, tool.ToolName(), q)
 			}), changes).
-			Watches(&v1alpha1.ToolRunner{}, each(func(ctx context.Context, runner *v1alpha1.ToolRunner, q queue) error {
+			Watches(&v1alpha1.ToolRunner{}, enqueue.Each(func(ctx context.Context, runner *v1alpha1.ToolRunner, q queue) error {
 				return r.wake(ctx, runner.Namespace, runnerIndex, runner.Name, q)
 			}), builder.WithPredicates(predicate.Or[client.Object](isChange, runnerUpdates(func(was, is *v1alpha1.ToolRunner) bool {
 				return !slices.Equal(was.Status.MissingTools, is.Status.MissingTools)
 			})))).
-			Watches(&v1alpha1.ToolTierPolicy{}, each(r.wakeSharedNames), changes).
+			Watches(&v1alpha1.ToolTierPolicy{}, enqueue.Each(r.wakeSharedNames), changes).
 			WithOptions(options).Complete(benign.Reconciler(r)),
 	)
 }

@@ -28,8 +28,8 @@ const (
 	newPodDelay = 10 * time.Second
 )
 
-// asking is what a runner's pods have said.
-type asking struct {
+// answers are what a runner's pods have said.
+type answers struct {
 	// pod and generation are those of the last request, and askedAt is when it ended.
 	pod        types.UID
 	generation int64
@@ -54,50 +54,50 @@ type asking struct {
 }
 
 // ask gets a listing from one of the runner's pods, if one is due.
-func (p *pass) ask(ctx context.Context) error {
-	if !p.runner.Spec.HasServer() {
-		p.asking = asking{}
+func (r *reconciliation) ask(ctx context.Context) error {
+	if !r.runner.Spec.HasServer() {
+		r.answers = answers{}
 		return nil
 	}
-	pod, err := p.choosePod(ctx)
+	pod, err := r.choosePod(ctx)
 	if err != nil || pod == nil {
-		p.due = time.Time{} // A pod's event will wake us.
+		r.due = time.Time{} // A pod's event will wake us.
 		return err
 	}
-	if soon := p.askedAt.Add(newPodDelay); pod.UID != p.pod && soon.Before(p.due) {
-		p.due = soon
+	if soon := r.askedAt.Add(newPodDelay); pod.UID != r.pod && soon.Before(r.due) {
+		r.due = soon
 	}
-	if p.generation == p.runner.Generation && time.Now().Before(p.due) {
+	if r.generation == r.runner.Generation && time.Now().Before(r.due) {
 		return nil
 	}
-	err = p.fetch(ctx, pod)
+	err = r.fetch(ctx, pod)
 	if ctx.Err() != nil {
 		return ctx.Err()
 	}
-	p.pod, p.generation, p.askedAt = pod.UID, p.runner.Generation, time.Now()
-	wait := p.runner.Spec.ListingInterval()
+	r.pod, r.generation, r.askedAt = pod.UID, r.runner.Generation, time.Now()
+	wait := r.runner.Spec.ListingInterval()
 	switch {
 	case errors.Is(err, listing.ErrPending):
-		p.due = p.askedAt.Add(pendingDelay)
+		r.due = r.askedAt.Add(pendingDelay)
 		return nil
 	case err == nil:
-		p.failure, p.failures = nil, 0
+		r.failure, r.failures = nil, 0
 	default:
-		wait = min(wait, firstRetry<<min(p.failures, 5))
-		p.failure, p.failures = err, p.failures+1
+		wait = min(wait, firstRetry<<min(r.failures, 5))
+		r.failure, r.failures = err, r.failures+1
 	}
-	p.answeredFor, p.due = pod.Labels[runnerpod.TemplateLabel], p.askedAt.Add(wait)
+	r.answeredFor, r.due = pod.Labels[runnerpod.TemplateLabel], r.askedAt.Add(wait)
 	return nil
 }
 
 // choosePod returns a ready pod of the runner's present spec that no session has to itself, or nil. It keeps
 // to one for as long as it can, so that the listing holds still while two pods disagree.
-func (p *pass) choosePod(ctx context.Context) (*corev1.Pod, error) {
+func (r *reconciliation) choosePod(ctx context.Context) (*corev1.Pod, error) {
 	var list corev1.PodList
-	if err := p.RunnerPods.List(ctx, &list, runnerpod.Unclaimed(p.runner)...); err != nil {
+	if err := r.RunnerPods.List(ctx, &list, runnerpod.Unclaimed(r.runner)...); err != nil {
 		return nil, fmt.Errorf("list the runner's pods: %w", err)
 	}
-	digest := runnerpod.Digest(p.runner)
+	digest := runnerpod.Digest(r.runner)
 	pods := slices.DeleteFunc(list.Items, func(pod corev1.Pod) bool { return !canBeAsked(&pod) || pod.Labels[runnerpod.TemplateLabel] != digest })
 	if len(pods) == 0 {
 		return nil, nil
@@ -105,7 +105,7 @@ func (p *pass) choosePod(ctx context.Context) (*corev1.Pod, error) {
 	slices.SortFunc(pods, func(a, b corev1.Pod) int {
 		return cmp.Or(b.CreationTimestamp.Compare(a.CreationTimestamp.Time), cmp.Compare(a.Name, b.Name))
 	})
-	return &pods[max(slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.UID == p.pod }), 0)], nil
+	return &pods[max(slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.UID == r.pod }), 0)], nil
 }
 
 func canBeAsked(pod *corev1.Pod) bool {
@@ -113,15 +113,15 @@ func canBeAsked(pod *corev1.Pod) bool {
 	return address != "" && runnerpod.IsReady(pod) && !runnerpod.IsLeaving(pod) && pod.Labels[v1alpha1.SessionLabel] == ""
 }
 
-func (p *pass) fetch(ctx context.Context, pod *corev1.Pod) error {
-	spec := &p.runner.Spec
+func (r *reconciliation) fetch(ctx context.Context, pod *corev1.Pod) error {
+	spec := &r.runner.Spec
 	var request listing.Request
 	request.Address, request.PodKey = runnerpod.Address(pod)
-	if p.generation != p.runner.Generation && p.listed == nil {
-		p.tag = "" // The edit may have added an import, which needs the listing converted.
+	if r.generation != r.runner.Generation && r.listed == nil {
+		r.tag = "" // The edit may have added an import, which needs the listing converted.
 	}
-	request.Known = p.tag
-	source, tag, err := listing.Fetch(ctx, request, p.Key)
+	request.Known = r.tag
+	source, tag, err := listing.Fetch(ctx, request, r.Key)
 	switch _, fromServer := errors.AsType[listing.ServerError](err); {
 	case fromServer:
 		return err
@@ -129,31 +129,31 @@ func (p *pass) fetch(ctx context.Context, pod *corev1.Pod) error {
 	case err != nil:
 		return fmt.Errorf("the operator cannot get a listing from pod %s: %w", pod.Name, err)
 	default:
-		p.tag, p.fault = tag, p.take(source)
+		r.tag, r.fault = tag, r.take(source)
 	}
-	if p.emptyLists++; spec.MCPServer == nil || p.names.Len() > 0 {
-		p.emptyLists = 0
+	if r.emptyLists++; spec.MCPServer == nil || r.names.Len() > 0 {
+		r.emptyLists = 0
 	}
-	return p.fault
+	return r.fault
 }
 
 // take remembers a listing, and returns what is wrong with it.
-func (p *pass) take(source *listing.Listing) (err error) {
+func (r *reconciliation) take(source *listing.Listing) (err error) {
 	var listed *review.Listing
-	if p.runner.Spec.Import != nil {
-		p.converting.Lock()
-		defer p.converting.Unlock()
+	if r.runner.Spec.Import != nil {
+		r.converting.Lock()
+		defer r.converting.Unlock()
 		if listed, err = review.Convert(source); err != nil {
 			return listing.ServerError(err.Error())
 		}
 	}
-	p.listed, p.names = listed, sets.New[string]()
+	r.listed, r.names = listed, sets.New[string]()
 	for _, tool := range source.Tools {
 		var named struct {
 			Name string `json:"name"`
 		}
 		_ = json.Unmarshal(tool.JSON, &named) // No Tool can name one that has no name.
-		p.names.Insert(named.Name)
+		r.names.Insert(named.Name)
 	}
 	if source.Unreachable != "" {
 		return source.Unreachable

@@ -14,18 +14,18 @@ import (
 	"github.com/toolcrib/toolcrib/internal/importer/review"
 )
 
-// memory is what is kept of a runner between passes. Losing it only costs reading it all again.
-type memory struct {
+// runnerCache is what is kept of a runner between reconciles. Losing it only costs reading it all again.
+type runnerCache struct {
 	uid types.UID
-	asking
+	answers
 	// state is nil until it has been read from the runner's ConfigMaps.
 	state *review.State
 }
 
-// pass is one reconcile of a runner. It has three steps: ask, follow and report.
-type pass struct {
+// reconciliation is one reconcile of a runner. It has three steps: ask, syncImport and report.
+type reconciliation struct {
 	*reconciler
-	*memory
+	*runnerCache
 	runner *v1alpha1.ToolRunner
 	// tools are the namespace's, and the cache's own.
 	tools []v1alpha1.Tool
@@ -36,10 +36,10 @@ type pass struct {
 func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.Result, error) {
 	var before v1alpha1.ToolRunner
 	if err := r.client.Get(ctx, request.NamespacedName, &before); err != nil || before.DeletionTimestamp != nil {
-		r.memories.Delete(request.NamespacedName)
+		r.caches.Delete(request.NamespacedName)
 		return ctrl.Result{}, client.IgnoreNotFound(err)
 	}
-	p := &pass{reconciler: r, memory: r.memoryOf(&before), runner: before.DeepCopy()}
+	p := &reconciliation{reconciler: r, runnerCache: r.cacheOf(&before), runner: before.DeepCopy()}
 	if !before.Spec.HasServer() && before.Status.Import == nil && !hasReport(&before) {
 		return ctrl.Result{}, nil
 	}
@@ -51,7 +51,7 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 		return ctrl.Result{}, err
 	}
 	p.tools = tools.Items
-	problem := p.follow(ctx)
+	problem := p.syncImport(ctx)
 	if benign.Error(problem) {
 		return ctrl.Result{}, problem
 	}
@@ -65,12 +65,12 @@ func (r *reconciler) Reconcile(ctx context.Context, request ctrl.Request) (ctrl.
 	return ctrl.Result{RequeueAfter: max(time.Until(p.due), gatherDelay)}, nil
 }
 
-func (r *reconciler) memoryOf(runner *v1alpha1.ToolRunner) *memory {
+func (r *reconciler) cacheOf(runner *v1alpha1.ToolRunner) *runnerCache {
 	key := client.ObjectKeyFromObject(runner)
-	if known, ok := r.memories.Load(key); ok && known.(*memory).uid == runner.UID {
-		return known.(*memory)
+	if known, ok := r.caches.Load(key); ok && known.(*runnerCache).uid == runner.UID {
+		return known.(*runnerCache)
 	}
-	m := &memory{uid: runner.UID}
-	r.memories.Store(key, m)
-	return m
+	fresh := &runnerCache{uid: runner.UID}
+	r.caches.Store(key, fresh)
+	return fresh
 }

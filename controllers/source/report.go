@@ -26,74 +26,74 @@ func hasReport(runner *v1alpha1.ToolRunner) bool {
 }
 
 // report writes this controller's part of the status. The runner's own controller makes Ready of it.
-func (p *pass) report(ctx context.Context, before *v1alpha1.ToolRunner, problem error) error {
-	s := &p.runner.Status
-	p.recordListed(problem)
-	if p.runner.Spec.MCPServer == nil || p.names != nil {
-		s.MissingTools = p.missingTools()
+func (r *reconciliation) report(ctx context.Context, before *v1alpha1.ToolRunner, problem error) error {
+	s := &r.runner.Status
+	r.recordListed(problem)
+	if r.runner.Spec.MCPServer == nil || r.names != nil {
+		s.MissingTools = r.missingTools()
 	}
 	was, is := cmp.Or(before.Status.Import, &v1alpha1.ImportStatus{}), cmp.Or(s.Import, &v1alpha1.ImportStatus{})
-	heldNote := fmt.Sprintf("Held until it is accepted: %s. Run toolcrib review %s", p.held, p.runner.Name)
+	heldNote := fmt.Sprintf("Held until it is accepted: %s. Run toolcrib review %s", r.held, r.runner.Name)
 	if is.Held == 0 {
 		meta.RemoveStatusCondition(&s.Conditions, v1alpha1.ConditionHeld)
-	} else if p.held.Held() > 0 {
-		p.setCondition(v1alpha1.ConditionHeld, metav1.ConditionTrue, "SourceChanged", heldNote)
+	} else if r.held.Held() > 0 {
+		r.setCondition(v1alpha1.ConditionHeld, metav1.ConditionTrue, "SourceChanged", heldNote)
 	}
-	if err := status.Write(ctx, p.client, before, p.runner); err != nil {
+	if err := status.Write(ctx, r.client, before, r.runner); err != nil {
 		return err
 	}
 	if is.Accepted != "" && (is.Accepted != was.Accepted || is.Tools != was.Tools) {
-		p.events.Eventf(p.runner, nil, corev1.EventTypeNormal, "Imported", "Import", "Made %d Tools of the listing %s", is.Tools, is.Accepted)
+		r.events.Eventf(r.runner, nil, corev1.EventTypeNormal, "Imported", "Import", "Made %d Tools of the listing %s", is.Tools, is.Accepted)
 	}
 	if is.Held > 0 && (is.Listed != was.Listed || was.Held == 0) {
-		p.events.Eventf(p.runner, nil, corev1.EventTypeWarning, "ChangesHeld", "Import", "%s", status.Clip(heldNote))
+		r.events.Eventf(r.runner, nil, corev1.EventTypeWarning, "ChangesHeld", "Import", "%s", status.Clip(heldNote))
 	}
 	return nil
 }
 
-func (p *pass) recordListed(problem error) {
-	conditions := &p.runner.Status.Conditions
+func (r *reconciliation) recordListed(problem error) {
+	conditions := &r.runner.Status.Conditions
 	last := meta.FindStatusCondition(*conditions, v1alpha1.ConditionListed)
 	fail := func(reason string, err error) {
-		p.setCondition(v1alpha1.ConditionListed, metav1.ConditionFalse, reason, err.Error())
+		r.setCondition(v1alpha1.ConditionListed, metav1.ConditionFalse, reason, err.Error())
 	}
 	needsEdit, isStalled := errors.AsType[stalled](problem)
-	_, fromServer := errors.AsType[listing.ServerError](p.failure)
+	_, fromServer := errors.AsType[listing.ServerError](r.failure)
 	switch {
 	case isStalled:
 		fail(needsEdit.reason, problem)
 	case problem != nil:
 		fail("WriteFailed", problem)
-	case p.answeredFor != runnerpod.Digest(p.runner):
+	case r.answeredFor != runnerpod.Digest(r.runner):
 		// An operator that has just started keeps what the last one found, until a pod answers.
-		if last != nil && (last.ObservedGeneration != p.runner.Generation || last.Reason == "WriteFailed") {
+		if last != nil && (last.ObservedGeneration != r.runner.Generation || last.Reason == "WriteFailed") {
 			meta.RemoveStatusCondition(conditions, v1alpha1.ConditionListed)
 		}
 	case fromServer:
-		fail("ServerFailed", p.failure)
-	case p.failure != nil:
-		fail("PodUnreachable", p.failure)
+		fail("ServerFailed", r.failure)
+	case r.failure != nil:
+		fail("PodUnreachable", r.failure)
 	default:
-		p.setCondition(v1alpha1.ConditionListed, metav1.ConditionTrue, "Answered", "the server answers")
+		r.setCondition(v1alpha1.ConditionListed, metav1.ConditionTrue, "Answered", "the server answers")
 	}
 }
 
-func (p *pass) setCondition(kind string, value metav1.ConditionStatus, reason, message string) {
-	meta.SetStatusCondition(&p.runner.Status.Conditions, metav1.Condition{
-		Type: kind, Status: value, ObservedGeneration: p.runner.Generation, Reason: reason, Message: status.Clip(message),
+func (r *reconciliation) setCondition(kind string, value metav1.ConditionStatus, reason, message string) {
+	meta.SetStatusCondition(&r.runner.Status.Conditions, metav1.Condition{
+		Type: kind, Status: value, ObservedGeneration: r.runner.Generation, Reason: reason, Message: status.Clip(message),
 	})
 }
 
 // missingTools leaves out imported Tools, which go when the server drops them.
-func (p *pass) missingTools() []string {
+func (r *reconciliation) missingTools() []string {
 	missing := sets.New[string]()
-	for i := range p.tools {
-		run := p.tools[i].Spec.Run
-		if run != nil && run.Runner == p.runner.Name && run.MCP != nil && !p.names.Has(run.MCP.Tool) && !review.IsImported(p.runner, &p.tools[i]) {
+	for i := range r.tools {
+		run := r.tools[i].Spec.Run
+		if run != nil && run.Runner == r.runner.Name && run.MCP != nil && !r.names.Has(run.MCP.Tool) && !review.IsImported(r.runner, &r.tools[i]) {
 			missing.Insert(run.MCP.Tool)
 		}
 	}
-	if p.runner.Spec.MCPServer == nil || missing.Len() == 0 {
+	if r.runner.Spec.MCPServer == nil || missing.Len() == 0 {
 		return nil
 	}
 	return sets.List(missing)[:min(missing.Len(), maxMissingTools)]

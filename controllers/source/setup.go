@@ -3,9 +3,7 @@
 package source
 
 import (
-	"context"
 	"crypto/ed25519"
-	"maps"
 	"sync"
 	"time"
 
@@ -18,12 +16,12 @@ import (
 	"sigs.k8s.io/controller-runtime/pkg/client"
 	"sigs.k8s.io/controller-runtime/pkg/controller"
 	"sigs.k8s.io/controller-runtime/pkg/event"
-	"sigs.k8s.io/controller-runtime/pkg/handler"
 	"sigs.k8s.io/controller-runtime/pkg/predicate"
 	watch "sigs.k8s.io/controller-runtime/pkg/source"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/benign"
+	"github.com/toolcrib/toolcrib/controllers/internal/enqueue"
 	"github.com/toolcrib/toolcrib/internal/importer/review"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
@@ -43,8 +41,8 @@ type reconciler struct {
 	client client.Client
 	store  review.Store
 	events events.EventRecorder
-	// memories maps a runner's client.ObjectKey to its *memory.
-	memories sync.Map
+	// caches maps a runner's client.ObjectKey to its *runnerCache.
+	caches sync.Map
 	// converting is held for each conversion, since a large document takes hundreds of megabytes.
 	converting sync.Mutex
 }
@@ -52,7 +50,7 @@ type reconciler struct {
 const (
 	// workers lets several pods be asked at once, since one whose server is starting takes seconds to answer.
 	workers = 16
-	// gatherDelay lets one pass handle many events, such as those of its own writes.
+	// gatherDelay lets one reconcile handle many events, such as those of its own writes.
 	gatherDelay = 100 * time.Millisecond
 )
 
@@ -62,57 +60,30 @@ func Setup(mgr ctrl.Manager, o Options) error {
 		Options: o, client: mgr.GetClient(), events: mgr.GetEventRecorder(v1alpha1.OperatorName),
 		store: review.Store{ConfigMaps: owned.ConfigMaps{Client: mgr.GetClient(), Live: mgr.GetAPIReader()}},
 	}
-	owner := func(object client.Object) string {
-		if name, ok := owned.OwnerName(object, owned.RunnerKind); ok {
-			return name
-		}
-		return ""
-	}
-	runsOn := func(object client.Object) string {
+	owner := enqueue.Owner(owned.RunnerKind)
+	runsOn := func(object client.Object) (string, bool) {
 		if run := object.(*v1alpha1.Tool).Spec.Run; run != nil {
-			return run.Runner
+			return run.Runner, true
 		}
-		return ""
+		return "", false
 	}
-	ofPod := func(pod client.Object) string { return pod.GetLabels()[v1alpha1.RunnerLabel] }
+	ofPod := func(pod client.Object) (string, bool) { return pod.GetLabels()[v1alpha1.RunnerLabel], true }
 	// Whether a pod can be asked depends on little else.
 	readiness := predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
 		return canBeAsked(e.ObjectOld.(*corev1.Pod)) != canBeAsked(e.ObjectNew.(*corev1.Pod))
 	}}
 	stored := builder.WithPredicates(predicate.NewPredicateFuncs(func(configMap client.Object) bool {
-		return review.IsStoredIn(configMap, owner(configMap))
+		name, isOwned := owner(configMap)
+		return isOwned && review.IsStoredIn(configMap, name)
 	}))
-	edits := builder.WithPredicates(predicate.Funcs{UpdateFunc: func(e event.UpdateEvent) bool {
-		was, is := e.ObjectOld, e.ObjectNew
-		return was.GetUID() != is.GetUID() || was.GetGeneration() != is.GetGeneration() || !maps.Equal(was.GetLabels(), is.GetLabels())
-	}})
 	return ctrl.NewControllerManagedBy(mgr).Named("source").
 		For(&v1alpha1.ToolRunner{}).
-		Watches(&v1alpha1.Tool{}, wake(owner, runsOn), edits).
-		Watches(&corev1.ConfigMap{}, wake(owner), stored).
-		WatchesRawSource(watch.Kind[client.Object](o.RunnerPods, &corev1.Pod{}, wake(ofPod), readiness)).
+		Watches(&v1alpha1.Tool{}, enqueue.Named(gatherDelay, owner, runsOn), builder.WithPredicates(predicate.Funcs{UpdateFunc: enqueue.IsEdit})).
+		Watches(&corev1.ConfigMap{}, enqueue.Named(gatherDelay, owner), stored).
+		WatchesRawSource(watch.Kind[client.Object](o.RunnerPods, &corev1.Pod{}, enqueue.Named(gatherDelay, ofPod), readiness)).
 		WithOptions(controller.Options{
 			MaxConcurrentReconciles: workers,
 			RateLimiter:             workqueue.NewTypedItemExponentialFailureRateLimiter[ctrl.Request](gatherDelay, time.Minute),
 		}).
 		Complete(benign.Reconciler(r))
-}
-
-// wake enqueues, after gatherDelay, the runners that an object names, before and after an update.
-func wake(runnersOf ...func(client.Object) string) handler.EventHandler {
-	type queue = workqueue.TypedRateLimitingInterface[ctrl.Request]
-	add := func(q queue, objects ...client.Object) {
-		for _, object := range objects {
-			for _, runnerOf := range runnersOf {
-				if name := runnerOf(object); name != "" {
-					q.AddAfter(ctrl.Request{NamespacedName: client.ObjectKey{Namespace: object.GetNamespace(), Name: name}}, gatherDelay)
-				}
-			}
-		}
-	}
-	return handler.Funcs{
-		CreateFunc: func(_ context.Context, e event.CreateEvent, q queue) { add(q, e.Object) },
-		UpdateFunc: func(_ context.Context, e event.UpdateEvent, q queue) { add(q, e.ObjectOld, e.ObjectNew) },
-		DeleteFunc: func(_ context.Context, e event.DeleteEvent, q queue) { add(q, e.Object) },
-	}
 }

@@ -22,28 +22,28 @@ type stalled struct{ reason, message string }
 
 func (s stalled) Error() string { return s.message }
 
-// follow stores what the source has listed, makes the Tools of the listing that is accepted, and sets the import's status.
-func (p *pass) follow(ctx context.Context) error {
-	spec := p.runner.Spec.Import
+// syncImport stores what the source has listed, makes the Tools of the listing that is accepted, and sets the import's status.
+func (r *reconciliation) syncImport(ctx context.Context) error {
+	spec := r.runner.Spec.Import
 	if spec == nil {
-		return p.removeImport(ctx)
+		return r.removeImport(ctx)
 	}
 	if err := review.Check(spec); err != nil {
 		return stalled{v1alpha1.ReasonInvalidImport, err.Error()}
 	}
-	if err := p.advance(ctx); err != nil || p.state.Latest == nil {
+	if err := r.advance(ctx); err != nil || r.state.Latest == nil {
 		return err
 	}
-	accepted, latest := p.state.Accepted, p.state.Latest
-	p.held = review.Compare(spec, accepted, latest)
-	s := cmp.Or(p.runner.Status.Import, &v1alpha1.ImportStatus{})
-	p.runner.Status.Import, s.Listed, s.Held = s, latest.Digest, int32(p.held.Held())
+	accepted, latest := r.state.Accepted, r.state.Latest
+	r.held = review.Compare(spec, accepted, latest)
+	s := cmp.Or(r.runner.Status.Import, &v1alpha1.ImportStatus{})
+	r.runner.Status.Import, s.Listed, s.Held = s, latest.Digest, int32(r.held.Held())
 	if accepted == nil {
 		return stalled{v1alpha1.ReasonNotAccepted, fmt.Sprintf("the listing that was accepted is not stored, and is not what the source lists now, "+
-			"so no Tool is made or changed: run toolcrib review %s", p.runner.Name)}
+			"so no Tool is made or changed: run toolcrib review %s", r.runner.Name)}
 	}
-	plan := review.Make(p.runner, accepted, latest, p.tools)
-	refused, err := p.write(ctx, plan.Writes(p.runner, p.tools))
+	plan := review.Make(r.runner, accepted, latest, r.tools)
+	refused, err := r.write(ctx, plan.Writes(r.runner, r.tools))
 	if err != nil {
 		return err
 	}
@@ -53,26 +53,26 @@ func (p *pass) follow(ctx context.Context) error {
 }
 
 // advance brings the state up to date with the spec and the last listing, and stores it before anything acts on it.
-func (p *pass) advance(ctx context.Context) error {
-	if p.state == nil {
-		if err := p.load(ctx); err != nil {
+func (r *reconciliation) advance(ctx context.Context) error {
+	if r.state == nil {
+		if err := r.load(ctx); err != nil {
 			return err
 		}
 	}
-	spec, record := p.runner.Spec.Import, p.state.Record
+	spec, record := r.runner.Spec.Import, r.state.Record
 	if record.Latest != "" {
 		// A person may have accepted the stored listing just before the source changed again.
 		record = record.Next(spec, record.Latest)
 	}
-	if p.isNews() {
-		record = record.Next(spec, p.listed.Digest)
+	if r.hasNewListing() {
+		record = record.Next(spec, r.listed.Digest)
 	}
-	next, err := p.store.Advance(ctx, p.runner, *p.state, record, p.listed)
+	next, err := r.store.Advance(ctx, r.runner, *r.state, record, r.listed)
 	if err == nil {
-		err = p.store.Save(ctx, p.runner, next)
+		err = r.store.Save(ctx, r.runner, next)
 	}
 	if err == nil {
-		p.state = &next
+		r.state = &next
 	}
 	return err
 }
@@ -80,47 +80,47 @@ func (p *pass) advance(ctx context.Context) error {
 // lastingEmptyLists is how many times in a row an MCP server must list no tools before that is believed.
 const lastingEmptyLists = 5
 
-// isNews reports whether the last listing should replace the stored one.
-func (p *pass) isNews() bool {
-	spec := p.runner.Spec.Import
+// hasNewListing reports whether the last listing should replace the stored one.
+func (r *reconciliation) hasNewListing() bool {
+	spec := r.runner.Spec.Import
 	switch {
-	case p.listed == nil:
+	case r.listed == nil:
 		return false
-	case p.state.Latest == nil:
+	case r.state.Latest == nil:
 		// A server that lists nothing yet must not use up the trust in its first listing.
-		return len(p.listed.Tools) > 0
-	case p.emptyLists > 0 && p.emptyLists < lastingEmptyLists:
+		return len(r.listed.Tools) > 0
+	case r.emptyLists > 0 && r.emptyLists < lastingEmptyLists:
 		// Some servers list nothing while they start, or while what they stand in front of is down.
 		return false
 	}
 	// An excluded tool that keeps changing must not keep changing the digest to accept.
-	return p.listed.Digest == spec.Accept || review.Compare(spec, p.state.Latest, p.listed).Any()
+	return r.listed.Digest == spec.Accept || review.Compare(spec, r.state.Latest, r.listed).Any()
 }
 
 // load reads the state. If its record has been deleted, the next listing must not pass for the first.
-func (p *pass) load(ctx context.Context) error {
-	state, err := p.store.Load(ctx, p.runner)
+func (r *reconciliation) load(ctx context.Context) error {
+	state, err := r.store.Load(ctx, r.runner)
 	if err != nil {
 		return err
 	}
-	hasTools := slices.ContainsFunc(p.tools, func(tool v1alpha1.Tool) bool { return metav1.IsControlledBy(&tool, p.runner) })
-	if s := p.runner.Status.Import; state.Record.Latest == "" && s != nil && s.Accepted != "" {
-		state.Record = review.Record{Latest: s.Listed, Acceptances: []review.Acceptance{{Accept: p.runner.Spec.Import.Accept, Listing: s.Accepted}}}
+	hasTools := slices.ContainsFunc(r.tools, func(tool v1alpha1.Tool) bool { return metav1.IsControlledBy(&tool, r.runner) })
+	if s := r.runner.Status.Import; state.Record.Latest == "" && s != nil && s.Accepted != "" {
+		state.Record = review.Record{Latest: s.Listed, Acceptances: []review.Acceptance{{Accept: r.runner.Spec.Import.Accept, Listing: s.Accepted}}}
 	} else if state.Record.Latest == "" && hasTools {
 		state.Record.Latest = "unknown"
 	}
-	p.state = &state
+	r.state = &state
 	return nil
 }
 
-func (p *pass) removeImport(ctx context.Context) error {
-	if _, err := p.write(ctx, review.Plan{}.Writes(p.runner, p.tools)); err != nil {
+func (r *reconciliation) removeImport(ctx context.Context) error {
+	if _, err := r.write(ctx, review.Plan{}.Writes(r.runner, r.tools)); err != nil {
 		return err
 	}
-	if err := p.store.Save(ctx, p.runner, review.State{}); err != nil {
+	if err := r.store.Save(ctx, r.runner, review.State{}); err != nil {
 		return err
 	}
-	p.state, p.runner.Status.Import = &review.State{}, nil
+	r.state, r.runner.Status.Import = &review.State{}, nil
 	return nil
 }
 
@@ -128,7 +128,7 @@ func (p *pass) removeImport(ctx context.Context) error {
 const writers = 8
 
 // write returns a line for each Tool that the API server finds invalid, which stops no other.
-func (p *pass) write(ctx context.Context, writes review.Writes) (refused []string, _ error) {
+func (r *reconciliation) write(ctx context.Context, writes review.Writes) (refused []string, _ error) {
 	var mu sync.Mutex
 	group, unfailed := errgroup.WithContext(ctx)
 	group.SetLimit(writers)
@@ -152,10 +152,10 @@ func (p *pass) write(ctx context.Context, writes review.Writes) (refused []strin
 	}
 	// The preconditions keep a Tool that a person has just edited.
 	send(writes.Delete, func(tool *v1alpha1.Tool) error {
-		return p.client.Delete(ctx, tool, client.Preconditions{UID: &tool.UID, ResourceVersion: &tool.ResourceVersion})
+		return r.client.Delete(ctx, tool, client.Preconditions{UID: &tool.UID, ResourceVersion: &tool.ResourceVersion})
 	})
-	send(writes.Update, func(tool *v1alpha1.Tool) error { return p.client.Update(ctx, tool) })
-	send(writes.Create, func(tool *v1alpha1.Tool) error { return p.client.Create(ctx, tool) })
+	send(writes.Update, func(tool *v1alpha1.Tool) error { return r.client.Update(ctx, tool) })
+	send(writes.Create, func(tool *v1alpha1.Tool) error { return r.client.Create(ctx, tool) })
 	err := group.Wait()
 	slices.Sort(refused)
 	return refused, err

@@ -26,6 +26,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/rules"
 	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
+	"github.com/toolcrib/toolcrib/internal/testkit/stack"
 )
 
 func TestAnApprovalIsForOneRunOfOneCall(t *testing.T) {
@@ -113,7 +114,7 @@ func TestNoFaultRunsAnApprovedCallTwice(t *testing.T) {
 			operator.stop()
 			operator.start()
 		case 1:
-			p.kill()
+			p.Kill()
 		}
 		hangUp()
 		callers.Wait()
@@ -125,7 +126,7 @@ func TestNoFaultRunsAnApprovedCallTwice(t *testing.T) {
 			return nil
 		})
 		steady.until(call.PendingApproval, session, arguments)
-		if p.kill(); f.ran() > before+1 {
+		if p.Kill(); f.ran() > before+1 {
 			t.Fatalf("round %d ran %d times", round, f.ran()-before)
 		}
 	}
@@ -156,7 +157,7 @@ func TestOnlyTheSessionsRunnerMayAskAndOnlyOneAttemptWins(t *testing.T) {
 	own, err := session.ServerTLS(key)
 	other, otherErr := session.ServerTLS(sessiontest.NewKey())
 	f.Must(errors.Join(err, otherErr))
-	ticket := (&pod{fixture: f, podKey: session.PublicKeyOf(key)}).ticket("a")
+	ticket := (&pod{fixture: f, Pod: &stack.Pod{Key: session.PublicKeyOf(key)}}).ticket("a")
 	query := rules.Query{Request: rules.Request{Tool: "scale", Arguments: "{}", Rule: "ask"}}
 	for _, certificates := range [][]tls.Certificate{nil, other.Certificates} {
 		if status, _ := operator.post(rules.AskPath, ticket, query, certificates...); status != http.StatusForbidden {

@@ -7,8 +7,6 @@ import (
 	"crypto/ed25519"
 	"errors"
 	"fmt"
-	"log/slog"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -32,14 +30,13 @@ import (
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/compile"
-	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
-	"github.com/toolcrib/toolcrib/internal/runner/server"
 	"github.com/toolcrib/toolcrib/internal/session"
 	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/testkit"
+	"github.com/toolcrib/toolcrib/internal/testkit/stack"
 )
 
 func TestMain(m *testing.M) {
@@ -113,52 +110,21 @@ func (r *replica) start() {
 // pod is a runner that asks one replica.
 type pod struct {
 	*fixture
-	*runner.Runner
-	url    string
-	podKey session.PublicKey
-	client *http.Client
-	// kill ends its calls wherever they are.
-	kill func()
+	*stack.Pod
 }
 
 func (r *replica) newPod() *pod {
-	key, mount := sessiontest.NewKey(), r.t.TempDir()
-	p := &pod{fixture: r.fixture, podKey: session.PublicKeyOf(key)}
-	transport := &http.Transport{TLSClientConfig: session.ClientTLS(p.podKey), MaxIdleConnsPerHost: 16}
-	p.client = &http.Client{Transport: transport}
 	grant, err := snapshot.NewGrant(r.tool, "sre")
 	r.Must(err)
-	grants, err := snapshot.EncodeGrants(snapshot.Grants{Policies: map[string]snapshot.Access{"sre": compile.Access(&r.policy.Spec)}, Tools: []snapshot.Grant{grant}}, new(snapshot.Packer))
-	r.Must(errors.Join(err, grants.Write(mount)))
-	callers, err := snapshot.EncodeCallers(snapshot.Callers{
+	grants := snapshot.Grants{Policies: map[string]snapshot.Access{"sre": compile.Access(&r.policy.Spec)}, Tools: []snapshot.Grant{grant}}
+	return &pod{r.fixture, stack.StartPod(r.t, stack.PodSpec{Options: runnertest.Options(r.t)}, grants, snapshot.Callers{
 		Namespace: r.Namespace, Issuer: r.signer.Issuer, Keys: r.signer.Keys, OperatorKey: string(session.PublicKeyOf(r.key)), OperatorURL: "https://" + r.address,
-	})
-	r.Must(errors.Join(err, callers.Write(mount)))
-	p.Runner, err = runner.New(snapshot.RunnerConfig{}, runnertest.Options(r.t))
-	r.Must(err)
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	r.Must(err)
-	p.url = "https://" + listener.Addr().String()
-	ctx, stop := context.WithCancel(context.Background())
-	var serving sync.WaitGroup
-	serving.Go(func() {
-		_ = server.Serve(ctx, listener, p.Runner, server.Options{Mount: mount, Key: key, Logger: slog.New(slog.DiscardHandler)})
-	})
-	p.kill = sync.OnceFunc(func() { p.Close(); stop(); transport.CloseIdleConnections(); serving.Wait() })
-	r.t.Cleanup(p.kill)
-	r.Eventually(func() error {
-		response, err := p.client.Get(p.url + "/readyz")
-		if err == nil && response.Body.Close() == nil && response.StatusCode != http.StatusOK {
-			err = errors.New(response.Status)
-		}
-		return err
-	})
-	return p
+	})}
 }
 
 func (p *pod) ticket(name string) string {
 	signed, _ := session.Ticket{ // An Ed25519 key always signs.
-		Key: name, Name: name, ID: name + "/" + string(p.podKey), Owner: session.Owner{Policy: "sre", ServiceAccount: "bot"}, PodKey: p.podKey,
+		Key: name, Name: name, ID: name + "/" + string(p.Key), Owner: session.Owner{Policy: "sre", ServiceAccount: "bot"}, PodKey: p.Key,
 	}.Sign(p.key)
 	return signed
 }
@@ -166,10 +132,10 @@ func (p *pod) ticket(name string) string {
 // try sends a call straight to the runner. Every call has the same ID, as a replayed one would.
 func (p *pod) try(ctx context.Context, name, arguments string) (call.Result, error) {
 	body := call.EncodeInvocation(&call.Invocation{ID: "same", Tool: p.tool.Name, Arguments: []byte(arguments)})
-	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, p.url+call.Path, bytes.NewReader(body))
+	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+p.Address+call.Path, bytes.NewReader(body))
 	request.Header.Set("Authorization", "Bearer "+p.token)
 	request.Header.Set(session.TicketHeader, p.ticket(name))
-	response, err := p.client.Do(request)
+	response, err := p.Pod.Client.Do(request)
 	if err != nil {
 		return call.Result{}, err
 	}

@@ -7,7 +7,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"maps"
 	"net"
 	"net/http"
 	"net/http/httptest"
@@ -18,28 +17,20 @@ import (
 	"time"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
-	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/gateway"
 	"github.com/toolcrib/toolcrib/internal/gateway/local"
-	"github.com/toolcrib/toolcrib/internal/gateway/remote"
-	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
-	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
-	"github.com/toolcrib/toolcrib/internal/runner/server"
-	"github.com/toolcrib/toolcrib/internal/session"
-	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/testkit"
+	"github.com/toolcrib/toolcrib/internal/testkit/stack"
 )
 
 func TestMain(m *testing.M) {
 	results.RunIfRequested()
 	m.Run()
 }
-
-var compiler = compile.New()
 
 // setup is what a test chooses. With no tools, it has read and write on the runner main.
 type setup struct {
@@ -56,12 +47,10 @@ func builtin(name, kind, runner string) (tool v1alpha1.Tool) {
 type fixture struct {
 	testing.TB
 	url, workspace, log string
-	// runner is nil unless it is as in a cluster.
-	runner *runner.Runner
-	// sessionID is the runner's name for the pod's own session.
-	sessionID string
-	grant     func(snapshot.Grants)
-	grants    snapshot.Grants
+	// cluster is nil for runners in the gateway's own process.
+	cluster *stack.Cluster
+	grant   func(snapshot.Grants)
+	grants  snapshot.Grants
 }
 
 func inBothPlaces(t *testing.T, s setup, test func(f *fixture)) {
@@ -76,81 +65,39 @@ func start(tb testing.TB, s setup) *fixture {
 		s.tools = []v1alpha1.Tool{builtin("read", "Read", "main"), builtin("write", "Write", "main")}
 	}
 	var policy v1alpha1.ToolTierPolicy
-	policy.Name, policy.Spec.ReadOnly = "coding", s.readOnly
-	revision, problems, err := compiler.Revise(&policy, s.tools, nil)
-	if err != nil || len(problems) > 0 {
-		tb.Fatal(err, problems)
-	}
-	runners := make([]v1alpha1.ToolRunner, 1)
-	runners[0].Name = "main"
-	out, err := compiler.Publish(compile.Input{
-		Policy: &policy, Revision: revision, Number: 1, Runners: runners, Requests: []compile.ViewRequest{{Model: "gpt-4o"}},
-	})
-	f.check(err)
-	files := maps.Clone(out.Parts)
-	maps.Copy(files, out.Views[0].Files)
-	view, err := snapshot.Decode(files.Read)
-	f.check(err)
-	f.grants = compile.Grants("main", []compile.Served{{Policy: &policy, Revision: revision}})
-
+	policy.Namespace, policy.Name, policy.Spec.ReadOnly = identitytest.Namespace, "coding", s.readOnly
 	log, err := os.Create(f.log)
 	f.check(err)
 	tb.Cleanup(func() { _ = log.Close() })
+
+	const model = "gpt-4o"
+	var published stack.Published
 	options := gateway.Options{CallLog: log}
 	if s.inCluster {
-		options.Dial = f.startPod(s.config)
+		pod := stack.PodSpec{Config: s.config, Options: runnertest.Options(tb)}
+		f.cluster = stack.StartCluster(tb, &policy, s.tools, model, pod)
+		f.workspace, f.grant = pod.Options.Workspace.Work, func(grants snapshot.Grants) { f.cluster.Pod.SetGrants(&grants) }
+		published, options.Dial = f.cluster.Published, f.cluster.Dial
 	} else {
 		f.workspace = tb.TempDir()
 		runners, err := local.New(f.workspace, slog.New(slog.DiscardHandler))
 		f.check(err)
 		tb.Cleanup(runners.Close)
 		f.grant = func(grants snapshot.Grants) {
-			runners.Update("coding", map[string]local.Spec{"main": {Config: s.config, Grants: &grants, MaxSessions: 8}})
+			runners.Update("coding", map[string]local.Spec{stack.Runner: {Config: s.config, Grants: &grants, MaxSessions: 8}})
 		}
-		f.grant(f.grants)
-		options.Dial = runners.Dial
+		published, options.Dial = stack.Publish(tb, &policy, s.tools, model, snapshot.Operator{}), runners.Dial
+		f.grant(published.Grants)
 	}
+	f.grants = published.Grants
+	view, err := snapshot.Decode(published.View.Read)
+	f.check(err)
 	g := gateway.New(options)
 	f.check(g.Load(view))
 	front := httptest.NewServer(g)
 	tb.Cleanup(front.Close)
 	f.url = front.URL
 	return f
-}
-
-func (f *fixture) startPod(config snapshot.RunnerConfig) func(string, snapshot.Endpoint) gateway.Runner {
-	operator, key, issuer, mount := sessiontest.NewOperator(), sessiontest.NewKey(), identitytest.NewECDSA(f), f.TempDir()
-	f.Cleanup(operator.Close)
-	callers := issuer.Callers()
-	callers.OperatorKey = operator.Endpoint().Key
-	files, err := snapshot.EncodeCallers(callers)
-	f.check(errors.Join(err, files.Write(mount)))
-	files, err = snapshot.EncodeGrants(f.grants, new(snapshot.Packer))
-	f.check(errors.Join(err, files.Write(mount)))
-	signed, token := issuer.Sign(identitytest.ClaimsFor("coding", "uid-1")), filepath.Join(f.TempDir(), "token")
-	f.check(os.WriteFile(token, []byte(signed), 0o600))
-
-	options := runnertest.Options(f)
-	f.runner, err = runner.New(config, options)
-	f.check(err)
-	f.workspace, f.grant = options.Workspace.Work, func(grants snapshot.Grants) { f.runner.SetGrants(&grants) }
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	f.check(err)
-	operator.SetPod("main", listener.Addr().String(), session.PublicKeyOf(key))
-	caller, _ := identity.Describe(signed)
-	f.sessionID = operator.Ticket("main", caller, "").ID
-	stopped, ctx := make(chan error), f.Context()
-	go func() {
-		stopped <- server.Serve(ctx, listener, f.runner, server.Options{Mount: mount, Key: key, Logger: slog.New(slog.DiscardHandler)})
-	}()
-	f.Cleanup(func() {
-		f.check(<-stopped)
-		f.runner.Close()
-	})
-	return func(name string, endpoint snapshot.Endpoint) gateway.Runner {
-		endpoint.Operator = operator.Endpoint()
-		return remote.New(name, endpoint, token)
-	}
 }
 
 func (f *fixture) check(err error) {

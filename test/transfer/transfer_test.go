@@ -134,10 +134,10 @@ func TestATransferKeepsItsSessionInUseAndEndsWithIt(t *testing.T) {
 	f.put("a", "old")
 	conn := f.beginUpload("a", "", "new")
 	now := time.Now()
-	if at, _ := f.runner.LastUse(f.sessionID); at.Before(now) {
+	if at, _ := f.cluster.Pod.LastUse(f.cluster.SessionID); at.Before(now) {
 		t.Errorf("the session has been idle since %v", at)
 	}
-	f.runner.EndSession(f.sessionID)
+	f.cluster.Pod.EndSession(f.cluster.SessionID)
 	reply, err := io.ReadAll(conn)
 	if err != nil || !bytes.HasPrefix(reply, []byte("HTTP/1.1 503")) || f.hasPartialFile() {
 		t.Errorf("got %q, %v", reply, err)

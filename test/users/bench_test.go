@@ -55,9 +55,9 @@ func (c *cluster) startProgram(env ...string) (client, *testkit.Program) {
 	}
 	dir := c.TempDir()
 	address, err := testkit.FreeAddress()
-	c.check(err, c.view.Write(dir))
+	c.check(err, c.View.Write(dir))
 	front := client{cluster: c, url: "http://" + address.String(), shared: true}
-	command := exec.Command(os.Getenv("GATEWAY"), "serve", "--shared", "--snapshot", dir, "--identity-token", c.podToken, "--listen", address.String())
+	command := exec.Command(os.Getenv("GATEWAY"), "serve", "--shared", "--snapshot", dir, "--identity-token", c.TokenFile, "--listen", address.String())
 	command.Env = env
 	program, err := testkit.Start(c.Context(), "gateway", command, c.TempDir(), testkit.Listening(address.String()))
 	c.check(err)

@@ -8,7 +8,6 @@ import (
 	"io"
 	"log/slog"
 	"maps"
-	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -18,18 +17,12 @@ import (
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
-	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/gateway"
-	"github.com/toolcrib/toolcrib/internal/gateway/remote"
 	"github.com/toolcrib/toolcrib/internal/identity/identitytest"
-	"github.com/toolcrib/toolcrib/internal/runner"
 	"github.com/toolcrib/toolcrib/internal/runner/results"
 	"github.com/toolcrib/toolcrib/internal/runner/runnertest"
-	"github.com/toolcrib/toolcrib/internal/runner/server"
-	"github.com/toolcrib/toolcrib/internal/session"
-	"github.com/toolcrib/toolcrib/internal/session/sessiontest"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
-	"github.com/toolcrib/toolcrib/internal/testkit"
+	"github.com/toolcrib/toolcrib/internal/testkit/stack"
 )
 
 func TestMain(m *testing.M) {
@@ -39,22 +32,19 @@ func TestMain(m *testing.M) {
 
 const publicURL = "https://tools.example.com"
 
-var compiler = compile.New()
-
 // cluster is the policy coding with its runner main, which has one pod for all sessions.
 type cluster struct {
 	testing.TB
+	// Cluster is nil until it is started.
+	*stack.Cluster
 	provider *identitytest.Provider
 	policy   v1alpha1.ToolTierPolicy
-	// view and grants are the mounts of a gateway and of the runner.
-	view, grants snapshot.Files
-	// podToken is a file, and so is log, which has the lines of the runner and of every gateway.
-	podToken string
-	log      *os.File
+	// log has the lines of the runner and of every gateway.
+	log *os.File
 }
 
 func tool(name string, run v1alpha1.Run) (t v1alpha1.Tool) {
-	run.Runner = "main"
+	run.Runner = stack.Runner
 	if t.Name, t.Spec.Run = name, &run; run.Builtin == "" {
 		t.Spec.Description = "A tool."
 	}
@@ -64,7 +54,7 @@ func tool(name string, run v1alpha1.Run) (t v1alpha1.Tool) {
 var shell = tool("shell", v1alpha1.Run{Builtin: "Shell"})
 
 func newCluster(tb testing.TB) *cluster {
-	c := &cluster{TB: tb, provider: identitytest.NewProvider(tb, "127.0.0.1"), podToken: filepath.Join(tb.TempDir(), "token")}
+	c := &cluster{TB: tb, provider: identitytest.NewProvider(tb, "127.0.0.1")}
 	tb.Cleanup(c.provider.Close)
 	c.policy.Namespace, c.policy.Name = identitytest.Namespace, "coding"
 	c.policy.Spec.Users = &v1alpha1.Users{Issuer: c.provider.URL, Audience: identitytest.UserAudience}
@@ -79,62 +69,15 @@ func newCluster(tb testing.TB) *cluster {
 
 // start publishes the policy, and starts the runner.
 func (c *cluster) start(config snapshot.RunnerConfig, tools ...v1alpha1.Tool) *cluster {
-	operator, key, issuer, mount := sessiontest.NewOperator(), sessiontest.NewKey(), identitytest.NewECDSA(c), c.TempDir()
-	c.Cleanup(operator.Close)
-	operator.Users = session.UserVerifier(compile.Users(&c.policy, operator.Endpoint()), nil)
-	runners := make([]v1alpha1.ToolRunner, 1)
-	runners[0].Namespace, runners[0].Name = c.policy.Namespace, "main"
-	for i := range tools {
-		tools[i].Namespace = c.policy.Namespace
-	}
-	revision, problems, err := compiler.Revise(&c.policy, tools, nil)
-	if err != nil || len(problems) > 0 {
-		c.Fatal(err, problems)
-	}
-	out, err := compiler.Publish(compile.Input{
-		Policy: &c.policy, Revision: revision, Number: 1, Runners: runners, Operator: operator.Endpoint(), Requests: []compile.ViewRequest{{}},
-	})
-	c.check(err)
-	c.view = maps.Clone(out.Parts)
-	maps.Copy(c.view, out.Views[0].Files)
-	c.grants, err = snapshot.EncodeGrants(compile.Grants("main", []compile.Served{{Policy: &c.policy, Revision: revision, Operator: operator.Endpoint()}}), new(snapshot.Packer))
-	c.check(err, c.grants.Write(mount))
-	callers := issuer.Callers()
-	callers.OperatorKey = operator.Endpoint().Key
-	files, err := snapshot.EncodeCallers(callers)
-	c.check(err, files.Write(mount), os.WriteFile(c.podToken, []byte(issuer.Sign(identitytest.ClaimsFor("coding", "uid-1"))), 0o600))
-
 	options := runnertest.Options(c)
 	options.Audit, options.Logger = c.log, slog.New(slog.NewJSONHandler(c.log, &slog.HandlerOptions{Level: slog.LevelDebug}))
-	r, err := runner.New(config, options)
-	c.check(err)
-	r.WarmUp()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	c.check(err)
-	operator.SetPod("main", listener.Addr().String(), session.PublicKeyOf(key))
-	stopped, ctx := make(chan error), c.Context()
-	go func() {
-		stopped <- server.Serve(ctx, listener, r, server.Options{Mount: mount, Key: key, Logger: options.Logger})
-	}()
-	c.Cleanup(func() {
-		c.check(<-stopped)
-		r.Close()
-	})
-	c.check(testkit.Await(ctx, 0, func() error {
-		if status, _, body := (client{cluster: c, url: "http://" + listener.Addr().String()}).send(http.MethodGet, "/readyz", ""); status != http.StatusOK {
-			return errors.New(body)
-		}
-		return nil
-	}))
+	c.Cluster = stack.StartCluster(c, &c.policy, tools, "", stack.PodSpec{Config: config, Options: options})
 	return c
 }
 
 func (c *cluster) newGateway(o gateway.Options) (*gateway.Gateway, error) {
-	o.Dial = func(name string, endpoint snapshot.Endpoint) gateway.Runner {
-		return remote.New(name, endpoint, c.podToken)
-	}
-	o.CallLog, o.Logger = c.log, slog.New(slog.NewJSONHandler(c.log, nil))
-	view, err := snapshot.Decode(c.view.Read)
+	o.Dial, o.CallLog, o.Logger = c.Dial, c.log, slog.New(slog.NewJSONHandler(c.log, nil))
+	view, err := snapshot.Decode(c.View.Read)
 	c.check(err)
 	g := gateway.New(o)
 	return g, g.Load(view)

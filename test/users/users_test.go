@@ -12,7 +12,6 @@ import (
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/gateway"
-	"github.com/toolcrib/toolcrib/internal/gateway/remote"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -66,9 +65,9 @@ func TestTheRunnerVerifiesTheUserForItself(t *testing.T) {
 	}
 
 	// This gateway holds Ada's ticket, and then calls with other tokens in her name.
-	view, err := snapshot.Decode(c.view.Read)
+	view, err := snapshot.Decode(c.View.Read)
 	c.check(err)
-	careless := remote.New("main", view.Catalogue.Settings.Runners["main"], c.podToken)
+	careless := c.Dial("main", view.Catalogue.Settings.Runners["main"])
 	for _, try := range []struct{ token, want string }{
 		{c.provider.Token("ada", "staff"), "ok"},
 		{c.provider.Token("bob", "staff"), "forbidden"},
@@ -84,7 +83,8 @@ func TestTheRunnerVerifiesTheUserForItself(t *testing.T) {
 	}
 
 	var older struct{ Policies, PoliciesWithRules map[string]json.RawMessage }
-	c.check(json.Unmarshal(c.grants[snapshot.GrantsFile], &older))
+	grants, err := snapshot.EncodeGrants(c.Grants, new(snapshot.Packer))
+	c.check(err, json.Unmarshal(grants[snapshot.GrantsFile], &older))
 	if len(older.Policies)+len(older.PoliciesWithRules) > 0 {
 		t.Errorf("a runner that knows nothing of users would serve %v", older)
 	}

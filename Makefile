@@ -31,6 +31,10 @@ RELEASED := $(CURDIR)/bin/released-$(RELEASED_COMMIT)
 # The programs need these settings. Other targets share them, so that each library is compiled once.
 STATIC := CGO_ENABLED=0 GOFLAGS='$(shell go env GOFLAGS) -trimpath'
 BUILD = $(STATIC) go build -ldflags '-s -w -X github.com/toolcrib/toolcrib/internal/version.stamped=$(VERSION)'
+# Without gRPC's debugging pages, whose templates keep the linker from dropping any method, these two are a fifth smaller.
+# The others are built without that tag, which would compile Kubernetes' libraries a second time.
+IN_PODS := ./cmd/toolcrib-gateway ./cmd/toolcrib-runner
+build-programs = $(2) $(BUILD) -o $(1) $(filter-out $(IN_PODS),$(wildcard ./cmd/*)) && $(2) $(BUILD) -tags grpcnotrace -o $(1) $(IN_PODS)
 # The race detector needs a C compiler.
 RACE ?= $(if $(filter 1,$(shell go env CGO_ENABLED)),-race)
 WITH_ENVTEST := assets=$$(hack/envtest-assets.sh '$(TOOLS)') && KUBEBUILDER_ASSETS=$$assets
@@ -47,10 +51,10 @@ demo: build ## Show Toolcrib at work on a local control plane, with processes pl
 
 .PHONY: build
 build: ## Build the programs into bin/
-	$(BUILD) -o bin/ ./cmd/...
+	$(call build-programs,bin/)
 
 programs-linux-%:
-	GOOS=linux GOARCH=$* $(BUILD) -o bin/linux-$*/ ./cmd/...
+	$(call build-programs,bin/linux-$*/,GOOS=linux GOARCH=$*)
 
 programs-darwin-%:
 	GOOS=darwin GOARCH=$* $(BUILD) -o bin/darwin-$*/ ./cmd/toolcrib

@@ -3,6 +3,7 @@ package call
 import (
 	"bytes"
 	"errors"
+	"io"
 	"net/http"
 
 	"github.com/go-json-experiment/json"
@@ -25,15 +26,24 @@ func JSONLine(value any) ([]byte, error) {
 // IsObject reports whether valid JSON, with no space before it, is an object.
 func IsObject(value []byte) bool { return bytes.HasPrefix(value, []byte("{")) }
 
-// ReadBody reads a request's body of at most limit bytes, into one buffer if its length is known.
+// ReadAll is io.ReadAll, but copies nothing if the size is as expected. That is negative if it is unknown.
+func ReadAll(r io.Reader, expected int64) ([]byte, error) {
+	if expected < 0 {
+		return io.ReadAll(r)
+	}
+	all := bytes.NewBuffer(make([]byte, 0, expected+bytes.MinRead))
+	_, err := all.ReadFrom(r)
+	return all.Bytes(), err
+}
+
+// ReadBody reads a request's body of at most limit bytes.
 func ReadBody(w http.ResponseWriter, r *http.Request, limit int64) ([]byte, error) {
-	body := bytes.NewBuffer(make([]byte, 0, min(max(r.ContentLength, 0), limit)+bytes.MinRead))
 	// Only once the body has been read to its end does the server notice a client hanging up.
-	_, err := body.ReadFrom(http.MaxBytesReader(w, r.Body, limit))
+	body, err := ReadAll(http.MaxBytesReader(w, r.Body, limit), min(r.ContentLength, limit))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return nil, Errorf(TooLarge, "the request is over %d MiB", limit>>20)
 	} else if err != nil {
 		return nil, Errorf(BadRequest, "cannot read the request: %v", err)
 	}
-	return body.Bytes(), nil
+	return body, nil
 }

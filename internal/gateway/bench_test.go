@@ -3,7 +3,6 @@ package gateway
 import (
 	"bytes"
 	"context"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net/http"
@@ -14,7 +13,6 @@ import (
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
-	"github.com/toolcrib/toolcrib/internal/gateway/remote"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -99,25 +97,6 @@ func BenchmarkMCP(b *testing.B) {
 	repeat("search/toolcrib", f.url+"/mcp", func(post func(string, string), i int) {
 		post(fmt.Sprintf(`%s"tools/call","params":{"name":"discover_tools","arguments":{"query":"%s the %s number %d","limit":5}}}`, head, verbs[i%10], nouns[i/10%10], i), "inputSchema")
 	})
-}
-
-// BenchmarkCallToARunner times both hops of a call, to a runner that answers at once with this much output.
-func BenchmarkCallToARunner(b *testing.B) {
-	for _, lines := range []int{1, 6000} {
-		result, _ := json.Marshal(printed(words(lines)))
-		runner := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-			_, _ = io.Copy(io.Discard, r.Body)
-			_, _ = w.Write(result)
-		}))
-		b.Run(fmt.Sprint(len(words(lines)), "B"), func(b *testing.B) {
-			send := remote.New("main", snapshot.Endpoint{URL: runner.URL}, "").Call
-			post := poster(b, start(b, send, func(o *Options) { o.CallLog = io.Discard }).url+CallPath)
-			for b.Loop() {
-				post(`{"name":"echo","arguments":{"text":"a"}}`, "some words")
-			}
-		})
-		runner.Close()
-	}
 }
 
 // BenchmarkReload times verifying, decoding and loading a snapshot.

@@ -7,6 +7,8 @@ import (
 	"log/slog"
 	"net"
 	"net/http"
+	"net/url"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -112,6 +114,25 @@ func (g *Gateway) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 	if err != nil {
 		g.writeError(w, r, err)
+	}
+}
+
+// nameIn returns the name that a request gives in a header or in a query parameter, or "" if it gives none.
+func nameIn(r *http.Request, header, parameter string) (string, error) {
+	query, err := url.ParseQuery(r.URL.RawQuery)
+	if err != nil {
+		return "", call.Errorf(call.BadRequest, "cannot read the query: %.200v", err)
+	}
+	switch names := slices.Compact(slices.Concat(r.Header.Values(header), query[parameter])); {
+	case len(names) == 0:
+		return "", nil
+	case len(names) > 1:
+		return "", call.Errorf(call.BadRequest, "the request names two %ss", parameter)
+	case names[0] == "":
+		// A variable that was not set must not put conversations together, or give a small model the results of a large one.
+		return "", call.Errorf(call.BadRequest, "the %s's name is empty: give one, or leave out %s", parameter, header)
+	default:
+		return names[0], nil
 	}
 }
 

@@ -49,8 +49,9 @@ func (c *pendingCall) fitKept(r call.Result, runner string) fitted {
 	if r.Kept == "" {
 		return c.fit(r)
 	}
-	// A result that the runner has cut is the costliest to fit, and there is no need to try it without the note.
-	if r.Shape == "" && !slices.ContainsFunc(r.Content, func(b call.Block) bool { return b.Omitted > 0 }) {
+	// A result that is sure to be cut is the costliest to fit, and there is no need to try it without the note.
+	room := c.Manifest.ResultTokens()
+	if r.Shape == "" && !slices.ContainsFunc(r.Content, func(b call.Block) bool { return b.Omitted > 0 }) && call.TokensUpTo(r.Structured, room) <= room {
 		if whole := c.fit(r); !whole.truncated {
 			return whole
 		}

@@ -16,20 +16,11 @@ const ModelHeader = "Toolcrib-Model"
 
 // viewFor returns the view of the model that a request names, or else the pod's own.
 func (g *Gateway) viewFor(r *http.Request) (*view, error) {
-	names := r.Header.Values(ModelHeader)
-	if r.URL.RawQuery != "" {
-		names = append(slices.Clip(names), r.URL.Query()["model"]...)
+	model, err := nameIn(r, ModelHeader, "model")
+	if err != nil {
+		return nil, err
 	}
-	switch names = slices.Compact(slices.Clone(names)); {
-	case len(names) == 0:
-		return g.current("")
-	case len(names) > 1:
-		return nil, call.Errorf(call.BadRequest, "the request names two models")
-	case names[0] == "":
-		// A variable that was not set must not give a small model the results of a large one.
-		return nil, call.Errorf(call.BadRequest, "the model's name is empty: give one, or leave out %s", ModelHeader)
-	}
-	return g.current(names[0])
+	return g.current(model)
 }
 
 // current returns a model's view of the snapshot being served. An empty name is the pod's own model.

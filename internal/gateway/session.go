@@ -3,8 +3,6 @@ package gateway
 import (
 	"context"
 	"net/http"
-	"net/url"
-	"slices"
 
 	"golang.org/x/sync/errgroup"
 
@@ -19,24 +17,11 @@ type sessionKey struct{}
 
 // withSession adds the session that a request names to its context.
 func withSession(ctx context.Context, r *http.Request) (context.Context, error) {
-	names := r.Header.Values(SessionHeader)
-	if r.URL.RawQuery != "" {
-		query, err := url.ParseQuery(r.URL.RawQuery)
-		if err != nil {
-			return ctx, call.Errorf(call.BadRequest, "cannot read the query: %.200v", err)
-		}
-		names = append(slices.Clip(names), query["session"]...)
+	name, err := nameIn(r, SessionHeader, "session")
+	if name == "" {
+		return ctx, err
 	}
-	switch names = slices.Compact(slices.Clone(names)); {
-	case len(names) == 0:
-		return ctx, nil
-	case len(names) > 1:
-		return ctx, call.Errorf(call.BadRequest, "the request names two sessions")
-	case names[0] == "":
-		// A variable that was not set must not put conversations together in the pod's own session.
-		return ctx, call.Errorf(call.BadRequest, "the session's name is empty: give one, or leave out %s", SessionHeader)
-	}
-	return context.WithValue(ctx, sessionKey{}, names[0]), session.CheckName(names[0])
+	return context.WithValue(ctx, sessionKey{}, name), session.CheckName(name)
 }
 
 // sessionOf returns the name that a request gave, for the log.

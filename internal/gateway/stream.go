@@ -1,7 +1,6 @@
 package gateway
 
 import (
-	"fmt"
 	"net/http"
 	"strings"
 	"sync"
@@ -35,7 +34,7 @@ func (g *Gateway) streamCall(c *pendingCall, w http.ResponseWriter, r *http.Requ
 	s := &stream{w: w, connection: http.NewResponseController(w), revision: c.revision}
 	relay := call.NewRelay(func(event call.Event) {
 		if event.Stream == "" {
-			s.write(": running\n\n")
+			s.write([]byte(": running\n"))
 		} else {
 			s.send("output", OutputEvent{Stream: event.Stream, Text: event.Output, Omitted: event.Omitted})
 		}
@@ -84,10 +83,11 @@ func (s *stream) send(name string, data any) {
 		s.send("error", call.ErrorBody{Error: call.AsError(err)})
 		return
 	}
-	s.write("event: %s\ndata: %s\n", name, line)
+	s.write([]byte("event: "+name+"\ndata: "), line)
 }
 
-func (s *stream) write(format string, args ...any) {
+// write sends an event's lines.
+func (s *stream) write(lines ...[]byte) {
 	if !s.started {
 		s.started = true
 		s.w.Header().Set("Content-Type", eventStream)
@@ -95,6 +95,6 @@ func (s *stream) write(format string, args ...any) {
 		s.w.Header().Set(revisionHeader, s.revision)
 	}
 	// These fail only when the client has gone.
-	_, _ = fmt.Fprintf(s.w, format, args...)
+	_ = call.Pieces(append(lines, []byte("\n"))).Send(s.w)
 	_ = s.connection.Flush()
 }

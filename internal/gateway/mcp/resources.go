@@ -2,10 +2,11 @@ package mcp
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"net/http"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/modelcontextprotocol/go-sdk/jsonrpc"
 
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -34,9 +35,9 @@ func (s *Server) readResource(ctx context.Context, r *request) *reply {
 	var contents []message
 	for _, block := range blocks {
 		var embedded struct {
-			Resource json.RawMessage `json:"resource"`
+			Resource jsontext.Value `json:"resource"`
 		}
-		if json.Unmarshal(block.JSON, &embedded) == nil && embedded.Resource != nil {
+		if json.Unmarshal(block.JSON, &embedded, call.Lenient) == nil && embedded.Resource != nil {
 			contents = append(contents, message{embedded.Resource})
 		}
 	}

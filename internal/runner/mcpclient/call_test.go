@@ -77,6 +77,13 @@ func TestProgressStopsWhenTheCallReturns(t *testing.T) {
 	}
 }
 
+func TestAServersProgressCannotPassForACommandsOutput(t *testing.T) {
+	m := message{Method: "notifications/progress", Params: []byte(`{"progressToken":3,"progress":1,"total":2,"message":"half","stream":"stdout","output":"a"}`)}
+	if id, event := m.progress(); id != 3 || event != (call.Event{Progress: 1, Total: 2, Message: "half"}) {
+		t.Errorf("got %+v for request %d", event, id)
+	}
+}
+
 const callersTrace = "00-0af7651916cd43dd8448eb211c80319c-b7ad6b7169203331-01"
 
 func inCallersTrace(ctx context.Context) context.Context {

@@ -23,6 +23,8 @@ const (
 	eventStream   = "text/event-stream"
 	// noticeTimeout bounds a cancellation, an answer to the server, and the end of a stream or a session.
 	noticeTimeout = 2 * time.Second
+	// eventBufferBytes is small, since each call has one, but spares a large event most of its system calls.
+	eventBufferBytes = 16 << 10
 )
 
 // OverHTTP connects to a streamable HTTP server. ctx bounds the handshake alone. modes are the questions that calls may take.
@@ -93,18 +95,17 @@ func (s *streamable) await(ctx context.Context, r request) (_ *result, rest io.R
 	if r.Method == methodInitialize {
 		s.session = response.Header.Get(sessionHeader)
 	}
-	body := buffers.Get().(*bytes.Buffer)
-	defer release(body)
 	if strings.HasPrefix(response.Header.Get("Content-Type"), eventStream) {
-		return s.awaitEvent(ctx, r, response.Body, body)
+		return s.awaitEvent(ctx, r, response.Body)
 	}
 	defer response.Body.Close()
-	if size, err := body.ReadFrom(io.LimitReader(response.Body, r.maxBytes+1)); err != nil {
+	body, err := call.ReadAll(io.LimitReader(response.Body, r.maxBytes+1), min(response.ContentLength, r.maxBytes))
+	if err != nil {
 		return nil, nil, fmt.Errorf("read the reply: %w", err)
-	} else if size > r.maxBytes {
+	} else if int64(len(body)) > r.maxBytes {
 		return nil, nil, ErrTooLarge
 	}
-	if o, ok := s.receive(r, body.Bytes()); ok {
+	if o, ok := s.receive(r, body); ok {
 		return o.result, nil, o.err
 	}
 	return nil, nil, &ServerError{Message: fmt.Sprintf("the reply is not MCP, but %.60q with HTTP status %d", response.Header.Get("Content-Type"), response.StatusCode)}
@@ -131,8 +132,10 @@ func (s *streamable) receive(r request, data []byte) (o outcome, found bool) {
 	return o, found
 }
 
-func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCloser, data *bytes.Buffer) (*result, io.ReadCloser, error) {
-	events := eventReader{reader: bufio.NewReader(stream), maxBytes: r.maxBytes, retry: time.Second}
+func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCloser) (*result, io.ReadCloser, error) {
+	data := buffers.Get().(*bytes.Buffer)
+	defer release(data)
+	events := eventReader{reader: bufio.NewReaderSize(stream, eventBufferBytes), maxBytes: r.maxBytes, retry: time.Second}
 	for {
 		if err := events.next(data); err != nil {
 			_ = stream.Close()
@@ -142,7 +145,7 @@ func (s *streamable) awaitEvent(ctx context.Context, r request, stream io.ReadCl
 			events.reader.Reset(stream)
 			continue
 		}
-		if o, ok := s.receive(r, data.Bytes()); ok {
+		if o, ok := s.receive(r, bytes.Clone(data.Bytes())); ok {
 			return o.result, stream, o.err
 		}
 	}

@@ -81,7 +81,7 @@ type meta struct {
 func (r request) encode() []byte {
 	r.Version = "2.0"
 	// With these options, no value of these types fails to encode.
-	line, _ := json.Marshal(&r, allowDuplicates, jsontext.AllowInvalidUTF8(true), jsontext.PreserveRawStrings(true))
+	line, _ := json.Marshal(&r, call.Lenient, jsontext.PreserveRawStrings(true))
 	if len(r.call.Arguments) == 0 {
 		return append(line, '\n')
 	}
@@ -120,14 +120,14 @@ var byteOrderMark = []byte("\uFEFF")
 var allowDuplicates = jsontext.AllowDuplicateNames(true)
 
 // decodeMessages returns one message, or those of a batch, which a server of
-// revision 2025-03-26 may send. They share no memory with data.
+// revision 2025-03-26 may send. Their content blocks are parts of data.
 func decodeMessages(data []byte) ([]message, error) {
 	data = bytes.TrimPrefix(data, byteOrderMark)
 	var messages batch
 	err := json.Unmarshal(data, &messages, allowDuplicates)
 	if _, ok := errors.AsType[*jsontext.SyntacticError](err); ok {
 		// Bad UTF-8 and halves of surrogate pairs are rare, so only a message that has them pays to replace them.
-		if data, err = jsontext.AppendFormat(nil, data, allowDuplicates, jsontext.AllowInvalidUTF8(true)); err == nil {
+		if data, err = jsontext.AppendFormat(nil, data, call.Lenient); err == nil {
 			err = json.Unmarshal(data, &messages, allowDuplicates)
 		}
 	}
@@ -136,7 +136,7 @@ func decodeMessages(data []byte) ([]message, error) {
 	}
 	for _, m := range messages {
 		if m.Result != nil {
-			m.Result.Content.copyFrom(data)
+			m.Result.Content.takeFrom(data)
 		}
 	}
 	return messages, nil
@@ -231,16 +231,18 @@ func (m message) outcome() outcome {
 // progress returns what a progress notification says, and the ID of its request. For any other message the ID is 0.
 func (m message) progress() (id int64, event call.Event) {
 	var p struct {
-		Token jsontext.Value `json:"progressToken"`
-		call.Event
+		Token    jsontext.Value `json:"progressToken"`
+		Progress float64        `json:"progress"`
+		Total    float64        `json:"total"`
+		Message  string         `json:"message"`
 	}
 	if m.Method != "notifications/progress" || json.Unmarshal(m.Params, &p, allowDuplicates) != nil {
 		return 0, call.Event{}
 	}
-	return parseID(p.Token), p.Event
+	return parseID(p.Token), call.Event{Progress: p.Progress, Total: p.Total, Message: p.Message}
 }
 
-// buffers hold messages while they are read. Without reuse, a large reply allocates three times its size.
+// buffers hold the lines of streams while they are read. Without reuse, a large reply allocates three times its size.
 var buffers = sync.Pool{New: func() any { return new(bytes.Buffer) }}
 
 func release(buffer *bytes.Buffer) {

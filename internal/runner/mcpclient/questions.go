@@ -140,6 +140,6 @@ func response(id jsontext.Value, result any, failure error) []byte {
 	if m.Version, m.ID, m.Result = "2.0", id, result; failure != nil {
 		m.Result, m.Error = nil, &ServerError{Code: jsonrpc.CodeMethodNotFound, Message: failure.Error()}
 	}
-	line, _ := json.Marshal(m, allowDuplicates, jsontext.AllowInvalidUTF8(true)) // Its JSON has been checked.
+	line, _ := json.Marshal(m, call.Lenient) // Its JSON has been checked.
 	return append(line, '\n')
 }

@@ -50,16 +50,19 @@ func (c *content) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	})
 }
 
-// copyFrom gives each block its JSON, out of the message that it was read from.
-func (c *content) copyFrom(message []byte) {
+// takeFrom gives each block its JSON, out of the message that it was read from.
+func (c *content) takeFrom(message []byte) {
 	for i, at := range c.offsets {
-		c.blocks[i].JSON = oneLine(bytes.Clone(bytes.TrimLeft(message[at[0]:at[1]], ", \t\r\n")))
+		c.blocks[i].JSON = oneLine(slices.Clip(bytes.TrimLeft(message[at[0]:at[1]], ", \t\r\n")))
 	}
 }
 
 // byAudience returns the blocks, with text that is not for the model set apart so that
 // it is never merged with the rest. If that would leave the model no text, it gets all.
 func (c *content) byAudience() []call.Block {
+	if !slices.Contains(c.forUser, true) {
+		return c.blocks
+	}
 	blocks := slices.Clone(c.blocks)
 	for i := range blocks {
 		if c.forUser[i] {

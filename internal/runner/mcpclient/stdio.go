@@ -145,7 +145,7 @@ func (s *stdio) read(reader *bufio.Reader) {
 			if !s.skip(reader, line.Bytes()) {
 				s.fail(ErrTooLarge)
 			}
-		} else if s.dispatch(line.Bytes()); err != nil {
+		} else if s.dispatch(bytes.Clone(line.Bytes())); err != nil {
 			s.fail(ErrClosed)
 		}
 		release(line)

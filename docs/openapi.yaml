@@ -181,7 +181,7 @@ paths:
     post:
       operationId: mcp
       summary: MCP over streamable HTTP
-      description: MCP's specification describes the messages, their headers and the GET stream of older revisions.
+      description: MCP's specification describes the messages, their headers and the GET stream of older protocol versions.
       parameters:
       - $ref: "#/components/parameters/ModelHeader"
       - $ref: "#/components/parameters/ModelQuery"
@@ -309,6 +309,9 @@ components:
         text: {type: string}
         isError: {type: boolean, description: The status is neither ok nor running.}
         status:
+          description: >-
+            running means that a job goes on. outputLimit, memoryLimit and processLimit name the limit that ended the command.
+            With invalidArguments, busy, denied, pendingApproval and rateLimited, the tool did not run.
           enum: [ok, running, failed, timeout, outputLimit, memoryLimit, processLimit, invalidArguments, busy, cancelled, denied, pendingApproval, rateLimited]
         exitCode: {type: integer}
         job: {type: string, description: The ID of the job that the reply is about.}
@@ -358,7 +361,7 @@ components:
               group: {type: string}
               readOnly: {type: boolean}
               level: {enum: [Compact, Stub], description: Set when the definition was shortened.}
-              score: {type: number}
+              score: {type: number, description: "A decision model's probability. Without one, scores compare only within a reply."}
         notice: {type: string}
         providerResult: {type: object, description: "With deferred, the answer to the model's search, which loads the tools in names."}
         degraded: {type: boolean, description: A ranking service that the policy names took no part.}
@@ -368,7 +371,7 @@ components:
       type: object
       additionalProperties: false
       properties:
-        query: {type: string}
+        query: {type: string, description: "It may be a whole message, of up to 32,768 characters. If nothing matches, the active tools stay."}
         group: {type: string, description: "With no query, the group is selected."}
         limit: {$ref: "#/components/schemas/Limit"}
         active: {$ref: "#/components/schemas/Names", description: The last selection's names.}
@@ -414,6 +417,18 @@ components:
               description: False when the tool certainly did not run, so that the call can be sent again.
               type: boolean
             code:
+              description: |
+                - 400 badRequest: the request or a file's path is not valid, or the model has no view.
+                - 401 unauthenticated: a token is missing or was refused.
+                - 403 forbidden: the request looks like a web page's, or the policy or a file's permissions refuse it.
+                - 403 notActive: the tool is not in `active`.
+                - 403 denied, 409 pendingApproval, 429 rateLimited: the policy's rules stopped a file transfer.
+                - 404 unknownTool, notFound; 405 methodNotAllowed: there is no such tool, file, route or method.
+                - 413 tooLarge: the body is over 8 MiB, or the workspace's disk is full.
+                - 422 notRunnable: the tool has no `run`, or its runner does not exist.
+                - 422 overBudget: a stable or deferred selection cannot fit.
+                - 500 internal; 502 providerFailed: a fault of Toolcrib's, or of a ranking service under `onError: Fail`.
+                - 503 unavailable: there is no snapshot, runner or session, or the runner was lost during the call.
               enum:
               - badRequest
               - unauthenticated

@@ -126,7 +126,8 @@ type Audit struct {
 	// +optional
 	Arguments bool `json:"arguments,omitempty"`
 
-	// redact names the arguments, at any depth and in any case, whose values are left out of the log and of notifications.
+	// redact adds to the usual names of credentials. It names arguments, at any depth and in any case,
+	// whose values are left out of the log and of notifications.
 	// +optional
 	// +listType=set
 	// +kubebuilder:validation:MaxItems=64

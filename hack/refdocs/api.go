@@ -63,11 +63,11 @@ func (w *apiWriter) writeFields(parent string, object schema) {
 		// A comment starts with its field's name, which the item has already.
 		text := strings.TrimPrefix(field.Description, name)
 		if first := w.firstPath(field, path); first != path && len(text) > len(first) {
-			writeItem(&w.Builder, depth, name, notes, "is like `"+first+"`.")
+			writeItem(&w.Builder, depth, name, notes, "works like `"+first+"`.")
 		} else if len(inner.Properties) == 0 || kubernetesType(inner) != "" {
 			writeItem(&w.Builder, depth, name, notes, text)
 		} else if first := w.firstPath(inner.Properties, path); first != path {
-			writeItem(&w.Builder, depth, name, notes, text+" See `"+first+"`.")
+			writeItem(&w.Builder, depth, name, notes, text+" It has the fields of `"+first+"`.")
 		} else {
 			writeItem(&w.Builder, depth, name, notes, text)
 			w.writeFields(path, inner)
@@ -97,6 +97,9 @@ func kubernetesType(object schema) string {
 			return known
 		}
 	}
+	if len(object.Properties) == 1 && object.Properties["name"].Default != nil {
+		return "LocalObjectReference"
+	}
 	return ""
 }
 
@@ -110,6 +113,8 @@ func typeOf(field schema) string {
 			values[i] = strings.Trim(string(value.Raw), `"`)
 		}
 		return strings.Join(values, "|")
+	case slices.ContainsFunc(field.XValidations, func(rule apiextensions.ValidationRule) bool { return strings.Contains(rule.Rule, "duration(") }):
+		return "duration"
 	case field.XIntOrString:
 		return "quantity"
 	case field.AdditionalProperties != nil:
@@ -130,7 +135,7 @@ func notesOf(field schema) []string {
 		return nil
 	case field.MaxItems != nil:
 		kind += fmt.Sprint("≤", *field.MaxItems)
-	case field.MaxLength != nil:
+	case field.MaxLength != nil && kind != "duration":
 		kind += fmt.Sprint("≤", *field.MaxLength)
 	// The bounds of int32 itself tell the reader nothing.
 	case field.Minimum != nil && field.Maximum != nil && *field.Maximum < math.MaxInt32:

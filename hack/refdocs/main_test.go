@@ -28,7 +28,7 @@ func TestTheAPIPageHasEachFieldOnceWithItsBounds(t *testing.T) {
 		"\n- `budgetPercent` (`1..100`, default 25)",
 		// A policy's rules have the name of an egress field that is one of Kubernetes' own types.
 		"\n  - `when` (", "`[]NetworkPolicyEgressRule≤32`",
-		"`tokenURL`", "is like `ToolRunner.spec.http.oauth`.")
+		"`tokenURL`", "works like `ToolRunner.spec.http.oauth`.", "`[]LocalObjectReference≤16`", "- `jobTimeout` (`duration`)")
 }
 
 func TestTheCommandsPageHasEachFlagOnce(t *testing.T) {

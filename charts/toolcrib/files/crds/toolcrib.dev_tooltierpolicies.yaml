@@ -202,8 +202,9 @@ spec:
                     description: arguments adds each call's arguments to its line.
                     type: boolean
                   redact:
-                    description: redact names the arguments, at any depth and in any
-                      case, whose values are left out of the log and of notifications.
+                    description: |-
+                      redact adds to the usual names of credentials. It names arguments, at any depth and in any case,
+                      whose values are left out of the log and of notifications.
                     items:
                       maxLength: 128
                       type: string

@@ -107,7 +107,9 @@ func (r *lineReader) fill() bool {
 	if len(r.block) > 0 {
 		return true
 	}
-	r.buffer, r.whole, r.cut = append(r.buffer[:0], r.buffer[r.whole:]...), 0, 0
+	if r.whole > 0 {
+		r.buffer, r.whole, r.cut = append(r.buffer[:0], r.buffer[r.whole:]...), 0, 0
+	}
 	for length := 0; r.err == nil; r.read() {
 		more, _, complete := bytes.Cut(r.buffer[length:], []byte("\n"))
 		if length += len(more); length > maxLine {

@@ -36,8 +36,12 @@ type Pattern struct {
 	expression *regexp.Regexp
 	// prefilter may be nil.
 	prefilter *prefilter
-	// dfas lends each goroutine a DFA, since one changes as it runs.
-	dfas sync.Pool
+	program   *syntax.Prog
+	bounds    []rune
+
+	// A DFA changes as it runs, so each goroutine borrows one. A sync.Pool would keep them for a collection after the search.
+	mu   sync.Mutex
+	idle []*dfa
 }
 
 // Compile reads a pattern in the syntax of package regexp.
@@ -53,8 +57,7 @@ func Compile(pattern string) (*Pattern, error) {
 	if err != nil {
 		return nil, err
 	}
-	p, bounds := &Pattern{prefilter: newPrefilter(parsed)}, runeBounds(parsed)
-	p.dfas.New = func() any { return newDFA(program, bounds) }
+	p := &Pattern{prefilter: newPrefilter(parsed), program: program, bounds: runeBounds(parsed)}
 	// Only a match's start is wanted, and without greed .* need not run to the end of a long line.
 	p.expression, err = regexp.Compile("(?U)" + pattern)
 	return p, err
@@ -79,8 +82,8 @@ func steps(node *syntax.Regexp) int {
 // Each line is matched alone, as TrimEnd leaves it. It stops early once ctx ends.
 func (p *Pattern) Lines(ctx context.Context, text []byte) iter.Seq2[int, int] {
 	return func(yield func(int, int) bool) {
-		d := p.dfas.Get().(*dfa)
-		defer p.dfas.Put(d)
+		d := p.borrow()
+		defer p.giveBack(d)
 		literals := haystack{prefilter: p.prefilter, text: text}
 		for from := 0; from < len(text) && ctx.Err() == nil; {
 			until := len(text)
@@ -100,6 +103,22 @@ func (p *Pattern) Lines(ctx context.Context, text []byte) iter.Seq2[int, int] {
 			from = end
 		}
 	}
+}
+
+func (p *Pattern) borrow() (d *dfa) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if len(p.idle) == 0 {
+		return newDFA(p.program, p.bounds)
+	}
+	d, p.idle = p.idle[len(p.idle)-1], p.idle[:len(p.idle)-1]
+	return d
+}
+
+func (p *Pattern) giveBack(d *dfa) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.idle = append(p.idle, d)
 }
 
 // TrimEnd returns a line without its LF or CRLF.

@@ -21,7 +21,7 @@ type failer interface{ Fatalf(string, ...any) }
 // checks that the DFA passes no line in vain, which would only show as lost speed.
 func checkAgainstRegexp(ctx context.Context, t failer, p *Pattern, pattern string, text []byte) {
 	reference := regexp.MustCompile(pattern)
-	d := p.dfas.New().(*dfa)
+	d := newDFA(p.program, p.bounds)
 	var got, want [][2]int
 	start := 0
 	for line := range bytes.Lines(text) {
@@ -98,7 +98,7 @@ func TestAPatternWithEndlessStatesTakesBoundedMemory(t *testing.T) {
 	p := mustCompile(t, pattern)
 	checkAgainstRegexp(t.Context(), t, p, pattern, text)
 
-	d := p.dfas.New().(*dfa)
+	d := newDFA(p.program, p.bounds)
 	for line := range bytes.Lines(text) {
 		d.scan(t.Context(), line, 0, len(line))
 	}

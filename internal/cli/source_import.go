@@ -70,7 +70,7 @@ func (im *imports) addImports(cmd *cobra.Command, r *manifest.Resources) error {
 	for _, runner := range runners {
 		listed := im.listed[runner.Name]
 		if listed.err == nil {
-			addImported(cmd.ErrOrStderr(), r, runner, listed.listing)
+			im.addImported(cmd.ErrOrStderr(), r, runner, listed.listing)
 			continue
 		}
 		_, _ = listed.warnings.WriteTo(cmd.ErrOrStderr())
@@ -125,10 +125,16 @@ func findDocument(warnings io.Writer, runner *v1alpha1.ToolRunner, spec local.Sp
 	}
 }
 
-func addImported(warnings io.Writer, r *manifest.Resources, runner *v1alpha1.ToolRunner, listing *review.Listing) {
+func (im *imports) addImported(warnings io.Writer, r *manifest.Resources, runner *v1alpha1.ToolRunner, listing *review.Listing) {
 	spec := runner.Spec.Import
 	if spec.Accept != "" && spec.Accept != listing.Digest && spec.Updates != v1alpha1.UpdatesAutomatic {
-		warn(warnings, fmt.Sprintf("runner %q lists %s, which is not what its accept names: only a cluster holds changes for review", runner.Name, listing.Digest))
+		mismatch := fmt.Sprintf("runner %q lists %s, which is not what its accept names", runner.Name, listing.Digest)
+		// A person may look at tools that nobody has reviewed, but a model may not.
+		if im.runsTools {
+			warn(warnings, mismatch+", so its tools are left out: set accept to that digest once you have reviewed it")
+			return
+		}
+		warn(warnings, mismatch+": a model would not get these tools")
 	}
 	plan := review.Make(runner, listing, listing, r.Tools)
 	for _, line := range plan.Skipped {

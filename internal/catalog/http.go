@@ -323,8 +323,11 @@ func (c templateChecker) checkRequest() error {
 
 // UnsentParameters returns those of an http tool that its request has no placeholder for.
 func (d Definition) UnsentParameters() []string {
+	if d.Run == nil || d.Run.HTTP == nil {
+		return nil
+	}
 	b, err := d.Binder()
-	if err != nil || b.request == nil {
+	if err != nil {
 		return nil
 	}
 	return slices.DeleteFunc(slices.Clone(b.visible), b.request.sends)

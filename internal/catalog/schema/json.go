@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 	"strings"
+	"sync"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -29,8 +31,11 @@ func ParseLimited(data []byte, valuesLeft *int) (*Node, error) {
 	if !utf8.Valid(data) {
 		return nil, errors.New("not valid JSON: the text is not UTF-8")
 	}
+	p := parsers.Get().(*parser)
+	defer p.release()
 	// The decoder reads a bytes.Buffer in place. The option admits half of a surrogate pair, which JavaScript writes.
-	p := parser{jsontext.NewDecoder(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true)), valuesLeft, *valuesLeft}
+	p.Reset(bytes.NewBuffer(data), jsontext.AllowInvalidUTF8(true))
+	p.valuesLeft, p.maxValues = valuesLeft, *valuesLeft
 	n, err := p.value()
 	syntax, malformed := errors.AsType[*jsontext.SyntacticError](err)
 	switch end := p.InputOffset(); {
@@ -52,12 +57,21 @@ func syntaxError(cause error, data []byte, offset int64) error {
 }
 
 type parser struct {
-	*jsontext.Decoder
+	jsontext.Decoder
 	valuesLeft *int
 	maxValues  int
 }
 
-func (p parser) value() (*Node, error) {
+// parsers are used again, because a new decoder allocates more than a small schema does.
+var parsers = sync.Pool{New: func() any { return new(parser) }}
+
+// release lets go of the text, and returns p to the pool.
+func (p *parser) release() {
+	p.Reset(new(bytes.Buffer))
+	parsers.Put(p)
+}
+
+func (p *parser) value() (*Node, error) {
 	if p.StackDepth() >= maxJSONDepth {
 		return nil, fmt.Errorf("JSON is nested more than %d levels deep", maxJSONDepth)
 	}
@@ -87,7 +101,7 @@ func (p parser) value() (*Node, error) {
 }
 
 // container reads the members or items of n, up to the closing token.
-func (p parser) container(n *Node, closing jsontext.Kind) (*Node, error) {
+func (p *parser) container(n *Node, closing jsontext.Kind) (*Node, error) {
 	if _, err := p.ReadToken(); err != nil {
 		return nil, err
 	}
@@ -105,7 +119,8 @@ func (p parser) container(n *Node, closing jsontext.Kind) (*Node, error) {
 		case err != nil:
 			return nil, err
 		case n.Kind == Object:
-			n.Members = append(n.Members, Member{key, value})
+			// Most of a schema's objects have two to four members.
+			n.Members = append(slices.Grow(n.Members, 4-min(len(n.Members), 4)), Member{key, value})
 		default:
 			n.Items = append(n.Items, value)
 		}

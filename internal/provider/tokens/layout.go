@@ -2,6 +2,7 @@ package tokens
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json/jsontext"
 
@@ -14,9 +15,11 @@ type function struct {
 	parameters        *schema.Node
 	// escapesHTML is set for Ollama, whose JSON reaches the model with \u003c in place of <.
 	escapesHTML bool
+	// line is the declaration on one line, which several layouts hold. It is made on first use.
+	line []byte
 }
 
-func (f function) declaration() *schema.Node {
+func (f *function) declaration() *schema.Node {
 	return schema.NewObject(
 		schema.Member{Key: "name", Value: schema.NewString(f.name)},
 		schema.Member{Key: "description", Value: schema.NewString(f.description)},
@@ -24,12 +27,11 @@ func (f function) declaration() *schema.Node {
 	)
 }
 
-// chatTool is what a chat template is given.
-func (f function) chatTool() *schema.Node {
-	return schema.NewObject(
-		schema.Member{Key: "type", Value: schema.NewString("function")},
-		schema.Member{Key: "function", Value: f.declaration()},
-	)
+func (f *function) declarationLine() []byte {
+	if f.line == nil {
+		f.line = lineJSON(f.declaration(), false)
+	}
+	return f.line
 }
 
 // lineJSON writes as a chat template's tojson does: on one line, with a space after each comma and colon.
@@ -39,27 +41,34 @@ func lineJSON(n *schema.Node, escapeHTML bool) []byte {
 }
 
 func formatJSON(n *schema.Node, style ...jsontext.Options) []byte {
-	text, _ := jsontext.AppendFormat(nil, n.Marshal(), style...) // A Node is always valid JSON.
+	compact := n.Marshal()
+	// A Node is always valid JSON, so its keys need not be checked.
+	text, _ := jsontext.AppendFormat(make([]byte, 0, 2*len(compact)), compact, append(style, jsontext.AllowDuplicateNames(true))...)
 	return text
 }
 
 // jsonLine is Qwen's layout.
-func (f function) jsonLine() []byte {
-	return append(lineJSON(f.chatTool(), f.escapesHTML), '\n')
+func (f *function) jsonLine() []byte {
+	line := f.declarationLine()
+	if f.escapesHTML {
+		line = lineJSON(f.declaration(), true)
+	}
+	return slices.Concat([]byte(`{"type": "function", "function": `), line, []byte("}\n"))
 }
 
 // indentedJSON is Llama's layout.
-func (f function) indentedJSON() []byte {
-	return append(formatJSON(f.chatTool(), jsontext.WithIndent("    ")), "\n\n"...)
+func (f *function) indentedJSON() []byte {
+	tool := schema.NewObject(schema.Member{Key: "type", Value: schema.NewString("function")}, schema.Member{Key: "function", Value: f.declaration()})
+	return append(formatJSON(tool, jsontext.WithIndent("    ")), "\n\n"...)
 }
 
 // taggedJSON stands for Claude's layout, which is said only to hold the JSON.
-func (f function) taggedJSON() []byte {
-	return fmt.Appendf(nil, "<function>%s</function>\n", lineJSON(f.declaration(), false))
+func (f *function) taggedJSON() []byte {
+	return slices.Concat([]byte("<function>"), f.declarationLine(), []byte("</function>\n"))
 }
 
 // xml is Qwen3-Coder's layout: elements for the tool and its parameters, and JSON below them.
-func (f function) xml() []byte {
+func (f *function) xml() []byte {
 	b := fmt.Appendf(nil, "<function>\n<name>%s</name>\n<description>%s</description>\n<parameters>\n", f.name, f.description)
 	for _, p := range f.parameters.Get("properties").Fields() {
 		b = fmt.Appendf(b, "<parameter>\n<name>%s</name>\n", p.Key)
@@ -76,7 +85,7 @@ func (f function) xml() []byte {
 	return append(b, "</parameters>\n</function>\n"...)
 }
 
-func (f function) appendElement(b []byte, m schema.Member) []byte {
+func (f *function) appendElement(b []byte, m schema.Member) []byte {
 	text := m.Value.Text
 	if !m.Value.Is(schema.String) {
 		text = string(lineJSON(m.Value, f.escapesHTML))

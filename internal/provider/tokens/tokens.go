@@ -4,6 +4,7 @@
 package tokens
 
 import (
+	"bytes"
 	"math"
 	"regexp"
 	"strings"
@@ -32,11 +33,17 @@ func Count(family provider.Family, tool provider.Rendered) int {
 	if err != nil {
 		return len(tool.JSON) // Too large or deep to lay out. No token is shorter than a byte.
 	}
-	f := function{tool.Tool.Name, tool.Tool.Description, parameters, tool.Format == provider.Ollama}
+	f := function{name: tool.Tool.Name, description: tool.Tool.Description, parameters: parameters, escapesHTML: tool.Format == provider.Ollama}
 	return int(math.Ceil(f.cost(family)))
 }
 
-func (f function) cost(family provider.Family) float64 {
+// CostAlike reports whether Count is the same for two renderings, as it often is for one tool in two formats.
+func CostAlike(a, b provider.Rendered) bool {
+	return a.Tool.Name == b.Tool.Name && a.Tool.Description == b.Tool.Description && bytes.Equal(a.Tool.InputSchema, b.Tool.InputSchema) &&
+		(a.Format == provider.Ollama) == (b.Format == provider.Ollama)
+}
+
+func (f *function) cost(family provider.Family) float64 {
 	switch family {
 	case provider.GPT:
 		return o200k.count(f.typeScript()) * gptMargin
@@ -64,8 +71,8 @@ func (f function) cost(family provider.Family) float64 {
 	}
 }
 
-func (f function) geminiCost() float64 {
-	cost := sentencePiece.count(lineJSON(f.declaration(), false))
+func (f *function) geminiCost() float64 {
+	cost := sentencePiece.count(f.declarationLine())
 	targets := f.parameters.Targets()
 	f.parameters.Walk(func(s *schema.Node) {
 		if target := targets[s.Get("$ref").Str()]; target != nil {

@@ -116,11 +116,13 @@ func TestNeverBelowARecordedBill(t *testing.T) {
 }
 
 func TestWordsAddUpToTheWholeText(t *testing.T) {
-	pieces := []string{" ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u3000", "\u0085", "word", "Word", "'s", `":`, "{", "/", "<", ",", ".", "12345", "天气", "é", "\u0301", "👩‍💻"}
+	pieces := []string{" ", "  ", "\n", "\r\n", "\t", "\u00a0", "\u3000", "\u0085", "word", "Word", "'s", `":`, "{", "/", "<", ",", ".", "12345", "天气", "é", "\u0301", "👩‍💻", "_", "X", "'", "7", "٣", "²"}
+	tokenizers := map[*vocabulary]*codec.Codec{o200k: codec.NewO200kBase(), cl100k: codec.NewCl100kBase()}
 	testkit.Check(t, func(t *rapid.T) {
 		text := strings.Join(rapid.SliceOfN(rapid.SampledFrom(pieces), 50, 300).Draw(t, "pieces"), "")
-		for v, c := range map[*vocabulary]*codec.Codec{o200k: o200kCodec(), cl100k: cl100kCodec()} {
-			if got, want := v.count([]byte(text)), exact(c, text); got != want {
+		for v, c := range tokenizers {
+			want, err := c.Count(text)
+			if got := v.count([]byte(text)); err != nil || got != float64(want) {
 				t.Fatalf("%s: got %v, want %v for %q", c.GetName(), got, want, text)
 			}
 		}
@@ -175,7 +177,7 @@ list?: {
 }) => any;
 
 `
-	if got := string(function{name: "find", description: "Finds.\nFast.", parameters: parameters}.typeScript()); got != want {
+	if got := string((&function{name: "find", description: "Finds.\nFast.", parameters: parameters}).typeScript()); got != want {
 		t.Errorf("got:\n%s", got)
 	}
 }
@@ -185,11 +187,11 @@ list?: {
 func BenchmarkCatalogue(b *testing.B) {
 	tools := catalogtest.Real(b, "mcp-large")
 	text, _ := json.Marshal(tools)
-	exact(o200kCodec(), "load")
-	exact(cl100kCodec(), "load")
+	tokenizer := codec.NewO200kBase()
+	CountText(provider.UnknownFamily, "load")
 	b.Run("tokenizer-pass", func(b *testing.B) {
 		for b.Loop() {
-			exact(o200kCodec(), string(text))
+			_, _ = tokenizer.Count(string(text))
 		}
 	})
 	for _, name := range []string{"gpt-5", "claude-opus-5", "gemini-2.5-pro", "qwen3.5:2b", "llama-3.1-8b", "unknown"} {

@@ -10,7 +10,7 @@ import (
 // typeScript is OpenAI's layout: a type in a namespace. What the hosted models
 // keep of a schema is not documented, so this writes all that any of them, or
 // gpt-oss, is known to keep, and puts every other keyword in a comment.
-func (f function) typeScript() []byte {
+func (f *function) typeScript() []byte {
 	w := typeWriter{targets: f.parameters.Targets()}
 	w.comment(f.description, "")
 	w.write("type ", f.name, " = (")
@@ -30,7 +30,11 @@ type typeWriter struct {
 	open []*schema.Node
 }
 
-func (w *typeWriter) write(texts ...string) { w.b = append(w.b, strings.Join(texts, "")...) }
+func (w *typeWriter) write(texts ...string) {
+	for _, text := range texts {
+		w.b = append(w.b, text...)
+	}
+}
 
 func (w *typeWriter) comment(text, indent string) {
 	for line := range strings.Lines(text) {

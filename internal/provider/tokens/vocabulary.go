@@ -12,11 +12,8 @@ import (
 )
 
 var (
-	o200kCodec  = sync.OnceValue(codec.NewO200kBase)
-	cl100kCodec = sync.OnceValue(codec.NewCl100kBase)
-
-	o200k  = &vocabulary{tokenize: func(word string) float64 { return exact(o200kCodec(), word) }}
-	cl100k = &vocabulary{tokenize: func(word string) float64 { return exact(cl100kCodec(), word) }}
+	o200k  = exact(codec.NewO200kBase)
+	cl100k = exact(codec.NewCl100kBase)
 	// Llama 3's and Qwen's vocabularies are cl100k plus words of other scripts.
 	llama = &vocabulary{tokenize: func(word string) float64 { return extended(word, scriptOf(word).llama) }}
 	qwen  = &vocabulary{tokenize: func(word string) float64 { return extended(word, scriptOf(word).qwen) + splitDigits(word) }}
@@ -24,12 +21,21 @@ var (
 	sentencePiece = &vocabulary{tokenize: func(word string) float64 { return o200k.count([]byte(word)) + splitDigits(word) }}
 )
 
-func exact(c *codec.Codec, text string) float64 {
-	n, err := c.Count(text)
-	if err != nil {
-		return float64(len(text))
+// exact returns a real tokenizer's vocabulary. A new word, such as a tool's name, is mostly
+// made of runs of letters and digits that are not new, so it is counted by those.
+func exact(newCodec func() *codec.Codec) *vocabulary {
+	v, tokenizer := new(vocabulary), sync.OnceValue(newCodec)
+	v.tokenize = func(word string) float64 {
+		if runEnd([]byte(word)) < len(word) {
+			return v.sum([]byte(word), runEnd)
+		}
+		n, err := tokenizer().Count(word)
+		if err != nil {
+			n = len(word)
+		}
+		return float64(n)
 	}
-	return float64(n)
+	return v
 }
 
 // extended counts for a vocabulary that adds to cl100k, so it needs no more
@@ -95,10 +101,13 @@ type vocabulary struct {
 
 var seed = maphash.MakeSeed()
 
-func (v *vocabulary) count(text []byte) float64 {
+func (v *vocabulary) count(text []byte) float64 { return v.sum(text, wordEnd) }
+
+// sum adds up the counts of a text's pieces.
+func (v *vocabulary) sum(text []byte, pieceEnd func([]byte) int) float64 {
 	var sixteenths uint64
 	for len(text) > 0 {
-		end := wordEnd(text)
+		end := pieceEnd(text)
 		sixteenths += v.countWord(text[:end])
 		text = text[end:]
 	}
@@ -134,6 +143,20 @@ func wordEnd(text []byte) int {
 			if 'a' <= before && before <= 'z' {
 				return i
 			}
+		}
+	}
+	return len(text)
+}
+
+// runEnd is like wordEnd for o200k and cl100k alone. It stops after the first run of ASCII letters
+// or digits, unless an apostrophe or a character of another script could continue it.
+func runEnd(text []byte) int {
+	isLetter := func(c byte) bool { return 'a' <= c|0x20 && c|0x20 <= 'z' }
+	isDigit := func(c byte) bool { return '0' <= c && c <= '9' }
+	for i := 1; i < len(text); i++ {
+		before, c := text[i-1], text[i]
+		if c < utf8.RuneSelf && (isLetter(before) && !isLetter(c) && c != '\'' || isDigit(before) && !isDigit(c)) {
+			return i
 		}
 	}
 	return len(text)

@@ -6,11 +6,13 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"runtime"
 	"strings"
 	"text/tabwriter"
 	"time"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/sync/errgroup"
 	"k8s.io/apimachinery/pkg/util/duration"
 
 	"github.com/toolcrib/toolcrib/internal/diff"
@@ -29,7 +31,8 @@ func newHistoryCommand() *cobra.Command {
 TOKENS is the cost of the chosen model's view, and FULL that of every tool at Full.`,
 		Example: `  toolcrib history --policy coding
   toolcrib history --model claude-haiku-4-5 -o json`,
-		Args: cobra.NoArgs,
+		Args:   cobra.NoArgs,
+		PreRun: collectLessOften,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r, err := src.openRevisions(cmd.Context())
 			if err != nil {
@@ -90,16 +93,39 @@ func (c changes) String() string {
 	return cmp.Or(strings.Join(parts, ", "), "no changes")
 }
 
+// sides returns each revision with its view, or the empty side for one that cannot be read.
+func (r *revisions) sides(ctx context.Context) ([]diff.Side, error) {
+	sides := make([]diff.Side, len(r.history))
+	r.compiler() // It is made on first use, which must not be in several goroutines.
+	var fitting errgroup.Group
+	fitting.SetLimit(runtime.GOMAXPROCS(0))
+	for i, record := range r.history {
+		// They are read in order, because neighbours share the most.
+		revision, err := r.reader.Read(ctx, record)
+		if errors.Is(err, store.ErrUnreadable) {
+			continue
+		} else if err != nil {
+			return nil, errors.Join(err, fitting.Wait())
+		}
+		fitting.Go(func() (err error) {
+			sides[i], err = r.fit(r.policy, revision, record.Number)
+			return err
+		})
+	}
+	return sides, fitting.Wait()
+}
+
 func (r *revisions) rows(ctx context.Context) ([]historyRow, error) {
+	sides, err := r.sides(ctx)
+	if err != nil {
+		return nil, err
+	}
 	rows := []historyRow{}
 	var previous diff.Side
-	for _, record := range r.history {
-		row := historyRow{Created: record.Created, Served: record.Number == r.policy.Status.Revision}
+	for i, record := range r.history {
+		side := sides[i]
+		row := historyRow{Created: record.Created, Served: record.Number == r.policy.Status.Revision, Unreadable: side.Revision == nil}
 		row.Pinned = row.Served && r.policy.Spec.PinnedRevision != ""
-		side, err := r.side(ctx, record)
-		if row.Unreadable = errors.Is(err, store.ErrUnreadable); err != nil && !row.Unreadable {
-			return nil, err
-		}
 		report := diff.Compare(previous, side)
 		row.Totals = report.To
 		row.Revision, row.Digest, row.Tools = record.Number, record.Digest, record.Tools

@@ -30,7 +30,8 @@ resource, the first 100 are shown.`,
 		Example: `  toolcrib lint -f examples/coding
   helm template ./chart | toolcrib lint -f - --strict
   toolcrib lint -f tools/ --model qwen3.5:2b --context-window 4096 -o json`,
-		Args: filesNeedTheirFlag,
+		Args:   filesNeedTheirFlag,
+		PreRun: collectLessOften,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			report, err := src.lint(cmd)
 			if err != nil {

@@ -20,6 +20,7 @@ type revisions struct {
 	kube    client.Client
 	policy  *v1alpha1.ToolTierPolicy
 	history store.History
+	reader  *store.Reader
 }
 
 // openRevisions reads the history of the policy that the flags choose.
@@ -43,16 +44,13 @@ func (s *source) revisionsOf(ctx context.Context, policy *v1alpha1.ToolTierPolic
 	if err != nil {
 		return nil, err
 	}
-	history, err := store.New(kube, kube).History(ctx, policy)
-	return &revisions{source: s, kube: kube, policy: policy, history: history}, err
+	stored := store.New(kube, kube)
+	history, err := stored.History(ctx, policy)
+	return &revisions{source: s, kube: kube, policy: policy, history: history, reader: stored.Reader(policy)}, err
 }
 
 func (r *revisions) errEmpty() error {
 	return fmt.Errorf("policy %q has no revision yet: is the operator running?", r.policy.Name)
-}
-
-func (r *revisions) read(ctx context.Context, record store.Record) (*compile.Revision, error) {
-	return store.New(r.kube, r.kube).Read(ctx, r.policy, record)
 }
 
 // side returns a stored revision with its view. The zero record gives the empty side.
@@ -60,7 +58,7 @@ func (r *revisions) side(ctx context.Context, record store.Record) (diff.Side, e
 	if record.Number == 0 {
 		return diff.Side{}, nil
 	}
-	revision, err := r.read(ctx, record)
+	revision, err := r.reader.Read(ctx, record)
 	if err != nil {
 		return diff.Side{}, err
 	}
@@ -68,7 +66,7 @@ func (r *revisions) side(ctx context.Context, record store.Record) (diff.Side, e
 }
 
 func (r *revisions) fit(policy *v1alpha1.ToolTierPolicy, revision *compile.Revision, number int64) (diff.Side, error) {
-	out, err := r.compiler().Publish(compile.Input{Policy: policy, Revision: revision, Number: number, Requests: []compile.ViewRequest{r.request}})
+	out, err := r.compiler().Publish(compile.Input{Policy: policy, Revision: revision, Number: number, Requests: []compile.ViewRequest{r.request}, OnlyViews: true})
 	if err != nil {
 		return diff.Side{}, err
 	}

@@ -62,7 +62,7 @@ func (r *revisions) rollBack(cmd *cobra.Command, reference string) error {
 	if err != nil {
 		return err
 	}
-	revision, err := r.read(cmd.Context(), record)
+	revision, err := r.reader.Read(cmd.Context(), record)
 	if err != nil {
 		return err
 	}

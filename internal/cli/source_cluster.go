@@ -5,11 +5,12 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/go-json-experiment/json"
 	authenticationv1 "k8s.io/api/authentication/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	"k8s.io/apimachinery/pkg/api/meta"
 	"k8s.io/apimachinery/pkg/runtime"
+	clientscheme "k8s.io/client-go/kubernetes/scheme"
 	"k8s.io/client-go/rest"
 	"k8s.io/client-go/tools/clientcmd"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -93,16 +94,29 @@ func (c *cluster) connect() (client.Client, string, error) {
 // list reads the namespace's resources of some kinds. Commands name only those
 // that they need, since Tools can be thousands and a CronJob has few rights.
 func (c *cluster) list(ctx context.Context, kinds ...string) (*manifest.Resources, error) {
-	kube, namespace, err := c.connect()
+	config, namespace, err := c.config()
+	if err != nil {
+		return nil, err
+	}
+	config.APIPath, config.GroupVersion, config.NegotiatedSerializer = "/apis", &v1alpha1.GroupVersion, clientscheme.Codecs.WithoutConversion()
+	api, err := rest.RESTClientFor(config)
 	if err != nil {
 		return nil, err
 	}
 	var tools v1alpha1.ToolList
 	var policies v1alpha1.ToolTierPolicyList
 	var runners v1alpha1.ToolRunnerList
-	lists := map[string]client.ObjectList{manifest.ToolKind: &tools, manifest.PolicyKind: &policies, manifest.RunnerKind: &runners}
+	lists := map[string]struct {
+		resource string
+		into     any
+	}{manifest.ToolKind: {"tools", &tools}, manifest.PolicyKind: {"tooltierpolicies", &policies}, manifest.RunnerKind: {"toolrunners", &runners}}
 	for _, kind := range kinds {
-		if err := kube.List(ctx, lists[kind], client.InNamespace(namespace)); meta.IsNoMatchError(err) || apierrors.IsNotFound(err) {
+		// The typed client would wait for the whole list, and then scan it four times.
+		body, err := api.Get().Namespace(namespace).Resource(lists[kind].resource).Stream(ctx)
+		if err == nil {
+			err = errors.Join(json.UnmarshalRead(body, lists[kind].into), body.Close())
+		}
+		if apierrors.IsNotFound(err) {
 			return nil, admin.ErrNotInstalled
 		} else if err != nil {
 			return nil, fmt.Errorf("read the cluster: %w", err)
@@ -123,7 +137,7 @@ func (s *source) followCluster(ctx context.Context, c *compiled) (int64, error) 
 	if err != nil {
 		return 0, err
 	}
-	state, err := store.Resolve(c.Policy, r.history, func(record store.Record) (*compile.Revision, error) { return r.read(ctx, record) })
+	state, err := store.Resolve(c.Policy, r.history, func(record store.Record) (*compile.Revision, error) { return r.reader.Read(ctx, record) })
 	served := state.Served
 	switch {
 	case err != nil:

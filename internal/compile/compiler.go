@@ -65,7 +65,7 @@ func (c *Compiler) Retain(namespace string, tools []v1alpha1.Tool) {
 	}
 }
 
-// forEach calls do with each index below n, on every processor.
+// forEach calls do with each index below n, on every processor. Its chunks are small enough to share out a few huge tools.
 func forEach(n int, do func(i int)) {
-	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), n, do, workqueue.WithChunkSize(64))
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), n, do, workqueue.WithChunkSize(1+n/256))
 }

@@ -31,7 +31,7 @@ func TestInstructionsBelongToTheRevisionsThatHaveTheirTools(t *testing.T) {
 		t.Error("another runner's instructions changed the digest")
 	}
 	with := plain.WithInstructions([]v1alpha1.ToolRunner{instructing("two", "Second."), instructing("one", "First.")})
-	stored, err := compile.DecodeRevision(with.Encode())
+	stored, err := compile.DecodeRevision(with.Encode(), nil)
 	if err != nil || stored.Digest != with.Digest || with.Digest == plain.Digest {
 		t.Fatalf("the digests are %s and %s: %v", plain.Digest, with.Digest, err)
 	}

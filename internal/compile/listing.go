@@ -7,7 +7,7 @@ import (
 
 // listing returns discover_tools with these names in its description.
 func (b *viewBuilder) listing(names []string) (gatewayTool, error) {
-	return renderGatewayTool(b.layout(), catalog.WithListed(b.gateway[0].tool, names))
+	return renderGatewayTool(b.target.layout(), catalog.WithListed(b.gateway[0].tool, names))
 }
 
 // listingFrame is the room for the words around the names.

@@ -1,7 +1,7 @@
 package compile
 
 import (
-	"encoding/json"
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -80,18 +80,19 @@ func (c *Compiler) prepare(namespace string, m *Member, target string, hints []s
 }
 
 // prepareAll returns a revision's tools, in its order, and the folds that it ignores.
-func (c *Compiler) prepareAll(namespace string, r *Revision) (_ []*preparedTool, _ []catalog.FoldProblem, err error) {
+func (c *Compiler) prepareAll(namespace string, r *Revision) ([]*preparedTool, []catalog.FoldProblem, error) {
 	written := make([]*catalog.Tool, len(r.Tools))
 	for i, member := range r.Tools {
 		written[i] = &member.Definition.Tool
 	}
 	folding := catalog.ResolveFolds(written)
-	tools := make([]*preparedTool, len(r.Tools))
-	for i, member := range r.Tools {
-		name := member.Definition.Name
-		if tools[i], err = c.prepare(namespace, member, folding.Into[name], folding.Hints[name]); err != nil {
-			return nil, nil, err
-		}
+	tools, failures := make([]*preparedTool, len(r.Tools)), make([]error, len(r.Tools))
+	forEach(len(tools), func(i int) {
+		name := r.Tools[i].Definition.Name
+		tools[i], failures[i] = c.prepare(namespace, r.Tools[i], folding.Into[name], folding.Hints[name])
+	})
+	if err := cmp.Or(failures...); err != nil {
+		return nil, nil, err
 	}
 	return tools, folding.Problems, nil
 }
@@ -116,43 +117,72 @@ func (c *Compiler) Tokens(namespace string, member *Member) (tier.Cost, error) {
 	if err != nil {
 		return tier.Cost{}, err
 	}
-	m := tool.measure(layout{format: provider.OpenAI, family: provider.Lookup("").Family})
+	m := tool.measure(layout{format: provider.OpenAI, family: provider.Lookup("").Family})[0]
 	return m.tokens, m.err
 }
 
-func (t *preparedTool) measure(l layout) *measure {
+// measure returns the tool's cost in each layout. Much of the work is the same for them all.
+func (t *preparedTool) measure(layouts ...layout) []*measure {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if i := slices.IndexFunc(t.measures, func(m *measure) bool { return m.layout == l }); i >= 0 {
-		return t.measures[i]
+	measures, m := make([]*measure, len(layouts)), measurer{tool: t.entry.Tool}
+	for i, l := range layouts {
+		known := slices.IndexFunc(t.measures, func(m *measure) bool { return m.layout == l })
+		if known < 0 {
+			known, t.measures = len(t.measures), append(t.measures, m.measure(l))
+		}
+		measures[i] = t.measures[known]
 	}
-	m := measureTool(t.entry.Tool, l)
-	t.measures = append(t.measures, &m)
-	return &m
+	return measures
 }
 
-func measureTool(tool catalog.Tool, l layout) measure {
+// measurer measures one tool. It shortens the tool once for each level, and counts each text once for each family.
+type measurer struct {
+	tool      catalog.Tool
+	shortened []catalog.Tool
+	counted   []counted
+}
+
+type counted struct {
+	family   provider.Family
+	rendered provider.Rendered
+	tokens   int
+}
+
+func (m *measurer) measure(l layout) *measure {
 	var counts, sizes [3]int
-	var above json.RawMessage
 	for i, level := range []catalog.Level{catalog.Full, catalog.Compact, catalog.Stub} {
-		rendered, err := l.format.Render(tool, level)
-		switch {
-		case err != nil:
-			return measure{layout: l, err: err}
-		case string(rendered.JSON) == string(above):
-			counts[i] = counts[i-1]
-		default:
-			counts[i] = tokens.Count(l.family, rendered)
+		if i == len(m.shortened) {
+			tool, err := m.tool.At(level)
+			if err != nil {
+				return &measure{layout: l, err: err}
+			}
+			m.shortened = append(m.shortened, tool)
 		}
-		sizes[i], above = viewBytes(tool.Name, rendered), rendered.JSON
+		rendered, err := l.format.Render(m.shortened[i], catalog.Full)
+		if err != nil {
+			return &measure{layout: l, err: err}
+		}
+		counts[i], sizes[i] = m.count(l.family, rendered), viewBytes(m.tool.Name, rendered)
 	}
-	return measure{
+	return &measure{
 		layout: l, rendered: map[catalog.Level]*provider.Rendered{},
 		// Rounding every name up would waste much of a listing's room.
-		nameTokens: int(math.Round(tokens.CountText(l.family, catalog.NameSeparator+tool.Name))),
+		nameTokens: int(math.Round(tokens.CountText(l.family, catalog.NameSeparator+m.tool.Name))),
 		tokens:     tier.Cost{Full: counts[0], Compact: counts[1], Stub: counts[2]},
 		bytes:      tier.Cost{Full: sizes[0], Compact: sizes[1], Stub: sizes[2]},
 	}
+}
+
+func (m *measurer) count(family provider.Family, rendered provider.Rendered) int {
+	for _, c := range m.counted {
+		if c.family == family && tokens.CostAlike(c.rendered, rendered) {
+			return c.tokens
+		}
+	}
+	count := tokens.Count(family, rendered)
+	m.counted = append(m.counted, counted{family, rendered, count})
+	return count
 }
 
 // viewBytes is about what advertising a tool adds to tools.json and the manifest.

@@ -26,6 +26,19 @@ type Input struct {
 	Vectors  map[string][]byte
 	// Packer may be nil. A caller that publishes many policies keeps one for each.
 	Packer *Packer
+	// OnlyViews leaves out the parts, for a caller that will mount nothing.
+	OnlyViews bool
+}
+
+// layouts are those of the valid requests.
+func (in Input) layouts() (layouts []layout) {
+	for _, request := range in.Requests {
+		if request.Check("", "", "") == nil {
+			target, _ := Resolve(in.Policy, request)
+			layouts = append(layouts, target.layout())
+		}
+	}
+	return layouts
 }
 
 // Packer remembers a policy's compressed parts, so that an edit compresses only one. The zero value is ready.
@@ -53,7 +66,15 @@ func (c *Compiler) Publish(in Input) (*Output, error) {
 		return nil, err
 	}
 	out := &Output{Catalogue: snapshot.Catalogue{Tools: entries(tools), Settings: Settings(in.Policy, in.Runners, in.Operator), Vectors: in.Vectors}}
-	if out.Parts, err = cmp.Or(in.Packer, &c.packer).pack(tools, in.Vectors); err != nil {
+	// Packing takes one processor, so the others measure meanwhile.
+	var packing sync.WaitGroup
+	if !in.OnlyViews {
+		packing.Go(func() { out.Parts, err = cmp.Or(in.Packer, &c.packer).pack(tools, in.Vectors) })
+	}
+	if layouts := in.layouts(); len(layouts) > 0 {
+		forEach(len(tools), func(i int) { tools[i].measure(layouts...) })
+	}
+	if packing.Wait(); err != nil {
 		return nil, err
 	}
 	out.Notices = slices.Concat(runnerNotices(out.Catalogue), tierNotices(in, out.Catalogue.Tools), foldNotices(in, out.Catalogue.Tools, foldProblems))

@@ -240,7 +240,7 @@ func TestTheCacheDropsWhatIsNoLongerUsed(t *testing.T) {
 		publishRevision(t, c, p, revise(t, c, p, tools...), large)
 	}
 	wantCached(20)
-	stored, err := compile.DecodeRevision(revise(t, c, p, tools...).Encode())
+	stored, err := compile.DecodeRevision(revise(t, c, p, tools...).Encode(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

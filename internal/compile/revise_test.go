@@ -75,7 +75,7 @@ func TestAStoredRevisionPublishesTheSameBytes(t *testing.T) {
 	r := golden(t)
 	p := &r.Policies[0]
 	revision := revise(t, compile.New(), p, r.Tools...)
-	stored, err := compile.DecodeRevision(revision.Encode())
+	stored, err := compile.DecodeRevision(revision.Encode(), nil)
 	if err != nil || stored.Digest != revision.Digest || !bytes.Equal(stored.Encode(), revision.Encode()) {
 		t.Fatalf("decoded %+v, %v", stored, err)
 	}
@@ -92,14 +92,14 @@ func FuzzDecodeRevision(f *testing.F) {
 	f.Add(revise(f, compile.New(), &r.Policies[0], r.Tools...).Encode())
 	f.Add([]byte(`{"formatVersion":1,"newer":true}` + "\n" + `{"resource":"a","definition":{"name":"a","newer":1}}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if revision, err := compile.DecodeRevision(data); err == nil && !bytes.Equal(revision.Encode(), data) {
+		if revision, err := compile.DecodeRevision(data, nil); err == nil && !bytes.Equal(revision.Encode(), data) {
 			t.Errorf("%q came back as %q", data, revision.Encode())
 		}
 	})
 }
 
 func TestAnotherFormatVersionIsRefused(t *testing.T) {
-	if _, err := compile.DecodeRevision([]byte(`{"formatVersion":2}`)); err == nil || !strings.Contains(err.Error(), "version 2") {
+	if _, err := compile.DecodeRevision([]byte(`{"formatVersion":2}`), nil); err == nil || !strings.Contains(err.Error(), "version 2") {
 		t.Errorf("got %v", err)
 	}
 }

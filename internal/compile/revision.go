@@ -5,6 +5,8 @@ import (
 	"crypto/sha256"
 	"encoding/json"
 	"fmt"
+	"hash/maphash"
+	"slices"
 
 	"github.com/toolcrib/toolcrib/internal/catalog"
 	"github.com/toolcrib/toolcrib/internal/tier"
@@ -105,8 +107,9 @@ func (r *Revision) Encode() []byte {
 }
 
 // DecodeRevision reverses Encode. It keeps each line as it was, so a field that
-// a newer operator wrote still counts in the digest.
-func DecodeRevision(data []byte) (*Revision, error) {
+// a newer operator wrote still counts in the digest. The result shares the members
+// that it has in common with similar, which may be nil.
+func DecodeRevision(data []byte, similar *Revision) (*Revision, error) {
 	first, rest, _ := bytes.Cut(data, []byte{'\n'})
 	var header revisionHeader
 	if err := json.Unmarshal(first, &header); err != nil {
@@ -116,18 +119,32 @@ func DecodeRevision(data []byte) (*Revision, error) {
 		return nil, fmt.Errorf("the revision has format version %d, and this program reads version %d", header.FormatVersion, revisionFormat)
 	}
 	r := &Revision{Digest: catalog.Digest(data), Rules: header.Rules, header: bytes.Clone(data[:len(data)-len(rest)])}
-	for line := range bytes.Lines(rest) {
-		member, err := decodeMember(line)
-		if err != nil {
-			return nil, fmt.Errorf("decode tool %d of a revision: %w", len(r.Tools)+1, err)
+	known := map[uint64]*Member{}
+	if similar != nil {
+		for _, member := range similar.Tools {
+			known[maphash.Bytes(lineSeed, member.line)] = member
 		}
-		if n := len(r.Tools); n > 0 && r.Tools[n-1].Definition.Name >= member.Definition.Name {
+	}
+	lines := slices.Collect(bytes.Lines(rest))
+	r.Tools = make([]*Member, len(lines))
+	failures := make([]error, len(lines))
+	forEach(len(lines), func(i int) {
+		if r.Tools[i] = known[maphash.Bytes(lineSeed, lines[i])]; r.Tools[i] == nil || !bytes.Equal(r.Tools[i].line, lines[i]) {
+			r.Tools[i], failures[i] = decodeMember(lines[i])
+		}
+	})
+	for i, member := range r.Tools {
+		if failures[i] != nil {
+			return nil, fmt.Errorf("decode tool %d of a revision: %w", i+1, failures[i])
+		}
+		if i > 0 && r.Tools[i-1].Definition.Name >= member.Definition.Name {
 			return nil, fmt.Errorf("tool %q of a revision is out of order", member.Definition.Name)
 		}
-		r.Tools = append(r.Tools, member)
 	}
 	return r, nil
 }
+
+var lineSeed = maphash.MakeSeed()
 
 func decodeMember(line []byte) (*Member, error) {
 	var stored memberLine

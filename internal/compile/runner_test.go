@@ -45,7 +45,7 @@ func TestGrantsKeepEachPolicyToItsOwnDefinitions(t *testing.T) {
 func TestGrantsReuseTheRevisionsBytesAndComeOutTheSame(t *testing.T) {
 	p := policy(t, "")
 	made := revise(t, compile.New(), p, tool(t, "ls", `run: {runner: r, script: 'echo "<é>" && ls'}`))
-	stored, err := compile.DecodeRevision(made.Encode())
+	stored, err := compile.DecodeRevision(made.Encode(), nil)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -88,13 +88,11 @@ func (in *viewInput) build(request ViewRequest) (View, []Notice, error) {
 	}
 }
 
-func (b *viewBuilder) layout() layout {
-	return layout{format: b.target.Format, family: b.target.Model.Family}
-}
+func (t Target) layout() layout { return layout{format: t.Format, family: t.Model.Family} }
 
 // measure counts the tools, and states the problem that tier.Fit solves.
 func (b *viewBuilder) measure() (err error) {
-	l := b.layout()
+	l := b.target.layout()
 	if b.gateway, err = fitGatewayTools(l, b.groups); err != nil {
 		return err
 	}
@@ -120,7 +118,7 @@ func (b *viewBuilder) measure() (err error) {
 		}
 	}
 	forEach(len(b.tools), func(i int) {
-		entry, m := &b.tools[i].entry, b.tools[i].measure(l)
+		entry, m := &b.tools[i].entry, b.tools[i].measure(l)[0]
 		tool := tier.Tool{
 			Name: entry.Name, Group: entry.Group, Priority: entry.Priority, ReadOnly: entry.ReadOnly,
 			Tokens: m.tokens, Bytes: m.bytes, NameTokens: m.nameTokens,

@@ -62,7 +62,7 @@ func (d *document) parse(parser *manifest.Parser) *manifest.Fault {
 	for _, p := range parsed {
 		if p.Kind == manifest.ToolKind {
 			resources.Namespace = p.Namespace
-			faults = append(faults, resources.Add(p))
+			faults = append(faults, resources.Add(p)...)
 		}
 	}
 	d.tools = resources.Tools

@@ -43,7 +43,7 @@ func defineAll(tb testing.TB, tools []v1alpha1.Tool) map[string]catalog.Definiti
 	}
 	var resources manifest.Resources
 	for _, document := range documents {
-		if fault := resources.Add(document); fault != nil {
+		if fault := resources.Add(document)[0]; fault != nil {
 			tb.Fatal(fault)
 		}
 	}

@@ -144,8 +144,29 @@ func (k *kind) validate(object map[string]any, meta *metav1.ObjectMeta) field.Er
 	if slices.ContainsFunc(faults, func(e *field.Error) bool { return slices.Contains(blocking, e.Type) }) {
 		return faults
 	}
-	broken, _ := k.rules().Validate(context.Background(), nil, k.structural, object, nil, celconfig.RuntimeCELCostBudget)
+	broken, _ := narrow(k.rules(), object).Validate(context.Background(), nil, k.structural, object, nil, celconfig.RuntimeCELCostBudget)
 	return append(faults, broken...)
+}
+
+// narrow returns a validator whose schema has only the fields that are in value. The rules give the
+// same answers, and sooner, because the library copies all of an object's schema to look up any field.
+func narrow(v *cel.Validator, value any) *cel.Validator {
+	object, isObject := value.(map[string]any)
+	if v == nil || !isObject || v.Schema.Properties == nil {
+		return v
+	}
+	narrowed := *v
+	narrowed.Schema, narrowed.Properties = new(*v.Schema), map[string]cel.Validator{}
+	narrowed.Schema.Properties = map[string]schema.Structural{}
+	for name, inner := range object {
+		if below, hasRules := v.Properties[name]; hasRules {
+			narrowed.Properties[name] = *narrow(&below, inner)
+			narrowed.Schema.Properties[name] = *narrowed.Properties[name].Schema
+		} else if field, declared := v.Schema.Properties[name]; declared {
+			narrowed.Schema.Properties[name] = field
+		}
+	}
+	return &narrowed
 }
 
 // describe rewords a validator's error as what to do.

@@ -141,12 +141,19 @@ func (r *Report) admit(resources *manifest.Resources, documents []*manifest.Docu
 		reviews[i].checkAdmission(kinds[d.Kind], resources.Namespace)
 		d.DropTree()
 	})
-	for _, review := range reviews {
-		if !review.refused {
-			if fault := resources.Add(review.Document); fault != nil {
-				review.add(Error, fault)
-			}
+	var admitted []*review
+	var toAdd []*manifest.Document
+	for i := range reviews {
+		if !reviews[i].refused {
+			admitted, toAdd = append(admitted, &reviews[i]), append(toAdd, reviews[i].Document)
 		}
+	}
+	for i, fault := range resources.Add(toAdd...) {
+		if fault != nil {
+			admitted[i].add(Error, fault)
+		}
+	}
+	for _, review := range reviews {
 		r.Findings = append(r.Findings, review.findings...)
 	}
 	r.Resources += len(documents)

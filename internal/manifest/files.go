@@ -82,8 +82,7 @@ func (r *Reader) Read(paths []string, stdin io.Reader) ([]*Document, []*Fault, e
 	if err != nil {
 		return nil, nil, err
 	}
-	var documents []*Document
-	var faults []*Fault
+	var chunks []*chunk
 	var parser Parser
 	for _, file := range files {
 		data, err := r.readFile(file, stdin)
@@ -93,9 +92,9 @@ func (r *Reader) Read(paths []string, stdin io.Reader) ([]*Document, []*Fault, e
 		if file == Stdin {
 			file = "<stdin>"
 		}
-		parsed, broken := parser.Parse(file, data)
-		documents, faults = append(documents, parsed...), append(faults, broken...)
+		chunks = append(chunks, parser.split(file, data)...)
 	}
+	documents, faults := parseAll(chunks)
 	return documents, faults, nil
 }
 

@@ -42,11 +42,18 @@ type Parser struct{ documents, aliasBytes int }
 
 // Parse is like the function Parse.
 func (p *Parser) Parse(file string, data []byte) ([]*Document, []*Fault) {
+	return parseAll(p.split(file, data))
+}
+
+// split cuts a file into chunks. A file that cannot be cut, or is over a limit, gives one chunk with the fault.
+func (p *Parser) split(file string, data []byte) []*chunk {
 	text, err := DecodeText(data)
 	if err != nil {
-		return nil, []*Fault{{Position{file, 1 + bytes.Count(text, []byte{'\n'})}, "", "the text is not UTF-8: save the file as UTF-8"}}
+		return []*chunk{{faults: []*Fault{{Position{file, 1 + bytes.Count(text, []byte{'\n'})}, "", "the text is not UTF-8: save the file as UTF-8"}}}}
 	}
-	text = []byte(lineEnds.Replace(string(text)))
+	if bytes.IndexByte(text, '\r') >= 0 {
+		text = []byte(lineEnds.Replace(string(text)))
+	}
 	chunks, fault := splitJSON(file, text)
 	if chunks == nil && fault == nil {
 		chunks, fault = splitYAML(file, text)
@@ -55,15 +62,22 @@ func (p *Parser) Parse(file string, data []byte) ([]*Document, []*Fault) {
 		fault = p.checkLimits(chunks[i])
 	}
 	if fault != nil {
-		return nil, []*Fault{fault}
+		return []*chunk{{faults: []*Fault{fault}}}
 	}
-	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), len(chunks), func(i int) { chunks[i].parse() })
-	var documents []*Document
-	var faults []*Fault
+	return chunks
+}
+
+func parseAll(chunks []*chunk) (documents []*Document, faults []*Fault) {
+	forEach(len(chunks), func(i int) { chunks[i].parse() })
 	for _, c := range chunks {
 		documents, faults = append(documents, c.documents...), append(faults, c.faults...)
 	}
 	return documents, faults
+}
+
+// forEach calls do with each index below n, on every processor.
+func forEach(n int, do func(i int)) {
+	workqueue.ParallelizeUntil(context.Background(), runtime.GOMAXPROCS(0), n, do)
 }
 
 // DecodeText returns a file's text as UTF-8, with no byte order mark. With an error, it returns the text before the bad byte.
@@ -152,7 +166,7 @@ var yamlFixes = map[string]string{
 
 func (c *chunk) parse() {
 	data, err := c.text, error(nil)
-	if len(c.faults) > 0 { // Counting its aliases showed that it is invalid.
+	if len(c.faults) > 0 { // Splitting showed that it is invalid.
 		return
 	} else if !c.isJSON {
 		data, err = yaml.YAMLToJSON(c.text)

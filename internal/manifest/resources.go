@@ -44,58 +44,68 @@ func Namespaces(documents []*Document) []string {
 	return slices.Sorted(maps.Keys(named))
 }
 
-// Add decodes a document into the namespace. Like kubectl, it refuses a field that it does not know.
-func (r *Resources) Add(d *Document) *Fault {
-	if first := r.Origin(d.Kind, d.Name); first != nil {
-		return d.Fault("metadata.name", fmt.Sprintf("%s %q is also defined at %s: rename or remove one", d.Kind, d.Name, first.Position("")))
+// Add decodes documents into the namespace, and returns for each its fault or nil.
+// Like kubectl, it refuses a field that it does not know.
+func (r *Resources) Add(documents ...*Document) []*Fault {
+	objects, faults := make([]metav1.Object, len(documents)), make([]*Fault, len(documents))
+	forEach(len(documents), func(i int) { objects[i], faults[i] = decode(documents[i]) })
+	if r.origins == nil {
+		r.origins = make(map[identity]*Document, len(documents))
 	}
-	var fault *Fault
-	switch d.Kind {
-	case ToolKind:
-		r.Tools, fault = appendDecoded(r.Tools, d, r.Namespace)
-	case RunnerKind:
-		r.Runners, fault = appendDecoded(r.Runners, d, r.Namespace)
-	case PolicyKind:
-		if fault = requireSelector(d); fault == nil {
-			r.Policies, fault = appendDecoded(r.Policies, d, r.Namespace)
+	r.Tools = slices.Grow(r.Tools, len(documents))
+	for i, d := range documents {
+		if first := r.Origin(d.Kind, d.Name); first != nil {
+			faults[i] = d.Fault("metadata.name", fmt.Sprintf("%s %q is also defined at %s: rename or remove one", d.Kind, d.Name, first.Position("")))
+		}
+		if faults[i] != nil {
+			continue
+		}
+		r.origins[identity{d.Kind, d.Name}] = d
+		objects[i].SetNamespace(r.Namespace)
+		switch object := objects[i].(type) {
+		case *v1alpha1.Tool:
+			r.Tools = append(r.Tools, *object)
+		case *v1alpha1.ToolRunner:
+			r.Runners = append(r.Runners, *object)
+		case *v1alpha1.ToolTierPolicy:
+			r.Policies = append(r.Policies, *object)
 		}
 	}
-	if fault != nil {
-		return fault
-	}
-	if r.origins == nil {
-		r.origins = map[identity]*Document{}
-	}
-	r.origins[identity{d.Kind, d.Name}] = d
-	return nil
+	return faults
 }
 
 // embeddedStruct matches the names of Go types, which the decoder puts in a field's path.
 var embeddedStruct = regexp.MustCompile(`\.[A-Z]\w*`)
 
-func appendDecoded[T any, P interface {
-	*T
-	metav1.Object
-}](list []T, d *Document, namespace string) ([]T, *Fault) {
-	var object T
-	unknown, err := kjson.UnmarshalStrict(d.JSON, &object, kjson.DisallowUnknownFields)
+func decode(d *Document) (object metav1.Object, _ *Fault) {
+	switch d.Kind {
+	case ToolKind:
+		object = new(v1alpha1.Tool)
+	case RunnerKind:
+		object = new(v1alpha1.ToolRunner)
+	default:
+		if fault := requireSelector(d); fault != nil {
+			return nil, fault
+		}
+		object = new(v1alpha1.ToolTierPolicy)
+	}
+	unknown, err := kjson.UnmarshalStrict(d.JSON, object, kjson.DisallowUnknownFields)
 	if mistyped, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
-		return list, d.Fault(embeddedStruct.ReplaceAllString(mistyped.Field, ""), fmt.Sprintf("a %s is the wrong type here (toolcrib lint says more)", mistyped.Value))
+		return nil, d.Fault(embeddedStruct.ReplaceAllString(mistyped.Field, ""), fmt.Sprintf("a %s is the wrong type here (toolcrib lint says more)", mistyped.Value))
 	}
 	switch {
 	case err != nil:
-		return list, d.Fault("", err.Error()+" (toolcrib lint says more)")
+		return nil, d.Fault("", err.Error()+" (toolcrib lint says more)")
 	case len(unknown) > 0:
 		field := ""
 		if located, ok := errors.AsType[kjson.FieldError](unknown[0]); ok {
 			field = located.FieldPath()
 		}
-		return list, d.Fault(field, "unknown field (toolcrib lint says more)")
+		return nil, d.Fault(field, "unknown field (toolcrib lint says more)")
 	case d.Name == "":
-		return list, d.Fault("metadata.name", "name the "+d.Kind)
+		return nil, d.Fault("metadata.name", "name the "+d.Kind)
 	}
-	P(&object).SetNamespace(namespace)
-	return append(list, object), nil
+	return object, nil
 }
 
 // requireSelector keeps a forgotten selector from granting every tool.
@@ -120,13 +130,9 @@ func Load(documents []*Document, namespace string) (*Resources, error) {
 		namespace = named[0]
 	}
 	r := &Resources{Namespace: cmp.Or(namespace, metav1.NamespaceDefault), NamespaceIsAssumed: namespace == ""}
-	for _, d := range documents {
-		if d.Namespace != "" && d.Namespace != r.Namespace {
-			continue
-		}
-		if fault := r.Add(d); fault != nil {
-			return nil, fault
-		}
+	documents = slices.DeleteFunc(slices.Clone(documents), func(d *Document) bool { return d.Namespace != "" && d.Namespace != r.Namespace })
+	if fault := cmp.Or(r.Add(documents...)...); fault != nil {
+		return nil, fault
 	}
 	if len(r.origins) == 0 {
 		return nil, fmt.Errorf("the files hold nothing of namespace %q", r.Namespace)

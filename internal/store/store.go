@@ -15,14 +15,10 @@ import (
 	"strconv"
 
 	corev1 "k8s.io/api/core/v1"
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"sigs.k8s.io/controller-runtime/pkg/client"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
-	"github.com/toolcrib/toolcrib/internal/catalog"
-	"github.com/toolcrib/toolcrib/internal/compile"
-	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store/owned"
 )
 
@@ -112,35 +108,4 @@ func recordIn(policy *v1alpha1.ToolTierPolicy, configMap *corev1.ConfigMap) (rec
 func leftOver(policy *v1alpha1.ToolTierPolicy, configMap *corev1.ConfigMap) bool {
 	ref := metav1.GetControllerOfNoCopy(configMap)
 	return ref != nil && ref.UID != policy.UID && owned.BelongsTo(policy, configMap)
-}
-
-// Read returns a stored revision, verified against its digest.
-func (s Store) Read(ctx context.Context, policy *v1alpha1.ToolTierPolicy, record Record) (*compile.Revision, error) {
-	if record.FormatVersion != formatVersion {
-		return nil, fmt.Errorf("revision %d %w: it is stored in format %d, and this program reads format %d",
-			record.Number, ErrUnreadable, record.FormatVersion, formatVersion)
-	}
-	var data []byte
-	for _, id := range record.Parts {
-		var configMap corev1.ConfigMap
-		name := key(policy, partRole, id)
-		if err := s.ConfigMaps.Live.Get(ctx, name, &configMap); apierrors.IsNotFound(err) {
-			return nil, fmt.Errorf("revision %d %w: ConfigMap %s is missing", record.Number, ErrUnreadable, name.Name)
-		} else if err != nil {
-			return nil, fmt.Errorf("read revision %d: %w", record.Number, err)
-		}
-		plain, err := snapshot.Decompress(configMap.BinaryData[partFile])
-		if err != nil {
-			return nil, fmt.Errorf("revision %d %w: ConfigMap %s: %w", record.Number, ErrUnreadable, name.Name, err)
-		}
-		data = append(data, plain...)
-	}
-	if catalog.Digest(data) != record.Digest {
-		return nil, fmt.Errorf("revision %d %w: its content does not match its digest", record.Number, ErrUnreadable)
-	}
-	revision, err := compile.DecodeRevision(data)
-	if err != nil {
-		return nil, fmt.Errorf("revision %d %w: %w", record.Number, ErrUnreadable, err)
-	}
-	return revision, nil
 }

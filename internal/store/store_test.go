@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 
 	corev1 "k8s.io/api/core/v1"
@@ -56,7 +57,7 @@ func revisionOf(descriptions ...string) *compile.Revision {
 			data = fmt.Appendf(data, `{"resource":"t%05d","definition":{"name":"t%05[1]d","description":%q}}`+"\n", i, text)
 		}
 	}
-	return must(compile.DecodeRevision(data))
+	return must(compile.DecodeRevision(data, nil))
 }
 
 func configMaps(t *testing.T, c client.Client) []corev1.ConfigMap {
@@ -92,6 +93,30 @@ func TestAnEditWritesAFewPartsHoweverManyToolsThereAre(t *testing.T) {
 				t.Errorf("revision %d came back changed", record.Number)
 			}
 		}
+	}
+}
+
+func TestAReaderFetchesAndDecodesOnlyWhatChanged(t *testing.T) {
+	var fetches atomic.Int64
+	c := interceptor.NewClient(fake.NewFakeClient(), interceptor.Funcs{
+		Get: func(ctx context.Context, c client.WithWatch, key client.ObjectKey, o client.Object, _ ...client.GetOption) error {
+			fetches.Add(1)
+			return c.Get(ctx, key, o)
+		},
+	})
+	s, policy, texts := store.New(c, c), newPolicy(), descriptions(3000, 800)
+	reader := s.Reader(policy)
+	first := must(reader.Read(t.Context(), must(s.Append(t.Context(), policy, revisionOf(texts...))).Latest()))
+	texts[1500] = "changed"
+	edited := revisionOf(texts...)
+	record := must(s.Append(t.Context(), policy, edited)).Latest()
+	fetches.Store(0)
+	second := must(reader.Read(t.Context(), record))
+	if !slices.Equal(second.Encode(), edited.Encode()) || second.Tools[1500].Definition.Description != "changed" {
+		t.Error("the second revision came back changed")
+	}
+	if fetches.Load() > 2 || second.Tools[1501] != first.Tools[1501] {
+		t.Errorf("fetched %d parts of %d, or decoded a tool again", fetches.Load(), len(record.Parts))
 	}
 }
 

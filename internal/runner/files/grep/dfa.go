@@ -27,6 +27,8 @@ type dfa struct {
 	program *syntax.Prog
 	// bounds split the characters outside ASCII into ranges that the program cannot tell apart.
 	bounds []rune
+	// twoByteRanges spares the letters of most alphabets a search of bounds.
+	twoByteRanges [1 << 11]uint16
 
 	states map[string]*state
 	// These have no threads: at the start of a line, after a word character, and after any other.
@@ -53,6 +55,9 @@ type state struct {
 
 func newDFA(program *syntax.Prog, bounds []rune) *dfa {
 	d := &dfa{program: program, bounds: bounds, seen: make([]bool, len(program.Inst))}
+	for r := range d.twoByteRanges {
+		d.twoByteRanges[r] = uint16(d.rangeOf(rune(r)))
+	}
 	d.reset()
 	return d
 }
@@ -75,7 +80,7 @@ func (d *dfa) scan(ctx context.Context, text []byte, from, until int) (earliest 
 		s = d.afterWord
 	}
 	for s != nil {
-		if s, at, earliest = s.follow(text, at, earliest, until); at == len(text) || earliest > until {
+		if s, at, earliest = d.follow(s, text, at, earliest, until); at == len(text) || earliest > until {
 			break
 		}
 		r, size := utf8.DecodeRune(text[at:])
@@ -97,18 +102,29 @@ func (d *dfa) scan(ctx context.Context, text []byte, from, until int) (earliest 
 }
 
 // follow takes known transitions for as long as there are any. Nearly all of a scan's time is spent here.
-func (s *state) follow(text []byte, at, earliest, until int) (_ *state, _, _ int) {
-	for ; at < len(text); at++ {
+func (d *dfa) follow(s *state, text []byte, at, earliest, until int) (_ *state, _, _ int) {
+	for at < len(text) {
 		if len(s.threads) == 0 {
 			earliest = at
 		}
-		b := text[at]
-		if b >= utf8.RuneSelf || s.ascii[b] == nil || earliest > until {
+		var next *state
+		size := 1
+		if b := text[at]; b < utf8.RuneSelf {
+			next = s.ascii[b]
+		} else if b >= 0xC2 && b < 0xE0 && at+1 < len(text) && !utf8.RuneStart(text[at+1]) {
+			next, size = s.wide[d.twoByteRanges[int(b&0x1F)<<6|int(text[at+1]&0x3F)]], 2
+		}
+		if next == nil || earliest > until {
 			break
 		}
-		s = s.ascii[b]
+		s, at = next, at+size
 	}
 	return s, at, earliest
+}
+
+func (d *dfa) rangeOf(r rune) int {
+	i, _ := slices.BinarySearch(d.bounds, r+1)
+	return i
 }
 
 // next returns the state after r. It is nil if a match ends before r, the cache is full or ctx has ended.
@@ -121,8 +137,7 @@ func (d *dfa) next(ctx context.Context, s *state, r rune) *state {
 	case r < utf8.RuneSelf:
 		known = &s.ascii[r]
 	default:
-		i, _ := slices.BinarySearch(d.bounds, r+1)
-		known = &s.wide[i]
+		known = &s.wide[d.rangeOf(r)]
 	}
 	if *known == nil && d.size <= maxCache && ctx.Err() == nil {
 		*known = d.step(s, r)

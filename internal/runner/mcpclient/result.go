@@ -24,55 +24,50 @@ type result struct {
 
 // content is the well-formed blocks of a tool's result.
 type content struct {
-	blocks []call.Block
-	// offsets say where each block starts and ends in its message.
-	offsets [][2]int64
-	forUser []bool
+	found   []foundBlock
 	dropped int
+	// blocks are set by takeFrom.
+	blocks []call.Block
+}
+
+// foundBlock says where a block is in its message.
+type foundBlock struct {
+	start, end int64
+	kind       call.Kind
 }
 
 func (c *content) UnmarshalJSONFrom(decoder *jsontext.Decoder) error {
 	*c = content{}
+	var block ifObject[blockShape]
 	return readArray(decoder, func() error {
 		start := decoder.InputOffset()
-		var block ifObject[blockShape]
 		if err := json.UnmarshalDecode(decoder, &block); err != nil {
 			return err
 		}
-		if kind, ok := block.value.kind(); ok {
-			c.blocks = append(c.blocks, call.Block{Kind: kind})
-			c.forUser = append(c.forUser, kind == call.Text && block.value.isForUser())
-			c.offsets = append(c.offsets, [2]int64{start, decoder.InputOffset()})
-		} else {
+		kind, wellFormed := block.value.kind()
+		if !wellFormed {
 			c.dropped++
+			return nil
 		}
+		if kind == call.Text && block.value.isForUser() {
+			kind = call.UserText
+		}
+		c.found = append(c.found, foundBlock{start, decoder.InputOffset(), kind})
 		return nil
 	})
 }
 
-// takeFrom gives each block its JSON, out of the message that it was read from.
+// takeFrom makes the blocks out of the message that they were found in. Text that is not for the model is
+// set apart, so that it is never merged with the rest. If that would leave the model no text, it gets all.
 func (c *content) takeFrom(message []byte) {
-	for i, at := range c.offsets {
-		c.blocks[i].JSON = oneLine(slices.Clip(bytes.TrimLeft(message[at[0]:at[1]], ", \t\r\n")))
-	}
-}
-
-// byAudience returns the blocks, with text that is not for the model set apart so that
-// it is never merged with the rest. If that would leave the model no text, it gets all.
-func (c *content) byAudience() []call.Block {
-	if !slices.Contains(c.forUser, true) {
-		return c.blocks
-	}
-	blocks := slices.Clone(c.blocks)
-	for i := range blocks {
-		if c.forUser[i] {
-			blocks[i].Kind = call.UserText
+	hasText := slices.ContainsFunc(c.found, func(b foundBlock) bool { return b.kind == call.Text })
+	c.blocks = slices.Grow(c.blocks, len(c.found))
+	for _, b := range c.found {
+		if b.kind == call.UserText && !hasText {
+			b.kind = call.Text
 		}
+		c.blocks = append(c.blocks, call.Block{Kind: b.kind, JSON: oneLine(bytes.TrimLeft(message[b.start:b.end:b.end], ", \t\r\n"))})
 	}
-	if !slices.ContainsFunc(blocks, call.Block.IsText) {
-		return c.blocks
-	}
-	return blocks
 }
 
 // maxMetaBytes bounds a result's _meta, which no model reads and so is never cut.

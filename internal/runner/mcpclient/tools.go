@@ -137,7 +137,7 @@ func (c *Client) CallTool(ctx context.Context, tool Call) (Result, error) {
 		case err != nil:
 			return Result{}, err
 		case answer.Type != "input_required":
-			result := Result{Content: answer.Content.byAudience(), Meta: answer.ownMeta(), IsError: answer.IsError, Dropped: answer.Content.dropped}
+			result := Result{Content: answer.Content.blocks, Meta: answer.ownMeta(), IsError: answer.IsError, Dropped: answer.Content.dropped}
 			if answer.Structured.Kind() != 'n' {
 				result.Structured = oneLine(answer.Structured)
 			}

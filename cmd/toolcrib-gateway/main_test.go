@@ -191,6 +191,15 @@ func TestWaitEndsOnlyWithASnapshot(t *testing.T) {
 	check(t, waiting[0].Wait(), waiting[1].Wait())
 }
 
+func TestARequiredSnapshotIsNotWaitedFor(t *testing.T) {
+	t.Parallel()
+	out, err := program(t, "serve", "--listen", "127.0.0.1:0", "--snapshot", t.TempDir(), "--require-snapshot").CombinedOutput()
+	if err == nil {
+		t.Error("the gateway succeeded with no snapshot")
+	}
+	wantText(t, string(out), "cannot start without a snapshot", snapshot.ManifestFile)
+}
+
 func TestACallOutlastsItsRunnersReplacement(t *testing.T) {
 	m := newMounts(t).publish(t)
 	stop := startRunner(t, m)

@@ -23,6 +23,7 @@ import (
 func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Logger) error {
 	dir := flags.String("snapshot", podspec.SnapshotDir, "the `directory` of the mounted snapshot")
 	otherModels := otherModelsFlag(flags)
+	required := flags.Bool("require-snapshot", false, "exit if the snapshot is incomplete, instead of waiting for it")
 	address := flags.String("listen", podspec.GatewayAddress, "the `address` to serve; beyond loopback it needs a token")
 	stdio := flags.Bool("stdio", false, "serve MCP on standard input and output instead")
 	shared := flags.Bool("shared", false, "serve clients outside the cluster, each of whose requests needs the token of one of the policy's users")
@@ -70,7 +71,11 @@ func serve(ctx context.Context, flags *flag.FlagSet, args []string, log *slog.Lo
 		return err
 	}
 	log.Info("listening", "address", listener.Addr().String())
-	watch(ctx, g, *dir)
+	if ready := watch(ctx, g, *dir); *required {
+		if err := requireSnapshot(ready, *dir, *otherModels); err != nil {
+			return err
+		}
+	}
 	return g.Serve(ctx, listener)
 }
 

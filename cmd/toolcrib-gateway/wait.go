@@ -53,6 +53,21 @@ func waitForFiles(ctx context.Context, dir string, otherModels []string, log *sl
 	return problem
 }
 
+// mountGrace is how long a refresh that the kubelet began before the container's start may take.
+const mountGrace = 2 * time.Second
+
+// requireSnapshot fails if the gateway is not ready because of its files. One that is only slow to load them may go on.
+func requireSnapshot(ready <-chan struct{}, dir string, otherModels []string) error {
+	select {
+	case <-ready:
+	case <-time.After(mountGrace):
+		if _, err := snapshot.Decode(snapshot.Dir(dir), otherModels...); err != nil {
+			return fmt.Errorf("cannot start without a snapshot in %s; see the status of the pod's ToolTierPolicy: %w", dir, err)
+		}
+	}
+	return nil
+}
+
 func waitForGateway(ctx context.Context, address string) error {
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+address+gateway.ReadyPath, nil)
 	if err != nil {

@@ -2,6 +2,7 @@ package webhook
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
@@ -50,7 +51,9 @@ type injection struct {
 	otherViews []string
 	// container goes first among the init containers, and holds back all the others until the snapshot is there.
 	container corev1.Container
-	volumes   []corev1.Volume
+	// useHook has the gateway hold them back with a hook instead of its probe. See finalContainer.
+	useHook bool
+	volumes []corev1.Volume
 	// env is for each of the pod's own containers.
 	env         []corev1.EnvVar
 	pullSecrets []corev1.LocalObjectReference
@@ -122,13 +125,30 @@ func gateway(settings workload.Settings) corev1.Container {
 	c.VolumeMounts = []corev1.VolumeMount{{Name: credentialsVolume, MountPath: podspec.CredentialsDir, ReadOnly: true}}
 	// The kubelet's HTTP probes cannot reach loopback. This one blocks, so it passes the moment it can.
 	// It gives up before the kubelet does, so that the pod's event says what is missing.
-	// A postStart hook would save a second, but the kubelet refreshes no mount while one runs, so a late view would never come.
-	wait := []string{workload.BinDir + gatewayProgram, "wait", "--timeout", "25s"}
 	c.StartupProbe = &corev1.Probe{
-		ProbeHandler:     corev1.ProbeHandler{Exec: &corev1.ExecAction{Command: wait}},
+		ProbeHandler:     corev1.ProbeHandler{Exec: waitForGateway("25s")},
 		PeriodSeconds:    1,
 		TimeoutSeconds:   30,
 		FailureThreshold: 120,
+	}
+	return c
+}
+
+func waitForGateway(timeout string) *corev1.ExecAction {
+	return &corev1.ExecAction{Command: []string{workload.BinDir + gatewayProgram, "wait", "--timeout", timeout}}
+}
+
+// finalContainer is our container as the pod gets it. The choice between the probe and the hook
+// is not in the digest, since a view can appear between two calls of the webhook for one pod.
+//
+// The kubelet acts on a pod at most once a second. It runs a postStart hook in the step that starts
+// the gateway, while a probe costs a step of its own. But it refreshes no mount during a hook, so if
+// the files are incomplete after all, the gateway exits, and finds them when it is restarted.
+func (add injection) finalContainer() corev1.Container {
+	c := add.container
+	if add.useHook {
+		c.Args = append(slices.Clip(c.Args), "--require-snapshot")
+		c.StartupProbe, c.Lifecycle = nil, &corev1.Lifecycle{PostStart: &corev1.LifecycleHandler{Exec: waitForGateway("2m")}}
 	}
 	return c
 }

@@ -40,7 +40,7 @@ func (add injection) patch(pod *corev1.Pod) patch {
 	if pod.Annotations[injectedAnnotation] == digest && add.isIn(pod) {
 		putFirst(&p, pod.Spec.InitContainers)
 	} else {
-		replace(&p, "/spec/initContainers", pod.Spec.InitContainers, isOurs, add.container)
+		replace(&p, "/spec/initContainers", pod.Spec.InitContainers, isOurs, add.finalContainer())
 		replace(&p, "/spec/volumes", pod.Spec.Volumes, isOurVolume, add.volumes...)
 	}
 	insert(&p, "/spec/imagePullSecrets", pod.Spec.ImagePullSecrets, len(pod.Spec.ImagePullSecrets), add.pullSecrets...)

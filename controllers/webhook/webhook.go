@@ -11,6 +11,7 @@ import (
 	admissionv1 "k8s.io/api/admission/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/validation"
 	ctrl "sigs.k8s.io/controller-runtime"
 	"sigs.k8s.io/controller-runtime/pkg/client"
@@ -73,6 +74,8 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 	if err := add.fits(&pod); err != nil {
 		return admission.Denied(err.Error())
 	}
+	// A Job counts the restarts of such a pod's containers as failures, so it must not risk one.
+	add.useHook = add.hasGateway() && pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure && i.hasViews(ctx, pod.Namespace, add)
 	response := admission.Allowed("").WithWarnings(warnings(&pod, policy, append(others, view))...)
 	if steps := add.patch(&pod); len(steps) > 0 {
 		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
@@ -81,6 +84,17 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 		}
 	}
 	return response
+}
+
+// hasViews reports whether every view that a pod mounts is known to be published.
+func (i *Injector) hasViews(ctx context.Context, namespace string, add injection) bool {
+	for _, view := range append([]string{add.view}, add.otherViews...) {
+		configMap := &metav1.PartialObjectMetadata{TypeMeta: metav1.TypeMeta{APIVersion: "v1", Kind: "ConfigMap"}}
+		if i.Live.Get(ctx, client.ObjectKey{Namespace: namespace, Name: v1alpha1.ViewConfigMapName(add.mountName, view)}, configMap) != nil {
+			return false
+		}
+	}
+	return true
 }
 
 // allowedPolicy returns the pod's policy, or else why it cannot have it. A pod that is refused does not learn what another namespace holds.

@@ -164,6 +164,33 @@ func TestTheGatewayComesFirstAndAloneHoldsCredentials(t *testing.T) {
 	}
 }
 
+func TestAHookReplacesTheProbeOnceThePodsViewsArePublished(t *testing.T) {
+	injector := newInjector()
+	early := injector.inject(t, agent("coding"))
+	for _, policy := range []string{"coding", "files"} {
+		view := metav1.ObjectMeta{Namespace: "team", Name: v1alpha1.ViewConfigMapName(policy, "default")}
+		must(t, injector.Live.(client.Client).Create(t.Context(), &corev1.ConfigMap{ObjectMeta: view}))
+	}
+	expect(t, "a pod that is reviewed again", injector.inject(t, early), early)
+
+	for name, c := range map[string]struct {
+		change      func(*corev1.Pod)
+		hook, probe bool
+	}{
+		"the published view":     {change: func(*corev1.Pod) {}, hook: true},
+		"a new view":             {change: annotate(v1alpha1.ModelAnnotation, "gpt-4o"), probe: true},
+		"a new view for a model": {change: annotate(v1alpha1.OtherModelsAnnotation, "gpt-4o"), probe: true},
+		"restarts that count":    {change: func(p *corev1.Pod) { p.Spec.RestartPolicy = corev1.RestartPolicyOnFailure }, probe: true},
+		"no gateway":             {change: func(p *corev1.Pod) { p.Labels[v1alpha1.PolicyLabel] = "files" }},
+	} {
+		pod := agent("coding")
+		c.change(pod)
+		ours := injector.inject(t, pod).Spec.InitContainers[0]
+		expect(t, "the hook, its flag and the probe with "+name,
+			[]bool{ours.Lifecycle != nil, slices.Contains(ours.Args, "--require-snapshot"), ours.StartupProbe != nil}, []bool{c.hook, c.hook, c.probe})
+	}
+}
+
 func TestWithoutTheGatewayAPodGetsOnlyFiles(t *testing.T) {
 	pod := agent("files")
 	pod.Spec.HostNetwork = true

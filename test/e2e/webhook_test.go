@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/compile"
 )
 
 // verifySnapshot fails unless every file that the manifest names is there, with its digest.
@@ -51,6 +52,22 @@ func TestFiftyJobPodsEachFindACompleteSnapshot(t *testing.T) {
 		}
 		return equal(ns.field("job/fifty", ".status.succeeded"), "50")
 	})
+}
+
+// The webhook takes a stranger's ConfigMap for the view, so the gateway's hook finds the mount incomplete.
+func TestAnAgentIsHeldBackWhenItsHookFindsNoSnapshot(t *testing.T) {
+	t.Parallel()
+	ns := newNamespace(t)
+	ns.apply(shellToolset("replicas: 0")...)
+	view := v1alpha1.ViewConfigMapName("coding", compile.ViewRequest{Model: "gpt-4o"}.Name())
+	ns.kubectl("create", "configmap", view)
+	ns.apply(podManifest("agent", optIn+", annotations: {toolcrib.dev/model: gpt-4o}", "restartPolicy: Never, "+podSpec(verifySnapshot, "")))
+	ns.eventually("the gateway to give up", func() error {
+		return contains(ns.field("pod/agent", ".status.initContainerStatuses[0]"), "cannot start without a snapshot")
+	})
+	ns.check("the agent", equal(ns.field("pod/agent", ".status.containerStatuses[0].state.waiting.reason"), "PodInitializing"))
+	ns.kubectl("delete", "configmap", view)
+	ns.eventually("the agent to succeed", func() error { return equal(ns.field("pod/agent", ".status.phase"), "Succeeded") })
 }
 
 func TestFilesWithoutTheGatewayOrTheWebhook(t *testing.T) {

@@ -29,6 +29,8 @@ type timeouts struct {
 	away time.Duration
 	// remembered is for connecting to a session's last known pod. A deleted pod's address answers nothing, so the operator is asked soon.
 	remembered time.Duration
+	// starting is how long a pod that has yet to run is tried before the operator is asked again.
+	starting time.Duration
 	// alive is how long after a reply a connection is assumed to work.
 	alive time.Duration
 	// askForBody is how long a runner may take to show that a connection works.
@@ -67,7 +69,9 @@ func New(name string, endpoint snapshot.Endpoint, tokenPath string) *Client {
 	c := &Client{
 		name: name, endpoint: endpoint, token: tokenFile{path: tokenPath},
 		operator: &http.Client{Transport: newTransport(session.ClientTLS(session.PublicKey(endpoint.Operator.Key))), Timeout: claimTimeout},
-		timeouts: timeouts{away: 20 * time.Second, remembered: 100 * time.Millisecond, alive: 100 * time.Millisecond, askForBody: 2 * time.Second},
+		timeouts: timeouts{
+			away: 20 * time.Second, remembered: 100 * time.Millisecond, starting: 2 * time.Second, alive: 100 * time.Millisecond, askForBody: 2 * time.Second,
+		},
 	}
 	// Only a size below 1 fails.
 	c.tickets, _ = lru.New[sessionKey, *ticket](maxRemembered)
@@ -83,18 +87,22 @@ func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events c
 	}
 	body := call.EncodeInvocation(invocation)
 	t, _ := c.tickets.Get(keyOf(ctx, name))
-	var deadline time.Time
+	var deadline, asked time.Time
 	for started, retry := time.Now(), false; ; {
-		last, connectWithin := t, c.timeouts.remembered
+		last := t
 		// A pod that does not take the call may have been replaced, which only the operator knows.
-		if t == nil || retry {
+		if t == nil || retry && (!t.starting || time.Since(asked) > c.timeouts.starting) {
 			if t, err = c.findPod(ctx, name, t, invocation.Resource != ""); err != nil {
 				if reason, isBusy := errors.AsType[busy](err); isBusy {
 					return call.Notef(call.Busy, "%s", string(reason)), nil
 				}
 				return call.Result{}, err
 			}
-			connectWithin = time.Minute
+			asked = time.Now()
+		}
+		connectWithin := time.Minute
+		if asked.IsZero() {
+			connectWithin = c.timeouts.remembered
 		}
 		// Pulling an image can take minutes, so the wait for a runner that is away starts only after it.
 		if deadline.IsZero() || t != last && t.starting && time.Since(started) < claimTimeout {
@@ -103,10 +111,15 @@ func (c *Client) Call(ctx context.Context, invocation *call.Invocation, events c
 		if result, retry, err = c.podOf(t).try(ctx, t.signed, connectWithin, body, invocation.Transfer, events); !retry || time.Now().After(deadline) {
 			return result, err
 		}
+		pause := max(5*time.Millisecond, time.Since(started)/20)
+		if t.starting {
+			// Trying the pod costs the cluster nothing, and the call should go as soon as it listens.
+			pause = min(pause, 100*time.Millisecond)
+		}
 		select {
 		case <-ctx.Done():
 			return call.Result{}, ctx.Err()
-		case <-time.After(max(5*time.Millisecond, time.Since(started)/20)):
+		case <-time.After(pause):
 		}
 	}
 }

@@ -125,7 +125,7 @@ func TestACallWaitsLongerForAPodThatIsStillStarting(t *testing.T) {
 	cluster := newCluster(t, httptest.NewUnstartedServer(&runner{}))
 	cluster.Starting.Store(true)
 	client := cluster.client()
-	client.timeouts.away = time.Second
+	client.timeouts.away, client.timeouts.starting = time.Second, 100*time.Millisecond
 	// The pauses between these add up to more than twice that.
 	flakyNetwork(client, 90)
 	if _, err := client.Call(t.Context(), request, call.NoEvents); err != nil {

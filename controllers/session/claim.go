@@ -24,8 +24,6 @@ const (
 	// problemTimeout for one that has a problem, such as having no node yet.
 	startTimeout   = 2 * time.Minute
 	problemTimeout = 15 * time.Second
-	// pollEvery is how often a waiting claim looks at the cache.
-	pollEvery = 10 * time.Millisecond
 	// maxSteps ends a claim that keeps being undone, as when the agent's pod has gone.
 	maxSteps = 100
 )
@@ -176,12 +174,12 @@ func (o *operator) await(ctx context.Context, s *v1alpha1.ToolSession, pod *core
 		if time.Since(healthy) > problemTimeout || time.Since(started) > startTimeout {
 			return nil, call.Errorf(call.Unavailable, "the call did not run, because the session's pod %s %s", pod.Name, cmp.Or(cause, "has not started"))
 		}
-		if err := pause(ctx); err != nil {
+		if err := pause(ctx, started); err != nil {
 			return nil, err
 		}
 		var cached corev1.Pod
-		// A pod that was just made is not in the cache yet.
-		if err := o.RunnerPods.Get(ctx, client.ObjectKeyFromObject(pod), &cached); err == nil && !runnerpod.IsLeaving(&cached) {
+		// A pod that was just made is not in the cache yet. Its status is only read, so it is not copied.
+		if err := o.RunnerPods.Get(ctx, client.ObjectKeyFromObject(pod), &cached, client.UnsafeDisableDeepCopy); err == nil && !runnerpod.IsLeaving(&cached) {
 			pod, seen = &cached, true
 		} else if err == nil || seen {
 			return nil, errAgain
@@ -189,11 +187,12 @@ func (o *operator) await(ctx context.Context, s *v1alpha1.ToolSession, pod *core
 	}
 }
 
-func pause(ctx context.Context) error {
+// pause spaces a waiting claim's looks at the cache. They grow rarer, since pods start slowly when many claims are waiting.
+func pause(ctx context.Context, started time.Time) error {
 	select {
 	case <-ctx.Done():
 		return ctx.Err()
-	case <-time.After(pollEvery):
+	case <-time.After(max(10*time.Millisecond, time.Since(started)/50)):
 		return nil
 	}
 }

@@ -138,6 +138,26 @@ func TestAnOperatorKilledAtAnyWriteOfAClaimLeaksAndSharesNothing(t *testing.T) {
 	}
 }
 
+func TestAPodThatStartsSlowlyCostsNoFurtherWrites(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, v1alpha1.Workspace{})
+	f.addSpares(1)
+	r := f.start()
+	ticket := r.claim("chat")
+	pod := f.pod(ticket)
+	pod.Status.Conditions = nil
+	pod.Status.ContainerStatuses = []corev1.ContainerStatus{{Name: "runner", State: corev1.ContainerState{Waiting: &corev1.ContainerStateWaiting{Reason: "PodInitializing"}}}}
+	f.Must(f.Client.Status().Update(t.Context(), pod))
+	// A gateway asks again and again, for longer than the reconciler leaves a new session alone.
+	for range 15 {
+		r.claim("chat")
+		time.Sleep(200 * time.Millisecond)
+	}
+	if writes := f.Writes(); len(writes) != 2 {
+		t.Errorf("the claim took %q", writes)
+	}
+}
+
 func TestASpareOfAnEarlierSpecIsNotGivenOut(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, v1alpha1.Workspace{})

@@ -108,10 +108,11 @@ func (x *index) OnDelete(object any) {
 	}
 	s := object.(*v1alpha1.ToolSession)
 	x.record(s, false)
-	x.deleted.Add(client.ObjectKeyFromObject(s), "")
+	var earlierLoss string
 	if s.Status.Phase == v1alpha1.SessionEnded {
-		x.deleted.Add(client.ObjectKeyFromObject(s), s.Status.Notice)
+		earlierLoss = s.Status.Notice
 	}
+	x.deleted.Add(client.ObjectKeyFromObject(s), earlierLoss)
 }
 
 // admit counts a named session at once, before the cache shows its pod, or says why there is no room for it.

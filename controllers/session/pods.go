@@ -119,7 +119,7 @@ func (o *operator) sharedPod(ctx context.Context, runner *v1alpha1.ToolRunner, s
 		if len(pods) > 0 {
 			return &pods[max(slices.IndexFunc(pods, func(pod corev1.Pod) bool { return pod.Labels[runnerpod.TemplateLabel] == digest }), 0)], nil
 		}
-		if err = cmp.Or(err, pause(ctx)); err != nil {
+		if err = cmp.Or(err, pause(ctx, started)); err != nil {
 			return nil, err
 		}
 	}
@@ -143,7 +143,7 @@ func (o *operator) prepareResume(ctx context.Context, s *v1alpha1.ToolSession) e
 		} else if time.Since(started) > startTimeout {
 			return call.Errorf(call.Unavailable, "the call did not run, because the session's last pod, %s, has not stopped yet", last.Name)
 		}
-		if err := pause(ctx); err != nil {
+		if err := pause(ctx, started); err != nil {
 			return err
 		}
 	}
@@ -174,6 +174,8 @@ func (o *operator) adopt(ctx context.Context, s *v1alpha1.ToolSession, pod *core
 		{Op: "add", Path: label(v1alpha1.SessionLabel), Value: s.Name},
 		{Op: "add", Path: label(sessionUIDLabel), Value: s.UID},
 		{Op: "add", Path: "/metadata/ownerReferences", Value: controlledBy(s)},
+		// This turns off the API server's record of who set each field, which is two fifths of the cost of a write to a pod.
+		{Op: "add", Path: "/metadata/managedFields", Value: []struct{}{{}}},
 	})
 	err := o.client.Patch(ctx, pod, client.RawPatch(types.JSONPatchType, patch))
 	if apierrors.IsInvalid(err) || apierrors.IsNotFound(err) {
@@ -219,7 +221,8 @@ func (o *operator) createPod(ctx context.Context, runner *v1alpha1.ToolRunner, s
 // It also makes the session a second owner of the pod's volume, which then outlives the pod.
 func (o *operator) recordStarted(ctx context.Context, s *v1alpha1.ToolSession, pod *corev1.Pod) error {
 	before := s.Status
-	s.Status.Phase, s.Status.Message = v1alpha1.SessionActive, ""
+	// The message is the reconciler's. Clearing it here would have the two undo each other for as long as the pod starts.
+	s.Status.Phase = v1alpha1.SessionActive
 	if name := runnerpod.OwnVolume(pod); name != "" && s.Status.Volume == "" && !s.Status.Shared {
 		owner, _ := json.Marshal(reference("ToolSession", s)) // Strings always encode.
 		volume := &corev1.PersistentVolumeClaim{ObjectMeta: metav1.ObjectMeta{Namespace: s.Namespace, Name: name}}

@@ -142,7 +142,7 @@ func observe(ctx context.Context, s *v1alpha1.ToolSession, pod *corev1.Pod) time
 		return idle
 	}
 	s.Status.Message = ""
-	if _, cause := runnerpod.Problem(pod.Status); cause != "" && !runnerpod.IsReady(pod) {
+	if _, cause := runnerpod.Problem(pod.Status); cause != "" && !runnerpod.IsReady(pod) && !runnerpod.IsStartingNormally(pod) {
 		s.Status.Message = status.Clip("its pod " + cause)
 	}
 	address, _ := runnerpod.Address(pod)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 
 	corev1 "k8s.io/api/core/v1"
 
@@ -49,6 +50,15 @@ func IsStarting(pod *corev1.Pod) bool {
 	return !IsReady(pod) && !slices.ContainsFunc(pod.Status.ContainerStatuses, func(c corev1.ContainerStatus) bool {
 		return c.Name == runnerContainer && (c.State.Waiting == nil || c.LastTerminationState.Terminated != nil || c.RestartCount > 0)
 	})
+}
+
+// usualStart is how long a pod may take to start before its runner's or its session's status tells of it.
+const usualStart = time.Minute
+
+// IsStartingNormally reports whether the pod is new, and has shown no problem.
+func IsStartingNormally(pod *corev1.Pod) bool {
+	reason, _ := Problem(pod.Status)
+	return (reason == "" || reason == Starting) && time.Since(pod.CreationTimestamp.Time) < usualStart
 }
 
 // CannotStart reports whether a problem has kept the pod from ever serving.

@@ -45,6 +45,8 @@ func rollout(d *appsv1.Deployment, pods []corev1.Pod, sharesPods bool) status.Ou
 			return status.Ready("ScaledToZero", "there are no spare pods, so each new session waits for its pod to start")
 		}
 		return status.Ready("Available", progress)
+	case !sharesPods && isRefilling(d, pods):
+		return status.Ready("Available", "spare pods are starting")
 	}
 	reason, cause := whyNotReady(d, pods)
 	if cause == "" {
@@ -54,6 +56,16 @@ func rollout(d *appsv1.Deployment, pods []corev1.Pod, sharesPods bool) status.Ou
 		return status.Stalled(reason, progress+", and the rollout is past its deadline: "+cause)
 	}
 	return status.Waiting(reason, progress+": "+cause)
+}
+
+// rolledOut is the reason of a Deployment whose latest template has had all its pods available. It stays when one is taken.
+const rolledOut = "NewReplicaSetAvailable"
+
+// isRefilling reports whether the pool lacks only spares that will soon be there, as after each new session.
+func isRefilling(d *appsv1.Deployment, pods []corev1.Pod) bool {
+	return deploymentCondition(d, appsv1.DeploymentProgressing).Reason == rolledOut && d.Status.UpdatedReplicas == d.Status.Replicas &&
+		deploymentCondition(d, appsv1.DeploymentReplicaFailure).Status != corev1.ConditionTrue &&
+		!slices.ContainsFunc(pods, func(pod corev1.Pod) bool { return !runnerpod.IsReady(&pod) && !runnerpod.IsStartingNormally(&pod) })
 }
 
 func deploymentCondition(d *appsv1.Deployment, kind appsv1.DeploymentConditionType) appsv1.DeploymentCondition {

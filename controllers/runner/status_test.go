@@ -83,6 +83,20 @@ func TestStatusSaysWhyPodsAreNotReady(t *testing.T) {
 	expect(t, "Ready while only the old pods serve", meta.IsStatusConditionTrue(f.runner.Status.Conditions, v1alpha1.ConditionReady), false)
 }
 
+func TestARunnerStaysReadyWhileItsSparesAreReplaced(t *testing.T) {
+	t.Parallel()
+	f := newFixture(t, plain)
+	f.start()
+	f.settle()
+	pod := f.runPod("replacement", runnerIs(corev1.ContainerStatus{State: waiting("PodInitializing", "")}))
+	f.reportPods(0, appsv1.DeploymentCondition{Type: appsv1.DeploymentProgressing, Status: corev1.ConditionTrue, Reason: "NewReplicaSetAvailable"})
+	expect(t, "Ready", f.waitForCondition(v1alpha1.ConditionReady, "Available", "spare pods are starting").Status, metav1.ConditionTrue)
+
+	pod.Status = runnerIs(corev1.ContainerStatus{State: waiting("ImagePullBackOff", "pull access denied")})
+	f.Must(f.Client.Status().Update(t.Context(), pod))
+	expect(t, "Ready with a problem", f.waitForCondition(v1alpha1.ConditionReady, "ImageUnavailable", "").Status, metav1.ConditionFalse)
+}
+
 func TestStatusFeedsAutoscalersAndCountsTools(t *testing.T) {
 	t.Parallel()
 	f := newFixture(t, plain)

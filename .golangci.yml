@@ -81,6 +81,9 @@ linters:
           deny: [{pkg: github.com/toolcrib/toolcrib/controllers}]
         below-cli:
           files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector,runner,gateway,compile,store,manifest,lint,importer,diff,eval,usage,report,admin}/**", "**/api/v1alpha1/**", "**/controllers/**", "!$test", "!**/*test/**"]
+          deny: [{pkg: github.com/toolcrib/toolcrib/internal/cli}, {pkg: github.com/toolcrib/toolcrib/internal/ui}]
+        ui:
+          files: ["**/internal/ui/**", "!$test", "!**/*test/**"]
           deny: [{pkg: github.com/toolcrib/toolcrib/internal/cli}]
         below-rules:
           files: ["**/internal/{cmdline,jq,podspec,spelling,telemetry,version,catalog,call,provider,tier,snapshot,identity,session,listing,selector}/**", "**/internal/gateway/*.go", "**/internal/gateway/{mcp,remote}/**", "**/cmd/toolcrib-gateway/**", "!$test", "!**/*test/**"]

@@ -8,6 +8,7 @@ ARCH ?= $(shell go env GOARCH)
 ARCHES ?= amd64 arm64
 LOAD_IMAGE ?= kind load image-archive
 E2E_FLAGS ?= -parallel 4 -bench 'Edit|Deleted' -benchtime 5x
+CHROMIUM ?= $(firstword $(foreach name,chromium chromium-browser google-chrome,$(shell command -v $(name))))
 SCALE ?= Tools|Policies|Pods
 # A directory of real tool catalogues, for the tests and benchmarks that can use them.
 override DATA := $(abspath $(DATA))
@@ -83,7 +84,7 @@ e2e: build image released $(if $(NODE_IMAGE),$(AGENTS)/installed) ## Test on the
 	$(LOAD_IMAGE) bin/image-next.tar
 	$(LOAD_IMAGE) '$(RELEASED)/bin/image.tar'
 	LOAD_IMAGE='$(LOAD_IMAGE)' IMAGE='$(IMAGE)' NEXT_IMAGE='$(IMAGE)-next' RELEASED_DIR='$(RELEASED)' RELEASED_IMAGE=toolcrib:released \
-		AGENT_PYTHON='$(AGENTS)/bin/python' $(STATIC) go test -tags e2e ./test/e2e -count 1 -timeout 25m -v $(E2E_FLAGS)
+		AGENT_PYTHON='$(AGENTS)/bin/python' CHROMIUM='$(CHROMIUM)' $(STATIC) go test -tags e2e ./test/e2e -count 1 -timeout 25m -v $(E2E_FLAGS)
 
 .PHONY: e2e-keycloak
 e2e-keycloak: keycloak ## Run the end-to-end test in which MCP's Python client logs in at a real Keycloak
@@ -116,11 +117,10 @@ test-clients: build $(CLIENTS)/installed ## Test with MCP's Python and TypeScrip
 test-rest: $(REST)/installed ## Validate a call of each operation of real OpenAPI documents; needs DATA and Python 3.11
 	REST_PROGRAMS='$(REST)/bin' $(STATIC) go test -count=1 -v -run RealDocument ./internal/importer
 
-.PHONY: test-report
-test-report: ## Test the HTML report in Chromium, found on PATH or named by CHROMIUM
-	@browser=$$(command -v $${CHROMIUM:-chromium chromium-browser google-chrome} | head -1); \
-		[ -n "$$browser" ] || { echo "Install Chromium, or name it in CHROMIUM."; exit 1; }; \
-		CHROMIUM=$$browser $(STATIC) go test -count=1 ./internal/report
+.PHONY: test-browser
+test-browser: ## Test the report and the live page in Chromium, found on PATH or named by CHROMIUM
+	@[ -n '$(CHROMIUM)' ] || { echo "Install Chromium, or name it in CHROMIUM."; exit 1; }
+	$(WITH_ENVTEST) CHROMIUM='$(CHROMIUM)' $(STATIC) go test -count=1 -run Chromium ./internal/report ./internal/ui
 
 .PHONY: test-gvisor
 test-gvisor: ## Run the process tests under gVisor, with no network; needs root, and runsc on PATH or named by RUNSC

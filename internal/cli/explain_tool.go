@@ -87,7 +87,7 @@ func (c *compiled) canRaise(p snapshot.Placement) bool {
 	return p.Level != catalog.Full && p.Level != catalog.Folded && !p.Unsupported && !followed
 }
 
-func (e toolExplanation) print(w io.Writer, colours palette) error {
+func (e toolExplanation) traits() string {
 	traits := fmt.Sprintf("%s, %s priority", e.Name, e.Priority)
 	if e.Group != "" {
 		traits += ", group " + printable(e.Group)
@@ -95,6 +95,10 @@ func (e toolExplanation) print(w io.Writer, colours palette) error {
 	if e.ReadOnly {
 		traits += ", read-only"
 	}
+	return traits
+}
+
+func (e toolExplanation) runs() string {
 	runs := "in the agent itself"
 	if e.Gateway {
 		runs = "in the gateway"
@@ -104,9 +108,13 @@ func (e toolExplanation) print(w io.Writer, colours palette) error {
 	if e.HTTP != nil {
 		runs += ", as " + e.HTTP.Method + " " + printable(e.HTTP.Path)
 	}
+	return runs
+}
+
+func (e toolExplanation) print(w io.Writer, colours palette) error {
 	fmt.Fprintln(w)
-	printField(w, colours, "Tool", traits)
-	printField(w, colours, "Runs", runs)
+	printField(w, colours, "Tool", e.traits())
+	printField(w, colours, "Runs", e.runs())
 	e.printRules(w, colours)
 	printField(w, colours, "Level", colours.paint(levelColours[e.Level], string(e.Level)))
 	printField(w, colours, "Reason", printable(e.Reason))

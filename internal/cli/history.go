@@ -68,6 +68,16 @@ type historyRow struct {
 	Unreadable bool     `json:"unreadable,omitempty"`
 }
 
+func (row historyRow) summary() string {
+	switch {
+	case row.Unreadable:
+		return "cannot be read"
+	case row.Changes != nil:
+		return row.Changes.String()
+	}
+	return "-"
+}
+
 type changes struct {
 	Added   int `json:"added"`
 	Removed int `json:"removed"`
@@ -141,21 +151,15 @@ func printHistory(w io.Writer, rows []historyRow) error {
 	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	fmt.Fprintln(table, "REVISION\tAGE\tDIGEST\tTOOLS\tTOKENS\tFULL\tCHANGES")
 	for _, row := range rows {
-		number, changed := fmt.Sprint(row.Revision), "-"
+		number := fmt.Sprint(row.Revision)
 		switch {
 		case row.Pinned:
 			number += " (pinned)"
 		case row.Served:
 			number += " (served)"
 		}
-		switch {
-		case row.Unreadable:
-			changed = "cannot be read"
-		case row.Changes != nil:
-			changed = row.Changes.String()
-		}
 		fmt.Fprintf(table, "%s\t%s\t%s\t%s\t%s\t%s\t%s\n", number, duration.HumanDuration(time.Since(row.Created)),
-			printable(store.ShortDigest(row.Digest)), thousands(row.Tools), thousands(row.Tokens), thousands(row.FullTokens), changed)
+			printable(store.ShortDigest(row.Digest)), thousands(row.Tools), thousands(row.Tokens), thousands(row.FullTokens), row.summary())
 	}
 	return table.Flush()
 }

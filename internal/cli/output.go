@@ -87,7 +87,9 @@ func printableLines(text string) string {
 	return strings.Join(lines, "\n")
 }
 
-func warn(w io.Writer, text string) { fmt.Fprintln(w, "warning:", printable(text)) }
+const warningPrefix = "warning:"
+
+func warn(w io.Writer, text string) { fmt.Fprintln(w, warningPrefix, printable(text)) }
 
 func printField(w io.Writer, colours palette, label, value string) {
 	fmt.Fprintf(w, "%s %s\n", colours.paint(bold, fmt.Sprintf("%-8s", label)), value)

@@ -103,6 +103,14 @@ func (r *ranking) prepare(cmd *cobra.Command, snap *snapshot.Snapshot) error {
 	return errors.Join(failure, r.saveVectors())
 }
 
+// newSelector returns a selector that ranks as the snapshot and the flags say.
+func (r *ranking) newSelector(cmd *cobra.Command, snap *snapshot.Snapshot) (*selector.Selector, error) {
+	if err := r.prepare(cmd, snap); err != nil {
+		return nil, err
+	}
+	return selector.New(snap, selector.Options{KeyDir: r.keys})
+}
+
 func (r *ranking) check(cmd *cobra.Command) error {
 	for _, flag := range []string{"embeddings-model", "embeddings-api", "decision-model", "decision-api", "decision-logits", "decision-threshold"} {
 		if service, _, _ := strings.Cut(flag, "-"); cmd.Flags().Changed(flag) && !cmd.Flags().Changed(service+"-url") {

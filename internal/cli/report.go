@@ -18,6 +18,7 @@ import (
 	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/provider"
 	"github.com/toolcrib/toolcrib/internal/report"
+	"github.com/toolcrib/toolcrib/internal/snapshot"
 	"github.com/toolcrib/toolcrib/internal/store"
 	"github.com/toolcrib/toolcrib/internal/tier"
 )
@@ -73,7 +74,7 @@ func (r *reportCommand) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	in, err := r.fit(cmd, c)
+	in, _, err := r.fit(cmd, c, c.View.Manifest.Revision)
 	if err != nil {
 		return err
 	}
@@ -94,24 +95,24 @@ func (r *reportCommand) run(cmd *cobra.Command) error {
 	return r.save(cmd, page.Bytes())
 }
 
-// fit makes a view for each model of the report.
-func (r *reportCommand) fit(cmd *cobra.Command, c *compiled) (report.Input, error) {
+// fit makes a view for each model of the report. number is that of c's revision.
+func (r *reportCommand) fit(cmd *cobra.Command, c *compiled, number int64) (report.Input, snapshot.Catalogue, error) {
 	requests := r.requests(c)
 	stop := showProgress(cmd.ErrOrStderr(), func() string {
 		return fmt.Sprintf("Fitting %s to %s", counted(len(c.Revision.Tools), "tool"), counted(len(requests), "model"))
 	})
-	out, err := r.src.compiler().Publish(compile.Input{Policy: c.Policy, Revision: c.Revision, Number: c.View.Manifest.Revision, Requests: requests, Runners: c.Runners})
+	out, err := r.src.compiler().Publish(compile.Input{Policy: c.Policy, Revision: c.Revision, Number: number, Requests: requests, Runners: c.Runners})
 	stop()
 	if err != nil {
-		return report.Input{}, err
+		return report.Input{}, snapshot.Catalogue{}, err
 	}
 	warnings := slices.Clone(c.Warnings)
 	for _, notice := range out.Notices {
-		if notice.Field != compile.RunnerField && !slices.Contains(warnings, notice.Message) {
+		if (notice.Field != compile.RunnerField || len(r.src.paths) == 0) && !slices.Contains(warnings, notice.Message) {
 			warnings = append(warnings, notice.Message)
 		}
 	}
-	return report.Input{Namespace: c.Namespace, Created: time.Now(), Tools: out.Catalogue.Tools, Views: out.Views, Warnings: warnings}, nil
+	return report.Input{Namespace: c.Namespace, Created: time.Now(), Tools: out.Catalogue.Tools, Views: out.Views, Warnings: warnings}, out.Catalogue, nil
 }
 
 // requests returns the view that the flags ask for, if any, and then the others by window.
@@ -188,7 +189,7 @@ func (r *reportCommand) changes(cmd *cobra.Command, c *compiled, view compile.Vi
 	if from.Revision == nil {
 		return nil, nil
 	}
-	return &report.Changes{Since: since, Report: diff.Compare(from, diff.Side{Revision: c.Revision, View: view.View})}, nil
+	return &report.Changes{Title: "Changes since " + since, Model: "The first model", Report: diff.Compare(from, diff.Side{Revision: c.Revision, View: view.View})}, nil
 }
 
 // revisionBefore returns the last stored revision before number, which is 0 for one that is not stored.

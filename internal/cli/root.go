@@ -73,6 +73,7 @@ func NewRootCommand() *cobra.Command {
 		newServeCommand(),
 		newSessionsCommand(),
 		newSuggestCommand(),
+		newUICommand(),
 		newVersionCommand(),
 	)
 	return root

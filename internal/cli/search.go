@@ -36,10 +36,7 @@ budget. With -o json, print the reply of the gateway's /v1/discover.`,
 			if err != nil {
 				return err
 			}
-			if err := rank.prepare(cmd, c.Snapshot); err != nil {
-				return err
-			}
-			s, err := selector.New(c.Snapshot, selector.Options{KeyDir: rank.keys})
+			s, err := rank.newSelector(cmd, c.Snapshot)
 			if err != nil {
 				return err
 			}

@@ -1,5 +1,5 @@
 // Package report writes one HTML page about a policy. The page loads nothing,
-// and runs no script but its own.
+// and runs no script but its own. The live page shares its sections, style and script.
 package report
 
 import (
@@ -37,8 +37,10 @@ type Input struct {
 
 // Changes are the differences from an earlier state of the policy.
 type Changes struct {
-	// Since names that state, as in "revision 6".
-	Since string
+	// Title names that state, as in "Changes since revision 6".
+	Title string
+	// Model starts a sentence about the view whose tokens are counted.
+	Model string
 	diff.Report
 }
 
@@ -50,50 +52,75 @@ type Usage struct {
 }
 
 var (
-	//go:embed page.html
-	pageSource string
 	//go:embed page.css
 	style string
-	//go:embed page.js
+	//go:embed shared.js
 	script string
+	//go:embed sections.html
+	sectionsSource string
+	//go:embed page.html
+	pageSource string
+	//go:embed page.js
+	pageScript string
 )
 
-// page is what the template reads.
-type page struct {
+// Sections is what the templates of a policy's sections read.
+type Sections struct {
 	Input
 	Manifest snapshot.Manifest
 	Budgets  []budget
 	Costs    costs
-	Levels   levels
+	// Live is set on the live page.
+	Live bool
+}
 
+// SectionsOf works out the figures of a policy's sections.
+func SectionsOf(in Input) Sections {
+	s := Sections{Input: in, Manifest: in.Views[0].Manifest, Costs: costsOf(in.Views[0])}
+	for _, view := range in.Views {
+		s.Budgets = append(s.Budgets, budgetOf(view))
+	}
+	return s
+}
+
+// Assets are a page's own style and script, and the Content-Security-Policy that allows those alone.
+type Assets struct {
 	SecurityPolicy string
 	Style          template.CSS
 	Script         template.JS
 }
 
-// Write writes the page.
-func Write(w io.Writer, in Input) error {
+// AssetsOf returns the shared style and script, each followed by a page's own.
+func AssetsOf(ownStyle, ownScript string) Assets {
+	css, js := style+ownStyle, script+ownScript
+	return Assets{
+		SecurityPolicy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src '%s'; script-src '%s'", hash(css), hash(js)),
+		Style:          template.CSS(css), Script: template.JS(js),
+	}
+}
+
+// Templates returns a new set of the shared templates, with their functions.
+func Templates() *template.Template {
 	numbers := message.NewPrinter(language.English)
-	t, err := template.New("page").Funcs(template.FuncMap{
+	return template.Must(template.New("sections").Funcs(template.FuncMap{
 		"number":  func(n int) string { return numbers.Sprintf("%d", n) },
 		"signed":  func(from, to int) string { return numbers.Sprintf("%+d", to-from) },
 		"percent": func(part, whole int) string { return fmt.Sprintf("%d%%", part*100/max(whole, 1)) },
 		"share":   share,
 		"short":   store.ShortDigest,
-		"clip":    func(value []byte) string { return clip(string(value), maxValueRunes) },
-	}).Parse(pageSource)
-	if err != nil {
-		return err
-	}
-	p := page{
-		Input: in, Manifest: in.Views[0].Manifest, Costs: costsOf(in.Views[0]), Levels: levelsOf(in),
-		SecurityPolicy: fmt.Sprintf("default-src 'none'; base-uri 'none'; form-action 'none'; style-src '%s'; script-src '%s'", hash(style), hash(script)),
-		Style:          template.CSS(style), Script: template.JS(script),
-	}
-	for _, view := range in.Views {
-		p.Budgets = append(p.Budgets, budgetOf(view))
-	}
-	return t.Execute(w, p)
+		"clipped": clipped,
+		"visible": visible,
+		"marked":  marked,
+		"levels":  LevelsOf,
+	}).Parse(sectionsSource))
+}
+
+// Write writes the page.
+func Write(w io.Writer, in Input) error {
+	return template.Must(Templates().New("page").Parse(pageSource)).Execute(w, struct {
+		Sections
+		Assets
+	}{SectionsOf(in), AssetsOf("", pageScript)})
 }
 
 func hash(text string) string {
@@ -114,12 +141,5 @@ const (
 	maxChangedFields    = 20
 	maxChartedTools     = 12
 )
-
-func clip(text string, runes int) string {
-	if clipped := fmt.Sprintf("%.*s", runes, text); len(clipped) < len(text) {
-		return clipped + "…"
-	}
-	return text
-}
 
 func modelName(m snapshot.Manifest) string { return cmp.Or(m.Model, "Any model") }

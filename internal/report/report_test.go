@@ -55,7 +55,7 @@ func input(t testing.TB, others int) report.Input {
 	changes := diff.Compare(diff.Side{Revision: earlier, View: before.Views[0].View}, diff.Side{Revision: revision, View: out.Views[0].View})
 	return report.Input{
 		Tools: out.Catalogue.Tools, Views: out.Views, Warnings: []string{markup},
-		Changes: &report.Changes{Since: markup, Report: changes},
+		Changes: &report.Changes{Title: markup, Report: changes},
 		Usage: &report.Usage{
 			Totals: usage.Totals{Calls: 9, Sessions: 4}, Tools: []usage.ToolUse{{Name: "tool_0001", Sessions: 3, Calls: 9}},
 			Evidence: []usage.Evidence{{Tier: markup}},

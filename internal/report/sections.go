@@ -89,8 +89,8 @@ func costsOf(view compile.View) costs {
 	return c
 }
 
-// levels is the data from which the page's script draws its table.
-type levels struct {
+// Levels is the data from which the page's script draws its table.
+type Levels struct {
 	Tools []toolRow `json:"tools"`
 	// Reasons holds each distinct reason once, and cells refer to it by index.
 	Reasons []string `json:"reasons"`
@@ -114,14 +114,15 @@ type cell struct {
 	Reason int           `json:"reason"`
 }
 
-func levelsOf(in Input) levels {
+// LevelsOf returns each tool with its level in each view.
+func LevelsOf(in Input) Levels {
 	sessions := map[string]int{}
 	if in.Usage != nil {
 		for _, tool := range in.Usage.Tools {
 			sessions[tool.Name] = tool.Sessions
 		}
 	}
-	l := levels{Tools: make([]toolRow, len(in.Tools))}
+	l := Levels{Tools: make([]toolRow, len(in.Tools))}
 	reasons := map[string]int{}
 	for i := range in.Tools {
 		tool := &in.Tools[i]

@@ -82,10 +82,15 @@ const changingServer = `while read -r line; do
   [ -z "$id" ] || echo '{"jsonrpc": "2.0", "id": '$id', "result": {'$result'}}'
 done`
 
-func (ns namespace) restartServerWith(instructions string, tools ...string) {
+func (ns namespace) writeServer(instructions string, tools ...string) {
 	ns.Helper()
 	ns.apply(fmt.Sprintf("apiVersion: v1\nkind: ConfigMap\nmetadata: {name: server}\ndata: {script: %q, instructions: %q, tools: %q}",
 		changingServer, instructions, strings.Join(tools, ",")))
+}
+
+func (ns namespace) restartServerWith(instructions string, tools ...string) {
+	ns.Helper()
+	ns.writeServer(instructions, tools...)
 	ns.kubectl("delete", "pods", "--wait=false", "-l", v1alpha1.RunnerLabel+"=coding")
 }
 

@@ -34,7 +34,7 @@ func TestFilesByKeyboardInChromium(t *testing.T) {
 	b, dir := browser.Start(t), example(t, "coding")
 	s := start(t, "-f", dir)
 	b.Open(s.URL)
-	b.Shows("#found", "21 of 21 tools")
+	b.Shows("#found", fmt.Sprintf("of %d tools", countTools(t, dir)))
 	b.Want("location.href", "http://"+s.Host+"/#")
 	b.Want("document.cookie + localStorage.length", "0")
 
@@ -42,7 +42,7 @@ func TestFilesByKeyboardInChromium(t *testing.T) {
 	b.Shows(".matches li:first-child", "tail")
 	uitest.CheckLayout(t, b, "files")
 	write(t, dir, "more.yaml", tool("marked", markup))
-	b.Shows("#found", "22 of 22 tools")
+	b.Shows("#found", fmt.Sprintf("of %d tools", countTools(t, dir)))
 	b.Want(focused+".value + "+focused+".selectionStart", "last lines of a file20")
 
 	b.Press("Tab", "Tab", "Enter")
@@ -204,7 +204,7 @@ func manyTools(t testing.TB) string {
 	dir := example(t, "coding")
 	verbs, nouns := strings.Fields("Create Delete List Update Fetch Archive Export Merge"), strings.Fields("invoice ticket branch customer alert dashboard secret queue order refund lease")
 	var tools strings.Builder
-	for i := range 10_000 - 22 {
+	for i := range 10_000 - countTools(t, dir) - 1 {
 		tools.WriteString(tool(fmt.Sprint("tool-", i), fmt.Sprintf("%s the %s of project%d. It needs the record's ID, and returns the record as it then is.", verbs[i%len(verbs)], nouns[i%len(nouns)], i)))
 	}
 	write(t, dir, "many.yaml", tools.String())

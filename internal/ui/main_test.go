@@ -7,12 +7,14 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/toolcrib/toolcrib/controllers/testenv"
 	"github.com/toolcrib/toolcrib/internal/cli"
+	"github.com/toolcrib/toolcrib/internal/manifest"
 	"github.com/toolcrib/toolcrib/internal/testkit"
 	"github.com/toolcrib/toolcrib/internal/ui/uitest"
 )
@@ -104,6 +106,14 @@ func example(t testing.TB, name string) string {
 	dir := t.TempDir()
 	must(t, os.CopyFS(dir, os.DirFS(testenv.Path("examples/"+name))))
 	return dir
+}
+
+// countTools counts those in a folder's files.
+func countTools(t testing.TB, dir string) int {
+	t.Helper()
+	documents, _, err := manifest.Read([]string{dir}, nil)
+	must(t, err)
+	return len(slices.DeleteFunc(documents, func(d *manifest.Document) bool { return d.Kind != manifest.ToolKind }))
 }
 
 func write(t testing.TB, dir, name, content string) {

@@ -2,6 +2,7 @@ package ui_test
 
 import (
 	"errors"
+	"fmt"
 	"net/http"
 	"net/url"
 	"os"
@@ -104,13 +105,14 @@ func TestAWaitingRequestIsAnsweredWhenAFileChanges(t *testing.T) {
 	t.Parallel()
 	dir := example(t, "coding")
 	s := start(t, "-f", dir)
-	version := s.shows("", "<dd>21</dd>").header.Get("ETag")
+	total := func() string { return fmt.Sprintf("<dd>%d</dd>", countTools(t, dir)) }
+	version := s.shows("", total()).header.Get("ETag")
 	if again := s.shows("").header.Get("ETag"); again != version {
 		t.Errorf("a page that has not changed went from version %s to %s", version, again)
 	}
 	write(t, dir, "more.yaml", tool("more", "One more."))
 	must(t, testkit.Await(t.Context(), 0, func() error {
-		return s.ask("GET", "/view?after="+url.QueryEscape(version), "").is(http.StatusOK, "<dd>22</dd>")
+		return s.ask("GET", "/view?after="+url.QueryEscape(version), "").is(http.StatusOK, total())
 	}))
 	must(t, s.ask("GET", "/levels?policy=coding", "").is(http.StatusOK, "One more."))
 }

@@ -37,7 +37,7 @@ func (p *Page) Await(expression, want string) {
 func (p *Page) await(check func() error) {
 	p.t.Helper()
 	if err := testkit.Await(p.t.Context(), 20*time.Millisecond, check); err != nil {
-		p.t.Fatalf("%v\nThe page had the problems %q, and read:\n%.3000s", err, p.Problems, p.Eval("document.body.innerText"))
+		p.t.Fatalf("%v\nThe page had the problems %q, and read: %.6000q", err, p.Problems, p.Eval("document.body.innerText"))
 	}
 }
 

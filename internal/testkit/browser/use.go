@@ -37,7 +37,7 @@ func (p *Page) Await(expression, want string) {
 func (p *Page) await(check func() error) {
 	p.t.Helper()
 	if err := testkit.Await(p.t.Context(), 20*time.Millisecond, check); err != nil {
-		p.t.Fatalf("%v\nThe page had the problems %q, and read: %.6000q", err, p.Problems, p.Eval("document.body.innerText"))
+		p.t.Fatalf("%v\nThe page had the problems %q, and read: %.6000q", err, p.Problems, p.Eval(`(document.querySelector("dialog[open]") ?? document.body).innerText`))
 	}
 }
 
@@ -83,6 +83,15 @@ func (p *Page) Click(element string) {
 	for _, kind := range []string{"mousePressed", "mouseReleased"} {
 		p.send("Input.dispatchMouseEvent", `{"type": %q, "button": "left", "clickCount": 1, %s}`, kind, point)
 	}
+}
+
+// Choose picks the first option that holds a text, in the list that a selector matches.
+func (p *Page) Choose(selector, text string) {
+	p.t.Helper()
+	p.Await(fmt.Sprintf(`(list => {
+		[...list.options].find(option => option.text.includes(%q)).selected = true;
+		return list.dispatchEvent(new Event("input", {bubbles: true}));
+	})(%s)`, text, Find(selector)), "true")
 }
 
 var keyCodes = map[string]int{"Tab": 9, "Enter": 13, "Escape": 27, "ArrowDown": 40}

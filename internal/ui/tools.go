@@ -31,13 +31,11 @@ func (s *Server) choosePolicy(at place, policies []v1alpha1.ToolTierPolicy) (cho
 	for i := range policies {
 		choice.Names = append(choice.Names, policies[i].Name)
 	}
-	asked := cmp.Or(at.Get("policy"), s.options.Policy)
-	i := slices.Index(choice.Names, asked)
-	if i < 0 {
-		choice.Missing, i = asked, 0
+	slices.Sort(choice.Names)
+	if choice.Name = cmp.Or(at.Get("policy"), s.options.Policy); !slices.Contains(choice.Names, choice.Name) {
+		choice.Missing, choice.Name = choice.Name, choice.Names[0]
 	}
-	choice.Name = choice.Names[i]
-	return choice, &policies[i]
+	return choice, &policies[slices.IndexFunc(policies, func(p v1alpha1.ToolTierPolicy) bool { return p.Name == choice.Name })]
 }
 
 // compiled is a policy, with all that its tab draws again and again.

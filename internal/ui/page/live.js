@@ -102,6 +102,11 @@ async function update(version, signal) {
     return "";
   }
   draw(body);
+  // From here on the policy is named, so that a new one with an earlier name does not take its place.
+  const policy = byId("summary")?.dataset.policy;
+  if (policy && !place.has("policy")) {
+    place.set("policy", policy);
+  }
   await loadTable(signal);
   return response.headers.get("ETag") ?? "";
 }
@@ -123,7 +128,7 @@ async function loadTable(signal) {
   if (!holder || drawnTables.get(holder) === holder.dataset.levels) {
     return;
   }
-  const response = await request(`/levels?${new URLSearchParams({ policy: holder.dataset.policy ?? "" })}`, { signal });
+  const response = await request(`/levels?${new URLSearchParams({ policy: byId("summary").dataset.policy ?? "" })}`, { signal });
   if (response.status === 200) {
     table.show(await response.json());
     drawnTables.set(holder, response.headers.get("ETag"));

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/pflag"
 	corev1 "k8s.io/api/core/v1"
+	"k8s.io/apimachinery/pkg/util/validation"
 	"mvdan.cc/sh/v3/syntax"
 )
 
@@ -51,8 +52,9 @@ func (b *builder) addCommand(s Server) (err error) {
 		b.fixed = append(b.fixed, "its envFile is left out: add those variables to the runner's env")
 	}
 	for _, name := range slices.Sorted(maps.Keys(env)) {
-		if name == "" {
-			return errors.New("one of its variables has no name")
+		// The name may also become a Secret's key.
+		if len(validation.IsEnvVarName(name))+len(validation.IsConfigMapKey(name)) > 0 {
+			return errors.New("one of its variables has a name that Kubernetes refuses: use letters, digits and _")
 		}
 		if localPath.MatchString(env[name]) {
 			b.fixed = append(b.fixed, fmt.Sprintf("its variable %.64s is a path on your machine, which the runner's pod does not have", name))

@@ -81,7 +81,7 @@ type Result struct {
 }
 
 // Convert makes a runner of each server that can run in a pod. No credential is in its result.
-func Convert(servers []Server, o Options) (result Result, err error) {
+func Convert(servers []Server, o Options) (result Result, _ error) {
 	if o.Runner != "" && len(servers) > 1 {
 		return result, fmt.Errorf("the file has %d servers, so --runner cannot name them", len(servers))
 	}
@@ -92,16 +92,13 @@ func Convert(servers []Server, o Options) (result Result, err error) {
 			name = fmt.Sprint(stem, "-", n)
 		}
 		b := newBuilder(name, o)
-		if err := b.add(server); err != nil {
+		text, err := b.build(server)
+		if err != nil {
 			result.Skipped = append(result.Skipped, importer.Note{Tool: server.Name, Message: err.Error()})
 			continue
 		}
 		for _, message := range b.fixed {
 			result.Fixed = append(result.Fixed, importer.Note{Tool: server.Name, Message: message})
-		}
-		text, err := b.encode()
-		if err != nil {
-			return result, err
 		}
 		taken[name], result.YAML, result.Runners = true, append(result.YAML, text...), result.Runners+1
 	}
@@ -224,7 +221,11 @@ func (b *builder) addVariable(name, value string, optional bool) {
 	b.runner.Spec.Env = append(b.runner.Spec.Env, variable)
 }
 
-func (b *builder) encode() ([]byte, error) {
+// build returns the server's runner as YAML, or the reason to skip it.
+func (b *builder) build(s Server) ([]byte, error) {
+	if err := b.add(s); err != nil {
+		return nil, err
+	}
 	head := "---\n"
 	if len(b.keys) > 0 {
 		head += "# kubectl create secret generic " + b.runner.Name
@@ -234,5 +235,8 @@ func (b *builder) encode() ([]byte, error) {
 		head += " --from-literal=" + strings.Join(b.keys, "=... --from-literal=") + "=...\n"
 	}
 	text, err := yaml.Marshal(&b.runner)
-	return append([]byte(head), text...), err
+	if err != nil {
+		return nil, fmt.Errorf("it holds a character that cannot be written: %w", err)
+	}
+	return append([]byte(head), text...), nil
 }

@@ -10,6 +10,7 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"k8s.io/apimachinery/pkg/util/validation"
 	"sigs.k8s.io/yaml"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
@@ -116,7 +117,9 @@ var files = map[string]string{
 
 	`{"mcp":{"excluded":["a"],"allowed":["a","b"]},"mcpServers":{"a":{"url":"https://a.test"},"b":{"url":"https://b.test"},"c":{"url":"https://c.test"}}}`: "b https://b.test skipped a: it is disabled skipped c: it is disabled",
 
-	client(`{"command":"npx","args":["a"],"env":{"":"b"}}`): "skipped s: one of its variables has",
+	client(`{"command":"docker","args":["run","--entrypoint","a","\u007f"]}`): "skipped s: it holds a character tha",
+	client(`{"command":"npx","args":["a"],"env":{"":"b"}}`):                   "skipped s: one of its variables has",
+	client(`{"command":"npx","args":["a"],"env":{"MY KEY":"b"}}`):             "skipped s: one of its variables has",
 
 	`{"openapi":"3.0.0","servers":[{"url":"https://a.test"}]}`: "",
 	`[{"name":"tool"}]`: "",
@@ -222,6 +225,30 @@ func FuzzConvert(f *testing.F) {
 	f.Fuzz(func(t *testing.T, file string) {
 		if result, runners := convert(t, file); len(runners) != result.Runners || result.Runners+len(result.Skipped) != len(read(file)) {
 			t.Errorf("a server was lost or made up: %s", result.YAML)
+		}
+	})
+}
+
+// FuzzCommand keeps the JSON valid, so that every mutation reaches the code that reads a command line.
+func FuzzCommand(f *testing.F) {
+	f.Add(`npx -y db --api-key abc "--mode=${MODE:-read}" ~/x`, "LEVEL", "debug")
+	f.Add(`cmd /c npx mcp-remote https://a.test/mcp --header 'X-Key: b'`, "A", "${input:a}")
+	f.Add(`docker run -i --rm -e TOKEN -e A=b -v /a:/b --entrypoint /own example/tracker --token=x`, "TOKEN", "x")
+	f.Fuzz(func(t *testing.T, line, name, value string) {
+		entry, _ := json.Marshal(map[string]any{"command": line, "env": map[string]string{name: value}})
+		result, runners := convert(t, client(string(entry)))
+		if len(runners)+len(result.Skipped) != 1 {
+			t.Fatalf("the server was lost: %s", result.YAML)
+		}
+		for _, r := range runners {
+			if server := r.Spec.MCPServer; server.URL == "" && (r.Spec.Image == "" || len(server.Command) == 0) {
+				t.Errorf("there is nothing to run: %s", result.YAML)
+			}
+			for _, variable := range r.Spec.Env {
+				if from := variable.ValueFrom; len(validation.IsRelaxedEnvVarName(variable.Name)) > 0 || from != nil && len(validation.IsConfigMapKey(from.SecretKeyRef.Key)) > 0 {
+					t.Errorf("Kubernetes would refuse the variable %q", variable.Name)
+				}
+			}
 		}
 	})
 }

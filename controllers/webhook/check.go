@@ -13,6 +13,7 @@ import (
 	"k8s.io/apimachinery/pkg/api/meta"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/controllers/internal/workload"
 	"github.com/toolcrib/toolcrib/internal/compile"
 	"github.com/toolcrib/toolcrib/internal/identity"
 	"github.com/toolcrib/toolcrib/internal/podspec"
@@ -102,19 +103,17 @@ func whyItWaits(policy *v1alpha1.ToolTierPolicy, views []compile.ViewRequest) st
 	return ""
 }
 
-// strayKeys finds settings that would silently have no effect.
-func strayKeys(pod *corev1.Pod) []string {
-	settings := []string{v1alpha1.ModelAnnotation, v1alpha1.ContextWindowAnnotation, v1alpha1.FormatAnnotation, v1alpha1.OtherModelsAnnotation, v1alpha1.PolicyNamespaceAnnotation}
-	known := append([]string{v1alpha1.ViewAnnotation, v1alpha1.OtherViewsAnnotation, v1alpha1.RefreshAnnotation, injectedAnnotation}, settings...)
-	var found []string
+// podSettings are the annotations by which a pod's author chooses what it gets.
+var podSettings = []string{
+	v1alpha1.ModelAnnotation, v1alpha1.ContextWindowAnnotation, v1alpha1.FormatAnnotation, v1alpha1.OtherModelsAnnotation, v1alpha1.PolicyNamespaceAnnotation,
+}
+
+// strayKeys finds annotations that would silently have no effect.
+func strayKeys(pod *corev1.Pod) (found []string) {
+	written := []string{v1alpha1.ViewAnnotation, v1alpha1.OtherViewsAnnotation, v1alpha1.RefreshAnnotation, injectedAnnotation, workload.ProtocolAnnotation}
 	for _, key := range slices.Sorted(maps.Keys(pod.Annotations)) {
-		if strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") && !slices.Contains(known, key) {
-			found = append(found, fmt.Sprintf("the annotation %q is ignored: Toolcrib reads %s", key, strings.Join(settings, ", ")))
-		}
-	}
-	for _, key := range settings {
-		if _, isLabel := pod.Labels[key]; isLabel && pod.Annotations[key] == "" {
-			found = append(found, fmt.Sprintf("the label %s is ignored: make it an annotation", key))
+		if strings.HasPrefix(key, v1alpha1.GroupVersion.Group+"/") && !slices.Contains(podSettings, key) && !slices.Contains(written, key) {
+			found = append(found, fmt.Sprintf("the annotation %q is ignored: Toolcrib reads %s", key, strings.Join(podSettings, ", ")))
 		}
 	}
 	return found

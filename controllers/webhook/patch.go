@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/controllers/internal/workload"
@@ -48,13 +49,21 @@ func (add injection) patch(pod *corev1.Pod) patch {
 	if pod.Spec.ServiceAccountName == "" && pod.Spec.DeprecatedServiceAccount == "" {
 		p.add("/spec/serviceAccountName", defaultAccount)
 	}
-	if len(pod.Annotations) == 0 {
-		p.add("/metadata/annotations", struct{}{})
-	}
 	p.annotate(pod, v1alpha1.ViewAnnotation, add.view)
 	p.annotate(pod, v1alpha1.OtherViewsAnnotation, strings.Join(add.otherViews, ","))
 	p.annotate(pod, injectedAnnotation, digest)
 	p.annotate(pod, workload.ProtocolAnnotation, workload.Protocol)
+	return p
+}
+
+// annotateFromLabels makes annotations of the settings that were given as labels, both in the pod and by the steps that it returns.
+// A warning would not do, since the author of a Deployment never sees those about its pods.
+func annotateFromLabels(pod *corev1.Pod) (p patch) {
+	for _, key := range podSettings {
+		if value := pod.Labels[key]; value != "" && pod.Annotations[key] == "" {
+			p.annotate(pod, key, value)
+		}
+	}
 	return p
 }
 
@@ -113,10 +122,16 @@ func insert[T any](p *patch, path string, list []T, at int, elements ...T) {
 	}
 }
 
+// annotate also changes the pod, so that later steps see the annotation.
 func (p *patch) annotate(pod *corev1.Pod, key, value string) {
-	if pod.Annotations[key] != value {
-		p.add("/metadata/annotations/"+strings.ReplaceAll(key, "/", "~1"), value)
+	if pod.Annotations[key] == value {
+		return
 	}
+	if len(pod.Annotations) == 0 {
+		p.add("/metadata/annotations", struct{}{})
+	}
+	p.add("/metadata/annotations/"+strings.ReplaceAll(key, "/", "~1"), value)
+	metav1.SetMetaDataAnnotation(&pod.ObjectMeta, key, value)
 }
 
 func (p *patch) add(path string, value any) {

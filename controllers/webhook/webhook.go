@@ -54,6 +54,7 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 		return admission.Denied(fmt.Sprintf("the label %s is %.70q: set it to the name of a ToolTierPolicy, or remove it", v1alpha1.PolicyLabel, name))
 	}
 	pod.Namespace = request.Namespace
+	steps := annotateFromLabels(&pod)
 	policy, refusal, err := i.allowedPolicy(ctx, &pod)
 	if err != nil {
 		return admission.Errored(http.StatusInternalServerError, fmt.Errorf("read ToolTierPolicy %q: %w", name, err))
@@ -77,7 +78,7 @@ func (i *Injector) Handle(ctx context.Context, request admission.Request) admiss
 	// A Job counts the restarts of such a pod's containers as failures, so it must not risk one.
 	add.useHook = add.hasGateway() && pod.Spec.RestartPolicy != corev1.RestartPolicyOnFailure && i.hasViews(ctx, pod.Namespace, add)
 	response := admission.Allowed("").WithWarnings(warnings(&pod, policy, append(others, view))...)
-	if steps := add.patch(&pod); len(steps) > 0 {
+	if steps = append(steps, add.patch(&pod)...); len(steps) > 0 {
 		response.PatchType = new(admissionv1.PatchTypeJSONPatch)
 		if response.Patch, err = json.Marshal(steps); err != nil {
 			return admission.Errored(http.StatusInternalServerError, err)

@@ -275,12 +275,20 @@ func TestRefusalsNameTheFix(t *testing.T) {
 	}
 }
 
+func TestASettingMayBeALabel(t *testing.T) {
+	labelled, annotated := agent("coding"), agent("coding")
+	labelled.Labels[v1alpha1.ModelAnnotation] = "gpt-4o"
+	annotate(v1alpha1.ModelAnnotation, "gpt-4o")(annotated)
+	annotated.Labels[v1alpha1.ModelAnnotation] = "outranked"
+	expect(t, "the annotations", newInjector().inject(t, labelled).Annotations, newInjector().inject(t, annotated).Annotations)
+}
+
 func TestWarnings(t *testing.T) {
 	expect(t, "a sound pod's warnings", newInjector().review(encode(t, agent("coding"))).Warnings, []string(nil))
+	expect(t, "the warnings of its second review", newInjector().review(encode(t, newInjector().inject(t, agent("coding")))).Warnings, []string(nil))
 	for want, change := range map[string]func(*corev1.Pod){
 		`"my-own" is not in the table`:     annotate(v1alpha1.ModelAnnotation, "my-own"),
 		`"toolcrib.dev/window" is ignored`: annotate("toolcrib.dev/window", "gpt-4o"),
-		"make it an annotation":            func(p *corev1.Pod) { p.Labels[v1alpha1.ModelAnnotation] = "gpt-4o" },
 		`add "default" to the policy's`:    func(p *corev1.Pod) { p.Labels[v1alpha1.PolicyLabel] = "keyed" },
 		"with a shared process namespace,": func(p *corev1.Pod) { p.Spec.ShareProcessNamespace = new(true) },
 	} {

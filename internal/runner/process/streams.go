@@ -13,6 +13,9 @@ import (
 
 const (
 	readSize = 128 << 10
+	// floodBytes is the size of the pipe of a command that has printed as much, so that it need not wait while its output is
+	// written to disk. Other commands keep small pipes, since all the pipes of one user on a node share a quota.
+	floodBytes = 1 << 20
 	// drainBytes is enough to empty the largest pipe that a command can ask for. It is
 	// bounded because an outside process may have been given the pipe, and keep writing.
 	drainBytes = 2 << 20
@@ -150,6 +153,9 @@ func (s *streams) read(p *outputPipe) {
 	n, err := syscall.Read(p.ends[0], s.buffer[:])
 	if err != nil {
 		return
+	}
+	if p.size < floodBytes && p.size+int64(n) >= floodBytes && s.console == nil {
+		growPipe(p.ends[0], floodBytes)
 	}
 	p.write(s.buffer[:n])
 	if s.events != nil {

@@ -146,7 +146,11 @@ func (m *measurement) summarize() row {
 		r.tools += float64(s.tools) / float64(r.count)
 	}
 	slices.Sort(times)
-	r.median, r.p99 = times[len(times)/2], times[len(times)*99/100]
+	r.median = times[len(times)/2]
+	// Of fewer samples, the 99th percentile would be only the slowest.
+	if len(times) > 100 {
+		r.p99 = times[len(times)*99/100]
+	}
 	if m.pid != 0 {
 		r.memory = memoryOf(m.pid)
 	} else if m.hideMemory {

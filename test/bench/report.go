@@ -24,9 +24,10 @@ type report struct {
 	failures int
 }
 
+// Two spaces part the columns, since a cell may hold one.
 const (
-	subjectColumns = "%6s  %-26s %7s  %-26s"
-	figureColumns  = " %9s %9s %7s %8s %8s %8s %10s %7s\n"
+	subjectColumns = "%6s  %-26s  %7s  %-26s"
+	figureColumns  = "  %9s  %9s  %7s  %7s  %7s  %7s  %9s  %6s\n"
 )
 
 func newReport(out io.Writer) *report {
@@ -40,7 +41,7 @@ func (r *report) print(size int, work string, clients int, rows []row) {
 		fmt.Fprintf(r.out, subjectColumns, strconv.Itoa(size), work, figure(float64(clients), 0), row.who)
 		if row.err != nil {
 			r.failures++
-			fmt.Fprintf(r.out, " FAILED: %.400v\n", row.err)
+			fmt.Fprintf(r.out, "  FAILED: %.400v\n", row.err)
 			continue
 		}
 		var ratio float64

@@ -135,7 +135,7 @@ const (
 
 // serveView answers once the page's HTML differs from the version that the request has, or else with 204 after a while.
 func (s *Server) serveView(w http.ResponseWriter, r *http.Request) {
-	at := place(r.URL.Query())
+	at := r.URL.Query()
 	for timeout := time.After(longestWait); ; time.Sleep(drawPause) {
 		changed := s.changed.wait()
 		var html bytes.Buffer

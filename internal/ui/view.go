@@ -35,7 +35,7 @@ var (
 		return template.Must(report.Templates().Funcs(template.FuncMap{
 			"lines":     jsonLines,
 			"stamp":     func(t time.Time) string { return t.UTC().Format(time.RFC3339) },
-			"forbidden": apierrors.IsForbidden,
+			"forbidden": isForbidden,
 			"phase":     admin.DescribePhase,
 			"status":    admin.DescribeStatus,
 			"decision":  admin.DescribeDecision,
@@ -43,6 +43,11 @@ var (
 		}).ParseFS(pageFiles, "page/*.html"))
 	})
 )
+
+// isForbidden also reads the text, which is all that client-go keeps of a refused exec.
+func isForbidden(err error) bool {
+	return apierrors.IsForbidden(err) || strings.Contains(err.Error(), " is forbidden: ")
+}
 
 // serveShell needs no secret, since the shell is the same for everyone.
 func serveShell(w http.ResponseWriter, _ *http.Request) {
@@ -60,32 +65,10 @@ func jsonLines(text string) []string {
 }
 
 // place is where the reader is on the page. The browser keeps it in the address's fragment.
-type place url.Values
-
-func (p place) Get(name string) string { return url.Values(p).Get(name) }
-
-// Tab links to a tab, with the same policy and model.
-func (p place) Tab(tab string) template.URL { return p.link([]string{"policy", "model"}, "tab", tab) }
-
-// With links to this tab, with one thing changed.
-func (p place) With(name, value string) template.URL {
-	return p.link([]string{"tab", "policy", "model", "query"}, name, value)
-}
-
-func (p place) link(kept []string, name, value string) template.URL {
-	values := url.Values{}
-	for _, name := range kept {
-		if p.Get(name) != "" {
-			values.Set(name, p.Get(name))
-		}
-	}
-	values.Set(name, value)
-	return template.URL("#" + values.Encode())
-}
+type place = url.Values
 
 // view is what the template of that name reads. One tab's field is set.
 type view struct {
-	At                     place
 	Tabs                   []tabLink
 	Tab                    string
 	Where, Namespace, User string
@@ -107,7 +90,7 @@ type tabLink struct {
 }
 
 func (s *Server) view(at place) view {
-	v, held := view{At: at, Tab: at.Get("tab"), Where: s.options.Where}, 0
+	v, held := view{Tab: at.Get("tab"), Where: s.options.Where}, 0
 	if c := s.cluster; c != nil {
 		v.Namespace, v.User, v.Lost = c.Name, c.user.Load().Value, c.lost()
 		v.Waiting = len(slices.DeleteFunc(c.approvals.list().Value, func(a v1alpha1.ToolApproval) bool { return !admin.IsPending(&a) }))

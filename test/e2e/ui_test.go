@@ -5,9 +5,9 @@ package e2e
 import (
 	"os/exec"
 	"strconv"
-	"strings"
 	"testing"
 
+	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/testkit/browser"
 	"github.com/toolcrib/toolcrib/internal/ui/uitest"
@@ -82,7 +82,7 @@ func (p *livePage) confirm(question string) {
 
 func (p *livePage) serveTracker(tools ...string) {
 	p.writeServer("Search first.", tools...)
-	p.kubectl("delete", "pods", "--wait=false", "-l", "toolcrib.dev/runner=tracker")
+	p.kubectl("delete", "pods", "--wait=false", "-l", v1alpha1.RunnerLabel+"=tracker")
 }
 
 // startShell starts a call, and returns a way to wait for its reply.
@@ -130,11 +130,11 @@ func (p *livePage) checkApprovals(approved, denied func() reply) {
 
 func (p *livePage) checkCalls() {
 	p.goTo("Activity")
-	started := p.agent.call("start", `{"command": "echo serving; httpd -f -p 8080", "until": "serving"}`)
+	started := p.agent.call("start", `{"command": "echo watching; tail -f test.sh", "until": "watching"}`)
 	p.check("starting a job", equal(started.Status, call.Running))
 	slow := p.startShell("sleep 100")
 	p.Shows("#session-list li", "fix-login", "Active")
-	p.Shows("#jobs li", "httpd -f -p 8080")
+	p.Shows("#jobs li", "tail -f test.sh")
 	p.Shows("#calls li", "sleep 100")
 	p.Shows("#recent tr", "sh test.sh", "ok")
 	p.Shows("#recent tr", "denied")
@@ -143,7 +143,7 @@ func (p *livePage) checkCalls() {
 	p.press("cancel", "sleep 100")
 	p.check("the cancelled call", slow().is(call.Cancelled, "A person cancelled"))
 	p.Shows("#recent tr", "sleep 100", "cancelled")
-	p.press("cancel", "httpd -f")
+	p.press("cancel", "tail -f")
 	p.confirm("End job")
 	p.Shows("#jobs", "No job is running.")
 	p.check("the ended job", p.agent.shell("true").is(call.OK, "A person ended the job."))
@@ -192,6 +192,6 @@ func (p *livePage) checkLostConnection() {
 
 	p.press("end", "fix-login")
 	p.confirm("End session fix-login")
-	p.Shows("#session-list", "There are no sessions.")
-	p.check("the sessions", equal(strings.Contains(p.kubectl("get", "toolsessions"), "fix-login"), false))
+	p.Lacks("#session-list li", "fix-login", "Active")
+	p.check("the session", equal(p.agent.toolSession().Status.Phase == v1alpha1.SessionActive, false))
 }

@@ -44,6 +44,19 @@ function go(name, value, delay) {
   restart(delay);
 }
 
+/**
+ * A link names only what it changes, since the reader may have chosen more since it was drawn.
+ * @param {HTMLAnchorElement} link
+ */
+function visit(link) {
+  const changes = new URLSearchParams(link.hash.slice(1));
+  const kept = [...place].filter(([name]) => !changes.has(name) && (!changes.has("tab") || name === "policy" || name === "model"));
+  history.replaceState(null, "", `#${place}`);
+  place = new URLSearchParams([...kept, ...changes].filter(([, value]) => value));
+  history.pushState(null, "", `#${place}`);
+  restart();
+}
+
 async function restart(delay = 0) {
   following.abort();
   const { signal } = (following = new AbortController());
@@ -269,8 +282,12 @@ async function act(button, click) {
 view.addEventListener("click", (click) => {
   const target = /** @type {HTMLElement} */ (click.target);
   const button = target.closest("[data-action]");
+  const link = target.closest("a");
   if (button instanceof HTMLElement) {
     act(button, click);
+  } else if (link) {
+    click.preventDefault();
+    visit(link);
   } else if (target.id === "clear") {
     noteMoves(() => all(".approval.decided").forEach((card) => card.remove()));
     restart();

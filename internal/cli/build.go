@@ -29,8 +29,7 @@ manifest.json, and the plan and catalogue that a gateway reads. Parts and views
 that an earlier build left in DIR are removed, and other files are not touched.`,
 		Example: `  toolcrib build -f examples/coding --model claude-haiku-4-5 --out snapshot
   toolcrib build --policy coding --context-window 8192 --format ollama --out snapshot`,
-		Args:   filesNeedTheirFlag,
-		PreRun: collectLessOften,
+		Args: filesNeedTheirFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			others, err := compile.OtherRequests("--other-models", otherModels)
 			if err != nil {

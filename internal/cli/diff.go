@@ -34,7 +34,6 @@ taken to hold all of the policy's Tools.`,
   toolcrib diff -f deploy/tools --exit-code`,
 		Args:              cobra.MaximumNArgs(2),
 		ValidArgsFunction: src.completeRevision,
-		PreRun:            collectLessOften,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			compare := src.diffRevisions
 			if len(src.paths) > 0 {

@@ -35,7 +35,6 @@ reason.`,
   toolcrib explain --policy coding --model claude-haiku-4-5 -o json`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: src.completeTool,
-		PreRun:            collectLessOften,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			compile := src.compile
 			if pod != "" {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"runtime/debug"
 	"slices"
 	"text/tabwriter"
 
@@ -30,9 +32,12 @@ resource, the first 100 are shown.`,
 		Example: `  toolcrib lint -f examples/coding
   helm template ./chart | toolcrib lint -f - --strict
   toolcrib lint -f tools/ --model qwen3.5:2b --context-window 4096 -o json`,
-		Args:   filesNeedTheirFlag,
-		PreRun: collectLessOften,
+		Args: filesNeedTheirFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error {
+			// Kubernetes' validators make much garbage, so a larger heap saves much of the collector's time.
+			if os.Getenv("GOGC") == "" {
+				debug.SetGCPercent(200)
+			}
 			report, err := src.lint(cmd)
 			if err != nil {
 				return err

@@ -4,8 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"os"
-	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -29,14 +27,6 @@ type compiled struct {
 	// Files are what a pod would find mounted.
 	Files    snapshot.Files
 	Warnings []string
-}
-
-// collectLessOften is for a command that compiles once and exits. Most of what it
-// allocates is soon garbage, so a larger heap saves much of the collector's time.
-func collectLessOften(*cobra.Command, []string) {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(200)
-	}
 }
 
 // compile returns the view that the flags choose, and prints its warnings on the standard error.

@@ -3,6 +3,7 @@ package admin
 import (
 	"cmp"
 	"context"
+	"fmt"
 	"io"
 	"maps"
 	"slices"
@@ -102,7 +103,7 @@ func (n *Namespace) followPod(ctx context.Context, pod string, f Follower) {
 		_ = end.Close()
 		// A pod that goes with its session has not failed, and by now it is no longer wanted.
 		if pause(ctx, 2*f.Interval); ctx.Err() == nil {
-			f.Lost(pod, err)
+			f.Lost(pod, cmp.Or(err, fmt.Errorf("pod %s: the stream of its calls has ended", pod)))
 			pause(ctx, retryPause)
 		}
 	}

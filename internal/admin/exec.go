@@ -41,7 +41,8 @@ func askRunner[T any](ctx context.Context, n *Namespace, pod string, input io.Re
 	}()
 	for decoder := json.NewDecoder(output); ; {
 		var value T
-		if err := decoder.Decode(&value); errors.Is(err, io.EOF) {
+		// A connection that fails can wrap io.EOF, and must not pass for a pod with no calls.
+		if err := decoder.Decode(&value); err == io.EOF {
 			return nil
 		} else if err != nil {
 			return fmt.Errorf("pod %s: %w", pod, err)

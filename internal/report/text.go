@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/toolcrib/toolcrib/internal/diff"
 	"github.com/toolcrib/toolcrib/internal/rules"
@@ -37,9 +38,12 @@ type span struct {
 // An escaped backslash is matched too, so that a "u" after it is not taken for an escape.
 var escape = regexp.MustCompile(`\\(?:\\|(u[[:xdigit:]]{4}))`)
 
+// htmlUnescaper undoes the escapes that Go's encoder gives to characters that show well enough.
+var htmlUnescaper = strings.NewReplacer(`\\`, `\\`, `\u0026`, "&", `\u003c`, "<", `\u003e`, ">")
+
 // marked makes a piece of JSON visible, and sets its escapes apart so that a reader cannot miss them.
 func marked(json string) (spans []span) {
-	json = visible(json)
+	json = visible(htmlUnescaper.Replace(json))
 	done := 0
 	for _, at := range escape.FindAllStringSubmatchIndex(json, -1) {
 		if at[2] >= 0 {

@@ -76,7 +76,7 @@ func (c *cluster) heartbeat(ctx context.Context, server *discovery.DiscoveryClie
 	defer cancel()
 	was := *c.user.Load()
 	user := was
-	if user.Err = server.RESTClient().Get().AbsPath("/version").Do(ctx).Error(); apierrors.IsForbidden(user.Err) {
+	if user.Err = server.RESTClient().Get().AbsPath("/version").MaxRetries(1).Do(ctx).Error(); apierrors.IsForbidden(user.Err) {
 		user.Err = nil
 	}
 	if user.Err == nil && !user.Ready {

@@ -107,8 +107,8 @@ func TestADecisionIsForTheApprovalThatWasShown(t *testing.T) {
 	s.shows("tab=approvals", `data-title="(1) `, string(shown.UID))
 	f.Must(f.Client.Delete(t.Context(), shown))
 	long := strings.Repeat("x", 60_000)
-	other := f.ask("scale", `{"a":"`+long+`","b":"`+"\u202e"+`\\u0041"}`)
-	s.shows("tab=approvals", long, `<mark>\u202e</mark>\\u0041`, "!\u202e", "!<img")
+	other := f.ask("scale", `{"a":"`+long+`","b":"`+"\u202e"+`\\u0026\u0026"}`)
+	s.shows("tab=approvals", long, `<mark>\u202e</mark>\\u0026&amp;`, "!\u202e", "!<img")
 
 	must(t, s.ask("POST", "/approve", targetOf(shown, "")).is(http.StatusConflict, "has been replaced"))
 	must(t, s.ask("POST", "/approve", `{"name": "scale"}`).is(http.StatusBadRequest))
@@ -201,6 +201,19 @@ func TestAMissingRightCostsOnlyItsSectionUntilItIsGranted(t *testing.T) {
 
 	f.allow("ada", "toolsessions", "list", "watch")
 	s.shows("tab=activity", "There are no sessions.", "!problem")
+}
+
+func TestCallsThatCannotBeReadAreNotShownAsNone(t *testing.T) {
+	t.Parallel()
+	f := newCluster(t)
+	s := f.serve("")
+	f.Create(&v1alpha1.ToolSession{
+		ObjectMeta: named("coding-1"), Spec: v1alpha1.ToolSessionSpec{Runner: "coding", Policy: "coding", ServiceAccountName: "default", Name: "chat-42"},
+		Status: v1alpha1.ToolSessionStatus{Phase: v1alpha1.SessionActive, PodName: "runner-1"},
+	})
+	s.shows("tab=activity", "chat-42")
+	f.relay.Cut()
+	s.shows("tab=activity", "pod runner-1: ", "!No job is running")
 }
 
 func TestALostClusterIsShownAndCaughtUpWith(t *testing.T) {

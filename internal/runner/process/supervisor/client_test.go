@@ -7,7 +7,7 @@ import (
 )
 
 func TestStartRefusesAProgramThatCannotSupervise(t *testing.T) {
-	if os.Args[0] == programName {
+	if os.Args[0] == Program {
 		return // Start let a copy through, which must not start another.
 	}
 	if _, err := Start(); err == nil || !strings.Contains(err.Error(), "RunIfRequested") {

@@ -195,7 +195,7 @@ func TestTheSmallSupervisorIsInstalledAndUsed(t *testing.T) {
 		Script: `awk '/^VmExe/ { print "[" $2 "]" }' /proc/$PPID/status`, JQ: `"\(.[0] / 1024 | floor) MiB of code"`,
 	}}
 	result, err := startRunner(t, filepath.Join(dir, "toolcrib-runner"), snapshot.RunnerConfig{}, codeSize).call(t.Context(), `{"tool":"size"}`+"\n{}")
-	if err != nil || len(result.Content) == 0 || !regexp.MustCompile(`\b[01] MiB of code`).MatchString(result.Content[0].Output.String()) {
+	if err != nil || len(result.Content) == 0 || !regexp.MustCompile(`\b[01] MiB of code`).MatchString(result.Content[0].String()) {
 		t.Errorf("got %+v and %v, want a parent with under 2 MiB of code", result, err)
 	}
 }

@@ -135,7 +135,7 @@ func (p *pod) try(ctx context.Context, name, arguments string) (call.Result, err
 	request, _ := http.NewRequestWithContext(ctx, http.MethodPost, "https://"+p.Address+call.Path, bytes.NewReader(body))
 	request.Header.Set("Authorization", "Bearer "+p.token)
 	request.Header.Set(session.TicketHeader, p.ticket(name))
-	response, err := p.Pod.Client.Do(request)
+	response, err := p.Client.Do(request)
 	if err != nil {
 		return call.Result{}, err
 	}

@@ -95,7 +95,8 @@ func valuesOf(text []byte) string {
 		value, err := decoder.ReadValue()
 		if err != nil {
 			return string(values)
-		} else if kind == '"' {
+		}
+		if kind == '"' {
 			values, _ = jsontext.AppendUnquote(values, value) // Half of a pair becomes U+FFFD.
 		} else {
 			values = append(values, value...)

@@ -157,7 +157,10 @@ func (r *lineReader) skipThrough(last int) {
 		}
 		r.number, r.block = r.number+count, nil
 	}
-	for r.number < last && r.next() {
+	for r.number < last {
+		if !r.next() {
+			return
+		}
 	}
 }
 

@@ -52,7 +52,7 @@ func TestTheRESTExampleRunsFromFiles(t *testing.T) {
 	text := strings.Replace(string(example), "https://tracker.example.com", server.URL, 1)
 	file := saved(t, text)
 	t.Setenv("TOOLCRIB_SECRET_TRACKER_TOKEN", "hunter2")
-	wantOutput(t, runCommand(t, "call", "-f", file, "comment", `{"id":"T-1","text":"Hi","notify":false}`), `POST/api/tickets/T-1/comments?notify=false{\"text\":\"Hi\"}[[redacted]]`)
+	wantOutput(t, runCommand(t, "call", "-f", file, "comment", `{"id":"T-1","text":"Hi","notify":false}`), `POST/api/tickets/T-1/comments?notify=false{\"text\":\"Hi\"}[[redacted by Toolcrib]]`)
 	wantOutput(t, runCommand(t, "explain", "-f", file, "find_tickets"), "read-only", "on runner tracker, as GET /tickets")
 	wantOutput(t, runCommand(t, "lint", "-f", saved(t, strings.NewReplacer("{text: $(args.text)}", "{text: hi}", "args.labels", "args.label").Replace(text))),
 		`the parameter "text" is never sent`, "tools.yaml:34: error: Tool/find-tickets: spec.run: http.query: $(args.label) names no parameter")
@@ -103,5 +103,5 @@ metadata: {name: whoami}
 spec: {description: d, run: {runner: r, mcp: {tool: whoami}}}
 `, server.URL, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})))
 	t.Setenv("TOOLCRIB_SECRET_APP_SECRET", "hunter2")
-	wantOutput(t, runCommand(t, "call", "-f", file, "whoami"), "you sent [redacted]")
+	wantOutput(t, runCommand(t, "call", "-f", file, "whoami"), "you sent [redacted by Toolcrib]")
 }

@@ -38,14 +38,16 @@ func RunnerConfig(spec *v1alpha1.ToolRunnerSpec) snapshot.RunnerConfig {
 }
 
 func secretsOf(spec *v1alpha1.ToolRunnerSpec) (secrets snapshot.Secrets) {
-	for _, variable := range spec.Env {
-		if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
-			secrets.Variables = append(secrets.Variables, variable.Name)
-		}
-	}
 	for _, source := range spec.EnvFrom {
 		if source.SecretRef != nil {
 			secrets.Prefixes = append(secrets.Prefixes, source.Prefix)
+		}
+	}
+	for _, variable := range spec.Env {
+		if variable.ValueFrom != nil && variable.ValueFrom.SecretKeyRef != nil {
+			secrets.Variables = append(secrets.Variables, variable.Name)
+		} else if len(secrets.Prefixes) > 0 {
+			secrets.Plain = append(secrets.Plain, variable.Name)
 		}
 	}
 	for _, mount := range spec.Mounts {

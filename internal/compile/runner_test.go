@@ -66,7 +66,7 @@ func TestRunnerConfig(t *testing.T) {
 	want := snapshot.RunnerConfig{
 		Limits:    snapshot.Limits{Timeout: 10 * time.Minute, KeepOutput: 1024, Memory: 1 << 30},
 		Workspace: snapshot.Workspace{Shared: true, Claimed: true},
-		Secrets:   snapshot.Secrets{Variables: []string{"B"}, Prefixes: []string{"P_"}, Dirs: []string{"/s"}},
+		Secrets:   snapshot.Secrets{Variables: []string{"B"}, Prefixes: []string{"P_"}, Plain: []string{"A"}, Dirs: []string{"/s"}},
 		MCPServer: &snapshot.MCPServer{URL: "http://mcp", Headers: []snapshot.Header{{Name: "A", Value: "a"}, {Name: "B", Value: "Bearer ", File: "/var/run/toolcrib-secrets/headers/1"}}},
 	}
 	if diff := cmp.Diff(want, compile.RunnerConfig(&spec)); diff != "" {

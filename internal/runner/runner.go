@@ -147,6 +147,7 @@ func (r *Runner) chain() call.Handler {
 		r.keepUnfit,
 		r.rememberLinks,
 		r.sessions.enter,
+		refuseRedacted,
 		bindArguments,
 		r.openWorkspace,
 		r.checkGrant,

@@ -1,11 +1,14 @@
 package runner
 
 import (
+	"bytes"
+	"context"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 
+	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/podspec"
 	"github.com/toolcrib/toolcrib/internal/runner/process"
 	"github.com/toolcrib/toolcrib/internal/runner/redact"
@@ -18,7 +21,7 @@ func (r *Runner) secrets() (all redact.Environment) {
 		name, value, _ := strings.Cut(variable, "=")
 		// A proxy's address can hold a password.
 		if usual := passesLocally(name) && !strings.Contains(value, "@"); !usual && !slices.Contains(process.Unattended, variable) {
-			fromSecret := slices.Contains(declared.Variables, name) || hasAnyPrefix(name, declared.Prefixes...)
+			fromSecret := slices.Contains(declared.Variables, name) || hasAnyPrefix(name, declared.Prefixes...) && !slices.Contains(declared.Plain, name)
 			all = append(all, redact.Setting{Name: "$" + name, Value: value, FromSecret: fromSecret})
 		}
 	}
@@ -35,4 +38,14 @@ func (r *Runner) secrets() (all redact.Environment) {
 		}
 	}
 	return all
+}
+
+// refuseRedacted keeps a model that saves what it has read from overwriting a credential. It covers every back
+// end, since the text may come from another tool. Putting the credential back would let the model send it anywhere.
+func refuseRedacted(ctx context.Context, c *call.Invocation, events call.Events, next call.Handler) (call.Result, error) {
+	if !c.Granted.ReadOnly && bytes.Contains(c.Arguments, []byte(redact.Marker)) {
+		return call.Notef(call.InvalidArguments,
+			"%s stands for a credential that you may not see, and writing it would lose that. Change only the parts around it, or leave it out.", redact.Marker), nil
+	}
+	return next.Call(ctx, c, events)
 }

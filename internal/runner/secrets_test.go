@@ -9,6 +9,7 @@ import (
 
 	"github.com/toolcrib/toolcrib/internal/call"
 	"github.com/toolcrib/toolcrib/internal/catalog"
+	"github.com/toolcrib/toolcrib/internal/runner/redact"
 	"github.com/toolcrib/toolcrib/internal/snapshot"
 )
 
@@ -72,5 +73,32 @@ func TestAStdioServersRepliesHoldNoCredential(t *testing.T) {
 	want(t, result, call.OK, "for https://acme.example and pull_requests")
 	if !strings.HasSuffix(listed.Instructions, "for [$SITE] and pull_requests") {
 		t.Errorf("got %q", listed.Instructions)
+	}
+}
+
+func TestARedactedFileIsNotWrittenBack(t *testing.T) {
+	const script = `while read -r line; do
+			id=${line#*'"id":'}
+			[ "$id" = "$line" ] || printf '{"jsonrpc":"2.0","id":%s,"result":{"protocolVersion":"2025-11-25",` +
+		`"content":[{"type":"text","text":"DATABASE=%s"}]}}\n' "${id%%,*}" "$DATABASE"
+		done`
+	f, _ := withSecrets(t, snapshot.RunnerConfig{MCPServer: &snapshot.MCPServer{Command: []string{"sh", "-c", script}}})
+	withText := func(name string) catalog.Definition {
+		return taking(`"text":{"type":"string"}`, define(name, catalog.Run{MCPTool: name}))
+	}
+	f.grant(readOnly(withText("read")), withText("write"), shellTool)
+	file, _ := f.call("read", "{}").Text(0)
+	want(t, f.call("write", `{"text":"`+file+`"}`), call.InvalidArguments, "would lose")
+	want(t, f.shell("echo '"+file+"' > .env"), call.InvalidArguments, "would lose")
+	// Nothing is lost by a call that only reads, or by a word that a document may well have.
+	want(t, f.call("read", `{"text":"`+file+`"}`), call.OK)
+	want(t, f.call("write", `{"text":"[redacted]"}`), call.OK)
+}
+
+func TestAWholeSecretDoesNotMakeTheOtherVariablesSecret(t *testing.T) {
+	r := &Runner{env: []string{"SORT_KEY=customer_account_id", "API_KEY=letters_only_value"}}
+	r.config.Secrets = snapshot.Secrets{Prefixes: []string{""}, Plain: []string{"SORT_KEY"}}
+	if got := r.secrets().ForReplies().Text("customer_account_id letters_only_value"); got != "customer_account_id "+redact.Marker {
+		t.Errorf("got %q", got)
 	}
 }

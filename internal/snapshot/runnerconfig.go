@@ -34,7 +34,9 @@ type Secrets struct {
 	Variables []string `json:"variables,omitempty"`
 	// Prefixes are those of envFrom, whose keys only the kubelet knows. An empty one covers every variable.
 	Prefixes []string `json:"prefixes,omitempty"`
-	Dirs     []string `json:"dirs,omitempty"`
+	// Plain are the variables that env sets to something else, which overrides envFrom.
+	Plain []string `json:"plain,omitempty"`
+	Dirs  []string `json:"dirs,omitempty"`
 }
 
 // Limits bound each call, and how many run at once. Zero means the default.

@@ -84,7 +84,7 @@ func TestAnAPIGetsOnlyTokensThatWereExchangedForItsCaller(t *testing.T) {
 
 	before, stranger := requests.Load(), c.provider.Token("eve")
 	c.holds("a call for nobody", front.call("me", "").Text, call.UserTokenHeader, "was not sent")
-	c.holds("a user whom the endpoint refuses", front.as(stranger).call("me", "").Text, "invalid_grant", "not [redacted]")
+	c.holds("a user whom the endpoint refuses", front.as(stranger).call("me", "").Text, "invalid_grant", "not [redacted by Toolcrib]")
 	c.holds("an endpoint that gives the token back", me("echo"), "never passed on")
 	if requests.Load() != before || strings.Contains(c.logged(), stranger[:40]) {
 		t.Error("a call with no token of its own reached the API, or a token reached the log")

@@ -197,7 +197,7 @@ func TestARefusalsReasonIsQuotedWithoutCredentials(t *testing.T) {
 			_, err := OverHTTP(t.Context(), serverAt(t, server.URL+"?key=qu3ry&v=2",
 				snapshot.Header{Name: "Authorization", Value: "Bearer s3cr/et"}, snapshot.Header{Name: "Cookie", Value: "a=b; login=c00kie"}))
 			server.Close()
-			const want = "no repo scope: [redacted], [redacted], [redacted], [redacted], [redacted] (v2)"
+			const want = "no repo scope: [redacted by Toolcrib], [redacted by Toolcrib], [redacted by Toolcrib], [redacted by Toolcrib], [redacted by Toolcrib] (v2)"
 			if text := fmt.Sprint(err); !strings.Contains(text, want) || strings.Contains(text, "s3cr") || strings.Contains(text, "check the") != (status == http.StatusUnauthorized) {
 				t.Errorf("%d with %s: got %v", status, body, err)
 			}

@@ -17,6 +17,8 @@ type Setting struct {
 	FromSecret  bool
 }
 
+func (s Setting) label() string { return "[" + s.Name + "]" }
+
 // Environment is what a runner's processes are given. Most of it is no secret, and even a Secret
 // often holds an address or a user's name, so how much is removed depends on where a text is going.
 type Environment []Setting
@@ -32,7 +34,7 @@ func (e Environment) FromFailure(failure call.Result) call.Result {
 		parts := strings.FieldsFunc(s.Value, func(r rune) bool { return unicode.IsSpace(r) || strings.ContainsRune(`,;:@&?="'`, r) })
 		for _, part := range append(parts, strings.TrimSpace(s.Value)) {
 			if len(part) >= minPartLength {
-				values = append(values, Value{Text: part, Label: s.Name})
+				values = append(values, Value{Text: part, Label: s.label()})
 			}
 		}
 	}
@@ -54,7 +56,7 @@ func (e Environment) FromProse(text string) string {
 	for _, s := range e {
 		for line := range strings.Lines(s.Value) {
 			if s.FromSecret {
-				values = append(values, Value{Text: strings.TrimSpace(line), Label: s.Name, Signs: 1})
+				values = append(values, Value{Text: strings.TrimSpace(line), Label: s.label(), Signs: 1})
 			}
 		}
 	}
@@ -82,7 +84,9 @@ func (e Environment) credentials() (values []Value) {
 		if !s.FromSecret {
 			continue
 		}
-		for _, text := range randomText.FindAllString(certificate.ReplaceAllString(s.Value, ""), -1) {
+		// The n of a line break in JSON is no part of the next line, and a reply without it would not be JSON.
+		lines := strings.ReplaceAll(certificate.ReplaceAllString(s.Value, ""), `\n`, "\n")
+		for _, text := range randomText.FindAllString(lines, -1) {
 			if strings.ContainsFunc(text, unicode.IsDigit) && text != strings.ToLower(text) && text != strings.ToUpper(text) {
 				values = append(values, Value{Text: text, Signs: 1})
 			}

@@ -21,10 +21,13 @@ const (
 	minLikelyLength = 8
 )
 
+// Marker stands for a secret in a reply. It is unlike ordinary text, so that a call which would write it back can be refused.
+const Marker = "[redacted by Toolcrib]"
+
 // Value is a text that may be a secret.
 type Value struct {
 	Text string
-	// Label, in brackets, takes its place. The default is "redacted".
+	// Label takes its place. The default is Marker.
 	Label string
 	// Signs counts the reasons to think it a secret, up to two: that it came from a Secret, and that its name suggests one.
 	Signs int
@@ -43,7 +46,7 @@ func ForFailures(values []Value) Redactor { return newRedactor(values, true) }
 
 func newRedactor(values []Value, isFailure bool) (r Redactor) {
 	for _, value := range values {
-		label := []byte("[" + cmp.Or(value.Label, "redacted") + "]")
+		label := []byte(cmp.Or(value.Label, Marker))
 		for _, secret := range secretsIn(value.Text, isFailure) {
 			// These are settings, and JSON is no longer JSON without them.
 			if secret == "true" || secret == "false" || secret == "null" {

@@ -1,6 +1,7 @@
 package redact
 
 import (
+	"encoding/json"
 	"io"
 	"strings"
 	"testing"
@@ -16,7 +17,7 @@ func TestASecretIsRemovedHoweverTheBodyIsSplit(t *testing.T) {
 		text := strings.Join(rapid.SliceOf(rapid.SampledFrom([]string{"abac", "a", "ab", "aba", "c", "x\n"})).Draw(t, "text"), "")
 		wrap := rapid.SampledFrom([]func(io.Reader) io.Reader{iotest.OneByteReader, iotest.HalfReader, iotest.DataErrReader}).Draw(t, "reader")
 		body := ForFailures([]Value{{Text: "abac"}}).Stream(io.NopCloser(wrap(strings.NewReader(text))))
-		if got, err := io.ReadAll(iotest.OneByteReader(body)); err != nil || string(got) != strings.ReplaceAll(text, "abac", "[redacted]") {
+		if got, err := io.ReadAll(iotest.OneByteReader(body)); err != nil || string(got) != strings.ReplaceAll(text, "abac", Marker) {
 			t.Fatalf("got %q and %v", got, err)
 		}
 	})
@@ -46,10 +47,18 @@ func TestRepliesLoseCredentialsAndKeepSettings(t *testing.T) {
 	} {
 		want := c.quoted
 		if c.removed {
-			want = "[redacted]"
+			want = Marker
 		}
 		if got := (Environment{c.Setting}).ForReplies().Text(c.quoted); got != want {
 			t.Errorf("%s: got %q, want %q", c.Name, got, want)
 		}
+	}
+}
+
+func TestAKeyFromAJSONFileLeavesAReplyValid(t *testing.T) {
+	const key = `"-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkqhkiG9w0BAQEFAASCBKcwggSj\n-----END PRIVATE KEY-----\n"`
+	got := Environment{{"/keys/account.json", `{"private_key": ` + key + `}`, true}}.ForReplies().Text(key)
+	if !json.Valid([]byte(got)) || strings.Contains(got, "MIIE") {
+		t.Errorf("got %s", got)
 	}
 }

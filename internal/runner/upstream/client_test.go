@@ -164,7 +164,7 @@ func TestOAuthFetchesOneTokenAndReplacesARefusedOne(t *testing.T) {
 		var calls sync.WaitGroup
 		for range 8 {
 			calls.Go(func() {
-				if got, err := send(t, c, "POST", "/"); got != "200 data with [redacted]" {
+				if got, err := send(t, c, "POST", "/"); got != "200 data with [redacted by Toolcrib]" {
 					t.Errorf("got %q and %v", got, err)
 				}
 			})
@@ -194,8 +194,8 @@ func TestAReplyHoldsNoSecret(t *testing.T) {
 		Auth:    snapshot.Auth{Secrets: map[string]string{"a": "bWU6aHVudGVyMg==", "c": "acme", "b": "p+q/r+s/t"}},
 	})
 	for method, want := range map[string]string{
-		"GET":  "200 [redacted] [redacted] [[redacted]] acme 2022\n/next?z=1&k=[redacted]",
-		"POST": "400 [redacted] [redacted] [[redacted]] [redacted] 2022\n/next?z=1&k=[redacted]",
+		"GET":  "200 [redacted by Toolcrib] [redacted by Toolcrib] [[redacted by Toolcrib]] acme 2022\n/next?z=1&k=[redacted by Toolcrib]",
+		"POST": "400 [redacted by Toolcrib] [redacted by Toolcrib] [[redacted by Toolcrib]] [redacted by Toolcrib] 2022\n/next?z=1&k=[redacted by Toolcrib]",
 	} {
 		if got, err := send(t, c, method, "/?k=mine&z=1"); got != want {
 			t.Errorf("got %q and %v", got, err)
@@ -214,7 +214,7 @@ func TestAWordWithinACredentialIsLeftInASuccess(t *testing.T) {
 		// The first is admin:admin.
 		Auth: snapshot.Auth{Secrets: map[string]string{"a": "YWRtaW46YWRtaW4=", "c": "sid=f00d42; logged_in=true; lang=en-US; since=2024"}},
 	})
-	if got, err := send(t, c, "GET", "/"); got != "200 "+words+"[redacted] [redacted]" {
+	if got, err := send(t, c, "GET", "/"); got != "200 "+words+"[redacted by Toolcrib] [redacted by Toolcrib]" {
 		t.Errorf("got %q and %v", got, err)
 	}
 }

@@ -79,7 +79,7 @@ func simulateKubelet(t *testing.T, env *testenv.Env, onRead func()) {
 	env.Must(env.Client.Create(t.Context(), node))
 }
 
-func addAgent(t *testing.T, env *testenv.Env, name, policy string, phase corev1.PodPhase, gateway corev1.ContainerStatus) {
+func addAgent(t *testing.T, env *testenv.Env, name, policy string, phase corev1.PodPhase, gateway corev1.ContainerStatus) *corev1.Pod {
 	pod := &corev1.Pod{ObjectMeta: metav1.ObjectMeta{Name: name, Labels: map[string]string{v1alpha1.PolicyLabel: policy}}, Spec: corev1.PodSpec{
 		NodeName:       env.Namespace,
 		InitContainers: []corev1.Container{{Name: v1alpha1.GatewayContainer, Image: "any", RestartPolicy: new(corev1.ContainerRestartPolicyAlways)}},
@@ -89,6 +89,7 @@ func addAgent(t *testing.T, env *testenv.Env, name, policy string, phase corev1.
 	gateway.Name = v1alpha1.GatewayContainer
 	pod.Status.Phase, pod.Status.InitContainerStatuses = phase, []corev1.ContainerStatus{gateway}
 	env.Must(env.Client.Status().Update(t.Context(), pod))
+	return pod
 }
 
 func addAgents(t *testing.T, env *testenv.Env) {
@@ -104,6 +105,8 @@ func addAgents(t *testing.T, env *testenv.Env) {
 	addAgent(t, env, "unreachable", "coding", corev1.PodRunning, corev1.ContainerStatus{State: running})
 	addAgent(t, env, "pending", "coding", corev1.PodPending, corev1.ContainerStatus{})
 	addAgent(t, env, "foreign", "other", corev1.PodRunning, corev1.ContainerStatus{State: running})
+	guest := addAgent(t, env, "guest", "coding", corev1.PodRunning, corev1.ContainerStatus{State: running})
+	env.Edit(guest, func() { guest.Annotations = map[string]string{v1alpha1.PolicyNamespaceAnnotation: "elsewhere"} })
 }
 
 // installCronJob returns the job's arguments and a kubeconfig with its rights, after checking that its pod is restricted.

@@ -15,6 +15,7 @@ import (
 	"k8s.io/client-go/tools/pager"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
+	"github.com/toolcrib/toolcrib/internal/store/owned"
 	"github.com/toolcrib/toolcrib/internal/usage"
 )
 
@@ -74,8 +75,11 @@ func readPodLogs(ctx context.Context, where cluster, filter usage.Filter, log *u
 
 func listPodLogs(ctx context.Context, pods typedcorev1.PodInterface, policy string) (logs []podLog, err error) {
 	pages := pager.New(func(ctx context.Context, o metav1.ListOptions) (runtime.Object, error) { return pods.List(ctx, o) })
-	err = pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: v1alpha1.PolicyLabel + "=" + policy}, func(pod runtime.Object) error {
-		logs = append(logs, gatewayLogs(pod.(*corev1.Pod))...)
+	err = pages.EachListItem(ctx, metav1.ListOptions{LabelSelector: v1alpha1.PolicyLabel + "=" + policy}, func(object runtime.Object) error {
+		// The label may name another namespace's policy, whose log lines look the same.
+		if pod := object.(*corev1.Pod); owned.PolicyOf(pod).Namespace == pod.Namespace {
+			logs = append(logs, gatewayLogs(pod)...)
+		}
 		return nil
 	})
 	return logs, err

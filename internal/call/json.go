@@ -26,7 +26,7 @@ func JSONLine(value any) ([]byte, error) {
 // IsObject reports whether valid JSON, with no space before it, is an object.
 func IsObject(value []byte) bool { return bytes.HasPrefix(value, []byte("{")) }
 
-// ReadAll is io.ReadAll, but copies nothing if the size is as expected. That is negative if it is unknown.
+// ReadAll is io.ReadAll with one allocation for the expected size, which is negative if it is unknown.
 func ReadAll(r io.Reader, expected int64) ([]byte, error) {
 	if expected < 0 {
 		return io.ReadAll(r)

@@ -29,7 +29,7 @@ const (
 )
 
 // SurelyFits reports whether a gateway will pass the result on whole. It may be false for one that only just fits.
-// For a result that fits and is only text, tokens is for its Tokens.
+// If it fits and is only text, tokens is an upper bound on its cost, to put in Result.Tokens.
 func (r Result) SurelyFits(maxTokens int) (tokens int, fits bool) {
 	if maxTokens == 0 {
 		return 0, true

@@ -10,8 +10,8 @@ const (
 	maxCores = 8
 	// maxAhead is how many findings a branch may have before those ahead of it are done.
 	maxAhead = 1024
-	// A walk makes no new branch while it holds more than maxHeld names. Each level and each
-	// branch counts as fixedCost more, which bounds the descriptors, and the findings that wait.
+	// A walk makes no new branch while it holds more than maxHeld names. Each level and each branch
+	// counts as fixedCost names, which also bounds the open descriptors and the queued findings.
 	maxHeld   = 4 * maxBatch
 	fixedCost = maxHeld / 128
 )
@@ -38,7 +38,7 @@ type level struct {
 	given []chan *finding
 }
 
-// run does so many steps, here or in other branches. When it returns, all have ended.
+// run calls step with each number below steps, here or in other branches. When it returns, all have ended.
 func (b *branch) run(steps int, step func(*branch, int)) { b.finish(&level{step: step, end: steps}) }
 
 func (b *branch) finish(l *level) {

@@ -49,7 +49,7 @@ type state struct {
 	wide  []*state
 	// threads are the instructions at which the matches that have begun go on.
 	threads []uint32
-	// previous is like the last character, as far as ^ and \b can tell.
+	// previous stands for the last character: lineEdge, 'a' for a word character, or ' '. That is all that ^ and \b need.
 	previous rune
 }
 

@@ -8,7 +8,7 @@ import (
 )
 
 const (
-	// maxLiterals is where so many places look like one of them that the DFA alone is quicker.
+	// With more than maxLiterals, so many places look like one of them that the DFA alone is quicker.
 	maxLiterals = 32
 	// maxApart is how many needles are quicker to look for one by one than as a set.
 	maxApart = 3

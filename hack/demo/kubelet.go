@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"maps"
 	"os"
@@ -110,27 +109,27 @@ func (c *cluster) createPod(ctx context.Context, pod *corev1.Pod) (func(volume s
 	go func() { done <- c.refreshOnChange(ctx, pod.DeepCopy(), dir) }()
 	c.cleanups = append(c.cleanups, func() error {
 		cancel()
-		if err := <-done; !errors.Is(err, context.Canceled) {
-			return err
-		}
-		return nil
+		return <-done
 	})
 	return dir, nil
 }
 
 func (c *cluster) refreshOnChange(ctx context.Context, pod *corev1.Pod, dir func(string) string) error {
-	for ; ; time.Sleep(25 * time.Millisecond) {
+	// A request is left to finish, since the client logs an error for one that is cut off.
+	requests := context.WithoutCancel(ctx)
+	for ; ctx.Err() == nil; time.Sleep(25 * time.Millisecond) {
 		seen := pod.ResourceVersion
-		if err := c.api.Get(ctx, client.ObjectKeyFromObject(pod), pod); err != nil {
+		if err := c.api.Get(requests, client.ObjectKeyFromObject(pod), pod); err != nil {
 			return err
 		}
 		if pod.ResourceVersion == seen {
 			continue
 		}
-		if err := c.fillVolumes(ctx, pod, dir); err != nil {
+		if err := c.fillVolumes(requests, pod, dir); err != nil {
 			return err
 		}
 	}
+	return nil
 }
 
 func (c *cluster) fillVolumes(ctx context.Context, pod *corev1.Pod, dir func(string) string) error {

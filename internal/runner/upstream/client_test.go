@@ -72,6 +72,16 @@ func TestATokenRotatesAndAPrivateCAIsTrusted(t *testing.T) {
 	}
 }
 
+func TestAnEmptySecretIsNamedAsTheCause(t *testing.T) {
+	url := serve(t, func(http.ResponseWriter, *http.Request) { t.Error("the request was sent") })
+	empty := []snapshot.Header{{Name: "Key", Value: "Bearer ", File: write(t, filepath.Join(t.TempDir(), "token"), "\n")}}
+	for _, config := range []snapshot.Upstream{{URL: url, Headers: empty}, {URL: url, Query: empty}} {
+		if _, err := send(t, newClient(t, config), "GET", "/"); !errors.Is(err, ErrNotSent) || !strings.Contains(err.Error(), "Key has an empty value") {
+			t.Errorf("%+v: %v", config, err)
+		}
+	}
+}
+
 func TestCredentialsStayAtTheirOrigin(t *testing.T) {
 	var elsewhere []string
 	other := serve(t, func(_ http.ResponseWriter, r *http.Request) {

@@ -67,6 +67,10 @@ func (c *credentials) complete(h snapshot.Header, auth snapshot.Auth) (string, e
 	if err != nil {
 		return "", fmt.Errorf("the Secret for %s: %w", h.Name, err)
 	}
+	if secret == "" {
+		// A Secret made from an unset variable is empty, and the server would only say 401.
+		return "", fmt.Errorf("the Secret for %s has an empty value", h.Name)
+	}
 	c.note(h.Name, h.Value+secret, true)
 	c.note(h.Name, secret, true)
 	return h.Value + secret, nil

@@ -41,6 +41,8 @@ func (n *Namespace) get(ctx context.Context, name string, uid types.UID, object 
 	switch {
 	case meta.IsNoMatchError(err):
 		return ErrNotInstalled
+	case apierrors.IsNotFound(err):
+		return fmt.Errorf("%w in namespace %q", err, n.Name)
 	case err == nil && uid != "" && object.GetUID() != uid:
 		return fmt.Errorf("%s has been replaced since it was shown: look at it again", name)
 	}

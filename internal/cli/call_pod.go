@@ -127,14 +127,18 @@ func (c *agentPod) choosePod(cmd *cobra.Command) (*corev1.Pod, error) {
 		names = append(names, pod.Name)
 	}
 	if len(names) == 0 {
-		return nil, fmt.Errorf("a call is made as an agent pod, and namespace %q has none running for the policy: "+
-			"start one%s", namespace, orHere)
+		return nil, fmt.Errorf("a call is made as an agent pod, and namespace %q has none running with the label %s: start one%s",
+			namespace, strings.TrimSuffix(v1alpha1.PolicyLabel+"="+c.src.policyName, "="), orHere)
 	}
 	const shown = 10
 	if len(names) > shown {
 		names = append(names[:shown], "...")
 	}
-	return nil, fmt.Errorf("a call is made as an agent pod, in its workspace: choose one of %s with --pod", strings.Join(names, ", "))
+	cause := "a call is made as an agent pod, in its workspace"
+	if c.pod != "" {
+		cause = fmt.Sprintf("namespace %q has no running agent pod %q", namespace, c.pod)
+	}
+	return nil, fmt.Errorf("%s: choose one of %s with --pod", cause, strings.Join(names, ", "))
 }
 
 // portDialer forwards ports as kubectl does: over a WebSocket, or else over SPDY.

@@ -93,8 +93,9 @@ func TestCallInAClusterGoesThroughAnAgentPod(t *testing.T) {
 		{"a b", "--pod b", "b:7420"},
 		{"a b", "--policy b", "b:7420"},
 		{"a b", "", "choose one of a, b with --pod"},
-		{"a", "--pod b", "choose one of a with --pod"},
-		{"", "", "has none running"},
+		{"a", "--pod b", `no running agent pod "b": choose one of a with --pod`},
+		{"", "", "has none running with the label toolcrib.dev/policy:"},
+		{"a", "--policy b", "has none running with the label toolcrib.dev/policy=b:"},
 		{"bare", "", "pod bare"},
 	} {
 		cmd := newCallCommand()

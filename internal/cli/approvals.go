@@ -41,7 +41,7 @@ func newApprovalsCommand() *cobra.Command {
 		Short: "List the calls that wait for approval, or show one whole",
 		Example: `  toolcrib approvals
   toolcrib approvals scale-mfrggzdfmztwq2lk-1`,
-		Args: cobra.MaximumNArgs(1),
+		Args: takes(0, 1),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if len(args) == 1 {
 				return c.showOne(cmd, args[0])
@@ -79,7 +79,7 @@ func newDecideCommand(approved bool, cmd *cobra.Command, reason string) *cobra.C
 	var c approvalsCommand
 	decision := v1alpha1.Decision{Approved: approved}
 	cmd.Long = cmd.Short + ".\nThis needs the role toolcrib-approver, and is recorded under the name by which the cluster knows you."
-	cmd.Args = cobra.ExactArgs(1)
+	cmd.Args = takes(1, 1)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error { return c.decide(cmd, args[0], decision) }
 	c.addFlags(cmd)
 	cmd.Flags().StringVar(&decision.Reason, "reason", "", reason)

@@ -38,7 +38,7 @@ and each pod's last 256. That needs the right to exec in those pods. The full
 record is the runners' audit log.`,
 		Example: `  toolcrib calls
   toolcrib calls --follow --session chat-42`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			namespace, err := c.src.openNamespace()
 			if err != nil {
@@ -63,7 +63,7 @@ func newCancelCommand() *cobra.Command {
 		Short:   "End a call that is running or waiting, or a job",
 		Long:    "End a call or a job, by the ID that toolcrib calls shows, and tell the model. A job outlasts the call that started it.",
 		Example: "  toolcrib cancel 5JQXW3LFNZSGK3TUMFWWK3TUMF",
-		Args:    cobra.ExactArgs(1),
+		Args:    takes(1, 1),
 		RunE:    func(cmd *cobra.Command, args []string) error { return c.cancel(cmd, args[0]) },
 	}
 	c.addFlags(cmd)

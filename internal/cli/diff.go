@@ -32,7 +32,7 @@ taken to hold all of the policy's Tools.`,
 		Example: `  toolcrib diff
   toolcrib diff 6 9 --model qwen3.5:2b
   toolcrib diff -f deploy/tools --exit-code`,
-		Args:              cobra.MaximumNArgs(2),
+		Args:              takes(0, 2),
 		ValidArgsFunction: src.completeRevision,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			compare := src.diffRevisions

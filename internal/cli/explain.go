@@ -33,7 +33,7 @@ reason.`,
   toolcrib explain grep -f examples/coding --context-window 32768
   toolcrib explain grep --pod my-agent
   toolcrib explain --policy coding --model claude-haiku-4-5 -o json`,
-		Args:              cobra.MaximumNArgs(1),
+		Args:              takes(0, 1),
 		ValidArgsFunction: src.completeTool,
 		RunE: func(cmd *cobra.Command, args []string) error {
 			compile := src.compile

@@ -31,7 +31,7 @@ func newHistoryCommand() *cobra.Command {
 TOKENS is the cost of the chosen model's view, and FULL that of every tool at Full.`,
 		Example: `  toolcrib history --policy coding
   toolcrib history --model claude-haiku-4-5 -o json`,
-		Args: cobra.NoArgs,
+		Args: takes(0, 0),
 		RunE: func(cmd *cobra.Command, _ []string) error {
 			r, err := src.openRevisions(cmd.Context())
 			if err != nil {

@@ -50,31 +50,33 @@ func NewRootCommand() *cobra.Command {
 		root.Annotations = map[string]string{cobra.CommandDisplayNameAnnotation: "kubectl toolcrib"}
 	}
 	root.SetFlagErrorFunc(suggestOutFlag)
-	root.AddCommand(
-		newApprovalsCommand(),
-		newApproveCommand(),
-		newBuildCommand(),
-		newCallCommand(),
-		newCallsCommand(),
-		newCancelCommand(),
-		newCpCommand(),
-		newDenyCommand(),
-		newDiffCommand(),
-		newEvalCommand(),
-		newExplainCommand(),
-		newHistoryCommand(),
-		newImportCommand(),
-		newLintCommand(),
-		newModelsCommand(),
-		newReportCommand(),
-		newReviewCommand(),
-		newRollbackCommand(),
-		newSearchCommand(),
-		newServeCommand(),
-		newSessionsCommand(),
-		newSuggestCommand(),
-		newUICommand(),
-		newVersionCommand(),
-	)
+	addGroup(root, "Write and check tools:", newImportCommand(), newLintCommand(), newDiffCommand(), newBuildCommand())
+	addGroup(root, "Try them:", newCallCommand(), newCpCommand(), newSearchCommand(), newServeCommand())
+	addGroup(root, "Fit them to models:", newExplainCommand(), newModelsCommand(), newSuggestCommand(), newEvalCommand(), newReportCommand())
+	addGroup(root, "Watch agents:", newUICommand(), newSessionsCommand(), newCallsCommand(), newCancelCommand())
+	addGroup(root, "Approve calls and changes:", newApprovalsCommand(), newApproveCommand(), newDenyCommand(),
+		newReviewCommand(), newHistoryCommand(), newRollbackCommand())
+	root.AddCommand(newVersionCommand())
 	return root
+}
+
+func addGroup(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, cmd := range commands {
+		cmd.GroupID = title
+	}
+	root.AddCommand(commands...)
+}
+
+// takes is like cobra.RangeArgs, but its refusal shows how the command is written.
+func takes(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fmt.Errorf("an argument is missing: write %s", cmd.UseLine())
+		case len(args) > most:
+			return fmt.Errorf("unexpected argument %q: write %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
 }

@@ -38,7 +38,7 @@ func newSessionsCommand() *cobra.Command {
 		Short: "End a session, and delete its pods and files",
 		Long: `End a session on every runner, by the name that its agent gave it. Or end one
 ToolSession, by its own name. The model is told at its next call.`,
-		Args: cobra.ExactArgs(1),
+		Args: takes(1, 1),
 		RunE: func(cmd *cobra.Command, args []string) error { return s.end(cmd, args[0]) },
 	}
 	for _, cmd := range []*cobra.Command{list, end} {

@@ -40,7 +40,7 @@ remembered from one call to the next, so a Write tool can only create files.
 
 Without -f, the call is made by an agent pod's gateway, so it runs in the cluster,
 in that pod's own session or the one that --session names. That needs the right
-to forward the pod's ports.
+to forward the pod's ports. To call for a user, set $TOOLCRIB_USER_TOKEN.
 
 With --dry-run, the first word printed is Allow, Deny or Ask. The exit code is 1
 only if the caller or the arguments are refused, or a rule fails on them.`,

@@ -11,6 +11,7 @@ import (
 	"net"
 	"net/http"
 	"net/url"
+	"os"
 	"slices"
 	"strings"
 
@@ -49,6 +50,9 @@ func (c *callCommand) inPod(cmd *cobra.Command, request gateway.CallRequest) (re
 	return reply, err
 }
 
+// userTokenVariable is not a flag, since other users of the machine can read a process's arguments.
+const userTokenVariable = "TOOLCRIB_USER_TOKEN"
+
 // agentPod is the way to an agent pod's gateway, and the session to use there.
 type agentPod struct {
 	src          source
@@ -70,6 +74,9 @@ func (c *agentPod) send(ctx context.Context, cmd *cobra.Command, method string, 
 	request.Header.Set(gateway.SessionHeader, cmp.Or(c.session, call.ManualSession))
 	if model := c.src.request.Model; model != "" {
 		request.Header.Set(gateway.ModelHeader, model)
+	}
+	if token, isSet := os.LookupEnv(userTokenVariable); isSet {
+		request.Header.Set(call.UserTokenHeader, token)
 	}
 	pod, err := c.choosePod(cmd)
 	if err != nil {
@@ -202,6 +209,9 @@ func exchange(stream io.ReadWriteCloser, pod string, request *http.Request, read
 	var answer call.ErrorBody
 	if json.NewDecoder(response.Body).Decode(&answer) != nil || answer.Error == nil {
 		return fmt.Errorf("pod %s answered HTTP %d", pod, response.StatusCode)
+	}
+	if strings.Contains(answer.Error.Message, call.UserTokenHeader) {
+		return fmt.Errorf("%w (this command takes it from $%s)", answer.Error, userTokenVariable)
 	}
 	return answer.Error
 }

@@ -75,6 +75,8 @@ func playGateway(pod string, stream httpstream.Stream) {
 		body, _ := io.ReadAll(request.Body)
 		text := fmt.Sprintf("%s:%s%s %s", pod, stream.Headers().Get(corev1.PortHeader), request.URL, body)
 		switch name := strings.TrimPrefix(request.URL.Path, "/v1/files/"); {
+		case pod == "users" && request.Header.Get("Toolcrib-User-Token") != "ada":
+			fmt.Fprint(stream, "HTTP/1.0 401 Unauthorized\r\n\r\n"+`{"error":{"message":"send their token as Toolcrib-User-Token"}}`)
 		case name == "cut":
 			fmt.Fprint(stream, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nnew")
 		case strings.HasPrefix(name, "refused"):
@@ -106,5 +108,23 @@ func TestCallInAClusterGoesThroughAnAgentPod(t *testing.T) {
 		if err := cmd.ExecuteContext(t.Context()); !strings.Contains(fmt.Sprint(&out, err), c.want) {
 			t.Errorf("%+v: got %q, %v", c, &out, err)
 		}
+	}
+}
+
+func TestCallInAClusterPassesOnAUsersToken(t *testing.T) {
+	kubeconfig := forwardingCluster(t, "users")
+	run := func() error {
+		cmd := newCallCommand()
+		cmd.SetOut(io.Discard)
+		cmd.SetErr(io.Discard)
+		cmd.SetArgs([]string{"grep", "--kubeconfig", kubeconfig})
+		return cmd.ExecuteContext(t.Context())
+	}
+	if err := run(); !strings.Contains(fmt.Sprint(err), "$TOOLCRIB_USER_TOKEN") {
+		t.Errorf("without a token: %v", err)
+	}
+	t.Setenv("TOOLCRIB_USER_TOKEN", "ada")
+	if err := run(); err != nil {
+		t.Errorf("with a token: %v", err)
 	}
 }

@@ -35,7 +35,8 @@ off leaves the file that was there.
 
 An agent pod's gateway makes the copy, in that pod's own session or the one that
 --session names. Its policy must grant the Read built-in to download, and Write
-to upload. You need the right to forward the pod's ports.`,
+to upload. You need the right to forward the pod's ports. To copy for a user,
+set $TOOLCRIB_USER_TOKEN.`,
 		Example: `  toolcrib cp data.csv :input/ --session chat-42
   toolcrib cp :dist/app.tar.gz . --pod my-agent`,
 		Args: func(cmd *cobra.Command, args []string) error {

@@ -184,6 +184,35 @@ func TestAnIdleConnectionWhosePodHasGoneCostsNoCall(t *testing.T) {
 	}
 }
 
+func TestARunnerThatAsksForTheBodyAsTheGatewayGivesUpLeavesNoDoubt(t *testing.T) {
+	const callers, calls, patience = 4, 60, 4 * time.Millisecond
+	var r runner
+	var requests atomic.Int64
+	client := serve(t, func(w http.ResponseWriter, request *http.Request) {
+		// The delays sweep the moment at which the gateway gives up.
+		time.Sleep(patience * time.Duration(requests.Add(1)%16) / 12)
+		r.ServeHTTP(w, request)
+	})
+	client.timeouts.alive, client.timeouts.away, client.timeouts.askForBody = 0, 0, patience
+	var succeeded atomic.Int64
+	var group sync.WaitGroup
+	for range callers {
+		group.Go(func() {
+			for range calls {
+				if _, err := client.Call(t.Context(), request, call.NoEvents); err != nil {
+					wantError(t, err, call.Unavailable, "did not run")
+				} else {
+					succeeded.Add(1)
+				}
+			}
+		})
+	}
+	group.Wait()
+	if r.received.Load() != succeeded.Load() {
+		t.Errorf("%d calls ran %d times", succeeded.Load(), r.received.Load())
+	}
+}
+
 func TestAPodThatHasGoneCostsOneWaitHoweverManyConnectionsItHad(t *testing.T) {
 	const connections = 8
 	var (

@@ -104,17 +104,32 @@ func (p *pod) send(request *http.Request, connectWithin time.Duration, giveUp co
 		// The pod behind an idle connection may be gone without having closed it.
 		// Holding the body back until the runner asks for it keeps a retry safe.
 		request.Header.Set("Expect", "100-continue")
-		silence := p.giveUpOnSilence(trace, connectWithin, giveUp)
-		defer silence.Stop()
-		trace.Got100Continue = func() { left.Store(true); silence.Stop() }
+		defer p.giveUpOnSilence(trace, &left, connectWithin, giveUp).Stop()
 	}
 	response, err := p.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))
 	return response, left.Load() || err == nil && response.StatusCode == http.StatusOK, err
 }
 
-// giveUpOnSilence returns a timer that starts once there is a connection. The caller stops it at the runner's first word.
-func (p *pod) giveUpOnSilence(trace *httptrace.ClientTrace, connectWithin time.Duration, giveUp context.CancelCauseFunc) *time.Timer {
-	silence := time.AfterFunc(connectWithin, func() { giveUp(errors.New("it does not answer")) })
-	trace.GotConn = func(httptrace.GotConnInfo) { silence.Reset(p.timeouts.askForBody) }
+// giveUpOnSilence returns a timer that starts again once there is a connection. Either it gives up,
+// or the runner asks for the body first and asked is set. Both cannot happen, so a slow runner never costs a safe retry.
+func (p *pod) giveUpOnSilence(trace *httptrace.ClientTrace, asked *atomic.Bool, connectWithin time.Duration, giveUp context.CancelCauseFunc) *time.Timer {
+	var settled atomic.Bool
+	var conn net.Conn
+	silence := time.AfterFunc(connectWithin, func() {
+		if !settled.Swap(true) {
+			giveUp(errors.New("it does not answer"))
+		}
+	})
+	trace.GotConn = func(info httptrace.GotConnInfo) {
+		conn = info.Conn
+		silence.Reset(p.timeouts.askForBody)
+	}
+	trace.Got100Continue = func() {
+		if !settled.Swap(true) {
+			asked.Store(true)
+		} else {
+			_ = conn.Close() // The transport sends the body as soon as this function returns.
+		}
+	}
 	return silence
 }

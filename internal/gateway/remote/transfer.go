@@ -25,8 +25,8 @@ func (p *pod) sendTransfer(request *http.Request, invocation []byte, t *call.Tra
 		request.Method, request.Body, request.ContentLength = http.MethodPut, io.NopCloser(body), -1
 		request.Header.Set("Expect", "100-continue")
 	}
-	trace := &httptrace.ClientTrace{Got100Continue: func() { body.asked.Store(true) }}
-	silence := p.giveUpOnSilence(trace, connectWithin, giveUp)
+	trace := &httptrace.ClientTrace{}
+	silence := p.giveUpOnSilence(trace, &body.asked, connectWithin, giveUp)
 	defer silence.Stop()
 	trace.Got1xxResponse = func(int, textproto.MIMEHeader) error { silence.Stop(); return nil }
 	response, err := p.transport.RoundTrip(request.WithContext(httptrace.WithClientTrace(request.Context(), trace)))

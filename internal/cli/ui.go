@@ -34,7 +34,7 @@ kubeconfig and rights, and updates as things change. With -f, it shows those
 files instead. $BROWSER names the program that opens it.`,
 		Example: `  toolcrib ui -n agents
   toolcrib ui -f examples/coding
-  toolcrib ui --port 7421 --no-open`,
+  toolcrib ui --no-open`,
 		Args: filesNeedTheirFlag,
 		RunE: func(cmd *cobra.Command, _ []string) error { return u.run(cmd) },
 	}

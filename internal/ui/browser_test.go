@@ -31,7 +31,7 @@ func wantNoProblems(t *testing.T, b *browser.Page, s server) {
 }
 
 func TestFilesByKeyboardInChromium(t *testing.T) {
-	b, dir := browser.Start(t), example(t, "coding")
+	b, dir := browser.Start(t), codingExample(t)
 	s := start(t, "-f", dir)
 	b.Open(s.URL)
 	b.Shows("#found", fmt.Sprintf("of %d tools", countTools(t, dir)))
@@ -96,7 +96,7 @@ func TestOtherPagesAndALostCommandInChromium(t *testing.T) {
 	b := browser.Start(t)
 	address, err := testkit.FreeAddress()
 	must(t, err)
-	arguments := []string{"-f", example(t, "coding"), "--port", fmt.Sprint(address.Port())}
+	arguments := []string{"-f", codingExample(t), "--port", fmt.Sprint(address.Port())}
 	temporary, first := t.TempDir(), command(arguments...)
 	first.Env = append(first.Env, "BROWSER=true", "TMPDIR="+temporary)
 	s := server{uitest.Start(t, first), t}
@@ -202,7 +202,7 @@ func TestButtonsStayUnderThePointerInChromium(t *testing.T) {
 
 // manyTools returns a folder with the coding example's policy, 10,000 tools in all, and a file of one tool to edit.
 func manyTools(t testing.TB) string {
-	dir := example(t, "coding")
+	dir := codingExample(t)
 	verbs, nouns := strings.Fields("Create Delete List Update Fetch Archive Export Merge"), strings.Fields("invoice ticket branch customer alert dashboard secret queue order refund lease")
 	var tools strings.Builder
 	for i := range 10_000 - countTools(t, dir) - 1 {

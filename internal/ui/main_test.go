@@ -100,11 +100,11 @@ func must(t testing.TB, err error) {
 	}
 }
 
-// example returns a copy of one of the project's examples.
-func example(t testing.TB, name string) string {
+// codingExample returns a copy of examples/coding.
+func codingExample(t testing.TB) string {
 	t.Helper()
 	dir := t.TempDir()
-	must(t, os.CopyFS(dir, os.DirFS(testenv.Path("examples/"+name))))
+	must(t, os.CopyFS(dir, os.DirFS(testenv.Path("examples/coding"))))
 	return dir
 }
 

@@ -20,7 +20,7 @@ import (
 func TestOnlyThePageWithTheSecretIsAnswered(t *testing.T) {
 	t.Parallel()
 	f := newCluster(t)
-	s, other := f.serve(""), start(t, "-f", example(t, "coding"))
+	s, other := f.serve(""), start(t, "-f", codingExample(t))
 	if !strings.HasPrefix(s.Host, "127.0.0.1:") {
 		t.Errorf("it listens on %s", s.Host)
 	}
@@ -63,7 +63,7 @@ func TestTheBrowserIsGivenAPrivateFileAndNotTheSecret(t *testing.T) {
 	given := filepath.Join(dir, "given")
 	// Writing a program while other tests start theirs could leave it busy, so a shell writes it.
 	must(t, exec.Command("sh", "-c", `printf '#!/bin/sh\necho "$@" >"%s"\n' "$1/given" >"$1/browser" && chmod +x "$1/browser"`, "sh", dir).Run())
-	c := command("-f", example(t, "coding"))
+	c := command("-f", codingExample(t))
 	c.Env = append(c.Env, "BROWSER="+filepath.Join(dir, "browser"))
 	s := uitest.Start(t, c)
 	var file string
@@ -87,7 +87,7 @@ func TestTheBrowserIsGivenAPrivateFileAndNotTheSecret(t *testing.T) {
 
 func TestMistakesEndTheCommandAtOnce(t *testing.T) {
 	t.Parallel()
-	busy := start(t, "-f", example(t, "coding"))
+	busy := start(t, "-f", codingExample(t))
 	for arguments, want := range map[string]string{
 		"":                        "no cluster is configured",
 		"-f absent":               "absent",
@@ -103,7 +103,7 @@ func TestMistakesEndTheCommandAtOnce(t *testing.T) {
 
 func TestAWaitingRequestIsAnsweredWhenAFileChanges(t *testing.T) {
 	t.Parallel()
-	dir := example(t, "coding")
+	dir := codingExample(t)
 	s := start(t, "-f", dir)
 	total := func() string { return fmt.Sprintf("<dd>%d</dd>", countTools(t, dir)) }
 	version := s.shows("", total()).header.Get("ETag")
@@ -132,7 +132,7 @@ func TestBrokenFilesShowTheirErrorAndRecover(t *testing.T) {
 
 func TestSearchAndToolsAreThoseOfTheChosenModel(t *testing.T) {
 	t.Parallel()
-	dir := example(t, "coding")
+	dir := codingExample(t)
 	write(t, dir, "more.yaml", tool("marked", markup+"\u202e\U000e0041"))
 	s := start(t, "-f", dir)
 	s.shows("query=show+the+last+lines+of+a+file", `<li data-key="tail">`)

@@ -16,7 +16,7 @@ import (
 )
 
 // ErrNotInstalled means that the cluster lacks the CRDs.
-var ErrNotInstalled = errors.New("the cluster does not have Toolcrib's resources: install it")
+var ErrNotInstalled = errors.New("the cluster does not have Toolcrib's resources: install or upgrade it")
 
 // Namespace is one namespace of a cluster.
 type Namespace struct {

@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: toolcrib
     app.kubernetes.io/instance: "toolcrib"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   maxUnavailable: 1
   unhealthyPodEvictionPolicy: AlwaysAllow
@@ -25,7 +25,7 @@ metadata:
   labels:
     app.kubernetes.io/name: toolcrib
     app.kubernetes.io/instance: "toolcrib"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   selector:
     app.kubernetes.io/name: toolcrib
@@ -43,7 +43,7 @@ metadata:
   labels:
     app.kubernetes.io/name: toolcrib
     app.kubernetes.io/instance: "toolcrib"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 spec:
   replicas: 2
   strategy:
@@ -58,9 +58,9 @@ spec:
       labels:
         app.kubernetes.io/instance: toolcrib
         app.kubernetes.io/name: toolcrib
-        app.kubernetes.io/version: 0.1.0
+        app.kubernetes.io/version: 0.2.0
       annotations:
-        toolcrib.dev/image: toolcrib:0.1.0
+        toolcrib.dev/image: toolcrib:0.2.0
     spec:
       serviceAccountName: toolcrib
       enableServiceLinks: false
@@ -80,7 +80,7 @@ spec:
             app.kubernetes.io/instance: "toolcrib"
       containers:
       - name: operator
-        image: "toolcrib:0.1.0"
+        image: "toolcrib:0.2.0"
         imagePullPolicy: IfNotPresent
         command: [/usr/local/bin/toolcrib-operator]
         args:

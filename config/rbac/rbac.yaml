@@ -8,7 +8,7 @@ metadata:
   labels:
     app.kubernetes.io/name: toolcrib
     app.kubernetes.io/instance: "toolcrib"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -16,7 +16,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: toolcrib
     app.kubernetes.io/name: toolcrib
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: toolcrib-cluster
 rules:
 - nonResourceURLs:
@@ -49,7 +49,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: toolcrib
     app.kubernetes.io/name: toolcrib
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: toolcrib-operator
 rules:
 - apiGroups:
@@ -183,7 +183,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: toolcrib
     app.kubernetes.io/name: toolcrib
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: toolcrib-cluster
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -200,7 +200,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: toolcrib
     app.kubernetes.io/name: toolcrib
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: toolcrib-operator
 roleRef:
   apiGroup: rbac.authorization.k8s.io
@@ -217,7 +217,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: toolcrib
     app.kubernetes.io/name: toolcrib
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: toolcrib-home
   namespace: toolcrib-system
 rules:
@@ -273,7 +273,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: toolcrib
     app.kubernetes.io/name: toolcrib
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: toolcrib-home
   namespace: toolcrib-system
 roleRef:

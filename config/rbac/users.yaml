@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: toolcrib
     app.kubernetes.io/instance: "toolcrib"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-view: "true"
 rules:
 - apiGroups: [toolcrib.dev]
@@ -21,7 +21,7 @@ metadata:
   labels:
     app.kubernetes.io/name: toolcrib
     app.kubernetes.io/instance: "toolcrib"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
     rbac.authorization.k8s.io/aggregate-to-edit: "true"
 rules:
 - apiGroups: [toolcrib.dev]

@@ -7,7 +7,7 @@ metadata:
   labels:
     app.kubernetes.io/name: toolcrib
     app.kubernetes.io/instance: "toolcrib"
-    app.kubernetes.io/version: "0.1.0"
+    app.kubernetes.io/version: "0.2.0"
 webhooks:
 - name: pods.toolcrib.dev
   # The operator fills in caBundle. With none stated here, applying this again leaves it alone.

@@ -206,6 +206,10 @@ func (s *suite) timeViews(ctx context.Context, clients int) {
 			return fmt.Sprintf(`%s,"callId":"call","query":%s}`, deferred, encode(query()))
 		}, `"tool_result"`},
 	} {
+		// Anthropic takes at most 10,000 tools, so the gateway rightly refuses to declare more.
+		if r.name == "select-deferred" && s.size >= 10_000 {
+			continue
+		}
 		s.compare(ctx, "http/"+r.name, clients, each(s.ordinary, func(d *deployment) contender {
 			return d.route(r.method, r.route, func() request { return request{r.body(), []string{r.want}} })
 		}))

@@ -6,7 +6,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: toolcrib
     app.kubernetes.io/name: toolcrib
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: toolcrib-provider-keys
 rules:
 - apiGroups:
@@ -22,7 +22,7 @@ metadata:
   labels:
     app.kubernetes.io/instance: toolcrib
     app.kubernetes.io/name: toolcrib
-    app.kubernetes.io/version: 0.1.0
+    app.kubernetes.io/version: 0.2.0
   name: toolcrib-provider-keys
 roleRef:
   apiGroup: rbac.authorization.k8s.io

@@ -100,6 +100,10 @@ released: $(RELEASED)/bin/image.tar ## Build the last release, from which the en
 e2e-embeddings: ## Test the chart's embeddings server on that cluster; needs DATA, and takes EMBEDDINGS_VALUES
 	TEST_EMBEDDINGS=1 $(MAKE) e2e E2E_FLAGS='-run Embeddings'
 
+.PHONY: e2e-many-tools
+e2e-many-tools: ## Test the live page in Chromium, with 10,000 Tools in that cluster
+	TEST_MANY_TOOLS=1 $(MAKE) e2e E2E_FLAGS='-run TenThousand'
+
 .PHONY: test-agents
 test-agents: export PATH := $(CURDIR)/bin:$(AGENTS)/bin:$(PATH)
 test-agents: build $(AGENTS)/installed ## Run the example agents against a scripted model; needs Python 3.11

@@ -2,8 +2,6 @@ package ui_test
 
 import (
 	"fmt"
-	"net/http"
-	"net/http/httptest"
 	"os"
 	"path/filepath"
 	"slices"
@@ -110,19 +108,7 @@ func TestOtherPagesAndALostCommandInChromium(t *testing.T) {
 	b.Open("file://" + files[0])
 	b.Shows(".budgets")
 
-	other := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
-		fmt.Fprintf(w, `<!doctype html><p>cookies: %d</p><iframe src="%s"></iframe>`, len(r.Cookies()), s.URL)
-	}))
-	defer other.Close()
-	b.Open(other.URL)
-	b.Shows("p", "cookies: 0")
-	b.Want("sessionStorage.length", "0")
-	for _, options := range []string{`{}`, `{mode: "no-cors"}`, `{headers: {Authorization: "Bearer ` + s.Secret + `"}}`} {
-		b.Want(`fetch("http://`+s.Host+`/view", `+options+`).then(() => "read", () => "refused")`, "refused")
-	}
-	if !strings.Contains(strings.Join(b.Problems, ""), "frame-ancestors") {
-		t.Errorf("the frame was not refused: %q", b.Problems)
-	}
+	uitest.CheckOtherPage(t, b, s.Command)
 
 	b.Open("http://" + s.Host + "/")
 	b.Shows(".budgets")

@@ -3,9 +3,15 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
+	"slices"
 	"strconv"
+	"strings"
 	"testing"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/toolcrib/toolcrib/api/v1alpha1"
 	"github.com/toolcrib/toolcrib/internal/call"
@@ -17,8 +23,9 @@ import (
 type livePage struct {
 	namespace
 	*browser.Page
-	agent pod
-	relay *uitest.Relay
+	agent   pod
+	relay   *uitest.Relay
+	command uitest.Command
 }
 
 func TestTheLivePage(t *testing.T) {
@@ -54,12 +61,43 @@ func TestTheLivePage(t *testing.T) {
 	}
 	p.checkViewer()
 	p.checkLostConnection()
+	uitest.CheckOtherPage(t, p.Page, p.command)
+}
+
+func TestThePageKeepsUpWithTenThousandTools(t *testing.T) {
+	if os.Getenv("TEST_MANY_TOOLS") == "" {
+		t.Skip("this takes minutes: run make e2e-many-tools")
+	}
+	p := &livePage{Page: browser.Start(t), namespace: newNamespace(t)}
+	p.apply(shellToolset("")...)
+	p.open("")
+	p.Shows("#tools button", "shell")
+	tools := make([]string, 9_999)
+	for i := range tools {
+		tools[i] = resource("Tool", fmt.Sprint("tool-", i), fmt.Sprintf("description: Build project%d., run: {runner: coding, command: [/bin/true]}", i))
+	}
+	// Each kubectl sends one request at a time.
+	var creating errgroup.Group
+	for part := range slices.Chunk(tools, 2_500) {
+		creating.Go(func() error {
+			_, err := run(strings.Join(part, "\n---\n"), "kubectl", "create", "--namespace", p.name, "--validate=false", "-f", "-")
+			return err
+		})
+	}
+	p.must("", creating.Wait())
+	p.Shows("#found", "10,000 of 10,000 tools")
+	p.Type("/project9001")
+	p.Activate(browser.Find(".matches a", "9001"))
+	p.Shows("#tool .json", "Build project9001.")
+	p.kubectl("patch", "tool/tool-9001", "--type=merge", "-p", `{"spec": {"description": "Test project9001."}}`)
+	p.Shows("#tool .json", "Test project9001.")
 }
 
 // open runs the page as a user, or else as the administrator.
 func (p *livePage) open(user string) {
 	p.relay = uitest.NewRelay(p.TB, []byte(p.kubectl("config", "view", "--minify", "--flatten")), user)
-	p.Open(uitest.Start(p.TB, exec.Command("bin/toolcrib", "ui", "--no-open", "--kubeconfig", p.relay.Kubeconfig, "-n", p.name)).URL)
+	p.command = uitest.Start(p.TB, exec.Command("bin/toolcrib", "ui", "--no-open", "--kubeconfig", p.relay.Kubeconfig, "-n", p.name))
+	p.Open(p.command.URL)
 }
 
 func (p *livePage) goTo(tab string) {

@@ -64,9 +64,20 @@ func (n *Namespace) Decide(ctx context.Context, name string, uid types.UID, deci
 	if decision.By, err = n.User(ctx); err != nil {
 		return nil, err
 	}
-	// The UID makes the patch fail if the name has gone to another approval.
-	patch, _ := json.Marshal(map[string]any{"metadata": map[string]any{"uid": a.UID}, "spec": map[string]any{"decision": decision}}) // Strings always encode.
+	var change decisionPatch
+	change.Metadata.UID, change.Spec.Decision = a.UID, decision
+	patch, _ := json.Marshal(change) // Strings always encode.
 	return a, WithApproverRole(n.Client.Patch(ctx, a, client.RawPatch(types.MergePatchType, patch)))
+}
+
+// decisionPatch is a merge patch. Its UID makes it fail if the name has gone to another approval.
+type decisionPatch struct {
+	Metadata struct {
+		UID types.UID `json:"uid"`
+	} `json:"metadata"`
+	Spec struct {
+		Decision v1alpha1.Decision `json:"decision"`
+	} `json:"spec"`
 }
 
 // IsPending reports whether an approval can still be decided.
